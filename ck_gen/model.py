@@ -1,0 +1,142 @@
+"""The one model of a kernel: an operation, and a value for each of its template parameters."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import attrs
+
+from ck_gen.errors import CkGenError, Location, suggest
+
+Value: TypeAlias = "bool | int | str | tuple[Value, ...]"
+"""A template argument. Types and enumerators are qualified C++ names. A tuple of ints is a
+`ck::Sequence`; any other tuple is a `ck::Tuple`."""
+
+Kind = Literal["type", "int", "bool", "enum"]
+
+
+def unqualified(name: str) -> str:
+    return name.rpartition("::")[2]
+
+
+@attrs.frozen
+class Parameter:
+    name: str
+    kind: Kind
+    default: "Value | None" = None
+    default_from: str | None = None
+    """The earlier parameter whose value is the default."""
+
+    def default_in(self, values: Mapping[str, Value]) -> "Value | None":
+        """The default beside these other values; None if there is none, or C++ computes it."""
+        return values.get(self.default_from) if self.default_from else self.default
+
+
+@attrs.frozen
+class Interface:
+    """The abstract base class through which callers use an operation."""
+
+    name: str
+    header: str
+    arguments: tuple[str, ...]
+    """C++ expressions in terms of the operation's parameters."""
+
+
+@attrs.frozen(cache_hash=True)
+class Operation:
+    """A device operation template, as one CK tree declares it."""
+
+    name: str
+    header: str
+    interface: Interface
+    parameters: tuple[Parameter, ...] = attrs.field(repr=False)
+
+    @property
+    def short_name(self) -> str:
+        return unqualified(self.name)
+
+    def bind(self, values: Mapping[str, Value], includes: tuple[str, ...] = ()) -> "Instance":
+        """The instance with these values by name, and the declared defaults for the rest."""
+        names = [parameter.name for parameter in self.parameters]
+        if unknown := sorted(values.keys() - set(names)):
+            hint = suggest(unknown[0], names)
+            raise CkGenError(f"{self.short_name} has no parameter {unknown[0]}{hint}")
+        bound: dict[str, Value] = {}
+        for parameter in self.parameters:
+            value = values.get(parameter.name, parameter.default_in(bound))
+            if value is None:
+                raise CkGenError(f"{self.short_name} needs a value for {parameter.name}")
+            bound[parameter.name] = self._as_kind(parameter, value)
+        return Instance(self, tuple(bound.values()), includes)
+
+    def _as_kind(self, parameter: Parameter, value: Value) -> Value:
+        # CK declares the same flag as bool in one template and as an integer in the next.
+        if parameter.kind == "bool" and value in (0, 1):
+            return bool(value)
+        if parameter.kind == "int" and isinstance(value, int):
+            return int(value)
+        if parameter.kind in ("type", "enum") and not isinstance(value, int):
+            return value
+        raise CkGenError(
+            f"{self.short_name}: {parameter.name} takes {parameter.kind} values, not {value!r}"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return attrs.asdict(self, filter=lambda _, value: value is not None)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Operation":
+        base = data["interface"]
+        parameters = (
+            Parameter(p["name"], p["kind"], from_json(p.get("default")), p.get("default_from"))
+            for p in data["parameters"]
+        )
+        interface = Interface(base["name"], base["header"], tuple(base["arguments"]))
+        return cls(data["name"], data["header"], interface, tuple(parameters))
+
+
+@attrs.frozen
+class Instance:
+    """An operation with every template argument known."""
+
+    operation: Operation
+    arguments: tuple[Value, ...]
+    """In the order of the operation's parameters."""
+    includes: tuple[str, ...] = attrs.field(default=(), eq=False)
+    """The headers that declare the arguments: CK's as `ck/...`, all others by absolute path."""
+    headerless: tuple[str, ...] = attrs.field(default=(), eq=False)
+    """The arguments that no header declares, each with its place. They can't be emitted."""
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The arguments by parameter name."""
+        return {p.name: v for p, v in zip(self.operation.parameters, self.arguments, strict=True)}
+
+
+@attrs.frozen(order=True)
+class Origin:
+    """Where an instance was found."""
+
+    location: Location
+    """The line that gives its arguments."""
+    registered_at: Location = Location("")  # noqa: RUF009
+    folder: str = ""
+    """Its folder in CK's instance library."""
+    defaulted: int = 0
+    """How many of its last arguments are at their defaults."""
+    flags: tuple[str, ...] = ()
+    """The LLVM options with which CK compiles the registering source."""
+
+
+@attrs.frozen
+class Found:
+    """One sighting of an instance."""
+
+    instance: Instance
+    origin: Origin
+    rejection: str = ""
+    """Why it doesn't count, if it doesn't."""
+
+
+def from_json(value: Any) -> Any:
+    """A value as JSON returns it, with its lists as tuples again."""
+    return tuple(map(from_json, value)) if isinstance(value, list) else value

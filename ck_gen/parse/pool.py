@@ -1,0 +1,87 @@
+"""Run jobs in worker processes, so that a crash or a hang inside libclang is only an error."""
+
+import contextlib
+import json
+import os
+import queue
+import select
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+from ck_gen.errors import CkGenError, Location
+from ck_gen.files import PACKAGE
+from ck_gen.parse.jobs import Job
+
+TIME_LIMIT = 120.0
+"""Seconds for one translation unit. The slowest of CK's take a tenth of this."""
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="ck-gen-")
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        # The worker must run this very package, whatever the working folder holds.
+        start = (
+            "import sys; sys.path[0] = sys.argv[1]; "
+            "from ck_gen.parse.worker import serve; serve(sys.argv[2])"
+        )
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", start, PACKAGE.parent, self._scratch.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._complaints,
+        )
+
+    def ask(self, job: Job) -> Any:
+        assert self.process.stdin and self.process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(json.dumps(job).encode() + b"\n")
+            self.process.stdin.flush()
+        if not select.select([self.process.stdout], [], [], TIME_LIMIT)[0]:
+            message = f"gave up on this file after {TIME_LIMIT:g} s"
+            raise CkGenError(message, Location(job.subject))
+        answer = self.process.stdout.readline()
+        if not answer.endswith(b"\n"):
+            status = self.process.wait()
+            self._complaints.seek(0)
+            last_words = (
+                self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+            )
+            message = f"libclang crashed or ran out of memory here ({last_words or status})"
+            raise CkGenError(message, Location(job.subject))
+        return json.loads(answer)
+
+    def stop(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(BrokenPipeError), self._scratch, self.process, self._complaints:
+            pass
+
+
+class Pool:
+    """Workers start when they are first needed, and serve any thread that asks."""
+
+    def __init__(self) -> None:
+        self.size = min(len(os.sched_getaffinity(0)), 16)
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._started: list[_Worker] = []
+
+    def run(self, job: Job) -> Any:
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            self._started.append(worker := _Worker())
+        try:
+            answer = worker.ask(job)
+        except CkGenError:
+            worker.process.kill()
+            raise
+        self._idle.put(worker)
+        if "error" in answer:
+            raise CkGenError(answer["error"], Location(*answer["location"]))
+        return answer
+
+    def close(self) -> None:
+        for worker in self._started:
+            worker.stop()

@@ -1,0 +1,140 @@
+"""Read what the sources of CK's instance library register."""
+
+from collections.abc import Iterator
+
+from ck_gen.errors import CkGenError
+from ck_gen.model import Found, Origin
+from ck_gen.parse import conditions, libclang
+from ck_gen.parse.libclang import Cursor, CursorKind, Type, TypeKind
+from ck_gen.parse.operations import OperationReader
+from ck_gen.parse.rows import ALIAS_KINDS, RowFinder
+
+_REGISTER = "add_device_operation_instances"
+_FUNCTIONS = (CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE)
+
+
+class RegistrationReader:
+    """Walks each function as it would run on one GPU."""
+
+    def __init__(self, operations: OperationReader, device: str) -> None:
+        self._operations = operations
+        self._rows = RowFinder(operations)
+        self._device = device
+        self._found: list[Found] = []
+
+    def read(self, unit: libclang.Unit) -> list[Found]:
+        for declaration in _own_declarations(unit.cursor):
+            if declaration.kind in _FUNCTIONS:
+                parts = libclang.children(declaration)
+                has_body = parts and parts[-1].kind == CursorKind.COMPOUND_STMT
+                if has_body and (_holds_operations(declaration) or _registers(parts[-1])):
+                    self._run(parts[-1], skipped="")
+            elif declaration.kind not in ALIAS_KINDS and _registers(declaration):
+                raise _not_understood(declaration)
+        return self._found
+
+    def _run(self, statement: Cursor, skipped: str) -> str:
+        """Read a statement. `skipped` says why it isn't reached; the result, why the next isn't."""
+        if statement.kind == CursorKind.COMPOUND_STMT:
+            for part in libclang.children(statement):
+                skipped = self._run(part, skipped)
+            return skipped
+        if statement.kind == CursorKind.IF_STMT:
+            return self._branch(statement, skipped)
+        if statement.kind == CursorKind.RETURN_STMT:
+            for part in libclang.children(statement):
+                self._run(part, skipped)
+            line = libclang.location(statement).line
+            return skipped or f"not for {self._device}: the function returns at line {line}"
+        while (
+            statement.kind == CursorKind.UNEXPOSED_EXPR
+            and len(parts := libclang.children(statement)) == 1
+        ):
+            statement = parts[0]
+        if statement.kind == CursorKind.CALL_EXPR and _is_registration(statement):
+            self._register(statement, skipped)
+        elif _bears_on_instances(statement) and not _delegates(statement):
+            raise _not_understood(statement)
+        return skipped
+
+    def _branch(self, statement: Cursor, skipped: str) -> str:
+        condition, *branches = libclang.children(statement)
+        if not condition.kind.is_expression():
+            raise _not_understood(statement)
+        holds = conditions.holds(condition, self._device)
+        reason = f"not for {self._device}: `{libclang.text(condition)}` is {str(holds).lower()}"
+        after = skipped
+        for branch, taken in zip(branches, (holds, not holds), strict=False):
+            if taken:
+                after = self._run(branch, skipped)
+            else:
+                self._run(branch, skipped or reason)
+        return after
+
+    def _register(self, call: Cursor, skipped: str) -> None:
+        table = libclang.children(call)[-1]
+        where = libclang.location(call)
+        rows = _rows(table.type.get_canonical(), call)
+        lines = self._rows.lines(table, len(rows)) or [where] * len(rows)
+        for row, line in zip(rows, lines, strict=True):
+            template = self._operations.template_of(row)
+            if template is None:
+                raise CkGenError(f"{row.spelling[:80]} is no device operation", line)
+            instance, defaulted = self._operations.instance(row, template)
+            self._found.append(Found(instance, Origin(line, where, defaulted=defaulted), skipped))
+
+
+def _own_declarations(scope: Cursor) -> Iterator[Cursor]:
+    for child in libclang.children(scope):
+        if libclang.is_own(child):
+            yield from _own_declarations(child) if child.kind == CursorKind.NAMESPACE else [child]
+
+
+def _rows(table: Type, call: Cursor) -> list[Type]:
+    if table.kind != TypeKind.RECORD:
+        message = "the table registered here depends on a template parameter"
+        raise CkGenError(message, libclang.location(call))
+    rows = map(table.get_template_argument_type, range(table.get_num_template_arguments()))
+    return [row for row in rows if row.kind != TypeKind.NULLPTR]
+
+
+def _holds_operations(function: Cursor) -> bool:
+    return "unique_ptr<" in function.type.get_canonical().spelling
+
+
+def _is_registration(call: Cursor) -> bool:
+    parts = libclang.children(call)
+    return bool(parts) and parts[0].spelling == _REGISTER
+
+
+def _registers(cursor: Cursor) -> bool:
+    names = libclang.descendants(cursor, CursorKind.DECL_REF_EXPR)
+    return any(name.spelling == _REGISTER for name in names)
+
+
+def _bears_on_instances(statement: Cursor) -> bool:
+    """Whether a statement could add to the function's list, or end the function."""
+    names = libclang.descendants(statement, CursorKind.DECL_REF_EXPR)
+    return (
+        _registers(statement)
+        or any(
+            n.referenced is not None and n.referenced.kind == CursorKind.PARM_DECL for n in names
+        )
+        or bool(libclang.descendants(statement, CursorKind.RETURN_STMT, CursorKind.GOTO_STMT))
+    )
+
+
+def _delegates(statement: Cursor) -> bool:
+    """Whether a statement hands the list to a plain function, which is read where it's defined."""
+    function = statement.referenced if statement.kind == CursorKind.CALL_EXPR else None
+    return (
+        function is not None
+        and function.kind == CursorKind.FUNCTION_DECL
+        and libclang.is_own(function)
+        and libclang.template_of(function) is None
+    )
+
+
+def _not_understood(cursor: Cursor) -> CkGenError:
+    message = f"cannot tell what `{libclang.text(cursor)[:80]}` registers"
+    return CkGenError(message, libclang.location(cursor))

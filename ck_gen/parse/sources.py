@@ -1,0 +1,42 @@
+"""Read users' own C++ sources, and single headers of CK."""
+
+import codecs
+from collections.abc import Sequence
+from pathlib import Path
+
+from ck_gen.errors import CkGenError, Location
+from ck_gen.files import absolute
+from ck_gen.model import Found, Operation
+from ck_gen.parse.arguments import clang_arguments
+from ck_gen.parse.session import Session
+
+SIZE_LIMIT = 64 << 20
+
+
+def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> list[Found]:
+    """Each device operation that a source or its own headers name with concrete arguments."""
+    _require_text(source, session)
+    arguments = clang_arguments(session.tree, session.gpu, options=options)
+    job = session.job("mentions", absolute(source), arguments)
+    return list(session.found(session.answer(job)))
+
+
+def _require_text(source: Path, session: Session) -> None:
+    where = Location(str(source))
+    if source.is_file() and source.stat().st_size > SIZE_LIMIT:
+        raise CkGenError(f"larger than the limit of {SIZE_LIMIT >> 20} MB for a source", where)
+    content = session.read(absolute(source))
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CkGenError("saved as UTF-16, which C++ compilers refuse; save it as UTF-8", where)
+    if b"\0" in content:
+        raise CkGenError("holds NUL bytes, so it is binary or UTF-16, not C++ source", where)
+
+
+def read_declarations(session: Session, header: str) -> list[Operation]:
+    """The device operations that a header declares."""
+    file = session.tree.header(header)
+    if file is None:
+        raise CkGenError(f"this CK tree has no header {header}", Location(str(session.tree.root)))
+    arguments = clang_arguments(session.tree, session.gpu, options=["-include", "ck/ck.hpp"])
+    job = session.job("declarations", file, arguments)
+    return [Operation.from_json(operation) for operation in session.answer(job)]

@@ -1,0 +1,1 @@
+// The macros of this header come from the command line, by GPU.

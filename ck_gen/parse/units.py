@@ -1,0 +1,84 @@
+"""Group registration sources into few translation units.
+
+This looks at `#include` lines only to plan the work. No value depends on it.
+"""
+
+import codecs
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import attrs
+
+from ck_gen.files import absolute
+from ck_gen.parse.session import Session
+
+_COMMENT = r"//.*|/\*[\s\S]*?\*/"
+_INCLUDE = r'# *include *([<"][^>"\n]+[>"])'
+_LEADING_LINES = re.compile(rf"(?:\s|{_COMMENT}|# *pragma +once|{_INCLUDE})*")
+_COMMENT_OR_INCLUDE = re.compile(f"{_COMMENT}|{_INCLUDE}")
+_LASTING_DIRECTIVE = re.compile(r"^[ \t]*#\s*(include|define|undef)\b", re.MULTILINE)
+_KERNEL_FOLDER = "/device/impl/"
+
+
+@attrs.frozen
+class Unit:
+    """Sources with the same includes, which are therefore read only once."""
+
+    sources: tuple[Path, ...]
+    kernels: tuple[str, ...] | None
+    """The headers to precompile; None for a source that must be read just as it stands."""
+    includes: tuple[str, ...] = ()
+    overlay: dict[str, str] = attrs.Factory(dict)
+    """The sources with their includes blanked out."""
+
+    def text(self) -> str:
+        lines = [f"#include {name}" for name in self.includes]
+        for number, source in enumerate(self.sources):
+            include = f'#include "{source}"'
+            # In namespaces of their own, the sources' aliases can't clash.
+            renamed = [f"#define instance instance::source_{number}", include, "#undef instance"]
+            lines += renamed if self.overlay else [include]
+        return "\n".join(lines) + "\n"
+
+
+def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
+    split = functools.cache(functools.partial(_split, session))
+
+    def kernels_in(includes: Iterable[str], seen: set[str]) -> Iterator[str]:
+        for include in includes:
+            name = include[1:-1]
+            if _KERNEL_FOLDER in name:
+                yield include
+            elif name not in seen and name.startswith(("/", "ck/library/")):
+                seen.add(name)
+                if header := session.tree.header(name):
+                    yield from kernels_in(split(header)[0], seen)
+
+    units = []
+    groups: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for source in sources:
+        includes, body = split(source)
+        if _LASTING_DIRECTIVE.search(body):
+            units.append(Unit((source,), kernels=None))
+        else:
+            groups[includes][str(source)] = body
+    for includes, bodies in groups.items():
+        kernels = tuple(dict.fromkeys(kernels_in(includes, set())))
+        units.append(Unit(tuple(map(Path, bodies)), kernels, includes, bodies))
+    return units
+
+
+def _split(session: Session, file: Path) -> tuple[tuple[str, ...], str]:
+    """A file's leading includes, and the rest of it on unchanged lines."""
+    text = session.read(file).removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    leading = _LEADING_LINES.match(text)
+    assert leading is not None
+    includes = []
+    for include in filter(None, _COMMENT_OR_INCLUDE.findall(leading[0])):
+        neighbour = file.parent / include[1:-1]
+        is_local = include.startswith('"') and neighbour.is_file()
+        includes.append(f'"{absolute(neighbour)}"' if is_local else include)
+    return tuple(includes), "\n" * leading[0].count("\n") + text[leading.end() :]

@@ -1,0 +1,34 @@
+"""How the model's values and instances are written in C++."""
+
+import functools
+import re
+
+from ck_gen.model import Instance, Value
+
+_UNQUALIFIED_NAME = re.compile(r"(?<![\w:])\w+")
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def spell(value: Value) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, tuple):
+        template = "Sequence" if value and isinstance(value[0], int) else "Tuple"
+        return f"ck::{template}<{', '.join(map(spell, value))}>"
+    return str(value)
+
+
+def spell_instance(instance: Instance) -> str:
+    """The fully qualified type, with every argument written out."""
+    return f"{instance.operation.name}<{', '.join(map(spell, instance.arguments))}>"
+
+
+def spell_interface(instance: Instance) -> str:
+    """The base class of an instance, as valid inside CK's `device` namespace."""
+    interface, values = instance.operation.interface, instance.values
+
+    def substitute(name: re.Match[str]) -> str:
+        return spell(values.get(name[0], name[0]))
+
+    arguments = _UNQUALIFIED_NAME.sub(substitute, ", ".join(interface.arguments))
+    return f"{interface.name}<{arguments}>" if arguments else interface.name
