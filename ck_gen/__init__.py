@@ -1,1 +1,45 @@
+"""Read Composable Kernel instances, choose among them, and emit them. See docs/python.md."""
+
+import importlib
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from ck_gen.catalog.catalog import Catalog as Catalog
+    from ck_gen.catalog.catalog import Entry as Entry
+    from ck_gen.catalog.load import load as load
+    from ck_gen.download import fetch as fetch
+    from ck_gen.emit.library import generate as generate
+    from ck_gen.errors import CkGenError as CkGenError
+    from ck_gen.families.xdl import BatchedGemm as BatchedGemm
+    from ck_gen.families.xdl import GroupedConvFwd as GroupedConvFwd
+    from ck_gen.families.xdl import UniversalGemm as UniversalGemm
+    from ck_gen.report.instances import describe as describe
+    from ck_gen.report.instances import listing as listing
+
+# Imported on first use, so that the command line starts quickly.
+_HOMES = {
+    "BatchedGemm": "families.xdl",
+    "Catalog": "catalog.catalog",
+    "CkGenError": "errors",
+    "Entry": "catalog.catalog",
+    "GroupedConvFwd": "families.xdl",
+    "UniversalGemm": "families.xdl",
+    "describe": "report.instances",
+    "fetch": "download",
+    "generate": "emit.library",
+    "listing": "report.instances",
+    "load": "catalog.load",
+}
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module 'ck_gen' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"ck_gen.{_HOMES[name]}"), name)
+
+    def __dir__():
+        return __all__

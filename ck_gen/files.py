@@ -77,9 +77,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield a temporary name. What is written there becomes `path` whole, or not at all."""
-    temporary = path.with_name(f".{os.getpid()}-{threading.get_native_id()}.ck-gen-tmp")
+    temporary = (scratch or path.parent) / f".{threading.get_native_id()}.ck-gen-tmp"
     with blaming(path, "write this file"):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -89,8 +89,8 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    with replacing(path) as temporary:
+def write_atomically(path: Path, content: bytes, scratch: Path | None = None) -> None:
+    with replacing(path, scratch) as temporary:
         temporary.write_bytes(content)
 
 

@@ -94,7 +94,7 @@ def find_tree(ck: StrPath | None = None) -> CkTree:
     """The tree in `ck`, else in `CK_DIR`, else the pinned one."""
     named = ck or os.environ.get("CK_DIR")
     if not named:
-        from ck_gen.fetch import fetch
+        from ck_gen.download import fetch
 
         named = fetch()
     for root in (Path(named), Path(named) / "projects/composablekernel"):

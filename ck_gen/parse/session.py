@@ -30,6 +30,7 @@ class Session:
         self._operations: dict[Operation, Operation] = {}
         code = (files.PACKAGE / name for name in ("parse", "model.py", "spelling.py"))
         self._version = files.code_digest(*code)
+        self.depend_on(tree.root / "CMakeLists.txt")
 
     def job(self, task: Task, main: Path, arguments: list[str], **details: Any) -> Job:
         include_dirs = [str(folder) for folder in self.tree.include_dirs]

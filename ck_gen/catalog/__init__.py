@@ -1,0 +1,1 @@
+"""Sets of instances: their ids, their selection and their stored form."""

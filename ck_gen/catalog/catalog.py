@@ -1,0 +1,191 @@
+"""The catalog: a sorted, duplicate-free set of instances, with origins and rejections."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import attrs
+
+from ck_gen.catalog import identity
+from ck_gen.catalog.columns import readable_name
+from ck_gen.catalog.selection import matcher
+from ck_gen.errors import CkGenError, Location
+from ck_gen.families import FAMILIES, Kernel, family_of
+from ck_gen.gpus import Gpu
+from ck_gen.model import Found, Instance, Operation, Origin, Value
+
+log = logging.getLogger(__name__)
+
+
+@attrs.frozen
+class Entry:
+    """One instance in a catalog."""
+
+    id: str
+    instance: Instance = attrs.field(repr=False)
+    origins: tuple[Origin, ...] = attrs.field(eq=False, repr=False)
+
+    @functools.cached_property
+    def name(self) -> str:
+        """A readable C++ identifier that ends in the id."""
+        return readable_name(self.instance, self.id)
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The template arguments by CK's parameter names."""
+        return self.instance.values
+
+    @property
+    def family(self) -> str | None:
+        family = family_of(self.instance.operation)
+        return family.family if family else None
+
+    @functools.cached_property
+    def typed(self) -> Kernel | None:
+        """The instance as an object of its family, if it has one."""
+        family = family_of(self.instance.operation)
+        try:
+            return family.from_instance(self.instance) if family else None
+        except CkGenError as error:
+            raise CkGenError(error.message, self.origins[0].location) from None
+
+    @property
+    def llvm_options(self) -> tuple[str, ...]:
+        return tuple(sorted({flag for origin in self.origins for flag in origin.flags}))
+
+
+@attrs.frozen(order=True)
+class Rejection:
+    """An instance that was found and left out."""
+
+    location: Location
+    id: str
+    reason: str
+
+
+@attrs.frozen
+class Context:
+    """What a compiler needs to see the instances as the parser did."""
+
+    tree: Path | None = None
+    """The CK tree whose declarations the instances follow; None if they came from a manifest."""
+    include_dirs: tuple[str, ...] = ()
+    defines: tuple[str, ...] = ()
+    inputs: dict[str, str] = attrs.Factory(dict)
+    """The fingerprint of each file and folder that was read."""
+
+
+@attrs.frozen
+class Catalog:
+    """The instances for one GPU. Catalogs are equal if their GPU and instances are."""
+
+    gpu: Gpu
+    entries: tuple[Entry, ...] = attrs.field(repr=lambda entries: f"<{len(entries)}>")
+    rejections: tuple[Rejection, ...] = attrs.field(default=(), eq=False, repr=False)
+    context: Context = attrs.field(factory=Context, eq=False, repr=False)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, id_: str) -> Entry:
+        """The entry with an id, a name, or the unambiguous start of an id."""
+        start = id_.strip().lower().rpartition("_")[2]
+        if start in self._by_id:
+            return self._by_id[start]
+        matches = [entry for entry in self if start and entry.id.startswith(start)]
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise CkGenError(f"'{id_}' is the start of {len(matches)} ids; give more of it")
+        for rejection in self.rejections:
+            if rejection.id == start:
+                raise CkGenError(f"{start} was left out: {rejection.reason}", rejection.location)
+        raise CkGenError(
+            f"no instance has the id '{id_}' among the {len(self)} for {self.gpu.name}"
+        )
+
+    def __contains__(self, id_: object) -> bool:
+        return (id_.id if isinstance(id_, Entry) else id_) in self._by_id
+
+    @functools.cached_property
+    def _by_id(self) -> dict[str, Entry]:
+        return {entry.id: entry for entry in self}
+
+    @property
+    def duplicates(self) -> int:
+        return sum(len(entry.origins) - 1 for entry in self)
+
+    def select(
+        self,
+        *where: str,
+        family: str | Iterable[str] = (),
+        ids: str | Iterable[str] = (),
+    ) -> "Catalog":
+        """The entries that meet every condition, such as `"dtype=bf16"` or `"ak1>=8"`."""
+        families, ids = ([x] if isinstance(x, str) else list(x) for x in (family, ids))
+        conditions = [*where, *([f"family={','.join(families)}"] if families else [])]
+        operations = {entry.instance.operation for entry in self}
+        tests = [matcher(condition, operations, self.gpu) for condition in conditions]
+        chosen = {self[id_].id for id_ in ids}
+        return self.keep(lambda e: (not chosen or e.id in chosen) and all(t(e) for t in tests))
+
+    def keep(self, wanted: Callable[[Entry], object]) -> "Catalog":
+        return attrs.evolve(self, entries=tuple(filter(wanted, self)))
+
+    def reject(self, reason: Callable[[Entry], str | None]) -> "Catalog":
+        """Leave out each entry that `reason` has one for, and record it."""
+        why = {entry.id: text for entry in self if (text := reason(entry))}
+        added = (Rejection(o.location, id_, why[id_]) for id_ in why for o in self[id_].origins)
+        kept = self.keep(lambda entry: entry.id not in why)
+        return attrs.evolve(kept, rejections=tuple(sorted([*self.rejections, *added])))
+
+    def summary(self) -> str:
+        typed = sum(entry.family is not None for entry in self)
+        return (
+            f"{len(self):,} instances for {self.gpu.name}, {typed:,} of them typed "
+            f"(left out: {self.duplicates:,} duplicates, {len(self.rejections):,} rejected)"
+        )
+
+
+def collect(
+    found: Iterable[Found], gpu: Gpu, context: Context, rejections: Iterable[Rejection] = ()
+) -> Catalog:
+    """Each sighting ends up as an entry's first origin, a further origin, or a rejection."""
+    instances: dict[str, Instance] = {}
+    origins: dict[str, list[Origin]] = {}
+    rejected = list(rejections)
+    for sighting in found:
+        id_ = identity.instance_id(sighting.instance)
+        if sighting.rejection:
+            rejected.append(Rejection(sighting.origin.location, id_, sighting.rejection))
+            continue
+        if instances.setdefault(id_, sighting.instance).values != sighting.instance.values:
+            message = f"this instance and another one, at {origins[id_][0].location}, differ"
+            raise CkGenError(f"{message} but share the id {id_}", sighting.origin.location)
+        origins.setdefault(id_, []).append(sighting.origin)
+    entries = [Entry(id_, instances[id_], tuple(sorted(origins[id_]))) for id_ in instances]
+    for entry in entries:
+        entry.typed  # noqa: B018  (validates it)
+    for operation in dict.fromkeys(entry.instance.operation for entry in entries):
+        _warn_of_changes(operation)
+    entries.sort(key=lambda entry: (entry.family is None, entry.name))
+    return Catalog(gpu, tuple(entries), tuple(sorted(rejected)), context)
+
+
+def _warn_of_changes(operation: Operation) -> None:
+    if unknown := identity.unknown_parameters(operation):
+        names = ", ".join(parameter.name for parameter in unknown)
+        log.warning(
+            "%s has parameters that are new to ck-gen, kept by name: %s",
+            operation.short_name,
+            names,
+        )
+    if not family_of(operation) and any(f.matches(operation) for f in FAMILIES.values()):
+        log.warning(
+            "%s lacks parameters of its family in this CK, so its instances are untyped",
+            operation.short_name,
+        )

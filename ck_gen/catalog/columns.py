@@ -1,0 +1,81 @@
+"""The fields by which people choose among instances, for typed and untyped operations alike."""
+
+import functools
+import re
+
+from ck_gen.families import FAMILIES, family_of
+from ck_gen.families.vocabulary import brief
+from ck_gen.model import Instance, Operation
+
+# What other operations call a field, beside the names that the families know.
+_OTHER_NAMES = {
+    "a_dtype": "InDataType A0DataType AsDataType",
+    "b_dtype": "WeiDataType B0DataType BsDataType",
+    "c_dtype": "OutDataType E1DataType HDataType",
+    "a_layout": "InLayout A0Layout AsLayout",
+    "b_layout": "WeiLayout B0Layout BsLayout",
+    "c_layout": "OutLayout E1Layout HLayout",
+    "m_per_block": "Gemm0MPerBlock",
+    "n_per_block": "Gemm0NPerBlock LPerBlock",
+    "k_per_block": "Gemm0KPerBlock",
+    "padding": "GemmSpecialization",
+    "pipeline": "PipelineVer BlkGemmPipelineVersion",
+    "scheduler": "LoopSched",
+    "specialization": "ConvBackwardDataSpecialization ConvBackwardWeightSpecialization",
+}
+SUMMARY_FIELDS = ("dtype", "layout", "tile")
+
+
+@functools.cache
+def parameters_by_field() -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for family in FAMILIES.values():
+        for field, parameter in family.parameter_names().items():
+            names.setdefault(field, []).append(parameter)
+    return {field: known + _OTHER_NAMES.get(field, "").split() for field, known in names.items()}
+
+
+@functools.cache
+def positions(operation: Operation) -> dict[str, int]:
+    """The place among the arguments of each field, and of each parameter by CK's name."""
+    found = {parameter.name: index for index, parameter in enumerate(operation.parameters)}
+    for field, names in parameters_by_field().items():
+        if present := [name for name in names if name in found]:
+            found[field] = found[present[0]]
+    return found
+
+
+def column(instance: Instance, field: str) -> str:
+    """A field in its short spelling; empty if the operation has no such field."""
+    if (index := positions(instance.operation).get(field)) is not None:
+        return brief(instance.arguments[index])
+    match field:
+        case "dtype":
+            types = [column(instance, f"{operand}_dtype") for operand in "abc"]
+            return types[0] if len(set(types)) == 1 else "/".join(filter(None, types))
+        case "layout":
+            layouts = [column(instance, f"{operand}_layout") for operand in "abc"]
+            if set(layouts) <= {"Row", "Col"}:
+                return "".join(layout[0] for layout in layouts).lower()
+            return "/".join(filter(None, layouts))
+        case "tile":
+            return "x".join(filter(None, (column(instance, f"{d}_per_block") for d in "mnk")))
+        case "k_per_block" if {"K0PerBlock", "K1"} <= positions(instance.operation).keys():
+            return str(int(column(instance, "K0PerBlock")) * int(column(instance, "K1")))
+        case "c_vector":
+            return column(instance, "c_vectors").partition("x")[0]
+    return ""
+
+
+def readable_name(instance: Instance, id_: str, limit: int = 100) -> str:
+    """A C++ identifier that tells what an instance is, and ends in its id."""
+    family = family_of(instance.operation)
+    kind = family.family if family else instance.operation.short_name.removeprefix("Device")[:44]
+    fields = ("dtype", "layout", "tile", "pipeline", "scheduler", "padding", "specialization")
+    words = (column(instance, field) for field in fields)
+    text = "_".join([kind, *(word for word in words if word != "Default")])
+    return f"{identifier(text)[: limit - len(id_) - 1].rstrip('_')}_{id_}"
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")

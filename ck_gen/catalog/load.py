@@ -1,0 +1,89 @@
+"""Build a catalog from CK's library, C++ sources, manifests and family objects."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import attrs
+
+from ck_gen import files
+from ck_gen.catalog import manifest
+from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.catalog.rebind import Declarations
+from ck_gen.errors import CkGenError, Location
+from ck_gen.families.base import Family
+from ck_gen.files import StrPath, absolute
+from ck_gen.gpus import find_gpu
+from ck_gen.model import Found, Origin
+from ck_gen.parse.library import read_library
+from ck_gen.parse.session import Session, open_session
+from ck_gen.parse.sources import read_source
+from ck_gen.tree import CkTree, find_tree
+
+
+def load(
+    *sources: StrPath | Family,
+    ck: StrPath | None = None,
+    arch: str | None = None,
+    folders: Iterable[str] = (),
+    all_folders: bool = False,
+    include_dirs: Iterable[StrPath] = (),
+    defines: Iterable[str] = (),
+) -> Catalog:
+    """The instances in `sources`: C++ files, manifests and family objects.
+
+    Without sources, or with `folders` or `all_folders`, those of CK's instance library.
+    """
+    folders = [folders] if isinstance(folders, str) else list(folders)
+    kernels = [source for source in sources if isinstance(source, Family)]
+    paths = [Path(source) for source in sources if not isinstance(source, Family)]
+    manifests = {path: manifest.read(path) for path in paths if path.suffix.lower() == ".json"}
+    gpu = find_gpu(arch or next((m.gpu.name for m in manifests.values()), None))
+    for path, stored in manifests.items():
+        if stored.gpu != gpu:
+            message = f"lists instances for {stored.gpu.name}, not for {gpu.name}"
+            raise CkGenError(message, Location(str(path)))
+    found = [sighting for stored in manifests.values() for sighting in stored.found]
+    rejections = [rejection for stored in manifests.values() for rejection in stored.rejections]
+    contexts = [stored.context for stored in manifests.values()]
+    context = Context(
+        None,
+        _once(*(c.include_dirs for c in contexts), (str(absolute(d)) for d in include_dirs)),
+        _once(*(c.defines for c in contexts), defines),
+        {str(absolute(path)): files.fingerprint(path) for path in manifests},
+    )
+    wants_library = bool(folders or all_folders or not sources)
+    cpp_files = [path for path in paths if path not in manifests]
+    if wants_library or cpp_files or kernels:
+        tree = find_tree(ck)
+        with open_session(tree, gpu) as session:
+            declarations = Declarations(session)
+            found = [*map(declarations.rebind, found), *map(declarations.bind, kernels)]
+            if wants_library:
+                found += read_library(session, tree.folders(folders, everything=all_folders))
+            found += _read_sources(session, cpp_files, context)
+        found = list(_with_portable_paths(found, tree))
+        context = attrs.evolve(context, tree=tree.root, inputs=context.inputs | session.inputs)
+    return collect(found, gpu, context, rejections)
+
+
+def _once(*groups: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for group in groups for item in group))
+
+
+def _read_sources(session: Session, sources: Sequence[Path], context: Context) -> list[Found]:
+    options = [*(f"-I{d}" for d in context.include_dirs), *(f"-D{d}" for d in context.defines)]
+    unique = list({absolute(source): source for source in sources}.values())
+    results = session.map(lambda file: read_source(session, file, options), unique, "Reading")
+    return [sighting for result in results for sighting in result]
+
+
+def _with_portable_paths(found: Iterable[Found], tree: CkTree) -> Iterator[Found]:
+    portable = functools.cache(tree.portable)
+    for sighting in found:
+        origin = sighting.origin
+        row, call = (
+            Location(portable(p.file), p.line) for p in (origin.location, origin.registered_at)
+        )
+        moved = Origin(row, call, origin.folder, origin.defaulted, origin.flags)
+        yield Found(sighting.instance, moved, sighting.rejection)

@@ -1,0 +1,1 @@
+"""Write catalogs out as source code."""

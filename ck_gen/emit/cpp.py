@@ -1,0 +1,65 @@
+"""The C++ text of instances, shared by every emitter."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ck_gen.catalog.catalog import Entry
+from ck_gen.emit.render import render
+from ck_gen.errors import CkGenError
+from ck_gen.gpus import Gpu
+from ck_gen.spelling import spell, spell_interface
+
+# No quote, brace, semicolon, comment or line break: stored text can't become code of its own.
+_TYPE_TEXT = re.compile(r"[\w:<>,()&*+\- \[\]]+")
+
+
+class CppInstance(NamedTuple):
+    id: str
+    name: str
+    template: str
+    arguments: list[tuple[str, str]]
+    """Each parameter's name and value."""
+
+
+@functools.cache
+def checked(text: str) -> str:
+    if not _TYPE_TEXT.fullmatch(text):
+        raise CkGenError(f"{text!r} is no C++ type or value")
+    return text
+
+
+def cpp_instance(entry: Entry) -> CppInstance:
+    if headerless := entry.instance.headerless:
+        raise CkGenError(
+            f"this instance uses {headerless[0]}, which is not declared in a header; "
+            "move it to one, so that generated sources can include it",
+            entry.origins[0].location,
+        )
+    arguments = [(checked(name), checked(spell(value))) for name, value in entry.values.items()]
+    return CppInstance(entry.id, entry.name, checked(entry.instance.operation.name), arguments)
+
+
+def cpp_interface(entry: Entry) -> str:
+    return checked(spell_interface(entry.instance))
+
+
+def headers(entries: Iterable[Entry]) -> list[str]:
+    """The operations' headers first, which bring in what others take for granted; users' last."""
+    instances = [entry.instance for entry in entries]
+    operations = sorted({instance.operation.header for instance in instances})
+    others = {name for instance in instances for name in instance.includes}.difference(operations)
+    return operations + sorted(others, key=lambda name: (name.startswith("/"), name))
+
+
+def instance_source(entries: Sequence[Entry]) -> str:
+    """A source that instantiates these instances."""
+    instances = [cpp_instance(entry) for entry in entries]
+    return render("library/shard.cpp", headers=headers(entries), instances=instances)
+
+
+def config_header(gpus: Sequence[Gpu]) -> str:
+    """The `ck/config.h` that CK's own build would generate for these GPUs."""
+    macros = dict.fromkeys(macro for gpu in gpus for macro in gpu.macros)
+    return render("config.h", macros=macros, names=[gpu.name for gpu in gpus])

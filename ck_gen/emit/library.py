@@ -1,0 +1,95 @@
+"""Emit a catalog as a C++ library."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ck_gen import files
+from ck_gen.catalog import manifest
+from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.columns import column, identifier
+from ck_gen.catalog.rebind import in_tree
+from ck_gen.emit import cpp
+from ck_gen.emit.render import render
+from ck_gen.emit.shards import shard
+from ck_gen.emit.writer import Written, refuse_inside, write_folder
+from ck_gen.errors import CkGenError
+from ck_gen.files import StrPath
+from ck_gen.model import unqualified
+from ck_gen.tree import CkTree, find_tree
+
+MANIFEST = "manifest.json"
+REGISTRY = "src/registry.cpp"
+
+
+class Factory(NamedTuple):
+    name: str
+    interface: str
+    count_: int
+
+
+def generate(
+    catalog: Catalog, output: StrPath, *, ck: StrPath | None = None, dep_target: str = MANIFEST
+) -> Written:
+    """Write the library into `output`, for the tree `ck` or the one the catalog was read from."""
+    catalog, tree = ready_to_emit(catalog, ck)
+    refuse_inside(tree, Path(output))
+    return write_folder(
+        Path(output), library_files(catalog, tree, dep_target), catalog.context.inputs
+    )
+
+
+def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree]:
+    if not catalog:
+        raise CkGenError("no instance was found or selected")
+    tree = find_tree(ck or catalog.context.tree)
+    return in_tree(catalog, tree), tree
+
+
+def library_files(catalog: Catalog, tree: CkTree, dep_target: str = MANIFEST) -> dict[str, str]:
+    shards = shard(catalog)
+    context = catalog.context
+    interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
+    argument_headers = {name for entry in catalog for name in entry.instance.includes}
+    return {
+        **{part.path: cpp.instance_source(part.entries) for part in shards},
+        REGISTRY: render("library/registry.cpp", entries=sorted(catalog, key=lambda e: e.id)),
+        "include/ck/config.h": cpp.config_header([catalog.gpu]),
+        "include/ck_gen/registry.hpp": render("library/registry.hpp"),
+        "include/ck_gen/instances.hpp": render(
+            "library/instances.hpp",
+            headers=interfaces + [h for h in cpp.headers(catalog) if h in argument_headers],
+            factories=_factories(catalog),
+        ),
+        "CMakeLists.txt": render(
+            "library/CMakeLists.txt",
+            arch=catalog.gpu.name,
+            shards=shards,
+            llvm_options=tree.llvm_options(),
+            defines=context.defines,
+        ),
+        "paths.cmake": render("library/paths.cmake", ck=tree.root, folders=context.include_dirs),
+        "instances.d": render(
+            "library/instances.d",
+            target=dep_target,
+            inputs=sorted(path for path, digest in context.inputs.items() if digest),
+        ),
+        MANIFEST: manifest.dumps(catalog),  # last, since build tools take it for the whole
+    }
+
+
+def _factories(entries: Iterable[Entry]) -> list[Factory]:
+    by_interface: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_interface.setdefault(cpp.cpp_interface(entry), []).append(entry)
+    factories = []
+    for interface, members in by_interface.items():
+        instance = members[0].instance
+        words = [
+            unqualified(instance.operation.interface.name).removeprefix("Device"),
+            *(column(instance, field) for field in ("dtype", "layout")),
+        ]
+        # The hash keeps a name from depending on which other interfaces are in the library.
+        name = f"{identifier('_'.join(words))[:80]}_{files.digest_of(interface)[:4]}"
+        factories.append(Factory(name, interface, len(members)))
+    return sorted(factories)

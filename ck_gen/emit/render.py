@@ -1,0 +1,53 @@
+"""Render templates, and quote text for the languages that they are in."""
+
+import functools
+import re
+import shlex
+
+import jinja2
+
+from ck_gen.errors import CkGenError
+from ck_gen.files import TEMPLATES
+
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\r\n\0]", text):
+        raise CkGenError(f"cannot write {text!r} into a build file: it holds a line break")
+    return text
+
+
+def cmake_string(text: object) -> str:
+    return '"' + re.sub(r'([\\"$;])', r"\\\1", _one_line(str(text))) + '"'
+
+
+def make_path(path: object) -> str:
+    return re.sub(r"([ #:*?\[\]])", r"\\\1", _one_line(str(path))).replace("$", "$$")
+
+
+def include_name(header: str) -> str:
+    if '"' in _one_line(header):
+        raise CkGenError(f"cannot #include {header}: its name holds a double quote")
+    return f'"{header}"'
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "cmake": cmake_string,
+        "make": make_path,
+        "include": include_name,
+        "shell": shlex.join,
+    }
+    return environment
+
+
+def render(template: str, /, **context: object) -> str:
+    return _environment().get_template(f"{template}.j2").render(context)

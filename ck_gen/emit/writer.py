@@ -1,0 +1,84 @@
+"""The one writer of generated folders."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ck_gen import files
+from ck_gen.errors import CkGenError, Location
+from ck_gen.tree import CkTree
+
+LEDGER = ".ck-gen-files"
+"""Lists the files that ck-gen wrote in a folder: the only ones that it may replace or remove."""
+
+
+class Written(NamedTuple):
+    """What a run did to a folder. Names are relative to it."""
+
+    folder: Path
+    files: list[str]
+    changed: list[str]
+    removed: list[str]
+    fingerprints: dict[str, str]
+    """By absolute path, the digest of every file that was generated or generated from."""
+
+    def __str__(self) -> str:
+        removed = f", removed {len(self.removed):,}" if self.removed else ""
+        return f"{self.folder}: wrote {len(self.changed):,} of {len(self.files):,} files{removed}"
+
+
+def refuse_inside(tree: CkTree, output: Path) -> None:
+    if files.absolute(output).is_relative_to(tree.root):
+        raise CkGenError("ck-gen never writes inside the CK tree", Location(str(output)))
+
+
+def write_folder(
+    folder: Path, contents: Mapping[str, str | bytes], inputs: Mapping[str, str]
+) -> Written:
+    """Make a folder hold these files, written in order, and touch only those that differ."""
+    encoded = {name: os.fsencode(content) for name, content in contents.items()}
+    digests = {name: files.digest(content) for name, content in encoded.items()}
+    with files.locked(folder), files.blaming(folder, "write to this folder"):
+        ours = _read_ledger(folder)
+        changed = [name for name in digests if files.fingerprint(folder / name) != digests[name]]
+        for name in changed:
+            if name not in ours and os.path.lexists(folder / name):
+                message = "ck-gen didn't write this file and won't replace it; move it away"
+                raise CkGenError(message, Location(str(folder / name)))
+        removed = sorted(ours - digests.keys())
+        # Names are claimed before and given up after, so a killed run leaves no file unlisted.
+        _write_ledger(folder, ours | digests.keys())
+        for name in changed:
+            files.write_atomically(folder / name, encoded[name], scratch=folder)
+        for name in removed:
+            _remove(folder, Path(name))
+        _write_ledger(folder, set(digests))
+        root = files.absolute(folder)
+        outputs = {f"{root}/{name}": digest for name, digest in digests.items()}
+        outputs[f"{root}/{LEDGER}"] = files.fingerprint(folder / LEDGER)
+    return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
+
+
+def _read_ledger(folder: Path) -> set[str]:
+    ledger = folder / LEDGER
+    names = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
+    root = files.absolute(folder)
+    inside = {
+        p for p in {Path(n).parent for n in names} if files.absolute(root / p).is_relative_to(root)
+    }
+    return {name for name in names if name and Path(name).parent in inside}
+
+
+def _write_ledger(folder: Path, names: set[str]) -> None:
+    content = "".join(f"{name}\n" for name in sorted(names)).encode()
+    if files.fingerprint(folder / LEDGER) != files.digest(content):
+        files.write_atomically(folder / LEDGER, content)
+
+
+def _remove(folder: Path, name: Path) -> None:
+    (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):  # a folder goes only if that left it empty
+        for parent in name.parents[:-1]:
+            (folder / parent).rmdir()

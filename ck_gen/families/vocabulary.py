@@ -1,0 +1,118 @@
+"""The short names that people use for CK's types, layouts and enumerators."""
+
+import functools
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ck_gen.model import Value
+
+_QUALIFIED_NAME = re.compile(r"(?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*(?:<[\w:<>, -]*>)?")
+
+
+class Vocabulary(NamedTuple):
+    noun: str
+    names: Mapping[str, str]
+    """Each short name with its C++ name."""
+    synonyms: Mapping[str, str] = {}
+    """Other accepted spellings, in lower case, with their short names."""
+
+    def short(self, name: str) -> str | None:
+        """The short name for any spelling. A qualified C++ name that has none stands as it is."""
+        if name in self.names:
+            return name
+        for short, full in self.names.items():
+            if name.lower() == short.lower() or name == full or full.endswith(f"::{name}"):
+                return short
+        if name.lower() in self.synonyms:
+            return self.synonyms[name.lower()]
+        is_cpp = ("::" in name and _QUALIFIED_NAME.fullmatch(name)) or name in _BUILTIN_TYPES
+        return name if is_cpp and name not in GPU_DEPENDENT else None
+
+    def full(self, short: str) -> str:
+        return self.names.get(short, short)
+
+
+def _members(scope: str, names: str) -> dict[str, str]:
+    return {name: f"{scope}::{name}" for name in names.split()}
+
+
+_BUILTIN_TYPES = ("void", "char", "short", "long", "unsigned int", "unsigned long", "bool")
+GPU_DEPENDENT = ("f8", "fp8", "bf8", "f8_t", "bf8_t", "ck::f8_t", "ck::bf8_t")
+
+DATA_TYPES = Vocabulary(
+    "data type",
+    {
+        "f16": "ck::half_t",
+        "bf16": "ck::bhalf_t",
+        "f32": "float",
+        "f64": "double",
+        "tf32": "ck::tf32_t",
+        "f8_fnuz": "ck::f8_fnuz_t",
+        "f8_ocp": "ck::f8_ocp_t",
+        "bf8_fnuz": "ck::bf8_fnuz_t",
+        "bf8_ocp": "ck::bf8_ocp_t",
+        "i8": "int8_t",
+        "u8": "uint8_t",
+        "i32": "int32_t",
+        "i4": "ck::pk_i4_t",
+    },
+    {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
+    | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"},
+)
+GEMM_LAYOUTS = Vocabulary(
+    "matrix layout",
+    {"Row": "ck::tensor_layout::gemm::RowMajor", "Col": "ck::tensor_layout::gemm::ColumnMajor"},
+)
+_SPATIAL = {"W": "X", "HW": "YX", "DHW": "ZYX"}
+CONV_LAYOUTS = Vocabulary(
+    "convolution layout",
+    _members(
+        "ck::tensor_layout::convolution",
+        "G_K G_C "
+        + " ".join(
+            f"GN{s}C N{s}GC NGC{s} G_N{s}_C GN{s}K N{s}GK NGK{s} G_N{s}_K GK{f}C GKC{f} K{f}GC"
+            for s, f in _SPATIAL.items()
+        ),
+    ),
+)
+ELEMENTWISE = Vocabulary(
+    "element-wise operation",
+    _members(
+        "ck::tensor_operation::element_wise",
+        "PassThrough Add AddClamp AddRelu Bilinear Clamp FastGelu MultiplyAdd MultiplyMultiply "
+        "Relu Scale",
+    ),
+)
+PADDINGS = Vocabulary(
+    "padding",
+    _members(
+        "ck::tensor_operation::device::GemmSpecialization",
+        "Default MPadding NPadding KPadding MNPadding MKPadding NKPadding MNKPadding",
+    ),
+)
+CONV_SPECIALIZATIONS = Vocabulary(
+    "convolution specialization",
+    _members(
+        "ck::tensor_operation::device::ConvolutionForwardSpecialization",
+        "Default Filter1x1Pad0 Filter1x1Stride1Pad0 OddC Filter3x3",
+    ),
+)
+SCHEDULERS = Vocabulary(
+    "scheduler", _members("ck::BlockGemmPipelineScheduler", "Intrawave Interwave")
+)
+PIPELINES = Vocabulary("pipeline", _members("ck::BlockGemmPipelineVersion", "v1 v2 v3 v4 v5"))
+
+_SHORT = {
+    full: short for names in (DATA_TYPES, GEMM_LAYOUTS) for short, full in names.names.items()
+}
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def brief(value: Value) -> str:
+    """Any value as a person would write it: `f16`, `Row`, `MNKPadding`, `8x32x1`."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, tuple):
+        return ("x" if value and isinstance(value[0], int) else "+").join(map(brief, value))
+    return _SHORT.get(str(value)) or re.sub(r"\bck::(\w+::)*", "", str(value))
