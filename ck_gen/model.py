@@ -118,7 +118,7 @@ class Origin:
 
     location: Location
     """The line that gives its arguments."""
-    registered_at: Location = Location("")  # noqa: RUF009
+    registered_at: Location = Location("")
     folder: str = ""
     """Its folder in CK's instance library."""
     defaulted: int = 0

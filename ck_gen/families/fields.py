@@ -83,7 +83,7 @@ class OneOrSeveral(NamedTuple):
     def check(self, value: object) -> Value:
         return (Several(self.each) if isinstance(value, tuple | list) else self.each).check(value)
 
-    def to_model(self, value: Value) -> Value:
+    def to_model(self, value: Any) -> Value:
         return (Several(self.each) if isinstance(value, tuple) else self.each).to_model(value)
 
 

@@ -1,6 +1,7 @@
 """What `list` and `show` print."""
 
 import itertools
+import re
 from collections import Counter
 
 from ck_gen.catalog import manifest
@@ -52,6 +53,9 @@ def _table_row(entry: Entry) -> list[str]:
     cells["specialization"] = (
         cells["specialization"].removeprefix("Filter").replace("Stride", "S").replace("Pad", "P")
     )
+    if cells["layout"].count("/") == 2:  # a convolution's output layout follows from its input's
+        cells["layout"] = cells["layout"].rpartition("/")[0]
+    cells["dtype"] = re.sub("_fnuz|_ocp", "", cells["dtype"])  # the GPU decides which
     return [entry.id, *cells.values()]
 
 

@@ -1,0 +1,51 @@
+# make instances   write the C++ library to build/instances
+# make compile     build it with hipcc; choose instances with SELECT='--where dtype=bf16 ...'
+# make test        the quick tests; test-toolchain, lint and bench are the slower checks
+#
+# CK_DIR names a CK tree other than the pinned one, and ARCH another GPU.
+
+PYTHON ?= python3
+ARCH ?= gfx942
+SELECT ?=
+BIN := .venv/bin
+
+# Paths reach the commands through the environment, where a space or a `$` means nothing.
+override CK_DIR := $(value CK_DIR)
+export CK_DIR ARCH
+CHOICE = --arch "$$ARCH" $(SELECT)
+HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
+
+.PHONY: instances compile test test-toolchain lint bench clean
+
+instances: .venv/.run
+	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
+
+compile: instances
+	cmake -S build/instances -B build/compiled -DCMAKE_CXX_COMPILER=$(HIPCC)
+	cmake --build build/compiled --parallel $$(nproc)
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+test-toolchain: .venv/.dev
+	$(BIN)/pytest -m toolchain
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf build/instances build/compiled dist
+
+.venv/.run: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.run
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

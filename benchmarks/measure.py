@@ -1,0 +1,53 @@
+"""Time a command and watch the memory of all its processes."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from typing import NamedTuple
+
+import psutil
+
+
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+
+class Figure(NamedTuple):
+    label: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def holds(self) -> bool:
+        return (self.at_least or 0) <= self.value <= (self.at_most or self.value)
+
+    def __str__(self) -> str:
+        goal = f"at most {self.at_most:g}" if self.at_most else ""
+        goal = f"at least {self.at_least:g}" if self.at_least else goal
+        verdict = "" if self.holds else "  MISSED"
+        return f"{self.label:58}{self.value:10.3f} {self.unit:12}{goal}{verdict}"
+
+
+def measure(*command: object) -> Usage:
+    """The wall time, and the peak of the resident memory summed over the process tree."""
+    with tempfile.TemporaryFile("w+") as output:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=output)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.01 if time.perf_counter() - start < 1 else 0.1)
+        if process.returncode:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read()[-2000:]}")
+        return Usage(time.perf_counter() - start, peak / 1e9)
+
+
+def ck_gen(*arguments: object) -> Usage:
+    return measure(sys.executable, "-m", "ck_gen", *arguments)

@@ -1,0 +1,81 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, edit
+
+
+def test_table(cli, snapshot):
+    assert cli("list").stdout == snapshot
+
+
+def test_the_real_table_fits_a_terminal(cli, pinned):
+    lines = cli("list", ck=pinned, COLUMNS="80").stdout.splitlines()
+    assert len(lines) > 5527
+    assert max(map(len, lines)) <= 80
+
+
+def test_formats_agree(cli, mini):
+    ids = [entry.id for entry in mini]
+    assert [i["id"] for i in json.loads(cli("list", "--format=json").stdout)["instances"]] == ids
+    assert [r["id"] for r in csv.DictReader(cli("list", "--format=csv").stdout.splitlines())] == ids
+    assert len(cli("list", "--format=cpp", "--id", ",".join(ids[:3])).stdout.splitlines()) == 3
+
+
+def test_show(cli, mini):
+    (entry,) = mini.select("dtype=f16", "pipeline=v1", "padding=Default")
+    lines = cli("show", entry.id).stdout.splitlines()
+    defaulted = [line.split()[1] for line in lines if line.endswith("(default)")]
+    assert defaulted == [
+        "scheduler",
+        "pipeline",
+        "a_compute_dtype",
+        "b_compute_dtype",
+        "permute_a",
+        "permute_b",
+    ]
+    assert f"written at    {GEMM_TABLES}:8" in lines
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["list", "--arch", "gfx9000"], 2, "the known ones are"),
+        (["list", "--folder", "gemm_univrsal"], 2, "did you mean 'gemm_universal'"),
+        (["list", "--ck", "/"], 1, "/: error: not a CK tree"),
+        (["list", "absent.cpp"], 1, "absent.cpp: error: cannot read"),
+        (["show", "000000"], 1, "no instance has the id"),
+        (["generate", "-o", "unused", "--where", "ak1=3"], 1, "no instance was found or selected"),
+    ],
+)
+def test_errors(cli, arguments, status, message):
+    result = cli(*arguments, status=status)
+    assert message in result.stderr
+    assert result.stdout == ""
+
+
+def test_generate_notices_each_kind_of_change(cli, tree, tmp_path):
+    def generate():
+        return cli("generate", "--folder=gemm_universal", "-o", tmp_path / "out", ck=tree).stderr
+
+    assert "7 instances" in generate()
+    assert "up to date" in generate()
+    (tmp_path / "out/src/registry.cpp").unlink()
+    assert "wrote 1 of" in generate()
+    edit(tree / GEMM_HEADER, "PermuteB = false", "PermuteB = true")
+    assert "up to date" not in generate()
+    assert '"PermuteB": true' in (tmp_path / "out/manifest.json").read_text()
+    folder = tree / LIBRARY / "gemm_universal"
+    shutil.copy(folder / "gemm_xdl_universal_f8_default.cpp", folder / "new.cpp")
+    assert "1 duplicates" in generate()
+
+
+def test_a_closed_pipe_ends_quietly():
+    command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

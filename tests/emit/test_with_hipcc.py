@@ -1,0 +1,50 @@
+import pytest
+
+import ck_gen
+from tests.support.paths import FAMILY_NAMES
+from tests.support.toolchain import CLANG, HIPCC, device_assembly, run
+
+pytestmark = pytest.mark.toolchain
+
+
+def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real, tmp_path):
+    small = real.select("m_per_block<=32", "n_per_block<=32", "dtype=bf16", "pipeline=v1")
+    entries = [small.select(family=family).entries[0] for family in FAMILY_NAMES]
+    ck_gen.generate(real.select(ids=[entry.id for entry in entries]), tmp_path / "the library")
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.16)
+        project(user CXX)
+        add_subdirectory("the library" instances)
+        add_executable(user main.cpp)
+        target_link_libraries(user PRIVATE ck_gen::instances)
+    """)
+    (tmp_path / "main.cpp").write_text("""
+        #include <iostream>
+        #include "ck_gen/instances.hpp"
+        int main(int, char** argv) { std::cout << ck_gen::make_instance(argv[1])->GetTypeString(); }
+    """)
+    build = tmp_path / "build"
+    run("cmake", "-S", tmp_path, "-B", build, f"-DCMAKE_CXX_COMPILER={HIPCC}")
+    assert "-mllvm -enable-post-misched=0" in run("cmake", "--build", build, "-j2", "--verbose")
+
+    for entry in entries:
+        text = run(build / "user", entry.id)
+        assert text.startswith(
+            ("DeviceGemmXdlUniversal", "DeviceBatchedGemm", "DeviceGroupedConvFwd")
+        )
+        assert "BlkGemmPipelineVersion: v1" in text
+    objects = list(build.rglob("shard*.o"))
+    assert len(objects) == 3
+    for file in objects:
+        assert "v_mfma" in device_assembly(file, tmp_path)
+
+
+def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
+    ck_gen.generate(real, tmp_path)
+    header = tmp_path / "include/ck_gen/instances.hpp"
+    host = ("-x", "hip", "--cuda-host-only", "--offload-arch=gfx942", "-std=c++20", "-fsyntax-only")
+    run(CLANG, *host, f"-I{tmp_path}/include", f"-I{pinned}/include", header)
+    counts = [
+        int(line.split()[-1]) for line in header.read_text().splitlines() if "// Instances:" in line
+    ]
+    assert sum(counts) == len(real)

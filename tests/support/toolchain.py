@@ -1,0 +1,35 @@
+"""The real compilers. A test that needs one fails without it; it is never skipped."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from tests.support.paths import ROOT
+
+ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
+HIPCC = ROCM / "bin/hipcc"
+CLANG = ROCM / "llvm/bin/clang++"
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    lines = (done.stdout + done.stderr).splitlines()
+    errors = [line for line in lines if "error" in line.lower()] or lines
+    assert done.returncode == 0, "\n".join(line[:600] for line in errors[:20])
+    return done.stdout
+
+
+def llvm(tool):
+    return ROCM / "llvm/bin" / tool
+
+
+def device_assembly(binary, scratch, arch="gfx942"):
+    """The disassembly of the GPU code inside an object file or a shared library."""
+    bundle, code = scratch / "bundle", scratch / "code"
+    run(llvm("llvm-objcopy"), f"--dump-section=.hip_fatbin={bundle}", binary, scratch / "rest")
+    run(
+        llvm("clang-offload-bundler"),
+        *("--unbundle", "--type=o", f"--input={bundle}", f"--output={code}"),
+        f"--targets=hipv4-amdgcn-amd-amdhsa--{arch}",
+    )
+    return run(llvm("llvm-objdump"), "-d", code)
