@@ -29,12 +29,15 @@ RECORDER = """
 template <class Row> void say(const char* who) { printf("%s %s\\n", who, typeid(Row*).name()); }
 namespace ck::tensor_operation::device::instance {
 namespace std { using namespace ::std; template <class...> struct tuple {}; }
-inline constexpr auto add_device_operation_instances = []<class... Rows>(auto&, std::tuple<Rows...>) {
+inline auto add_device_operation_instances = []<class... Rows>(auto&, std::tuple<Rows...>) {
     ((::std::is_null_pointer_v<Rows> ? void() : ::say<Rows>("ck")), ...);
 };
 }
 """
-SHARDS = "#pragma once\nnamespace ck::util { template <class T, int, int> using filter_tuple_by_modulo_t = T; }"
+SHARDS = """
+#pragma once
+namespace ck::util { template <class T, int, int> using filter_tuple_by_modulo_t = T; }
+"""
 DEVICE = """
 extern "C" hipError_t hipGetDevice(int*) { return hipSuccess; }
 extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int)
