@@ -1,5 +1,6 @@
 # make instances   write the C++ library to build/instances
 # make compile     build it with hipcc; choose instances with SELECT='--where dtype=bf16 ...'
+# make inductor    build the ck4inductor wheel into dist
 # make test        the quick tests; test-toolchain, lint and bench are the slower checks
 #
 # CK_DIR names a CK tree other than the pinned one, and ARCH another GPU.
@@ -15,7 +16,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
 
-.PHONY: instances compile test test-toolchain lint bench clean
+.PHONY: instances compile inductor inductor-sweep test test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -24,10 +25,16 @@ compile: instances
 	cmake -S build/instances -B build/compiled -DCMAKE_CXX_COMPILER=$(HIPCC)
 	cmake --build build/compiled --parallel $$(nproc)
 
+inductor: .venv/.run
+	$(BIN)/ck-gen inductor $(ARCH:%=--arch %) -o dist
+
+inductor-sweep: .venv/.torch
+	$(BIN)/python -m tests.inductor.sweep
+
 test: .venv/.dev
 	$(BIN)/pytest
 
-test-toolchain: .venv/.dev
+test-toolchain: .venv/.torch
 	$(BIN)/pytest -m toolchain
 
 lint: .venv/.dev
@@ -35,7 +42,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-bench: .venv/.dev
+bench: .venv/.torch
 	$(BIN)/python -m benchmarks
 
 clean:
@@ -48,4 +55,8 @@ clean:
 
 .venv/.dev: .venv/.run
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv/.torch: .venv/.dev
+	$(BIN)/pip install --quiet torch==2.13.0 numpy
 	touch $@

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ck_gen.families.xdl import BatchedGemm as BatchedGemm
     from ck_gen.families.xdl import GroupedConvFwd as GroupedConvFwd
     from ck_gen.families.xdl import UniversalGemm as UniversalGemm
+    from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.report.instances import describe as describe
     from ck_gen.report.instances import listing as listing
 
@@ -26,6 +27,7 @@ _HOMES = {
     "Entry": "catalog.catalog",
     "GroupedConvFwd": "families.xdl",
     "UniversalGemm": "families.xdl",
+    "build_inductor_wheel": "inductor.wheel",
     "describe": "report.instances",
     "fetch": "download",
     "generate": "emit.library",

@@ -1,5 +1,6 @@
 """Everything that ck-gen knows about GPUs."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import attrs
@@ -16,6 +17,13 @@ class Gpu:
     fp8: Literal["fnuz", "ocp"]
     switches: tuple[str, ...]
     """The macros that CK's build defines for this GPU, beside those for data types."""
+    device_macros: tuple[str, ...]
+    """The macros that guard rows of CK's tables, and are defined only in the device pass."""
+    wave_size: int = 64
+    lds_bytes: int = 64 << 10
+    k_per_lane: Mapping[str, tuple[int, int]] = attrs.field(eq=False)
+    """For each compute type, how much of K one lane feeds to its matrix instruction: to the one
+    that CK takes for short vectors, and to the widest."""
     unbuilt_sources: tuple[str, ...]
     """Patterns of the file names that CK's build leaves out for this GPU."""
 
@@ -32,6 +40,8 @@ _FP8_GEMMS = (
     "universal_preshuffle.*_f8_f8_",
 )
 
+_MFMA = {"f16": (4, 4), "bf16": (4, 4), "f32": (1, 1), "tf32": (1, 1), "f64": (1, 1)}
+
 GPUS = {
     gpu.name: gpu
     for gpu in (
@@ -39,12 +49,17 @@ GPUS = {
             name="gfx90a",
             fp8="fnuz",
             switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8"),
+            device_macros=("__gfx90a__", "__gfx9__"),
+            k_per_lane=_MFMA | {"i8": (4, 4), "f8_fnuz": (8, 8), "bf8_fnuz": (8, 8)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
         ),
         Gpu(
             name="gfx942",
             fp8="fnuz",
             switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8", "CK_USE_GFX94"),
+            device_macros=("__gfx942__", "__gfx94__", "__gfx9__"),
+            k_per_lane=_MFMA
+            | {"tf32": (2, 2), "i8": (8, 8), "f8_fnuz": (8, 8), "bf8_fnuz": (8, 8)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx"),
         ),
         Gpu(
@@ -57,6 +72,10 @@ GPUS = {
                 "CK_USE_NATIVE_MX_SUPPORT",
                 "CK_GFX950_SUPPORT",
             ),
+            device_macros=("__gfx950__", "__gfx94__", "__gfx9__"),
+            lds_bytes=160 << 10,
+            k_per_lane=_MFMA
+            | {"f16": (4, 8), "bf16": (4, 8), "i8": (8, 16), "f8_ocp": (8, 32), "bf8_ocp": (8, 32)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_tf32_"),
         ),
     )

@@ -59,7 +59,7 @@ def instance_source(entries: Sequence[Entry]) -> str:
     return render("library/shard.cpp", headers=headers(entries), instances=instances)
 
 
-def config_header(gpus: Sequence[Gpu]) -> str:
+def config_header(gpus: Sequence[Gpu], bridge: str = "") -> str:
     """The `ck/config.h` that CK's own build would generate for these GPUs."""
     macros = dict.fromkeys(macro for gpu in gpus for macro in gpu.macros)
-    return render("config.h", macros=macros, names=[gpu.name for gpu in gpus])
+    return render("config.h", macros=macros, names=[gpu.name for gpu in gpus], bridge=bridge)

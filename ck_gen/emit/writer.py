@@ -35,13 +35,16 @@ def refuse_inside(tree: CkTree, output: Path) -> None:
 
 
 def write_folder(
-    folder: Path, contents: Mapping[str, str | bytes], inputs: Mapping[str, str]
+    folder: Path,
+    contents: Mapping[str, str | bytes],
+    inputs: Mapping[str, str],
+    ledger: str = LEDGER,
 ) -> Written:
     """Make a folder hold these files, written in order, and touch only those that differ."""
     encoded = {name: os.fsencode(content) for name, content in contents.items()}
     digests = {name: files.digest(content) for name, content in encoded.items()}
     with files.locked(folder), files.blaming(folder, "write to this folder"):
-        ours = _read_ledger(folder)
+        ours = _read_ledger(folder / ledger)
         changed = [name for name in digests if files.fingerprint(folder / name) != digests[name]]
         for name in changed:
             if name not in ours and os.path.lexists(folder / name):
@@ -49,32 +52,31 @@ def write_folder(
                 raise CkGenError(message, Location(str(folder / name)))
         removed = sorted(ours - digests.keys())
         # Names are claimed before and given up after, so a killed run leaves no file unlisted.
-        _write_ledger(folder, ours | digests.keys())
+        _write_ledger(folder / ledger, ours | digests.keys())
         for name in changed:
             files.write_atomically(folder / name, encoded[name], scratch=folder)
         for name in removed:
             _remove(folder, Path(name))
-        _write_ledger(folder, set(digests))
+        _write_ledger(folder / ledger, set(digests))
         root = files.absolute(folder)
         outputs = {f"{root}/{name}": digest for name, digest in digests.items()}
-        outputs[f"{root}/{LEDGER}"] = files.fingerprint(folder / LEDGER)
+        outputs[f"{root}/{ledger}"] = files.fingerprint(folder / ledger)
     return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
 
 
-def _read_ledger(folder: Path) -> set[str]:
-    ledger = folder / LEDGER
+def _read_ledger(ledger: Path) -> set[str]:
     names = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
-    root = files.absolute(folder)
+    root = files.absolute(ledger.parent)
     inside = {
         p for p in {Path(n).parent for n in names} if files.absolute(root / p).is_relative_to(root)
     }
     return {name for name in names if name and Path(name).parent in inside}
 
 
-def _write_ledger(folder: Path, names: set[str]) -> None:
+def _write_ledger(ledger: Path, names: set[str]) -> None:
     content = "".join(f"{name}\n" for name in sorted(names)).encode()
-    if files.fingerprint(folder / LEDGER) != files.digest(content):
-        files.write_atomically(folder / LEDGER, content)
+    if files.fingerprint(ledger) != files.digest(content):
+        files.write_atomically(ledger, content)
 
 
 def _remove(folder: Path, name: Path) -> None:

@@ -60,6 +60,9 @@ DATA_TYPES = Vocabulary(
     {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
     | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"},
 )
+BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5} | dict.fromkeys(
+    ("f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp", "i8", "u8"), 1
+)
 GEMM_LAYOUTS = Vocabulary(
     "matrix layout",
     {"Row": "ck::tensor_layout::gemm::RowMajor", "Col": "ck::tensor_layout::gemm::ColumnMajor"},

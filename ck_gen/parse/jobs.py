@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from ck_gen.errors import Location
 from ck_gen.model import Found, Instance, Operation, Origin, Value, from_json
 
-Task = Literal["precompile", "registrations", "mentions", "declarations"]
+Task = Literal["precompile", "registrations", "tables", "mentions", "declarations", "names"]
 
 
 class Job(NamedTuple):

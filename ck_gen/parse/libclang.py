@@ -56,6 +56,9 @@ for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
         except ValueError:
             _enumeration(_value)
 
+# One for the process: the garbage collector might otherwise free an index before its unit.
+_INDEX = cindex.Index.create(excludeDecls=True)
+
 
 def parse(main: str, arguments: Sequence[str]) -> Unit:
     """Parse a file. The first compiler error is raised, since clang goes on by guessing.
@@ -63,17 +66,16 @@ def parse(main: str, arguments: Sequence[str]) -> Unit:
     Only the indexing entry point can skip the function bodies of system headers, which CK's
     are to us, while it reads all others.
     """
-    index = cindex.Index.create(excludeDecls=True)
     argv = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
     no_callbacks = (_POINTER * 8)()
     pointer = cindex.c_object_p()
-    action = _create_action(index)
+    action = _create_action(_INDEX)
     status = _index_source_file(
         *(action, None, no_callbacks, ctypes.sizeof(no_callbacks), _SKIP_BODIES_IN_SYSTEM_HEADERS),
         *(os.fsencode(main), argv, len(argv), None, 0, ctypes.byref(pointer), 0),
     )
     _dispose_action(action)
-    unit = cindex.TranslationUnit(pointer, index) if pointer else None
+    unit = cindex.TranslationUnit(pointer, _INDEX) if pointer else None
     for diagnostic in unit.diagnostics if unit else ():
         if diagnostic.severity >= cindex.Diagnostic.Error:
             raise _as_error(diagnostic, main)

@@ -3,11 +3,13 @@
 import codecs
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.files import absolute
 from ck_gen.model import Found, Operation
 from ck_gen.parse.arguments import clang_arguments
+from ck_gen.parse.jobs import Task
 from ck_gen.parse.session import Session
 
 SIZE_LIMIT = 64 << 20
@@ -34,9 +36,17 @@ def _require_text(source: Path, session: Session) -> None:
 
 def read_declarations(session: Session, header: str) -> list[Operation]:
     """The device operations that a header declares."""
+    return [Operation.from_json(data) for data in _outline(session, "declarations", header)]
+
+
+def read_names(session: Session, header: str) -> set[str]:
+    """The names in the namespace `ck` once a header is included."""
+    return set(_outline(session, "names", header))
+
+
+def _outline(session: Session, task: Task, header: str) -> Any:
     file = session.tree.header(header)
     if file is None:
         raise CkGenError(f"this CK tree has no header {header}", Location(str(session.tree.root)))
     arguments = clang_arguments(session.tree, session.gpu, options=["-include", "ck/ck.hpp"])
-    job = session.job("declarations", file, arguments)
-    return [Operation.from_json(operation) for operation in session.answer(job)]
+    return session.answer(session.job(task, file, arguments))

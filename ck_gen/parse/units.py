@@ -4,7 +4,6 @@ This looks at `#include` lines only to plan the work. No value depends on it.
 """
 
 import codecs
-import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -34,7 +33,17 @@ class Unit:
     overlay: dict[str, str] = attrs.Factory(dict)
     """The sources with their includes blanked out."""
 
+    script: str = ""
+    """Text of our own that is read instead of the sources."""
+
+    @property
+    def identity(self) -> object:
+        """What stays the same while the sources are edited."""
+        return self.script or self.includes or self.sources
+
     def text(self) -> str:
+        if self.script:
+            return self.script
         lines = [f"#include {name}" for name in self.includes]
         for number, source in enumerate(self.sources):
             include = f'#include "{source}"'
@@ -44,29 +53,38 @@ class Unit:
         return "\n".join(lines) + "\n"
 
 
-def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
-    split = functools.cache(functools.partial(_split, session))
+def kernel_headers(session: Session, includes: Iterable[str]) -> tuple[str, ...]:
+    """The headers of device operations that these includes lead to."""
+    seen = set()
 
-    def kernels_in(includes: Iterable[str], seen: set[str]) -> Iterator[str]:
+    def follow(includes: Iterable[str]) -> Iterator[str]:
         for include in includes:
-            name = include[1:-1]
-            if _KERNEL_FOLDER in name:
+            if _KERNEL_FOLDER in include:
                 yield include
-            elif name not in seen and name.startswith(("/", "ck/library/")):
-                seen.add(name)
-                if header := session.tree.header(name):
-                    yield from kernels_in(split(header)[0], seen)
+            elif include not in seen and (header := library_header(session, include)):
+                seen.add(include)
+                yield from follow(_split(session, header)[0])
 
+    return tuple(dict.fromkeys(follow(includes)))
+
+
+def library_header(session: Session, include: str) -> Path | None:
+    """The file of an include, if it belongs to the instance library and so may hold tables."""
+    name = include[1:-1]
+    return session.tree.header(name) if name.startswith(("/", "ck/library/")) else None
+
+
+def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
     units = []
     groups: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for source in sources:
-        includes, body = split(source)
+        includes, body = _split(session, source)
         if _LASTING_DIRECTIVE.search(body):
             units.append(Unit((source,), kernels=None))
         else:
             groups[includes][str(source)] = body
     for includes, bodies in groups.items():
-        kernels = tuple(dict.fromkeys(kernels_in(includes, set())))
+        kernels = kernel_headers(session, includes)
         units.append(Unit(tuple(map(Path, bodies)), kernels, includes, bodies))
     return units
 

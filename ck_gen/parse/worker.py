@@ -1,5 +1,6 @@
 """The process in which libclang runs: one job a line on standard input, one answer a line out."""
 
+import gc
 import json
 import os
 import resource
@@ -12,9 +13,8 @@ from clang import cindex
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.files import replacing, write_atomically
-from ck_gen.parse import libclang
+from ck_gen.parse import libclang, outline
 from ck_gen.parse.jobs import Job, pack
-from ck_gen.parse.libclang import CursorKind
 from ck_gen.parse.mentions import MentionReader
 from ck_gen.parse.operations import OperationReader
 from ck_gen.parse.registrations import RegistrationReader
@@ -46,15 +46,12 @@ def run(job: Job, scratch: Path) -> dict[str, Any]:
             result = pack(RegistrationReader(operations, job.device).read(unit))
         case "mentions":
             result = pack(MentionReader(operations).read(unit))
+        case "tables":
+            result = outline.tables(unit, job.subject, operations)
         case "declarations":
-            result = [
-                operations.declared(template).operation.to_json()
-                for scope in libclang.children(unit.cursor)
-                if scope.kind == CursorKind.NAMESPACE
-                and libclang.location(scope).file == job.subject
-                for template in libclang.descendants(scope, CursorKind.CLASS_TEMPLATE)
-                if operations.is_operation(template)
-            ]
+            result = outline.operations(unit, job.subject, operations)
+        case "names":
+            result = outline.names_in_ck(unit)
     ours = {os.path.realpath(name) for name in (*job.overlay, job.text and job.main)}
     inputs = {
         name: d for name, d in libclang.fingerprints(unit, job.main).items() if name not in ours
@@ -87,3 +84,4 @@ def serve(scratch: str) -> None:
                 where = Location(job.subject)  # a place in text of our own would help nobody
             answer = {"error": error.message, "location": where}
         print(json.dumps(answer), flush=True)
+        gc.collect()  # cursors form cycles, which would keep each unit's memory

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <limits>
 #include <math.h>
+#include <sstream>
 #include <string>
 #include <sys/types.h>
 #include <thread>

@@ -1,0 +1,37 @@
+"""inductor."""
+
+import shlex
+
+import click
+
+import ck_gen
+from ck_gen.cli.app import main, note, output
+from ck_gen.cli.options import ck_option
+
+_NEXT_STEPS = """
+To use it under torch.compile(mode="max-autotune"):
+  pip install {wheel}
+  export TORCHINDUCTOR_MAX_AUTOTUNE_GEMM_BACKENDS=ATEN,TRITON,CK
+  export TORCHINDUCTOR_MAX_AUTOTUNE_CONV_BACKENDS=ATEN,TRITON,CK"""
+
+
+@main.command()
+@ck_option
+@click.option(
+    "--arch", multiple=True, metavar="GPU", help="A GPU; may be repeated.  [default: gfx942]"
+)
+@click.option(
+    "--pool",
+    type=click.Choice(["default", "full"]),
+    default="default",
+    help="Three paddings of each GEMM, or all eight.",
+)
+@click.option("--no-derived", is_flag=True, help="Offer only the rows of CK's own tables.")
+@click.option("-o", "--output", "folder", required=True, metavar="DIR", help="Where to write.")
+def inductor(
+    ck: str | None, arch: tuple[str, ...], pool: str, no_derived: bool, folder: str
+) -> None:
+    """Build the ck4inductor wheel for PyTorch."""
+    wheel = ck_gen.build_inductor_wheel(folder, ck=ck, arch=arch, pool=pool, derived=not no_derived)
+    output(f"{wheel}\n")
+    note(_NEXT_STEPS.format(wheel=shlex.quote(str(wheel))))

@@ -1,0 +1,1 @@
+"""The `ck4inductor` wheel, in which PyTorch Inductor finds its CK candidates."""

@@ -1,0 +1,53 @@
+"""What the op classes share. Inductor assigns to their fields, so they can't be frozen."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import hashlib
+import marshal
+import operator
+from collections.abc import Callable, ItemsView
+from typing import Any, ClassVar
+
+from ._data import argument_order
+
+Provenance = tuple[str, "str | None", "str | None"]
+
+
+def provenance_field() -> Any:
+    return dataclasses.field(default=None, repr=False, compare=False)
+
+
+@functools.lru_cache(None)
+def _arguments_getter(op_class: Any) -> Callable[[Op], tuple[Any, ...]]:
+    return operator.attrgetter(*(f.name for f in dataclasses.fields(op_class) if f.compare))
+
+
+class Op:
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    family: ClassVar[str]
+    provenance: Provenance | None
+    """The id in ck-gen, and for a derived op its parent's id and the rules that made it."""
+    a_element_dtype: str
+    m_per_block: int
+    n_per_block: int
+    k_per_block: int
+
+    def name(self) -> str:
+        """A short C++ identifier that changes with any field."""
+        return f"ck_{self.family}_{self.key_name()}"
+
+    def key_name(self) -> str:
+        arguments = _arguments_getter(type(self))(self)  # type: ignore[arg-type]
+        try:
+            encoded = marshal.dumps(arguments, 2)  # this version depends on the values alone
+        except ValueError:
+            encoded = repr(arguments).encode()
+        tile = f"{self.m_per_block}x{self.n_per_block}x{self.k_per_block}"
+        return f"{self.a_element_dtype}_{tile}_{hashlib.sha256(encoded).hexdigest()[:16]}"
+
+    def dict_items(self) -> ItemsView[str, Any]:
+        """The template arguments, in the order that the packaged headers declare."""
+        order = argument_order(self.family)
+        return {name: fixed or getattr(self, name) for name, fixed in order}.items()

@@ -1,0 +1,1 @@
+__version__ = "0"  # each wheel has its own

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .._op import Op, Provenance, provenance_field
+
+
+@dataclass
+class CKGroupedConvFwdOp(Op):
+    """The arguments of `DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle_V3`."""
+
+    family: ClassVar[str] = "grouped_conv_fwd"
+
+    n_dim_spatial: int
+    a_layout: str
+    b_layout: str
+    ds_layout: tuple[str, ...]
+    e_layout: str
+    a_element_dtype: str
+    b_element_dtype: str
+    acc_dtype: str
+    c_shuffle_dtype: str
+    ds_element_dtype: tuple[str, ...]
+    e_element_dtype: str
+    a_elementwise_op: str
+    b_elementwise_op: str
+    cde_elementwise_op: str
+    conv_forward_specialization: str
+    gemm_specialization: str
+    block_size: int
+    m_per_block: int
+    n_per_block: int
+    k_per_block: int
+    ak1: int
+    bk1: int
+    m_per_xdl: int
+    n_per_xdl: int
+    m_xdl_per_wave: int
+    n_xdl_per_wave: int
+    a_block_transfer_thread_cluster_lengths_ak0_m_ak1: tuple[int, ...]
+    a_block_transfer_thread_cluster_arrange_order: tuple[int, ...]
+    a_block_transfer_src_access_order: tuple[int, ...]
+    a_block_transfer_src_vector_dim: int
+    a_block_transfer_src_scalar_per_vector: int
+    a_block_transfer_dst_scalar_per_vector_ak1: int
+    a_block_lds_extra_m: int
+    b_block_transfer_thread_cluster_lengths_bk0_n_bk1: tuple[int, ...]
+    b_block_transfer_thread_cluster_arrange_order: tuple[int, ...]
+    b_block_transfer_src_access_order: tuple[int, ...]
+    b_block_transfer_src_vector_dim: int
+    b_block_transfer_src_scalar_per_vector: int
+    b_block_transfer_dst_scalar_per_vector_bk1: int
+    b_block_lds_extra_n: int
+    c_shuffle_m_xdl_per_wave_per_shuffle: int
+    c_shuffle_n_xdl_per_wave_per_shuffle: int
+    cde_block_transfer_cluster_lengths_m_block_m_per_block_n_block_n_per_block: tuple[int, ...]
+    cde_block_transfer_scalar_per_vector_n_per_block: int
+    block_gemm_pipeline_scheduler: str
+    block_gemm_pipeline_version: str
+    a_compute_dtype: str | None = None
+    b_compute_dtype: str | None = None
+    direct_load: int | None = None
+    provenance: Provenance | None = provenance_field()

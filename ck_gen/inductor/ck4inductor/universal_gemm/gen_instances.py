@@ -1,0 +1,10 @@
+from .._data import OpList
+from .op import CKGemmOperation
+
+gen_ops_library = OpList("universal_gemm", CKGemmOperation)
+gen_ops_preselected = OpList("preselected", CKGemmOperation)
+
+
+def default_instances() -> list[CKGemmOperation]:
+    """The preselected ops that pad every dimension, and so need no divisible sizes."""
+    return [op for op in gen_ops_preselected() if op.gemm_specialization.endswith("::MNKPadding")]

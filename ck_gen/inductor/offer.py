@@ -1,0 +1,94 @@
+"""Decide what a wheel offers."""
+
+import functools
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ck_gen.catalog.identity import instance_id
+from ck_gen.catalog.rebind import Declarations
+from ck_gen.errors import Location
+from ck_gen.families import Kernel
+from ck_gen.families.rules import violations
+from ck_gen.families.xdl import UniversalGemm
+from ck_gen.gpus import Gpu
+from ck_gen.inductor.derive import Candidate, derive, problem
+from ck_gen.inductor.ops import as_rendered, why_unrenderable
+from ck_gen.inductor.pool import Row, table_rows
+from ck_gen.parse.session import open_session
+from ck_gen.tree import CkTree
+
+log = logging.getLogger(__name__)
+
+
+class Offered(NamedTuple):
+    id: str
+    kernel: Kernel
+    parent_id: str | None
+    rules: tuple[str, ...]
+
+
+class Offer(NamedTuple):
+    instances: list[Offered]
+    """Sorted by id."""
+    left_out: dict[Location, str]
+    """The rows of CK's tables that aren't offered in full, with a reason."""
+
+
+def decide(tree: CkTree, gpus: Sequence[Gpu], paddings: Sequence[str], *, derived: bool) -> Offer:
+    rows: list[list[Row]] = []
+    for gpu in gpus:
+        with open_session(tree, gpu) as session:
+            rows.append(table_rows(session, paddings))
+    if len({gpu.fp8 for gpu in gpus}) > 1:
+        log.warning("these GPUs mix FNUZ and OCP fp8, which one ck/config.h can't; fp8 is left out")
+    live = {gpu.name: {row.kernel for row in own} for gpu, own in zip(gpus, rows, strict=True)}
+
+    @functools.cache
+    def why_unsound(kernel: Kernel) -> str | None:
+        broken = (
+            f"on {gpu.name}, {v}" for gpu in gpus for v in violations(as_rendered(kernel), gpu)
+        )
+        return why_unrenderable(kernel) or next(broken, None)
+
+    left_out: dict[Location, str] = {}
+    kept: dict[Kernel, None] = {}
+    for kernel, location in (row for own in rows for row in own):
+        absent = (f"CK doesn't have it for {name}" for name in live if kernel not in live[name])
+        if reason := next(absent, None) or why_unsound(kernel):
+            left_out.setdefault(Location(tree.portable(location.file), location.line), reason)
+        else:
+            kept[kernel] = None
+    candidates = derive(kept, lambda k: not why_unsound(k)) if derived else map(Candidate, kept)
+
+    with open_session(tree, gpus[0]) as session:
+        declarations = Declarations(session)
+        identify = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
+        offered: dict[str, Offered] = {}
+        for kernel, parent, rules in candidates:
+            id_ = identify(kernel)
+            offered.setdefault(
+                id_, Offered(id_, kernel, identify(parent) if parent else None, rules)
+            )
+    return Offer([offered[id_] for id_ in sorted(offered)], dict(sorted(left_out.items())))
+
+
+def preselect(instances: Sequence[Offered]) -> list[Offered]:
+    """For each M x N tile of CK's own f16 RCR rows, the latest pipeline up to v3 with the widest
+    vectors, in each padding. Inductor uses this list for that problem only."""
+    chosen: dict[object, Offered] = {}
+    wanted = (UniversalGemm.family, "f16", "f16", "f16", "Row", "Col", "Row")
+
+    def preference(offered: Offered) -> tuple[object, ...]:
+        k = offered.kernel
+        traits = attrs.astuple(k.vary(padding="Default"))  # the same row wins in each padding
+        return k.pipeline <= "v3", k.pipeline, k.a_vector + k.b_vector, k.k_per_block, traits
+
+    own = (o for o in instances if problem(o.kernel) == wanted and not o.rules)
+    for offered in sorted(own, key=preference):
+        k = offered.kernel
+        chosen[k.m_per_block, k.n_per_block, k.padding] = offered
+    scalar = [o for o in instances if problem(o.kernel) == wanted and "scalar-mnk" in o.rules]
+    return sorted([*chosen.values(), *scalar], key=lambda offered: offered.id)

@@ -1,0 +1,69 @@
+"""The files of the `ck4inductor` package."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from ck_gen import files
+from ck_gen.emit import cpp
+from ck_gen.emit.render import render
+from ck_gen.errors import CkGenError, Location
+from ck_gen.gpus import Gpu
+from ck_gen.inductor.ck4inductor import _data
+from ck_gen.inductor.offer import Offer, Offered, preselect
+from ck_gen.inductor.ops import TARGETS, Target, argument_order, op_fields
+from ck_gen.parse.session import Session, open_session
+from ck_gen.parse.sources import read_declarations, read_names
+from ck_gen.tree import CkTree
+
+_RUNTIME = Path(__file__).parent / "ck4inductor"
+# Inductor compiles against the first two. Its standalone runner includes the third's sources.
+_COPIED_FOLDERS = ("include", "library/include", "library/src/utility")
+_HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
+
+
+def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, bytes]:
+    contents = {str(p.relative_to(_RUNTIME)): p.read_bytes() for p in _RUNTIME.rglob("*.py")}
+    for folder in _COPIED_FOLDERS:
+        for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
+            contents[str(file.relative_to(tree.root))] = files.read_bytes(file)
+    with open_session(tree, gpus[0]) as session:
+        contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
+        orders = {t.op_class.family: _order(session, t) for t in TARGETS.values()}
+    contents["data/argument_order.json"] = _data.seal(orders)
+    for family, target in TARGETS.items():
+        own = [offered for offered in offer.instances if type(offered.kernel) is family]
+        contents[f"data/{family.family}.json"] = _op_table(target, own)
+        if preselected := preselect(own):
+            contents["data/preselected.json"] = _op_table(target, preselected)
+    contents.setdefault("data/preselected.json", _data.seal({"values": [], "rows": []}))
+    left_out = [{**place._asdict(), "reason": reason} for place, reason in offer.left_out.items()]
+    contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
+    return contents
+
+
+def _bridge(session: Session) -> str:
+    """Declarations that PyTorch's sources expect in `ck`, and that this tree lacks there."""
+    if not session.tree.header(_HOST_TENSOR):
+        return ""
+    return render("inductor/bridge.h", present=read_names(session, _HOST_TENSOR))
+
+
+def _order(session: Session, target: Target) -> object:
+    for operation in read_declarations(session, target.header):
+        if operation.short_name == target.template:
+            return argument_order(target, operation)
+    raise CkGenError(f"declares no {target.template}, which Inductor uses", Location(target.header))
+
+
+def _op_table(target: Target, instances: Sequence[Offered]) -> bytes:
+    """Each op as the numbers of its values, in the order of its class's fields."""
+    names = [field.name for field in dataclasses.fields(target.op_class)]
+    numbers: dict[object, int] = {}
+    rows = []
+    for offered in instances:
+        fields = op_fields(offered.kernel)
+        fields["provenance"] = (offered.id, offered.parent_id, "+".join(offered.rules) or None)
+        rows.append([numbers.setdefault(fields[name], len(numbers)) for name in names])
+    return _data.seal({"values": list(numbers), "rows": rows})

@@ -1,0 +1,91 @@
+"""Build the wheel, byte for byte the same from the same tree and options."""
+
+import base64
+import csv
+import hashlib
+import io
+import logging
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from ck_gen import __version__, files
+from ck_gen.emit.render import render
+from ck_gen.emit.writer import refuse_inside, write_folder
+from ck_gen.errors import CkGenError, UsageError, suggest
+from ck_gen.families import FAMILIES
+from ck_gen.files import StrPath
+from ck_gen.gpus import DEFAULT_ARCH, find_gpu
+from ck_gen.inductor.offer import Offer, decide
+from ck_gen.inductor.package import package_files
+from ck_gen.inductor.pool import POOLS
+from ck_gen.tree import find_tree
+
+# The incumbent's name, so that pip replaces it instead of mixing the two.
+_DISTRIBUTION = "rocm_composable_kernel"
+
+log = logging.getLogger(__name__)
+
+
+def build_inductor_wheel(
+    output: StrPath,
+    *,
+    ck: StrPath | None = None,
+    arch: str | Iterable[str] = DEFAULT_ARCH,
+    pool: str = "default",
+    derived: bool = True,
+) -> Path:
+    """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
+    if pool not in POOLS:
+        raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
+    named = {find_gpu(name) for name in ([arch] if isinstance(arch, str) else arch)}
+    gpus = sorted(named or [find_gpu(None)], key=lambda gpu: gpu.name)
+    tree = find_tree(ck)
+    refuse_inside(tree, Path(output))
+    licence = files.read_bytes(tree.root / "LICENSE")
+    offer = decide(tree, gpus, POOLS[pool], derived=derived)
+    _report(offer)
+
+    package = package_files(tree, gpus, offer)
+    # pip skips a wheel whose version is installed, so the version must follow the content.
+    content = files.digest_of({name: files.digest(data) for name, data in package.items()})
+    version = f"{__version__}+{'.'.join(gpu.name for gpu in gpus)}.h{content[:8]}"
+    package["_version.py"] = f'__version__ = "{version}"\n'.encode()
+    info = f"{_DISTRIBUTION}-{version}.dist-info"
+    members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
+        f"{info}/METADATA": render("inductor/METADATA", version=version, gpus=gpus).encode(),
+        f"{info}/WHEEL": render("inductor/WHEEL").encode(),
+        f"{info}/licenses/LICENSE": licence,
+    }
+    name = f"{_DISTRIBUTION}-{version}-py3-none-any.whl"
+    write_folder(Path(output), {name: _archive(members, f"{info}/RECORD")}, {}, ".ck-gen-wheel")
+    return Path(output) / name
+
+
+def _report(offer: Offer) -> None:
+    if not offer.instances:
+        raise CkGenError("this CK tree has no instance that Inductor could use on these GPUs")
+    counts = Counter((offered.kernel.family, bool(offered.rules)) for offered in offer.instances)
+    for family in FAMILIES:
+        own, derived = counts[family, False], counts[family, True]
+        report = log.info if own + derived else log.warning
+        report(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
+    log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(offer.left_out))
+
+
+def _archive(members: Mapping[str, bytes], record_name: str) -> bytes:
+    record = io.StringIO()
+    lines = csv.writer(record, lineterminator="\n")
+    for name, data in members.items():
+        checksum = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+        lines.writerow([name, f"sha256={checksum}", len(data)])
+    lines.writerow([record_name, "", ""])
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in {**members, record_name: record.getvalue().encode()}.items():
+            member = zipfile.ZipInfo(name)  # dated 1980
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

@@ -1,0 +1,43 @@
+"""What a header declares: its device operations, its tables and its names."""
+
+from typing import Any
+
+from ck_gen.parse import libclang
+from ck_gen.parse.libclang import Cursor, CursorKind
+from ck_gen.parse.operations import TEMPLATE_PARAMETERS, OperationReader
+
+
+def _declared_in(unit: libclang.Unit, header: str, kind: object) -> list[Cursor]:
+    return [
+        declaration
+        for scope in libclang.children(unit.cursor)
+        if scope.kind == CursorKind.NAMESPACE and libclang.location(scope).file == header
+        for declaration in libclang.descendants(scope, kind)
+    ]
+
+
+def operations(unit: libclang.Unit, header: str, reader: OperationReader) -> list[Any]:
+    templates = _declared_in(unit, header, CursorKind.CLASS_TEMPLATE)
+    return [reader.declared(t).operation.to_json() for t in templates if reader.is_operation(t)]
+
+
+def tables(unit: libclang.Unit, header: str, reader: OperationReader) -> list[Any]:
+    """The alias templates of tuples, as the fields of `tables.Table`."""
+    found = []
+    for template in _declared_in(unit, header, CursorKind.TYPE_ALIAS_TEMPLATE_DECL):
+        parts = libclang.children(template)
+        (alias,) = (part for part in parts if part.kind == CursorKind.TYPE_ALIAS_DECL)
+        if alias.underlying_typedef_type.get_canonical().get_declaration().spelling == "tuple":
+            open_parameters = [
+                (part.spelling, part.type.get_canonical().spelling)
+                for part in parts
+                if part.kind in TEMPLATE_PARAMETERS and "=" not in libclang.text(part)
+            ]
+            lines = template.extent.start.line, template.extent.end.line
+            found.append((reader.values.name(template).value, header, lines, open_parameters))
+    return found
+
+
+def names_in_ck(unit: libclang.Unit) -> list[str]:
+    scopes = (s for s in libclang.children(unit.cursor) if s.kind == CursorKind.NAMESPACE)
+    return sorted({c.spelling for s in scopes if s.spelling == "ck" for c in libclang.children(s)})
