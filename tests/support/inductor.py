@@ -42,7 +42,7 @@ MI300 = SimpleNamespace(
 
 def layout(dtype, size, order=None):
     """`order` lists the dimensions from the outermost in memory."""
-    strides = torch.empty_permuted(size, order or range(len(size)), device="meta").stride()
+    strides = torch.empty_permuted(size, order or tuple(range(len(size))), device="meta").stride()
     return ir.FixedLayout(DEVICE, DTYPES[dtype], list(size), list(strides))
 
 
