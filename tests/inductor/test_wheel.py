@@ -1,0 +1,124 @@
+import copy
+import dataclasses
+import sys
+from pathlib import Path
+
+import pytest
+
+import ck_gen
+from tests.support.paths import GEMM_TABLES, MINI, edit
+from tests.support.toolchain import run
+
+GEMM = "universal_gemm.gen_instances"
+BATCHED = "batched_universal_gemm.gen_instances"
+CONV = "grouped_conv_fwd.gen_instances"
+RENDERED = "include/ck/tensor_operation/gpu/device/impl/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+
+
+def rows(ops):
+    return {
+        (op.a_element_dtype, op.m_per_block, op.block_gemm_pipeline_scheduler[-9:]) for op in ops
+    }
+
+
+def test_the_pool_is_every_live_row_swept(package):
+    module = package(derived=False)
+    ops = module(GEMM).gen_ops_library()
+    large = {("F16", 128, "Intrawave"), ("F16", 256, "Intrawave"), ("F8", 128, "Intrawave")}
+    assert rows(ops) == large | {("F16", 64, "Intrawave"), ("F16", 64, "Interwave")}
+    assert {op.gemm_specialization[20:] for op in ops} == {"Default", "MPadding", "MNKPadding"}
+    assert len(ops) == 5 * 3
+    # The fp8 row is guarded for the device pass, so CK never registers it.
+    assert {op.a_element_dtype for op in module(BATCHED).gen_ops_library()} == {"BF16", "F8"}
+    assert len(module(CONV).gen_conv_ops_library()) == 2
+    assert len(package(derived=False, pool="full")(GEMM).gen_ops_library()) == 5 * 8
+
+
+def test_a_table_that_nothing_registers_counts_and_an_unsound_row_does_not(package, tree):
+    text = (tree / GEMM_TABLES).read_text()
+    row = next(line for line in text.splitlines() if "TILE(128, 128), 8>" in line)
+    rows_ = row.replace("128, 128", "192, 64") + row.replace("128, 128", "512, 512").rstrip(",")
+    unused = f"template <GemmSpecialization Padding> using unused = std::tuple<{rows_}>;\n"
+    edit(tree / GEMM_TABLES, "} // namespace", unused + "} // namespace")
+    module = package(ck=tree)
+    assert {op.m_per_block for op in module(GEMM).gen_ops_library()} == {64, 128, 192, 256}
+    assert "bytes of LDS" in (Path(module().__file__).parent / "data/left_out.json").read_text()
+
+
+def test_derived_ops_name_their_parent_and_rule(package):
+    module = package()
+    ops = module(GEMM).gen_ops_library() + module(BATCHED).gen_ops_library()
+    own = {op.provenance[0] for op in ops if not op.provenance[2]}
+    derived = [op.provenance for op in ops if op.provenance[2]]
+    assert {rules for _, _, rules in derived} >= {"f16-from-bf16", "scalar-n", "scalar-mnk"}
+    assert {parent for _, parent, _ in derived} <= own
+
+
+def test_several_gpus(package, caplog, tmp_path):
+    module = package(arch=["gfx950", "gfx942"])
+    assert "mix FNUZ and OCP" in caplog.text
+    assert {op.a_element_dtype for op in module(GEMM).gen_ops_library()} == {"F16"}
+    config = Path(module().include_roots()[0], "ck/config.h")
+    run("c++", "-E", "-D__HIP_DEVICE_COMPILE__", "-D__gfx950__", config)
+    with pytest.raises(AssertionError, match="generated for gfx942, gfx950 only"):
+        run("c++", "-E", "-D__HIP_DEVICE_COMPILE__", "-D__gfx90a__", config)
+
+
+def test_arguments_follow_the_trees_declaration(package, tree):
+    edit(tree / RENDERED, "AK1,\n          index_t BK1,", "BK1,\n          index_t AK1,")
+    edit(tree / RENDERED, "class LDSTypeA", "bool Fresh = true,\n          class LDSTypeA")
+    items = dict(package(ck=tree)(GEMM).gen_ops_library()[0].dict_items())
+    assert list(items).index("b_k1") + 1 == list(items).index("a_k1")
+    assert list(items)[-3:] == ["Fresh", "a_lds_dtype", "b_lds_dtype"]
+    assert items["Fresh"] == "true"
+
+
+def test_ops_behave_as_inductor_and_its_users_expect(package):
+    module = package()
+    op = module(GEMM).default_instances()[0]
+    assert type(op)(**dict(op.dict_items())) == op
+    assert op.name() == copy.deepcopy(op).name() != dataclasses.replace(op, a_k1=4).name()
+    before = op.name()
+    op.ds_layouts += ("Row",)
+    assert op.name() != before
+    assert op.name().endswith(op.key_name())
+    assert module().check_headers(("ck/config.h",))["ok"]
+    assert not module().check_headers(("ck/absent.hpp",))["ok"]
+    assert "+gfx942" in module().__version__
+
+
+def test_a_caller_cannot_change_what_the_next_one_gets(package):
+    ops = package()(GEMM).gen_ops_library
+    original, spoiled = copy.deepcopy(ops()), ops()
+    spoiled[0].block_size = 1
+    spoiled.pop()
+    assert ops() == original
+    ops.cache_clear()
+    assert ops() == original
+
+
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda f: f.write_text(f.read_text().replace("256", "255"))]
+)
+def test_a_damaged_package_imports_and_then_says_so(package, damage):
+    module = package()
+    for file in (Path(module().__file__).parent / "data").iterdir():
+        damage(file)
+    with pytest.raises(RuntimeError, match=r"grouped_conv_fwd\.json: .* install the"):
+        module(CONV).gen_conv_ops_library()
+
+
+def test_it_needs_only_the_standard_library(package):
+    site = Path(package()().__file__).parents[1]
+    code = f"import ck4inductor.{GEMM} as m; print(len(m.gen_ops_library()))"
+    assert int(run(sys.executable, "-S", "-E", "-c", code, cwd=site)) > 0
+
+
+def test_the_wheel_is_reproducible_and_replaces_our_last(cli, tree, tmp_path):
+    result = cli("inductor", "-o", tmp_path / "a")
+    assert "TORCHINDUCTOR_MAX_AUTOTUNE_CONV_BACKENDS" in result.stderr
+    first = Path(result.stdout.strip())
+    assert ck_gen.build_inductor_wheel(tmp_path / "b", ck=tree).read_bytes() == first.read_bytes()
+    other = ck_gen.build_inductor_wheel(tmp_path / "a", ck=MINI, derived=False)
+    assert other != first
+    assert list((tmp_path / "a").glob("*.whl")) == [other]

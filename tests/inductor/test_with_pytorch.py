@@ -1,0 +1,108 @@
+import json
+import random
+import re
+
+import pytest
+
+import ck_gen
+from tests.inductor.sweep import compile_all
+from tests.support import wheels
+
+pytestmark = pytest.mark.toolchain
+
+
+@pytest.fixture(scope="module")
+def site(pinned, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ours")
+    return wheels.install(ck_gen.build_inductor_wheel(folder, ck=pinned), folder / "site")
+
+
+@pytest.fixture(scope="module")
+def ours(site):
+    return wheels.candidates(site)
+
+
+def test_every_common_problem_has_a_candidate(ours):
+    assert [label for label, ops in ours.items() if not ops] == []
+
+
+def test_we_keep_the_incumbents_tiles_with_fewer_candidates(ours, pinned, tmp_path):
+    theirs = wheels.candidates(wheels.incumbent(pinned, tmp_path))
+    square = "mm f16 rc 4096x4096x4096"
+    assert len(theirs[square]) == 640
+    assert len(ours[square]) * 2.4 <= 640
+
+    def tiles(ops):
+        keys = ("m_per_block", "n_per_block", "k_per_block", "block_gemm_pipeline_version")
+        return {(*(op[key] for key in keys), op["block_gemm_pipeline_scheduler"]) for op in ops}
+
+    def registered(arch, label):
+        case = wheels.CASES[label]
+        family = "grouped_conv_fwd" if case["kind"] == "conv" else "universal_gemm"
+        chosen = catalogs[arch].select(f"a_dtype={case['dtype']}", family=family)
+        kernels = (e.typed for e in chosen if getattr(e.typed, "b_layout", "") != "Row")
+        return {(k.m_per_block, k.n_per_block, k.k_per_block, k.pipeline) for k in kernels}
+
+    catalogs = {arch: ck_gen.load(ck=pinned, arch=arch) for arch in ("gfx942", "gfx950")}
+    unexplained = []
+    for label in ours:
+        if lost := tiles(theirs[label]) - tiles(ours[label]):
+            only_gfx950 = registered("gfx950", label) - registered("gfx942", label)
+            unexplained += [(label, *t[:3]) for t in lost if (*t[:3], t[3][-2:]) not in only_gfx950]
+    assert unexplained == [("mm bf16 cr 4096x4096x4096", 224, 256, 64)]  # commented out in CK
+
+
+def test_every_op_is_valid(site):
+    code = """
+import json
+from ck4inductor.batched_universal_gemm.gen_instances import gen_ops_library as batched
+from ck4inductor.grouped_conv_fwd.gen_instances import gen_conv_ops_library as conv
+from ck4inductor.universal_gemm.gen_instances import gen_ops_library, gen_ops_preselected
+assert all(op in gen_ops_library() for op in gen_ops_preselected()[::10])
+ops = gen_ops_library() + batched() + conv()
+print(json.dumps([(op.name(), str(op), dict(op.dict_items())) for op in ops]))
+"""
+    ops = json.loads(wheels.python_with(site, "-c", code))
+    known = re.compile(
+        r"B?F16|T?F32|B?F8|Row|Col|PassThrough|NHWG[CK]|NG[CK]HW|GKYXC|GKCYX"
+        r"|GemmSpecialization::(Default|MPadding|MNKPadding)"
+        r"|BlockGemmPipelineScheduler::Int(ra|er)wave|BlockGemmPipelineVersion::v[1-5]"
+        r"|ConvolutionForwardSpecialization::(Default|Filter1x1(Stride1)?Pad0)"
+    )
+    assert len({name for name, _, _ in ops}) == len(ops) > 5000
+    for name, text, fields in ops:
+        assert name.isidentifier() and len(name) <= 100 and "*/" not in text
+        assert len(fields) == (49 if "n_dim_spatial" in fields else 48)
+        for value in fields.values():
+            members = value if isinstance(value, list) else [value]
+            assert all(type(m) is int or known.fullmatch(m) for m in members), (name, value)
+
+
+def test_cks_own_test_passes(site, pinned):
+    wheels.python_with(site, "-B", "-m", "unittest", "discover", "-s", pinned / "python/test")
+    assert (
+        wheels.python_with(site, "-c", "import ck4inductor as m; print(m.check_headers()['ok'])")
+        == "True\n"
+    )
+
+
+def test_torch_compile_reaches_the_autotuner_with_our_choices(site):
+    answers = wheels.ask_inductor(site, [("autotune", kind) for kind in ("mm", "bmm", "conv")])
+    for names, template in zip(answers, ("ck_gemm", "ck_batched_gemm", "ck_conv"), strict=True):
+        assert sum(template in name for name in names) == 4
+
+
+def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
+    choose = random.Random(3).choice
+    chosen = []
+    for kind in ("conv", "addmm", "bmm", "rowwise"):
+        label = choose([label for label in ours if label.startswith(kind)])
+        smallest = min(op["m_per_block"] * op["n_per_block"] for op in ours[label])
+        small = [
+            i
+            for i, op in enumerate(ours[label])
+            if op["m_per_block"] * op["n_per_block"] <= 2 * smallest
+        ]
+        chosen.append((label, choose(small)))
+    results = list(compile_all(site, chosen, tmp_path))
+    assert all(isinstance(count, int) and count > 0 for count in results), results
