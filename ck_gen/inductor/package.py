@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from ck_gen import files
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
+from ck_gen.families.xdl import UniversalGemm
 from ck_gen.gpus import Gpu
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.offer import Offer, Offered, preselect
@@ -20,6 +22,7 @@ from ck_gen.tree import CkTree
 _RUNTIME = Path(__file__).parent / "ck4inductor"
 # Inductor compiles against the first two. Its standalone runner includes the third's sources.
 _COPIED_FOLDERS = ("include", "library/include", "library/src/utility")
+_SUPPORT_CHECK = re.compile(rb"bool IsSupportedArgument\(const Argument& arg\)\s*\{")
 _HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
 
 
@@ -28,6 +31,11 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, 
     for folder in _COPIED_FOLDERS:
         for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
             contents[str(file.relative_to(tree.root))] = files.read_bytes(file)
+    if any(
+        "scalar-n" in offered.rules or "scalar-mnk" in offered.rules for offered in offer.instances
+    ):
+        gemm = f"include/{TARGETS[UniversalGemm].header}"
+        contents[gemm] = _refusing_scalar_split_k(contents[gemm], gemm)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
         orders = {t.op_class.family: _order(session, t) for t in TARGETS.values()}
@@ -41,6 +49,17 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, 
     left_out = [{**place._asdict(), "reason": reason} for place, reason in offer.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
     return contents
+
+
+def _refusing_scalar_split_k(header: bytes, name: str) -> bytes:
+    """CK sums split-K results of one 16-bit element with an integer addition. Its own rows never
+    ask for that, but our scalar ones could, so the packaged template must decline."""
+    guard = render("inductor/split_k_guard.h").encode()
+    guarded, count = _SUPPORT_CHECK.subn(lambda opening: opening[0] + b"\n" + guard, header)
+    if count != 1:
+        message = "cannot keep derived instances from splitting K in this CK; use --no-derived"
+        raise CkGenError(message, Location(name))
+    return guarded
 
 
 def _bridge(session: Session) -> str:

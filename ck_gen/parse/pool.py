@@ -18,6 +18,10 @@ TIME_LIMIT = 120.0
 """Seconds for one translation unit. The slowest of CK's take a tenth of this."""
 
 
+class _Crash(CkGenError):
+    pass
+
+
 class _Worker:
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="ck-gen-")
@@ -50,7 +54,7 @@ class _Worker:
                 self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
             )
             message = f"libclang crashed or ran out of memory here ({last_words or status})"
-            raise CkGenError(message, Location(job.subject))
+            raise _Crash(message, Location(job.subject))
         return json.loads(answer)
 
     def stop(self) -> None:
@@ -66,22 +70,33 @@ class Pool:
         self.size = min(len(os.sched_getaffinity(0)), 16)
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._started: list[_Worker] = []
+        self._closed = False
 
     def run(self, job: Job) -> Any:
-        try:
-            worker = self._idle.get_nowait()
-        except queue.Empty:
+        answer = None
+        # What crashes a used worker may be the remains of an earlier job, so a new one decides.
+        with contextlib.suppress(queue.Empty, _Crash):
+            answer = self._ask(self._idle.get_nowait(), job)
+        if answer is None:
             self._started.append(worker := _Worker())
+            answer = self._ask(worker, job)
+        if "error" in answer:
+            raise CkGenError(answer["error"], Location(*answer["location"]))
+        return answer
+
+    def _ask(self, worker: _Worker, job: Job) -> Any:
+        if self._closed:
+            worker.stop()
+            raise CkGenError("the run has ended")
         try:
             answer = worker.ask(job)
         except CkGenError:
             worker.process.kill()
             raise
         self._idle.put(worker)
-        if "error" in answer:
-            raise CkGenError(answer["error"], Location(*answer["location"]))
         return answer
 
     def close(self) -> None:
+        self._closed = True
         for worker in self._started:
             worker.stop()

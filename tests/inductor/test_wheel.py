@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import ck_gen
-from tests.support.paths import GEMM_TABLES, MINI, edit
+from tests.support.paths import GEMM_TABLES, MINI, SOURCES, edit
 from tests.support.toolchain import run
 
 GEMM = "universal_gemm.gen_instances"
@@ -52,6 +52,23 @@ def test_derived_ops_name_their_parent_and_rule(package):
     derived = [op.provenance for op in ops if op.provenance[2]]
     assert {rules for _, _, rules in derived} >= {"f16-from-bf16", "scalar-n", "scalar-mnk"}
     assert {parent for _, parent, _ in derived} <= own
+
+
+def test_scalar_instances_decline_to_split_k(package, tmp_path):
+    include = package()().include_roots()[0]
+    (tmp_path / "a.cpp").write_text(f"""
+        #include "{SOURCES}/names.hpp"
+        #include "{RENDERED.removeprefix("include/")}"
+        using namespace ck::tensor_operation::device;
+        using H = ck::half_t;
+        template <int Width> using G = DeviceGemmMultiD_Xdl_CShuffle_V3<Row, Col, ck::Tuple<>, Row,
+            H, H, ck::Tuple<>, H, float, H, Same, Same, Same, GemmSpecialization::Default,
+            SHAPE(128), Sequence<Width>>;
+        template <int Width> int takes(int k) {{ return G<Width>::IsSupportedArgument({{k}}); }}
+        int main() {{ printf("%d%d%d", takes<1>(1), takes<1>(2), takes<2>(2)); }}
+    """)
+    run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
+    assert run(tmp_path / "a") == "101"
 
 
 def test_several_gpus(package, caplog, tmp_path):

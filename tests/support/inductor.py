@@ -47,7 +47,9 @@ def layout(dtype, size, order=None):
 
 
 def buffers(*layouts):
-    return [ir.InputBuffer(name=f"in{index}", layout=one) for index, one in enumerate(layouts)]
+    inputs = [ir.InputBuffer(name=f"in{index}", layout=one) for index, one in enumerate(layouts)]
+    V.graph.name_to_buffer.update({buffer.name: buffer for buffer in inputs})
+    return inputs
 
 
 def template_for(kind, dtype, order, size=None, out=None):
