@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,11 @@ def cache_dir() -> Path:
 
 def absolute(path: StrPath) -> Path:
     return Path(os.path.realpath(path))
+
+
+def several(items: StrPath | Iterable[StrPath]) -> list[str]:
+    """An argument that may be one name or path, or many."""
+    return [os.fspath(i) for i in ([items] if isinstance(items, str | os.PathLike) else items)]
 
 
 def digest(content: bytes) -> str:

@@ -9,9 +9,10 @@ import attrs
 
 from ck_gen.catalog import identity
 from ck_gen.catalog.columns import readable_name
-from ck_gen.catalog.selection import matcher
+from ck_gen.catalog.selection import Condition
 from ck_gen.errors import CkGenError, Location
-from ck_gen.families import FAMILIES, Kernel, family_of
+from ck_gen.families import FAMILIES, Kernel, family_of, find_family
+from ck_gen.files import several
 from ck_gen.gpus import Gpu
 from ck_gen.model import Found, Instance, Operation, Origin, Value
 
@@ -75,6 +76,10 @@ class Context:
     inputs: dict[str, str] = attrs.Factory(dict)
     """The fingerprint of each file and folder that was read."""
 
+    @property
+    def options(self) -> list[str]:
+        return [*(f"-I{d}" for d in self.include_dirs), *(f"-D{d}" for d in self.defines)]
+
 
 @attrs.frozen
 class Catalog:
@@ -93,7 +98,7 @@ class Catalog:
 
     def __getitem__(self, id_: str) -> Entry:
         """The entry with an id, a name, or the unambiguous start of an id."""
-        start = id_.strip().lower().rpartition("_")[2]
+        start = str(id_).strip().lower().rpartition("_")[2]
         if start in self._by_id:
             return self._by_id[start]
         matches = [entry for entry in self if start and entry.id.startswith(start)]
@@ -122,16 +127,24 @@ class Catalog:
     def select(
         self,
         *where: str,
-        family: str | Iterable[str] = (),
-        ids: str | Iterable[str] = (),
+        family: str | Iterable[str] | None = None,
+        ids: str | Iterable[str] | None = None,
     ) -> "Catalog":
         """The entries that meet every condition, such as `"dtype=bf16"` or `"ak1>=8"`."""
-        families, ids = ([x] if isinstance(x, str) else list(x) for x in (family, ids))
-        conditions = [*where, *([f"family={','.join(families)}"] if families else [])]
+        chosen = self
+        if ids is not None:
+            wanted = {self[id_].id for id_ in several(ids)}
+            chosen = chosen.keep(lambda entry: entry.id in wanted)
+        if family is not None:
+            names = {find_family(name).family for name in several(family)}
+            chosen = chosen.keep(lambda entry: entry.family in names)
         operations = {entry.instance.operation for entry in self}
-        tests = [matcher(condition, operations, self.gpu) for condition in conditions]
-        chosen = {self[id_].id for id_ in ids}
-        return self.keep(lambda e: (not chosen or e.id in chosen) and all(t(e) for t in tests))
+        for text in where:
+            condition = Condition(text, operations, self.gpu)
+            before, chosen = chosen, chosen.keep(condition.holds)
+            if before and not chosen:
+                log.warning("nothing is left after '%s'%s", text, condition.hint(before))
+        return chosen
 
     def keep(self, wanted: Callable[[Entry], object]) -> "Catalog":
         return attrs.evolve(self, entries=tuple(filter(wanted, self)))
@@ -145,9 +158,14 @@ class Catalog:
 
     def summary(self) -> str:
         typed = sum(entry.family is not None for entry in self)
+        return f"{self.gpu.name}: {len(self):,} instance{'s' * (len(self) != 1)}, {typed:,} typed"
+
+    def accounts(self) -> str:
+        """What became of each sighting."""
+        found = len(self) + self.duplicates + len(self.rejections)
         return (
-            f"{len(self):,} instances for {self.gpu.name}, {typed:,} of them typed "
-            f"(left out: {self.duplicates:,} duplicates, {len(self.rejections):,} rejected)"
+            f"found {found:,} = {len(self):,} kept + {self.duplicates:,} repeated + "
+            f"{len(self.rejections):,} rejected"
         )
 
 

@@ -24,6 +24,7 @@ _OTHER_NAMES = {
     "specialization": "ConvBackwardDataSpecialization ConvBackwardWeightSpecialization",
 }
 SUMMARY_FIELDS = ("dtype", "layout", "tile")
+HEADINGS = {"block_size": "block", "specialization": "conv"}
 
 
 @functools.cache
@@ -65,6 +66,23 @@ def column(instance: Instance, field: str) -> str:
         case "c_vector":
             return column(instance, "c_vectors").partition("x")[0]
     return ""
+
+
+def abbreviated(instance: Instance, field: str) -> str:
+    """A field as a table shows it, to fit 80 columns."""
+    text = column(instance, field)
+    match field:
+        case "dtype":
+            return re.sub("_fnuz|_ocp", "", text)  # the GPU decides which
+        case "layout" if text.count("/") == 2:
+            return text.rpartition("/")[0]  # a convolution's output follows its input
+        case "scheduler":
+            return text.removesuffix("wave").lower()
+        case "padding":
+            return text.removesuffix("Padding").replace("Default", "none")
+        case "specialization":
+            return text.removeprefix("Filter").replace("Stride", "S").replace("Pad", "P")
+    return text
 
 
 def readable_name(instance: Instance, id_: str, limit: int = 100) -> str:

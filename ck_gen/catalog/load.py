@@ -1,6 +1,7 @@
 """Build a catalog from CK's library, C++ sources, manifests and family objects."""
 
 import functools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,9 +11,9 @@ from ck_gen import files
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Context, collect
 from ck_gen.catalog.rebind import Declarations
-from ck_gen.errors import CkGenError, Location
+from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.families.base import Family
-from ck_gen.files import StrPath, absolute
+from ck_gen.files import StrPath, absolute, several
 from ck_gen.gpus import find_gpu
 from ck_gen.model import Found, Origin
 from ck_gen.parse.library import read_library
@@ -25,16 +26,21 @@ def load(
     *sources: StrPath | Family,
     ck: StrPath | None = None,
     arch: str | None = None,
-    folders: Iterable[str] = (),
+    folders: str | Iterable[str] = (),
     all_folders: bool = False,
-    include_dirs: Iterable[StrPath] = (),
-    defines: Iterable[str] = (),
+    include_dirs: StrPath | Iterable[StrPath] = (),
+    defines: str | Iterable[str] = (),
 ) -> Catalog:
     """The instances in `sources`: C++ files, manifests and family objects.
 
     Without sources, or with `folders` or `all_folders`, those of CK's instance library.
     """
-    folders = [folders] if isinstance(folders, str) else list(folders)
+    folders = several(folders)
+    for source in sources:
+        if not isinstance(source, str | os.PathLike | Family):
+            raise UsageError(
+                f"a source is a path or a family object, not a {type(source).__name__}"
+            )
     kernels = [source for source in sources if isinstance(source, Family)]
     paths = [Path(source) for source in sources if not isinstance(source, Family)]
     manifests = {path: manifest.read(path) for path in paths if path.suffix.lower() == ".json"}
@@ -48,8 +54,10 @@ def load(
     contexts = [stored.context for stored in manifests.values()]
     context = Context(
         None,
-        _once(*(c.include_dirs for c in contexts), (str(absolute(d)) for d in include_dirs)),
-        _once(*(c.defines for c in contexts), defines),
+        _once(
+            *(c.include_dirs for c in contexts), (str(absolute(d)) for d in several(include_dirs))
+        ),
+        _once(*(c.defines for c in contexts), several(defines)),
         {str(absolute(path)): files.fingerprint(path) for path in manifests},
     )
     wants_library = bool(folders or all_folders or not sources)
@@ -57,7 +65,7 @@ def load(
     if wants_library or cpp_files or kernels:
         tree = find_tree(ck)
         with open_session(tree, gpu) as session:
-            declarations = Declarations(session)
+            declarations = Declarations(session, context.include_dirs)
             found = [*map(declarations.rebind, found), *map(declarations.bind, kernels)]
             if wants_library:
                 found += read_library(session, tree.folders(folders, everything=all_folders))
@@ -72,9 +80,10 @@ def _once(*groups: Iterable[str]) -> tuple[str, ...]:
 
 
 def _read_sources(session: Session, sources: Sequence[Path], context: Context) -> list[Found]:
-    options = [*(f"-I{d}" for d in context.include_dirs), *(f"-D{d}" for d in context.defines)]
     unique = list({absolute(source): source for source in sources}.values())
-    results = session.map(lambda file: read_source(session, file, options), unique, "Reading")
+    results = session.map(
+        lambda file: read_source(session, file, context.options), unique, "Reading"
+    )
     return [sighting for result in results for sighting in result]
 
 

@@ -1,7 +1,8 @@
 """Fit values that were not parsed from a CK tree to that tree's declarations, by name."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import attrs
 
@@ -25,13 +26,14 @@ _VOCABULARY_HEADERS = (
 
 
 class Declarations:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, include_dirs: Sequence[str] = ()) -> None:
+        self._include_dirs = include_dirs
         self._tree = session.tree
         self._in_header = functools.cache(functools.partial(read_declarations, session))
 
     def bind(self, kernel: Family, origin: Origin = _IN_PYTHON) -> Found:
         operation = self._find(kernel.header, kernel.template, kernel.interface)
-        own = (name if self._tree.header(name) else str(absolute(name)) for name in kernel.includes)
+        own = map(self._find_header, kernel.includes)
         includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
         return Found(_fit(kernel.to_values(), operation, includes), origin)
 
@@ -46,6 +48,14 @@ class Declarations:
             raise CkGenError(f"in this CK tree, {error.message}", found.origin.location) from None
         instance = attrs.evolve(instance, headerless=found.instance.headerless)
         return attrs.evolve(found, instance=instance)
+
+    def _find_header(self, name: str) -> str:
+        if self._tree.header(name):
+            return name
+        for folder in (".", *self._include_dirs):
+            if (file := absolute(Path(folder, name))).is_file():
+                return str(file)
+        raise CkGenError("no such header, in CK, here or in the include folders", Location(name))
 
     def _find(self, header: str, name: str, interface: str) -> Operation:
         for operation in self._in_header(header):

@@ -6,7 +6,14 @@ import re
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from ck_gen.catalog.columns import SUMMARY_FIELDS, column, parameters_by_field, positions
+from ck_gen.catalog.columns import (
+    HEADINGS,
+    SUMMARY_FIELDS,
+    abbreviated,
+    column,
+    parameters_by_field,
+    positions,
+)
 from ck_gen.errors import UsageError, suggest
 from ck_gen.families import find_family
 from ck_gen.families.vocabulary import DATA_TYPES, GEMM_LAYOUTS, brief
@@ -18,6 +25,7 @@ if TYPE_CHECKING:
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_SAME_FLAG = {"true": "1", "false": "0", "1": "true", "0": "false"}
 _ABOUT_ENTRY: dict[str, Callable[["Entry"], list[str]]] = {
     "id": lambda entry: [entry.id],
     "name": lambda entry: [entry.name],
@@ -28,34 +36,41 @@ _ABOUT_ENTRY: dict[str, Callable[["Entry"], list[str]]] = {
 }
 
 
-def texts(entry: "Entry", field: str) -> list[str]:
-    """A field of an entry. Only those about its origins can have more than one value."""
-    return _ABOUT_ENTRY[field](entry) if field in _ABOUT_ENTRY else [column(entry.instance, field)]
+class Condition:
+    def __init__(self, text: str, operations: Iterable[Operation], gpu: Gpu) -> None:
+        if not (parts := _CONDITION.fullmatch(text)):
+            raise UsageError(f"'{text}' is no condition; write FIELD=VALUE, >=, <=, >, < or !=")
+        field, self._relation, self._wanted = parts.groups()
+        self._field = {heading: name for name, heading in HEADINGS.items()}.get(field, field)
+        known = [*_ABOUT_ENTRY, *SUMMARY_FIELDS, *parameters_by_field()]
+        known += [name for operation in operations for name in positions(operation)]
+        if self._field not in known:
+            raise UsageError(f"unknown field '{field}' in '{text}'{suggest(field, known)}")
+        if self._relation in _COMPARISONS and not self._wanted.isdecimal():
+            raise UsageError(f"{self._relation} compares numbers, but '{self._wanted}' is none")
+        choices = [_normal(field, choice.strip(), gpu) for choice in self._wanted.split(",")]
+        self._pattern = re.compile("|".join(map(fnmatch.translate, choices)), re.IGNORECASE)
 
+    def holds(self, entry: "Entry") -> bool:
+        texts = self._texts(entry)
+        if compare := _COMPARISONS.get(self._relation):
+            return any(text.isdecimal() and compare(int(text), int(self._wanted)) for text in texts)
+        texts += [_SAME_FLAG[text] for text in texts if text in _SAME_FLAG]
+        return any(map(self._pattern.match, texts)) != (self._relation == "!=")
 
-def matcher(condition: str, operations: Iterable[Operation], gpu: Gpu) -> Callable[["Entry"], bool]:
-    if not (parts := _CONDITION.fullmatch(condition)):
-        raise UsageError(f"'{condition}' is no condition; write FIELD=VALUE, >=, <=, >, < or !=")
-    field, relation, wanted = parts.groups()
-    known = [*_ABOUT_ENTRY, *SUMMARY_FIELDS, *parameters_by_field()]
-    known += [name for operation in operations for name in positions(operation)]
-    if field not in known:
-        raise UsageError(f"unknown field '{field}' in '{condition}'{suggest(field, known)}")
-
-    if compare := _COMPARISONS.get(relation):
-        if not wanted.isdecimal():
-            raise UsageError(f"{relation} compares numbers, but '{wanted}' is none")
-        return lambda entry: any(
-            text.isdecimal() and compare(int(text), int(wanted)) for text in texts(entry, field)
+    def hint(self, entries: Iterable["Entry"]) -> str:
+        present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
+        return (
+            f"; {self._field} is {', '.join(present[:12])}{', ...' * (len(present) > 12)}"
+            if present
+            else ""
         )
-    choices = [_normal(field, choice.strip(), gpu) for choice in wanted.split(",")]
-    pattern = re.compile("|".join(map(fnmatch.translate, choices)), re.IGNORECASE)
-    as_number = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
-    def equals(text: str) -> bool:
-        return bool(pattern.match(text) or pattern.match(as_number.get(text, text)))
-
-    return lambda entry: any(map(equals, texts(entry, field))) != (relation == "!=")
+    def _texts(self, entry: "Entry") -> list[str]:
+        """The field's values, or its one value both in full and as a table shows it."""
+        if self._field in _ABOUT_ENTRY:
+            return _ABOUT_ENTRY[self._field](entry)
+        return [column(entry.instance, self._field), abbreviated(entry.instance, self._field)]
 
 
 def _normal(field: str, choice: str, gpu: Gpu) -> str:

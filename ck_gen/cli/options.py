@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 import ck_gen
+from ck_gen.cli.app import note
 
 if TYPE_CHECKING:
     from ck_gen import Catalog
@@ -64,8 +65,9 @@ class Selection(NamedTuple):
             include_dirs=self.include_dirs,
             defines=self.defines,
         )
+        note(catalog.accounts())
         ids = [id_ for group in self.ids for id_ in group.split(",")]
-        return catalog.select(*self.where, family=self.family, ids=ids)
+        return catalog.select(*self.where, family=self.family or None, ids=ids or None)
 
 
 def selecting(command: Command) -> Command:

@@ -9,7 +9,7 @@ from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.rebind import in_tree
-from ck_gen.emit import cpp
+from ck_gen.emit import cpp, own_types
 from ck_gen.emit.render import render
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, refuse_inside, write_folder
@@ -48,6 +48,7 @@ def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree
 
 def library_files(catalog: Catalog, tree: CkTree, dep_target: str = MANIFEST) -> dict[str, str]:
     shards = shard(catalog)
+    own_types.verify(catalog, tree)
     context = catalog.context
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}

@@ -15,7 +15,7 @@ from ck_gen.emit.render import render
 from ck_gen.emit.writer import refuse_inside, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families import FAMILIES
-from ck_gen.files import StrPath
+from ck_gen.files import StrPath, several
 from ck_gen.gpus import DEFAULT_ARCH, find_gpu
 from ck_gen.inductor.offer import Offer, decide
 from ck_gen.inductor.package import package_files
@@ -39,7 +39,7 @@ def build_inductor_wheel(
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
     if pool not in POOLS:
         raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
-    named = {find_gpu(name) for name in ([arch] if isinstance(arch, str) else arch)}
+    named = {find_gpu(name) for name in several(arch)}
     gpus = sorted(named or [find_gpu(None)], key=lambda gpu: gpu.name)
     tree = find_tree(ck)
     refuse_inside(tree, Path(output))

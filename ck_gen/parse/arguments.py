@@ -25,6 +25,7 @@ def clang_arguments(
     return [
         *_LANGUAGE,
         "-ferror-limit=1",
+        "-D__CK_GEN__",
         *(f"-D{macro}=1" for macro in gpu.macros),
         *(f"-I{folder}" for folder in folders),
         *(f"--system-header-prefix={prefix}/" for prefix in ("ck", "ck_tile", "hip")),

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
@@ -89,6 +90,10 @@ def _as_error(diagnostic: Any, main: str) -> CkGenError:
     message = diagnostic.spelling
     if len(message) > 400:
         message = f"{message[:250]} [...] {message[-140:]}"
+    if re.search(r"'(hip[A-Z/]|__[a-z])", message):
+        message += (
+            "; if this is part of HIP, ck-gen's stand-in lacks it: declare it under __CK_GEN__"
+        )
     where = _location(diagnostic.location) or Location(main)
     if diagnostic.location.is_in_system_header:
         for note in diagnostic.children:
@@ -119,6 +124,16 @@ def fingerprints(unit: Unit, main: str) -> dict[str, str]:
         content = _file_contents(unit, file, ctypes.byref(size))
         digests[os.path.realpath(name)] = digest(ctypes.string_at(content, size.value))
     return digests
+
+
+def own_files(unit: Unit, main: str) -> set[str]:
+    """The user's files that include others."""
+    return {main} | {
+        found.source.name
+        for found in unit.get_includes()
+        if found.source
+        and not cindex.SourceLocation.from_offset(unit, found.source, 0).is_in_system_header
+    }
 
 
 def children(cursor: Cursor) -> list[Cursor]:

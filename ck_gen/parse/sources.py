@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ck_gen.errors import CkGenError, Location
-from ck_gen.files import absolute
+from ck_gen.files import absolute, digest_of
 from ck_gen.model import Found, Operation
 from ck_gen.parse.arguments import clang_arguments
 from ck_gen.parse.jobs import Task
@@ -20,6 +20,14 @@ def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> 
     _require_text(source, session)
     arguments = clang_arguments(session.tree, session.gpu, options=options)
     job = session.job("mentions", absolute(source), arguments)
+    return list(session.found(session.answer(job)))
+
+
+def read_text(session: Session, text: str, options: Sequence[str] = ()) -> list[Found]:
+    """Like `read_source`, for a source that isn't written yet."""
+    arguments = clang_arguments(session.tree, session.gpu, options=options)
+    main = session.folder / f"{digest_of(text)}.cpp"
+    job = session.job("mentions", main, arguments, text=text, subject="the generated source")
     return list(session.found(session.answer(job)))
 
 

@@ -13,7 +13,7 @@ from clang import cindex
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.files import replacing, write_atomically
-from ck_gen.parse import libclang, outline
+from ck_gen.parse import libclang, lookups, outline
 from ck_gen.parse.jobs import Job, pack
 from ck_gen.parse.mentions import MentionReader
 from ck_gen.parse.operations import OperationReader
@@ -56,6 +56,8 @@ def run(job: Job, scratch: Path) -> dict[str, Any]:
     inputs = {
         name: d for name, d in libclang.fingerprints(unit, job.main).items() if name not in ours
     }
+    if job.task == "mentions" and not job.text:
+        inputs = lookups.candidates(libclang.own_files(unit, job.main), arguments) | inputs
     return {"result": result, "inputs": inputs}
 
 

@@ -1,19 +1,17 @@
 """What `list` and `show` print."""
 
 import itertools
-import re
 from collections import Counter
 
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Entry
-from ck_gen.catalog.columns import column, parameters_by_field
+from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
 from ck_gen.errors import UsageError
 from ck_gen.families import family_of
 from ck_gen.report.table import csv_table, text_table
 from ck_gen.spelling import spell, spell_instance
 
 _TABLE = ("dtype", "layout", "tile", "block_size", "pipeline", "padding", "specialization")
-_HEADINGS = {"block_size": "block", "specialization": "conv"}
 
 
 def listing(catalog: Catalog, format: str = "table", *, width: int | None = None) -> str:
@@ -38,7 +36,7 @@ def _title(entry: Entry) -> str:
 
 
 def _tables(catalog: Catalog, width: int | None) -> str:
-    header = ["id", *(_HEADINGS.get(field, field) for field in _TABLE)]
+    header = ["id", *(HEADINGS.get(field, field) for field in _TABLE)]
     return "\n".join(
         f"{title}\n" + text_table(header, map(_table_row, entries), width)
         for title, entries in itertools.groupby(sorted(catalog, key=_title), _title)
@@ -46,16 +44,8 @@ def _tables(catalog: Catalog, width: int | None) -> str:
 
 
 def _table_row(entry: Entry) -> list[str]:
-    cells = {field: column(entry.instance, field) for field in _TABLE}
-    scheduler = column(entry.instance, "scheduler").removesuffix("wave").lower()
-    cells["pipeline"] = f"{cells['pipeline']} {scheduler}".strip()
-    cells["padding"] = cells["padding"].removesuffix("Padding").replace("Default", "none")
-    cells["specialization"] = (
-        cells["specialization"].removeprefix("Filter").replace("Stride", "S").replace("Pad", "P")
-    )
-    if cells["layout"].count("/") == 2:  # a convolution's output layout follows from its input's
-        cells["layout"] = cells["layout"].rpartition("/")[0]
-    cells["dtype"] = re.sub("_fnuz|_ocp", "", cells["dtype"])  # the GPU decides which
+    cells = {field: abbreviated(entry.instance, field) for field in _TABLE}
+    cells["pipeline"] = f"{cells['pipeline']} {abbreviated(entry.instance, 'scheduler')}".strip()
     return [entry.id, *cells.values()]
 
 

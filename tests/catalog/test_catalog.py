@@ -30,6 +30,8 @@ def test_names_are_short_unique_identifiers(real):
     ("conditions", "count"),
     [
         (["dtype=bf16"], 1),
+        (["padding!=none", "block=256", "scheduler=intra"], 5),
+        (["layout=NHWGC/GKYXC", "conv=1x1P0"], 1),
         (["a_dtype=f8"], 1),
         (["dtype=fp16,bf16", "layout=RCR"], 7),
         (["MPerBlock>=256"], 2),
@@ -54,6 +56,12 @@ def test_conditions(mini, conditions, count):
 def test_wrong_conditions(mini, condition, message):
     with pytest.raises(CkGenError, match=message):
         mini.select(condition)
+
+
+def test_an_empty_selection_says_why(mini, caplog):
+    assert not mini.select("pipeline=3")
+    assert "pipeline is v1, v2, v3, v4" in caplog.text
+    assert not mini.select(ids=[])
 
 
 def test_lookup_by_id_name_or_start(mini):

@@ -71,11 +71,14 @@ def test_generate_notices_each_kind_of_change(cli, tree, tmp_path):
     assert '"PermuteB": true' in (tmp_path / "out/manifest.json").read_text()
     folder = tree / LIBRARY / "gemm_universal"
     shutil.copy(folder / "gemm_xdl_universal_f8_default.cpp", folder / "new.cpp")
-    assert "1 duplicates" in generate()
+    assert "1 repeated" in generate()
 
 
 def test_a_closed_pipe_ends_quietly():
     command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert process.stderr.read().splitlines() == [
+            b"found 12 = 10 kept + 1 repeated + 1 rejected"
+        ]
+        assert process.wait() == 0

@@ -108,6 +108,20 @@ def test_a_users_type_must_come_from_a_header(source, tmp_path):
         ck_gen.generate(catalog, tmp_path / "out")
 
 
+def test_a_type_that_its_headers_do_not_declare_is_refused(gemm, tmp_path):
+    (tmp_path / "ops.hpp").write_text("namespace my { struct Gain {}; }")
+
+    def generate(name):
+        kernel = gemm.vary(c_op=name, includes="ops.hpp")
+        return ck_gen.generate(
+            ck_gen.load(kernel, ck=MINI, include_dirs=tmp_path), tmp_path / "out"
+        )
+
+    with pytest.raises(CkGenError, match="no member named 'Nope'"):
+        generate("my::Nope")
+    assert generate("my::Gain").changed
+
+
 def test_a_program_uses_the_library(source, tmp_path):
     (tmp_path / "gain.hpp").write_text("#pragma once\nstruct Gain {};")
     own = source('#include "gain.hpp"\nG<192, Gain> op;')

@@ -88,6 +88,25 @@ def test_files_that_are_no_source(tmp_path, content, message):
         tiles(tmp_path / "a.cpp")
 
 
+def test_a_new_header_that_comes_first_is_noticed(source, tmp_path):
+    folders = [tmp_path / "first", tmp_path / "second"]
+    file = source("#include <rows.hpp>")
+    for folder, rows in zip(reversed(folders), (64, 128), strict=True):
+        folder.mkdir()
+        (folder / "rows.hpp").write_text(f"G<{rows}> op;")
+        assert tiles(file, include_dirs=folders) == [rows]
+
+
+def test_device_code_and_runtime_calls_parse(source):
+    file = source("""
+        #include <hip/hip_runtime.h>
+        struct Silu { __device__ float operator()(float x) { return max(x, 0) / (1 + expf(-x)); } };
+        __global__ void fill(float* p) { p[threadIdx.x] = tanhf(1); }
+        void launch(float* p) { hipMalloc(&p, 4); fill<<<1, 64>>>(p); G<64, Silu> op; }
+    """)
+    assert tiles(file) == [64]
+
+
 def test_a_hang_in_libclang_is_an_error(source, monkeypatch):
     monkeypatch.setattr(pool, "TIME_LIMIT", 1)
     with pytest.raises(CkGenError, match=r"own\.cpp: gave up"):

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import torch
+from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import config, ir
 from torch._inductor.codegen.rocm.ck_conv_template import CKGroupedConvFwdTemplate
 from torch._inductor.codegen.rocm.ck_universal_gemm_template import CKGemmTemplate
@@ -125,6 +126,7 @@ def autotune(kind):
             "torch._C._conv_determine_backend_memory_format", lambda *_: torch.contiguous_format
         ),
         mock.patch("torch._C._select_conv_backend"),
+        mock.patch.object(CudaInterface, "get_device_properties", lambda *_: MI300),
         FakeTensorMode(),
     ):
         tensors = [torch.empty(size, dtype=torch.float16, device=DEVICE) for size in sizes]

@@ -43,27 +43,21 @@ struct dim3
 extern const __device__ dim3 threadIdx, blockIdx, blockDim, gridDim;
 constexpr int warpSize = 64;
 
-struct __half
-{
-    __half() = default;
-    __half(float);
-    operator float() const;
-};
-using half = __half;
+#include "hip/device_math.h"
 
 __device__ void __syncthreads();
 __device__ void __threadfence();
-__device__ unsigned __umulhi(unsigned, unsigned);
 __device__ int printf(const char*, ...);
-template <class T, class U> __device__ T atomicAdd(T*, U);
-template <class T, class U> __device__ T atomicMax(T*, U);
 
 using hipDevice_t    = int;
 using hipStream_t    = struct ihipStream_t*;
 using hipEvent_t     = struct ihipEvent_t*;
 using hipGraph_t     = struct ihipGraph*;
 using hipGraphExec_t = struct hipGraphExec*;
-enum hipError_t { hipSuccess, hipErrorInvalidValue, hipErrorOutOfMemory, hipErrorNoDevice };
+enum hipError_t
+{
+    hipSuccess, hipErrorInvalidValue, hipErrorOutOfMemory, hipErrorNoDevice, hipErrorNotReady
+};
 enum hipMemcpyKind
 {
     hipMemcpyHostToHost, hipMemcpyHostToDevice, hipMemcpyDeviceToHost, hipMemcpyDeviceToDevice,
