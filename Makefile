@@ -14,22 +14,23 @@ BIN := .venv/bin
 override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
-HIPCC ?= $(firstword $(wildcard $(ROCM_PATH)/bin/hipcc) hipcc)
 
-.PHONY: instances compile inductor inductor-sweep test test-toolchain lint bench clean
+.PHONY: instances compile inductor inductor-sweep verdicts test test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
 
-compile: instances
-	cmake -S build/instances -B build/compiled -DCMAKE_CXX_COMPILER=$(HIPCC)
-	cmake --build build/compiled --parallel $$(nproc)
+compile: .venv/.run
+	$(BIN)/ck-gen compile $(CHOICE) -o build/compiled
 
 inductor: .venv/.run
 	$(BIN)/ck-gen inductor $(ARCH:%=--arch %) -o dist
 
 inductor-sweep: .venv/.torch
 	$(BIN)/python -m tests.inductor.sweep
+
+verdicts: .venv/.dev
+	$(BIN)/python -m tests.families.verdicts $(BATCHES)
 
 test: .venv/.dev
 	$(BIN)/pytest

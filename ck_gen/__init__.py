@@ -8,7 +8,11 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from ck_gen.catalog.catalog import Catalog as Catalog
     from ck_gen.catalog.catalog import Entry as Entry
+    from ck_gen.catalog.checks import check as check
     from ck_gen.catalog.load import load as load
+    from ck_gen.compiling.build import compile_instances as compile_instances
+    from ck_gen.compiling.repro import reproducer as reproducer
+    from ck_gen.compiling.results import CompileReport as CompileReport
     from ck_gen.download import fetch as fetch
     from ck_gen.emit.library import generate as generate
     from ck_gen.errors import CkGenError as CkGenError
@@ -24,15 +28,19 @@ _HOMES = {
     "BatchedGemm": "families.xdl",
     "Catalog": "catalog.catalog",
     "CkGenError": "errors",
+    "CompileReport": "compiling.results",
     "Entry": "catalog.catalog",
     "GroupedConvFwd": "families.xdl",
     "UniversalGemm": "families.xdl",
     "build_inductor_wheel": "inductor.wheel",
+    "check": "catalog.checks",
+    "compile_instances": "compiling.build",
     "describe": "report.instances",
     "fetch": "download",
     "generate": "emit.library",
     "listing": "report.instances",
     "load": "catalog.load",
+    "reproducer": "compiling.repro",
 }
 __all__ = list(_HOMES)
 

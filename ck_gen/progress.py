@@ -1,17 +1,25 @@
-"""A progress bar on standard error, shown only on a terminal."""
+"""Progress on standard error: a bar on a terminal, and elsewhere lines for long work."""
 
+import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 
-def track(steps: Iterable[T], total: int, label: str) -> Iterable[T]:
+def track(steps: Iterable[T], total: int, label: str, *, lines: bool = False) -> Iterable[T]:
     if not total or not sys.stderr.isatty():
-        return steps
+        return _logged(steps, total, label) if lines else steps
     import rich.console
     import rich.progress
 
     console = rich.console.Console(stderr=True)
     return rich.progress.track(steps, label, total, console=console, transient=True)
+
+
+def _logged(steps: Iterable[T], total: int, label: str) -> Iterator[T]:
+    for number, step in enumerate(steps, 1):
+        yield step
+        log.info("%s: %d of %d", label, number, total)

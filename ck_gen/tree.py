@@ -41,6 +41,9 @@ class CkTree:
         """The file that `#include "name"` finds."""
         return next((d / name for d in self.include_dirs if (d / name).is_file()), None)
 
+    def headers(self) -> list[Path]:
+        return sorted(file for d in self.include_dirs for file in d.rglob("*") if file.is_file())
+
     def folders(self, names: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The named folders of the instance library, all GEMM and conv ones, or the defaults."""
         present = sorted(path.name for path in self.library.glob("*") if path.is_dir())

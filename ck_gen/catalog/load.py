@@ -11,6 +11,7 @@ from ck_gen import files
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Context, collect
 from ck_gen.catalog.rebind import Declarations
+from ck_gen.catalog.spec import Spec
 from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.families.base import Family
 from ck_gen.files import StrPath, absolute, several
@@ -31,7 +32,7 @@ def load(
     include_dirs: StrPath | Iterable[StrPath] = (),
     defines: str | Iterable[str] = (),
 ) -> Catalog:
-    """The instances in `sources`: C++ files, manifests and family objects.
+    """The instances in `sources`: C++ files, specs, manifests and family objects.
 
     Without sources, or with `folders` or `all_folders`, those of CK's instance library.
     """
@@ -44,6 +45,7 @@ def load(
     kernels = [source for source in sources if isinstance(source, Family)]
     paths = [Path(source) for source in sources if not isinstance(source, Family)]
     manifests = {path: manifest.read(path) for path in paths if path.suffix.lower() == ".json"}
+    specs = {path: Spec(path) for path in paths if path.suffix.lower() == ".toml"}
     gpu = find_gpu(arch or next((m.gpu.name for m in manifests.values()), None))
     for path, stored in manifests.items():
         if stored.gpu != gpu:
@@ -58,11 +60,11 @@ def load(
             *(c.include_dirs for c in contexts), (str(absolute(d)) for d in several(include_dirs))
         ),
         _once(*(c.defines for c in contexts), several(defines)),
-        {str(absolute(path)): files.fingerprint(path) for path in manifests},
+        {str(absolute(path)): files.fingerprint(path) for path in (*manifests, *specs)},
     )
     wants_library = bool(folders or all_folders or not sources)
-    cpp_files = [path for path in paths if path not in manifests]
-    if wants_library or cpp_files or kernels:
+    cpp_files = [path for path in paths if path not in manifests and path not in specs]
+    if wants_library or cpp_files or kernels or specs:
         tree = find_tree(ck)
         with open_session(tree, gpu) as session:
             declarations = Declarations(session, context.include_dirs)
@@ -70,6 +72,7 @@ def load(
             if wants_library:
                 found += read_library(session, tree.folders(folders, everything=all_folders))
             found += _read_sources(session, cpp_files, context)
+            found += _expand(specs.values(), found, session, declarations)
         found = list(_with_portable_paths(found, tree))
         context = attrs.evolve(context, tree=tree.root, inputs=context.inputs | session.inputs)
     return collect(found, gpu, context, rejections)
@@ -85,6 +88,26 @@ def _read_sources(session: Session, sources: Sequence[Path], context: Context) -
         lambda file: read_source(session, file, context.options), unique, "Reading"
     )
     return [sighting for result in results for sighting in result]
+
+
+def _expand(
+    specs: Iterable[Spec], others: list[Found], session: Session, declarations: Declarations
+) -> list[Found]:
+    @functools.cache
+    def bases() -> Catalog:
+        library = read_library(session, session.tree.folders())
+        return collect([*others, *library], session.gpu, Context())
+
+    return [
+        attrs.evolve(
+            declarations.bind(
+                kernel, Origin(Location(str(absolute(spec.path)), spec.location.line))
+            ),
+            rejection=str(violation or ""),
+        )
+        for spec in specs
+        for kernel, violation in spec.expand(session.gpu, lambda id_: bases()[id_].typed)
+    ]
 
 
 def _with_portable_paths(found: Iterable[Found], tree: CkTree) -> Iterator[Found]:

@@ -29,11 +29,12 @@ class Declarations:
     def __init__(self, session: Session, include_dirs: Sequence[str] = ()) -> None:
         self._include_dirs = include_dirs
         self._tree = session.tree
+        self._header = functools.cache(self._find_header)
         self._in_header = functools.cache(functools.partial(read_declarations, session))
 
     def bind(self, kernel: Family, origin: Origin = _IN_PYTHON) -> Found:
         operation = self._find(kernel.header, kernel.template, kernel.interface)
-        own = map(self._find_header, kernel.includes)
+        own = map(self._header, kernel.includes)
         includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
         return Found(_fit(kernel.to_values(), operation, includes), origin)
 

@@ -1,12 +1,13 @@
 """inductor."""
 
 import shlex
+from typing import Any
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output
-from ck_gen.cli.options import ck_option
+from ck_gen.cli.options import ck_option, keep_spilling_option, report_option
 
 _NEXT_STEPS = """
 To use it under torch.compile(mode="max-autotune"):
@@ -28,10 +29,11 @@ To use it under torch.compile(mode="max-autotune"):
 )
 @click.option("--no-derived", is_flag=True, help="Offer only the rows of CK's own tables.")
 @click.option("-o", "--output", "folder", required=True, metavar="DIR", help="Where to write.")
-def inductor(
-    ck: str | None, arch: tuple[str, ...], pool: str, no_derived: bool, folder: str
-) -> None:
+@report_option
+@keep_spilling_option
+def inductor(no_derived: bool, folder: str, report: str | None, **options: Any) -> None:
     """Build the ck4inductor wheel for PyTorch."""
-    wheel = ck_gen.build_inductor_wheel(folder, ck=ck, arch=arch, pool=pool, derived=not no_derived)
+    read = ck_gen.CompileReport.read(report) if report else None
+    wheel = ck_gen.build_inductor_wheel(folder, derived=not no_derived, report=read, **options)
     output(f"{wheel}\n")
     note(_NEXT_STEPS.format(wheel=shlex.quote(str(wheel))))

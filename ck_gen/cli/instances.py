@@ -46,7 +46,7 @@ def generate(selection: Selection, folder: str, dep_target: str) -> None:
     """Write the instances as a C++ library."""
     from ck_gen.uptodate import Stamp
 
-    stamp = Stamp(["generate", selection, folder, dep_target])
+    stamp = Stamp(["generate", selection, folder, dep_target], also=selection.report)
     if summary := stamp.summary_if_current():
         note(f"{summary}\n{folder} is up to date")
         return

@@ -17,6 +17,12 @@ Command = Callable[..., None]
 ck_option = click.option(
     "--ck", metavar="DIR", help="The CK tree.  [default: $CK_DIR, else the pinned tree]"
 )
+report_option = click.option(
+    "--report", metavar="FILE", help="Drop what failed or spills in this compile report."
+)
+keep_spilling_option = click.option(
+    "--keep-spilling", is_flag=True, help="With --report, drop only what failed."
+)
 _SELECTION = (
     click.argument("sources", nargs=-1, metavar="[SOURCE]..."),
     ck_option,
@@ -40,6 +46,8 @@ _SELECTION = (
     click.option("--id", "ids", multiple=True, metavar="ID", help="Only these instances."),
     click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="A header folder."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro."),
+    report_option,
+    keep_spilling_option,
 )
 
 
@@ -54,6 +62,8 @@ class Selection(NamedTuple):
     ids: tuple[str, ...]
     include_dirs: tuple[str, ...]
     defines: tuple[str, ...]
+    report: str | None
+    keep_spilling: bool
 
     def load(self) -> "Catalog":
         catalog = ck_gen.load(
@@ -65,6 +75,9 @@ class Selection(NamedTuple):
             include_dirs=self.include_dirs,
             defines=self.defines,
         )
+        if self.report:
+            report = ck_gen.CompileReport.read(self.report)
+            catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)
         note(catalog.accounts())
         ids = [id_ for group in self.ids for id_ in group.split(",")]
         return catalog.select(*self.where, family=self.family or None, ids=ids or None)

@@ -13,8 +13,11 @@ from ck_gen.tree import CkTree
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 
 
-def verify(catalog: Catalog, tree: CkTree) -> None:
-    """A header may rest on what its includer defined, or a Python value may name nothing."""
+def verify(catalog: Catalog, tree: CkTree) -> dict[str, str]:
+    """A header may rest on what its includer defined, or a Python value may name nothing.
+
+    Returns the fingerprints of the files that these sources read.
+    """
     foreign = {
         v
         for v in {v for e in catalog for v in e.instance.arguments}
@@ -25,13 +28,16 @@ def verify(catalog: Catalog, tree: CkTree) -> None:
         return frozenset(foreign.intersection(entry.instance.arguments))
 
     samples = {(uses(e), e.instance.includes): e for e in catalog if foreign and uses(e)}
+    inputs: dict[str, str] = {}
     for entry in samples.values():
         source = cpp.instance_source([entry])
         try:
             with open_session(tree, catalog.gpu) as session:
                 read_text(session, source, catalog.context.options)
+                inputs |= session.inputs
         except CkGenError as error:
             raise CkGenError(
                 f"this instance doesn't compile with only its types' headers: {error}",
                 entry.origins[0].location,
             ) from None
+    return inputs

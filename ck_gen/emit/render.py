@@ -44,7 +44,7 @@ def _environment() -> jinja2.Environment:
         "cmake": cmake_string,
         "make": make_path,
         "include": include_name,
-        "shell": shlex.join,
+        "shell": lambda words: _one_line(shlex.join(words)),
     }
     return environment
 

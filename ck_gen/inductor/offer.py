@@ -2,7 +2,7 @@
 
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -37,7 +37,15 @@ class Offer(NamedTuple):
     """The rows of CK's tables that aren't offered in full, with a reason."""
 
 
-def decide(tree: CkTree, gpus: Sequence[Gpu], paddings: Sequence[str], *, derived: bool) -> Offer:
+def decide(
+    tree: CkTree,
+    gpus: Sequence[Gpu],
+    paddings: Sequence[str],
+    faults: Mapping[str, str],
+    *,
+    derived: bool,
+) -> Offer:
+    """`faults` holds, by id, what a compiler found wrong."""
     rows: list[list[Row]] = []
     for gpu in gpus:
         with open_session(tree, gpu) as session:
@@ -54,20 +62,22 @@ def decide(tree: CkTree, gpus: Sequence[Gpu], paddings: Sequence[str], *, derive
         return why_unrenderable(kernel) or next(broken, None)
 
     left_out: dict[Location, str] = {}
-    kept: dict[Kernel, None] = {}
-    for kernel, location in (row for own in rows for row in own):
-        absent = (f"CK doesn't have it for {name}" for name in live if kernel not in live[name])
-        if reason := next(absent, None) or why_unsound(kernel):
-            left_out.setdefault(Location(tree.portable(location.file), location.line), reason)
-        else:
-            kept[kernel] = None
-    candidates = derive(kept, lambda k: not why_unsound(k)) if derived else map(Candidate, kept)
-
+    offered: dict[str, Offered] = {}
     with open_session(tree, gpus[0]) as session:
         declarations = Declarations(session)
         identify = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
-        offered: dict[str, Offered] = {}
-        for kernel, parent, rules in candidates:
+        kept: dict[Kernel, None] = {}
+        for kernel, location in (row for own in rows for row in own):
+            absent = (f"CK doesn't have it for {name}" for name in live if kernel not in live[name])
+            if reason := next(absent, None) or why_unsound(kernel) or faults.get(identify(kernel)):
+                left_out.setdefault(Location(tree.portable(location.file), location.line), reason)
+            else:
+                kept[kernel] = None
+
+        def is_sound(kernel: Kernel) -> bool:
+            return not why_unsound(kernel) and identify(kernel) not in faults
+
+        for kernel, parent, rules in derive(kept, is_sound) if derived else map(Candidate, kept):
             id_ = identify(kernel)
             offered.setdefault(
                 id_, Offered(id_, kernel, identify(parent) if parent else None, rules)

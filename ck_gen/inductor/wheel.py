@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ck_gen import __version__, files
+from ck_gen.compiling.results import CompileReport
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import refuse_inside, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
@@ -35,6 +36,8 @@ def build_inductor_wheel(
     arch: str | Iterable[str] = DEFAULT_ARCH,
     pool: str = "default",
     derived: bool = True,
+    report: CompileReport | None = None,
+    keep_spilling: bool = False,
 ) -> Path:
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
     if pool not in POOLS:
@@ -44,13 +47,15 @@ def build_inductor_wheel(
     tree = find_tree(ck)
     refuse_inside(tree, Path(output))
     licence = files.read_bytes(tree.root / "LICENSE")
-    offer = decide(tree, gpus, POOLS[pool], derived=derived)
-    _report(offer)
+    names = [gpu.name for gpu in gpus]
+    faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
+    offer = decide(tree, gpus, POOLS[pool], faults, derived=derived)
+    _log_counts(offer)
 
     package = package_files(tree, gpus, offer)
     # pip skips a wheel whose version is installed, so the version must follow the content.
     content = files.digest_of({name: files.digest(data) for name, data in package.items()})
-    version = f"{__version__}+{'.'.join(gpu.name for gpu in gpus)}.h{content[:8]}"
+    version = f"{__version__}+{'.'.join(names)}.h{content[:8]}"
     package["_version.py"] = f'__version__ = "{version}"\n'.encode()
     info = f"{_DISTRIBUTION}-{version}.dist-info"
     members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
@@ -63,14 +68,14 @@ def build_inductor_wheel(
     return Path(output) / name
 
 
-def _report(offer: Offer) -> None:
+def _log_counts(offer: Offer) -> None:
     if not offer.instances:
         raise CkGenError("this CK tree has no instance that Inductor could use on these GPUs")
     counts = Counter((offered.kernel.family, bool(offered.rules)) for offered in offer.instances)
     for family in FAMILIES:
         own, derived = counts[family, False], counts[family, True]
-        report = log.info if own + derived else log.warning
-        report(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
+        say = log.info if own + derived else log.warning
+        say(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
     log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(offer.left_out))
 
 

@@ -113,6 +113,7 @@ def autotune(kind):
     settings = {
         "max_autotune_gemm_backends": "ATEN,CK",
         "max_autotune_conv_backends": "ATEN,CK",
+        "layout_optimization": False,
         "pattern_matcher": False,
         "use_joint_graph_passes": False,
         "force_disable_caches": True,

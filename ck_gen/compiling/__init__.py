@@ -1,0 +1,1 @@
+"""Compile instances with the user's HIP compiler, and report on them."""
