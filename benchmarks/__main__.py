@@ -9,7 +9,7 @@ from pathlib import Path
 import ck_gen
 from benchmarks.measure import Figure, measure
 
-BENCHMARKS = ("generate", "inductor")
+BENCHMARKS = ("generate", "inductor", "check")
 ROOT = Path(__file__).parents[1]
 
 

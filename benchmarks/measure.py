@@ -24,10 +24,14 @@ class Figure(NamedTuple):
 
     @property
     def holds(self) -> bool:
-        return (self.at_least or 0) <= self.value <= (self.at_most or self.value)
+        return (
+            (self.at_least or 0)
+            <= self.value
+            <= (self.value if self.at_most is None else self.at_most)
+        )
 
     def __str__(self) -> str:
-        goal = f"at most {self.at_most:g}" if self.at_most else ""
+        goal = f"at most {self.at_most:g}" if self.at_most is not None else ""
         goal = f"at least {self.at_least:g}" if self.at_least else goal
         verdict = "" if self.holds else "  MISSED"
         return f"{self.label:58}{self.value:10.3f} {self.unit:12}{goal}{verdict}"

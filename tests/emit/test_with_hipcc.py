@@ -2,14 +2,13 @@ import pytest
 
 import ck_gen
 from tests.support.paths import FAMILY_NAMES
-from tests.support.toolchain import CLANG, HIPCC, device_assembly, run
+from tests.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
 
 pytestmark = pytest.mark.toolchain
 
 
 def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real, tmp_path):
-    small = real.select("m_per_block<=32", "n_per_block<=32", "dtype=bf16", "pipeline=v1")
-    entries = [small.select(family=family).entries[0] for family in FAMILY_NAMES]
+    entries = [small_instance(real, family) for family in FAMILY_NAMES]
     ck_gen.generate(real.select(ids=[entry.id for entry in entries]), tmp_path / "the library")
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.16)

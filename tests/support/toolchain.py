@@ -33,3 +33,9 @@ def device_assembly(binary, scratch, arch="gfx942"):
         f"--targets=hipv4-amdgcn-amd-amdhsa--{arch}",
     )
     return run(llvm("llvm-objdump"), "-d", code)
+
+
+def small_instance(catalog, family):
+    """Small tiles on the simplest pipeline compile soonest."""
+    small = ("m_per_block<=32", "n_per_block<=32", "dtype=bf16", "pipeline=v1")
+    return catalog.select(*small, family=family).entries[0]

@@ -1,0 +1,88 @@
+import codecs
+import logging
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ck_gen
+from ck_gen import CkGenError
+from ck_gen.catalog.spec import Spec
+from ck_gen.gpus import GPUS
+from tests.support.paths import MINI, ROOT
+
+SPEC = (ROOT / "fixtures/stored/spec-v1.toml").read_text()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content):
+        (tmp_path / "s.toml").write_bytes(
+            content if isinstance(content, bytes) else content.encode()
+        )
+        return ck_gen.load(tmp_path / "s.toml", ck=MINI)
+
+    return load
+
+
+def test_invalid_combinations_are_pruned_and_counted(load, caplog):
+    caplog.set_level(logging.INFO)
+    catalog = load(SPEC)
+    kept = {(e.typed.k_per_block, e.typed.pipeline, e.typed.scheduler) for e in catalog}
+    assert kept == {(64, "v1", "Intrawave"), (64, "v1", "Interwave"), (64, "v3", "Intrawave")}
+    assert len(catalog.rejections) == 5
+    assert "pruned 5 of 8: 3 by lds, 2 by pipeline" in caplog.text
+
+
+def test_a_base_can_be_an_id_with_changes(load, mini):
+    (base,) = mini.select("dtype=f16", "pipeline=v1", "padding=Default")
+    head = 'version = 1\nfamily = "universal_gemm"\n'
+    assert list(load(f'{head}base = "{base.id}"')) == [base]
+    (changed,) = load(f'{head}[base]\nid = "{base.id}"\nc_dtype = "bf16"')
+    assert changed.typed == base.typed.vary(c_dtype="bf16")
+
+
+def test_as_editors_save_it(load):
+    windows = SPEC.replace("\n", "\r\n") + "# café"
+    assert load(codecs.BOM_UTF8 + windows.encode()) == load(windows.encode("latin-1")) == load(SPEC)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("version = 1", "version = 2", "upgrade ck-gen"),
+        ("[sweep]", "[sweeps]", "did you mean 'sweep'"),
+        ('"universal_gemm"', '"universal"', "did you mean 'universal_gemm'"),
+        ("pipeline =", "pipelin =", "did you mean 'pipeline'"),
+        ('"v3"', '"v33"', "did you mean 'v3'"),
+        ("ak1 = 8", "ak1 = 'eight'", "ak1 must be an integer"),
+        ("[64, 256]", "64", "needs a list"),
+        ("block_size = 256", "block_size = = 256", "not valid TOML"),
+    ],
+)
+def test_errors_name_their_line(load, old, new, message):
+    with pytest.raises(CkGenError, match=message) as raised:
+        load(SPEC.replace(old, new))
+    assert raised.value.location.line == SPEC[: SPEC.index(old)].count("\n") + 1
+
+
+def test_a_huge_sweep_is_refused_before_any_work(tmp_path):
+    (tmp_path / "s.toml").write_text(SPEC.replace("[64, 256]", str(list(range(1, 20_001)))))
+    with pytest.raises(CkGenError, match="80,000 combinations; the limit is 50,000"):
+        ck_gen.load(tmp_path / "s.toml", ck="nowhere")
+
+
+@given(
+    st.integers(0, len(SPEC.splitlines()) - 1),
+    st.sampled_from(
+        ["0", "-1", "[]", "[[]]", "{}", "1.5", "true", "'x'", "1979-05-27", "[0, 0, 0]", "[{a=1}]"]
+    ),
+)
+def test_no_wrong_value_gives_a_traceback(tmp_path, line, value):
+    lines = SPEC.splitlines()
+    lines[line] = f"{lines[line].partition('=')[0].strip('[]')} = {value}"
+    (tmp_path / "s.toml").write_text("\n".join(lines))
+    try:
+        assert Spec(tmp_path / "s.toml").expand(GPUS["gfx942"], lambda _: None)
+    except CkGenError as error:
+        assert error.location.file.endswith("s.toml")

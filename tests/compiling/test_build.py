@@ -1,0 +1,95 @@
+import json
+import signal
+import subprocess
+import sys
+import zipfile
+
+import psutil
+import pytest
+
+import ck_gen
+from ck_gen import CkGenError
+from tests.support.paths import GEMM_HEADER, MINI, edit
+from tests.support.waiting import wait_until
+
+
+def with_tiles(gemm, *tiles, ck=MINI):
+    return ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in tiles), ck=ck)
+
+
+def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
+    (tmp_path / "hold-3").touch()
+    catalog = with_tiles(gemm, 1, 2, 3, 128)
+    report = ck_gen.compile_instances(catalog, compiler=compiler, timeout=4)
+    by_tile = {catalog[result.id].typed.m_per_block: result for result in report.results}
+    assert {rows: r.status for rows, r in by_tile.items()} == {
+        1: "failed",
+        2: "empty",
+        3: "unfinished",
+        128: "ok",
+    }
+    assert by_tile[1].error == "ck/a.hpp:7:1: error: static assertion failed"
+    assert by_tile[128].resources == (100, 40, 0, 1024, 2)
+
+    (tmp_path / "hold-3").unlink()
+    assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1
+
+
+def test_cks_options_are_used_where_accepted(mini, compiler):
+    chosen = mini.select("dtype=f16", "padding=Default", "pipeline=v1")
+    (result,) = ck_gen.compile_instances(chosen, compiler=compiler).results
+    assert result.flags[-4:] == (
+        "-mllvm",
+        "-enable-post-misched=0",
+        "-mllvm",
+        "-greedy-reverse-local-assignment=1",
+    )
+
+
+def test_the_cache_goes_by_content(gemm, compiler, tree):
+    def compiled(ck):
+        return ck_gen.compile_instances(with_tiles(gemm, 128, ck=ck), compiler=compiler).compiled
+
+    assert [compiled(MINI), compiled(MINI), compiled(tree)] == [1, 0, 0]
+    edit(tree / GEMM_HEADER, "return true", "return false")
+    assert compiled(tree) == 1
+    edit(compiler, "stand-in version", "newer version")
+    assert compiled(tree) == 1
+
+
+def test_ctrl_c_stops_the_compiler_and_the_next_run_resumes(gemm, compiler, calls, tmp_path):
+    catalog = with_tiles(gemm, 128, 64)
+    (tmp_path / "m.json").write_text(ck_gen.listing(catalog, "json"))
+    (tmp_path / "hold-64").touch()
+    command = [sys.executable, "-m", "ck_gen", "compile", tmp_path / "m.json", "--ck", MINI]
+    with subprocess.Popen([*command, "--compiler", compiler, "-j2"], stderr=subprocess.PIPE) as run:
+        assert any(b"1 of 2" in line for line in run.stderr)
+        held = wait_until(lambda: [pid for rows, pid, _ in calls() if rows == 64])
+        run.send_signal(signal.SIGINT)
+        assert b"Traceback" not in run.stderr.read()
+    assert not psutil.pid_exists(held[0])
+    (tmp_path / "hold-64").unlink()
+    assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1
+
+
+def test_a_report_drops_spilling_instances(cli, mini, compiler, tmp_path):
+    report = tmp_path / "report.json"
+    report.write_text(cli("compile", "--compiler", compiler, "--format=json").stdout)
+    spilling = {entry.id for entry in mini.select("m_per_block=256")}
+
+    def generated(*options):
+        cli("generate", "-o", tmp_path / "out", "--report", report, *options)
+        return {entry.id for entry in ck_gen.load(tmp_path / "out/manifest.json")}
+
+    assert generated("--keep-spilling") - generated() == spilling
+    wheel = cli("inductor", "-o", tmp_path / "dist", "--report", report).stdout.strip()
+    left_out = json.loads(zipfile.ZipFile(wheel).read("ck4inductor/data/left_out.json"))
+    assert [row["reason"] for row in left_out] == ["spills 5 registers"]
+    assert "is for gfx942" in cli("list", "--report", report, "--arch=gfx950", status=1).stderr
+
+
+def test_a_missing_or_useless_compiler_is_one_clear_error(mini):
+    with pytest.raises(CkGenError, match="absent-cc: no such compiler"):
+        ck_gen.compile_instances(mini, compiler="absent-cc")
+    with pytest.raises(CkGenError, match="cannot compile HIP for gfx942"):
+        ck_gen.compile_instances(mini, compiler="g++")
