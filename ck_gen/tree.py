@@ -67,6 +67,12 @@ class CkTree:
             if path.suffix in (".cpp", ".in") and not unbuilt.search(path.name)
         )
 
+    def is_abandoned(self, source: Path) -> bool:
+        """Whether the CMake file that lists the sources of its folder leaves this one out."""
+        folder = self.library / source.relative_to(self.library).parts[0]
+        commands = _cmake_commands(folder)
+        return "add_instance_library" in commands and source.name not in commands
+
     def llvm_options(self) -> tuple[str, ...]:
         """The `-mllvm` options of CK's whole build. A tree without CMake files has none."""
         commands = _GLOBAL_OPTIONS.findall(_cmake_commands(self.root))

@@ -6,7 +6,7 @@ from ck_gen.errors import CkGenError
 from ck_gen.model import Instance, Interface, Kind, Operation, Parameter, Value
 from ck_gen.parse import libclang
 from ck_gen.parse.libclang import Cursor, CursorKind, Type, TypeKind
-from ck_gen.parse.values import ValueReader, combined, printed_arguments
+from ck_gen.parse.values import TEMPLATE_PARAMETERS, ValueReader, combined, printed_arguments
 
 _ROOT_CLASS = "BaseOperator"
 _REFERENCE_IMPLEMENTATIONS = "ck/library/"
@@ -15,11 +15,6 @@ _INTEGERS = {
     for sign in ("", "U")
     for size in ("SHORT", "INT", "LONG", "LONGLONG")
 }
-TEMPLATE_PARAMETERS = (
-    CursorKind.TEMPLATE_TYPE_PARAMETER,
-    CursorKind.TEMPLATE_NON_TYPE_PARAMETER,
-    CursorKind.TEMPLATE_TEMPLATE_PARAMETER,
-)
 
 
 class Declared(NamedTuple):
@@ -75,6 +70,8 @@ class OperationReader:
 
     def _declare(self, template: Cursor) -> Declared:
         cursors = [c for c in libclang.children(template) if c.kind in TEMPLATE_PARAMETERS]
+        while not cursors[-1].spelling:  # an enable_if, which nobody passes
+            cursors.pop()
         enumerators = [
             self.values.enumerators(c.type.get_canonical()) if _kind(c) == "enum" else {}
             for c in cursors
@@ -125,7 +122,7 @@ class OperationReader:
         """Read a canonical type that specializes the operation `template`."""
         operation, enumerators = self.declared(template)
         declaration = type_.get_declaration()
-        if type_.get_num_template_arguments() != len(operation.parameters):
+        if type_.get_num_template_arguments() != declaration.get_num_template_arguments():
             message = f"{operation.short_name} takes a parameter pack, which has no names"
             raise CkGenError(message, libclang.location(template))
         arguments, types = [], []
@@ -144,7 +141,7 @@ class OperationReader:
             tuple(sorted(needs.headerless | self.values.name(template).headerless)),
         )
         # In print, clang leaves out the trailing arguments that are at their defaults.
-        return Sighting(instance, len(arguments) - len(printed_arguments(type_.spelling)))
+        return Sighting(instance, max(len(arguments) - len(printed_arguments(type_.spelling)), 0))
 
 
 def _typed(number: int, kind: Kind, enumerators: dict[int, str]) -> Value:

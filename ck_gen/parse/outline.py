@@ -4,7 +4,8 @@ from typing import Any
 
 from ck_gen.parse import libclang
 from ck_gen.parse.libclang import Cursor, CursorKind
-from ck_gen.parse.operations import TEMPLATE_PARAMETERS, OperationReader
+from ck_gen.parse.operations import OperationReader
+from ck_gen.parse.values import TEMPLATE_PARAMETERS
 
 
 def _declared_in(unit: libclang.Unit, header: str, kind: object) -> list[Cursor]:

@@ -1,6 +1,7 @@
 """Parse units of CK's instance library on top of precompiled kernel headers."""
 
 import functools
+import logging
 import threading
 from typing import Any
 
@@ -14,6 +15,10 @@ from ck_gen.parse.units import Unit
 _REGISTRAR = "ck/library/tensor_operation_instance/add_device_operation_instance.hpp"
 # Read as one of our own files, so that the bodies of its predicates aren't skipped.
 _DEVICE_QUERIES = "ck/host_utility/device_prop.hpp"
+# The same goes for the library's headers, whose functions may wrap rows.
+_OWN_HEADERS = "--no-system-header-prefix=ck/library/tensor_operation_instance/"
+
+log = logging.getLogger(__name__)
 
 
 class _Prefix:
@@ -43,7 +48,9 @@ class UnitReader:
     def __init__(self, session: Session, task: Task = "registrations") -> None:
         self._session = session
         self._task = task
-        self._arguments = clang_arguments(session.tree, session.gpu, first=[STANDINS / "library"])
+        self._arguments = clang_arguments(
+            session.tree, session.gpu, first=[STANDINS / "library"], options=[_OWN_HEADERS]
+        )
         self._preamble = f'#include "ck/ck.hpp"\n#include "{_REGISTRAR}"\n'
         if queries := session.tree.header(_DEVICE_QUERIES):
             self._preamble += f'#include "{queries}"\n'
@@ -54,7 +61,8 @@ class UnitReader:
         stale = [p for p in dict.fromkeys(prefixes) if p and not p.record]
         self._session.map(_Prefix.build, stale, "Reading CK's headers")
         work = list(zip(units, prefixes, strict=True))
-        return self._session.map(lambda pair: self._read(*pair), work, "Reading instances")
+        results = self._session.map(lambda pair: self._read(*pair), work, "Reading instances")
+        return [result for group in results for result in group]
 
     def _make_prefix(self, kernels: tuple[str, ...]) -> _Prefix:
         main = self._session.folder / f"{files.digest_of(kernels)}.hpp"
@@ -68,7 +76,7 @@ class UnitReader:
         )
         return _Prefix(self._session, job)
 
-    def _read(self, unit: Unit, prefix: _Prefix | None) -> Any:
+    def _read(self, unit: Unit, prefix: _Prefix | None) -> list[Any]:
         job = self._session.job(
             self._task,
             self._session.folder / f"{files.digest_of(unit.identity)}.cpp",
@@ -81,14 +89,20 @@ class UnitReader:
         )
         context = prefix and prefix.context
         if record := self._session.cached(job, context):
-            return record["result"]
+            return [record["result"]]
         if prefix:
             prefix.build()
         try:
-            return self._session.run(job, context)["result"]
+            return [self._session.run(job, context)["result"]]
         except CkGenError as error:
+            if len(unit.sources) > 1:  # one at a time, they show which is at fault
+                return [result for one in unit.split() for result in self._read(one, prefix)]
             if unit.overlay and error.location == Location(job.subject):
-                # The error shows in the text that joins the sources. Alone, the culprit fails.
-                for source in unit.sources:
-                    self._read(Unit((source,), kernels=None), None)
-            raise
+                # The error shows in the text that we added. Read as it stands, it has a line.
+                self._read(Unit(unit.sources, kernels=None), None)
+            if unit.script or not self._session.tree.is_abandoned(unit.sources[0]):
+                raise
+            log.warning(
+                "skipped a source that CK doesn't build and that doesn't compile: %s", error
+            )
+            return []

@@ -8,6 +8,7 @@ from ck_gen.parse import conditions, libclang
 from ck_gen.parse.libclang import Cursor, CursorKind, Type, TypeKind
 from ck_gen.parse.operations import OperationReader
 from ck_gen.parse.rows import ALIAS_KINDS, RowFinder
+from ck_gen.parse.wrappers import Wrapper
 
 _REGISTER = "add_device_operation_instances"
 _FUNCTIONS = (CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE)
@@ -27,7 +28,11 @@ class RegistrationReader:
             if declaration.kind in _FUNCTIONS:
                 parts = libclang.children(declaration)
                 has_body = parts and parts[-1].kind == CursorKind.COMPOUND_STMT
-                if has_body and (_holds_operations(declaration) or _registers(parts[-1])):
+                if (
+                    has_body
+                    and not self._is_wrapper(declaration)
+                    and (_holds_operations(declaration) or _registers(parts[-1]))
+                ):
                     self._run(parts[-1], skipped="")
             elif declaration.kind not in ALIAS_KINDS and _registers(declaration):
                 raise _not_understood(declaration)
@@ -53,9 +58,25 @@ class RegistrationReader:
             statement = parts[0]
         if statement.kind == CursorKind.CALL_EXPR and _is_registration(statement):
             self._register(statement, skipped)
+        elif wrapper := self._called_wrapper(statement):
+            where = libclang.location(statement)
+            instances = list(wrapper.instances(statement.referenced))
+            lines = self._rows.lines(statement, len(instances)) or [where] * len(instances)
+            self._found += [
+                Found(i, Origin(line, where), skipped)
+                for i, line in zip(instances, lines, strict=True)
+            ]
         elif _bears_on_instances(statement) and not _delegates(statement):
             raise _not_understood(statement)
         return skipped
+
+    def _is_wrapper(self, function: Cursor) -> bool:
+        return not _registers(function) and Wrapper.of(function, self._operations) is not None
+
+    def _called_wrapper(self, statement: Cursor) -> Wrapper | None:
+        if statement.kind != CursorKind.CALL_EXPR or statement.referenced is None:
+            return None
+        return Wrapper.of(libclang.template_of(statement.referenced), self._operations)
 
     def _branch(self, statement: Cursor, skipped: str) -> str:
         condition, *branches = libclang.children(statement)

@@ -39,7 +39,13 @@ class Unit:
     @property
     def identity(self) -> object:
         """What stays the same while the sources are edited."""
-        return self.script or self.includes or self.sources
+        return self.script or (self.includes, self.sources)
+
+    def split(self) -> "list[Unit]":
+        return [
+            attrs.evolve(self, sources=(Path(name),), overlay={name: body})
+            for name, body in self.overlay.items()
+        ]
 
     def text(self) -> str:
         if self.script:

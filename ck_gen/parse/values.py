@@ -18,6 +18,11 @@ _CK_TYPEDEFS = frozenset(
 _FIXED_WIDTH = {"signed char": "int8_t", "unsigned char": "uint8_t", "int": "int32_t"}
 _SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c", ".C", ".hip", ".cu", ".in")
 _CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
+TEMPLATE_PARAMETERS = (
+    CursorKind.TEMPLATE_TYPE_PARAMETER,
+    CursorKind.TEMPLATE_NON_TYPE_PARAMETER,
+    CursorKind.TEMPLATE_TEMPLATE_PARAMETER,
+)
 ALIASES = (CursorKind.TYPE_ALIAS_DECL, CursorKind.TYPEDEF_DECL)
 
 
@@ -98,9 +103,19 @@ class ValueReader:
                 parts.append(self.read(argument.get_canonical()))
             elif index < len(printed):
                 parts.append(Argument(_int_or_text(printed[index])))
-            else:  # at its default, which the print hides: the compiler will fill in the rest
-                break
+            else:
+                parts.append(Argument(self._hidden_default(type_.get_declaration(), index)))
         return parts
+
+    def _hidden_default(self, specialization: Cursor, index: int) -> Value:
+        """A non-type argument that is at its default, and therefore not printed."""
+        template = libclang.template_of(specialization)
+        parameters = [c for c in libclang.children(template) if c.kind in TEMPLATE_PARAMETERS]
+        type_ = parameters[index].type.get_canonical()
+        number: int = specialization.get_template_argument_value(index)
+        if type_.kind == TypeKind.ENUM:
+            return self.enumerators(type_)[number]
+        return bool(number) if type_.kind == TypeKind.BOOL else number
 
     def name(self, declaration: Cursor) -> Argument:
         """The qualified name of a class, template or enumeration."""

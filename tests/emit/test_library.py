@@ -125,7 +125,7 @@ def test_a_type_that_its_headers_do_not_declare_is_refused(gemm, tmp_path):
 def test_a_program_uses_the_library(source, tmp_path):
     (tmp_path / "gain.hpp").write_text("#pragma once\nstruct Gain {};")
     own = source('#include "gain.hpp"\nG<192, Gain> op;')
-    catalog = ck_gen.load(own, ck=MINI, all_folders=True).select("folder!=gemm_b_scale")
+    catalog = ck_gen.load(own, ck=MINI, all_folders=True).select("family=?*")
     out = ck_gen.generate(catalog, tmp_path / "out").folder
     (custom,) = catalog.select("c_op=::Gain")
     factories = [

@@ -130,3 +130,23 @@ def test_the_pinned_tree_has_the_known_counts(pinned, arch, counts):
         tuple(found[f] for f in ("universal_gemm", "batched_gemm", "grouped_conv_fwd", None))
         == counts
     )
+
+
+def test_a_function_that_wraps_rows_registers_the_wrapped_types():
+    (entry,) = ck_gen.load(ck=MINI, folders="conv_wrapped")
+    ns = "ck::tensor_operation"
+    inner = (
+        f"{ns}::device::DeviceGemm_Xdl_CShuffleV3<float, {ns}::element_wise::PassThrough, 64, 128>"
+    )
+    assert entry.values == {"NDimSpatial": 3, "Gemm": inner}
+
+
+def test_only_a_source_that_cks_build_leaves_out_may_be_broken(tree, caplog):
+    folder = tree / LIBRARY / "gemm_b_scale"
+    (folder / "stale.cpp").write_text("void add() { renamed_long_ago(); }")
+    (folder / "CMakeLists.txt").write_text("add_instance_library(name gemm_b_scale_xdl.cpp)")
+    assert len(ck_gen.load(ck=tree, folders="gemm_b_scale")) == 1
+    assert "stale.cpp:1" in caplog.text
+    edit(folder / "CMakeLists.txt", ")", " stale.cpp)")
+    with pytest.raises(CkGenError, match="renamed_long_ago"):
+        ck_gen.load(ck=tree, folders="gemm_b_scale")

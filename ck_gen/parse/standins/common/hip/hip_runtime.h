@@ -47,7 +47,8 @@ constexpr int warpSize = 64;
 
 __device__ void __syncthreads();
 __device__ void __threadfence();
-__device__ int printf(const char*, ...);
+// Not with the host's signature: a precompiled header would merge the two.
+template <class... Values> __device__ int printf(const char*, Values...);
 
 using hipDevice_t    = int;
 using hipStream_t    = struct ihipStream_t*;

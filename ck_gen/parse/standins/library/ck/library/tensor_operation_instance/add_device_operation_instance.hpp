@@ -16,6 +16,10 @@ template <class... Rows>
 struct tuple
 {
 };
+
+// A loop over the rows would complete them.
+template <class Table>
+inline constexpr size_t tuple_size_v = 0;
 } // namespace std
 
 // An object, since argument-dependent lookup for a function would complete every row.

@@ -1,0 +1,59 @@
+"""Registration functions that wrap each row of a table in another operation.
+
+Such a function is a template that takes the table among its template arguments, and names the
+wrapped type in an alias. Reading that alias spares the completing of every class.
+"""
+
+from collections.abc import Iterator
+
+from ck_gen.errors import CkGenError
+from ck_gen.model import Instance
+from ck_gen.parse import libclang
+from ck_gen.parse.libclang import Cursor, CursorKind, Type
+from ck_gen.parse.operations import OperationReader
+from ck_gen.parse.values import TEMPLATE_PARAMETERS, Argument, combined, printed_arguments
+
+
+class Wrapper:
+    def __init__(
+        self, function: Cursor, alias: Cursor, operation: Cursor, reader: OperationReader
+    ) -> None:
+        self._function = function
+        self._written = printed_arguments(alias.underlying_typedef_type.spelling)
+        self._operation = reader.declared(operation).operation
+        self._values = reader.values
+
+    @classmethod
+    def of(cls, template: Cursor | None, reader: OperationReader) -> "Wrapper | None":
+        if template is None or template.kind != CursorKind.FUNCTION_TEMPLATE:
+            return None
+        for alias in libclang.descendants(template, CursorKind.TYPE_ALIAS_DECL):
+            named = alias.underlying_typedef_type.get_canonical().get_declaration()
+            if named.kind == CursorKind.CLASS_TEMPLATE and reader.is_operation(named):
+                return cls(template, alias, named, reader)
+        return None
+
+    def instances(self, called: Cursor) -> Iterator[Instance]:
+        """What a call of this specialization registers."""
+        known: dict[str, Argument] = {}
+        tables: list[Type] = []
+        parameters = (c for c in libclang.children(self._function) if c.kind in TEMPLATE_PARAMETERS)
+        for index, parameter in enumerate(parameters):
+            if parameter.kind != CursorKind.TEMPLATE_TYPE_PARAMETER:
+                known[parameter.spelling] = Argument(called.get_template_argument_value(index))
+            elif (
+                type_ := called.get_template_argument_type(index)
+            ).get_declaration().spelling == "tuple":
+                tables.append(type_)
+            else:
+                known[parameter.spelling] = self._values.read(type_)
+        if len(tables) != 1 or sum(name not in known for name in self._written) != 1:
+            message = f"cannot tell how {self._function.spelling} wraps the rows of its table"
+            raise CkGenError(message, libclang.location(self._function))
+        for index in range(tables[0].get_num_template_arguments()):
+            row = self._values.read(tables[0].get_template_argument_type(index))
+            arguments = [known.get(name, row) for name in self._written]
+            values = {
+                p.name: a.value for p, a in zip(self._operation.parameters, arguments, strict=False)
+            }
+            yield self._operation.bind(values, tuple(sorted(combined((), arguments).includes)))
