@@ -228,6 +228,21 @@ def _pipeline(k: Kernel, gpu: Gpu) -> Iterator[str]:
         yield f"pipeline = {k.pipeline} has no direct_load; pipeline could be v1, v4"
 
 
+def _schedule(k: Kernel, gpu: Gpu) -> Iterator[str]:
+    """Pipelines v3 and v4 spread their work over each thread's loads, so there must be one."""
+    if k.pipeline not in ("v3", "v4") or (isinstance(k, GroupedConvFwd) and k.direct_load):
+        return
+    for operand in operands(k):
+        if (elements := math.prod(operand.tile)) < k.block_size * operand.vector:
+            field = f"{operand.name}_vector"
+            fits = _choices(field, (n for n in _VECTOR_WIDTHS if k.block_size * n <= elements))
+            yield (
+                f"pipeline = {k.pipeline} needs a load for each thread, but {operand.rows_field} * "
+                f"k_per_block = {elements} is less than block_size * {field} = {k.block_size} * "
+                f"{operand.vector}{fits}"
+            )
+
+
 def _layouts(k: Kernel, gpu: Gpu) -> Iterator[str]:
     if isinstance(k, GroupedConvFwd) and k.a_layout.startswith("NGC") != k.b_layout.startswith(
         "GKC"
@@ -248,5 +263,11 @@ _STAGES: tuple[dict[str, Rule], ...] = (
         "pipeline": _pipeline,
         "layout": _layouts,
     },
-    {"k-pack": _k_pack, "transfer": _transfers, "shuffle": _shuffle, "lds": _lds},
+    {
+        "k-pack": _k_pack,
+        "transfer": _transfers,
+        "shuffle": _shuffle,
+        "lds": _lds,
+        "schedule": _schedule,
+    },
 )

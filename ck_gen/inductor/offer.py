@@ -15,7 +15,7 @@ from ck_gen.families.rules import violations
 from ck_gen.families.xdl import UniversalGemm
 from ck_gen.gpus import Gpu
 from ck_gen.inductor.derive import Candidate, derive, problem
-from ck_gen.inductor.ops import as_rendered, why_unrenderable
+from ck_gen.inductor.ops import renderings, why_unrenderable
 from ck_gen.inductor.pool import Row, table_rows
 from ck_gen.parse.session import open_session
 from ck_gen.tree import CkTree
@@ -57,7 +57,10 @@ def decide(
     @functools.cache
     def why_unsound(kernel: Kernel) -> str | None:
         broken = (
-            f"on {gpu.name}, {v}" for gpu in gpus for v in violations(as_rendered(kernel), gpu)
+            f"on {gpu.name}, {v}"
+            for gpu in gpus
+            for form in renderings(kernel)
+            for v in violations(form, gpu)
         )
         return why_unrenderable(kernel) or next(broken, None)
 

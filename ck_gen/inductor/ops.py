@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Any, NamedTuple
 
+import attrs
+
 from ck_gen.errors import CkGenError
 from ck_gen.families import Kernel
 from ck_gen.families.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
@@ -95,6 +97,13 @@ TARGETS: dict[type[Kernel], Target] = {
 def as_rendered(kernel: Kernel) -> BatchedGemm | GroupedConvFwd:
     """The kernel with the parameters that Inductor's template takes."""
     return as_batched(kernel) if isinstance(kernel, UniversalGemm) else kernel
+
+
+def renderings(kernel: Kernel) -> list[Kernel]:
+    """Each form that must be sound. For a bias or row-wise scales, Inductor shuffles in f32."""
+    plain = as_rendered(kernel)
+    widened = attrs.evolve(plain, shuffle_dtype="f32")
+    return [plain, widened] if isinstance(kernel, UniversalGemm) else [plain]
 
 
 def why_unrenderable(kernel: Kernel) -> str | None:

@@ -1,0 +1,36 @@
+"""The manual's examples, on the pinned tree."""
+
+import re
+import shlex
+
+import ck_gen
+from tests.support.paths import ROOT
+
+
+def example(page, language):
+    return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[1]
+
+
+def test_the_readme_shows_real_output(cli, pinned):
+    command, _, shown = example("README.md", "console").partition("\n")
+    assert cli(*shlex.split(command)[2:], ck=pinned).output == shown
+
+
+def test_python_example(pinned, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(example("docs/python.md", "python"))
+    assert len(ck_gen.load("two_gemms/manifest.json")) == 2
+
+
+def test_spec_example(pinned, tmp_path):
+    (tmp_path / "s.toml").write_text(example("docs/formats.md", "toml"))
+    catalog = ck_gen.load(tmp_path / "s.toml", ck=pinned)
+    assert {entry.typed.padding for entry in catalog} == {"MNKPadding"}
+    assert len(catalog) + len(catalog.rejections) == 8
+
+
+def test_every_public_name_is_documented():
+    page = (ROOT / "docs/python.md").read_text()
+    assert [
+        name for name in ck_gen.__all__ if not (getattr(ck_gen, name) and f"`{name}" in page)
+    ] == []
