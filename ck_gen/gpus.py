@@ -40,7 +40,7 @@ _FP8_GEMMS = (
     "universal_preshuffle.*_f8_f8_",
 )
 
-_MFMA = {"f16": (4, 4), "bf16": (4, 4), "f32": (1, 1), "tf32": (1, 1), "f64": (1, 1)}
+_MFMA = {"f16": (4, 4), "bf16": (4, 4), "f32": (1, 1), "f64": (1, 1)}
 
 GPUS = {
     gpu.name: gpu

@@ -17,7 +17,7 @@ from ck_gen.compiling.job import Job, Outcome
 from ck_gen.compiling.results import CompileReport, Result
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.library import REGISTRY, library_files, ready_to_emit
-from ck_gen.emit.writer import refuse_inside, write_folder
+from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.files import StrPath
 from ck_gen.tree import CkTree
@@ -41,7 +41,7 @@ def compile_instances(
         raise UsageError("a library needs the host code too; drop -o or --device-only")
     catalog, tree = ready_to_emit(catalog, ck)
     if output:
-        refuse_inside(tree, Path(output))
+        require_output_folder(tree, Path(output))
     tool = find_compiler(compiler)
     tool.require(catalog.gpu)
     cache = _Cache([tool.version, _headers_digest(catalog, tree)])

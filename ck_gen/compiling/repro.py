@@ -43,6 +43,7 @@ def reproducer(
         flags=[*base_flags(chosen.gpu), *chosen.context.options],
         llvm_flags=llvm_flags([*tree.llvm_options(), *entry.llvm_options]),
         file_name=file_name,
+        program="repro.out" if file_name == "repro" else "repro",
         field={field: spell(values[name]) for field, name in parameters.items() if name in values},
         is_batched=isinstance(kernel, BatchedGemm),
         size=_sizes(kernel, size),
@@ -68,6 +69,8 @@ def _sizes(kernel: Kernel, given: str | Mapping[str, int]) -> dict[str, int]:
         if not (name != "pad") <= number < 2**31:
             raise UsageError(f"the size {name} can't be {number}")
         sizes[name] = number
+    if "image" in sizes and sizes["image"] + 2 * sizes["pad"] < sizes["filter"]:
+        raise UsageError("the filter is larger than the padded image")
     return sizes
 
 

@@ -12,7 +12,7 @@ from ck_gen.catalog.rebind import in_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.render import render
 from ck_gen.emit.shards import shard
-from ck_gen.emit.writer import Written, refuse_inside, write_folder
+from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.errors import CkGenError
 from ck_gen.files import StrPath
 from ck_gen.model import unqualified
@@ -33,7 +33,7 @@ def generate(
 ) -> Written:
     """Write the library into `output`, for the tree `ck` or the one the catalog was read from."""
     catalog, tree = ready_to_emit(catalog, ck)
-    refuse_inside(tree, Path(output))
+    require_output_folder(tree, Path(output))
     return write_folder(
         Path(output), library_files(catalog, tree, dep_target), catalog.context.inputs
     )

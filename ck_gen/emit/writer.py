@@ -29,9 +29,11 @@ class Written(NamedTuple):
         return f"{self.folder}: wrote {len(self.changed):,} of {len(self.files):,} files{removed}"
 
 
-def refuse_inside(tree: CkTree, output: Path) -> None:
+def require_output_folder(tree: CkTree, output: Path) -> None:
     if files.absolute(output).is_relative_to(tree.root):
         raise CkGenError("ck-gen never writes inside the CK tree", Location(str(output)))
+    if output.exists() and not output.is_dir():
+        raise CkGenError("the output must be a folder", Location(str(output)))
 
 
 def write_folder(

@@ -98,6 +98,8 @@ def _instruction(k: Kernel, gpu: Gpu) -> Iterator[str]:
             f"no matrix instruction mixes a_compute_dtype = {dtype} with b_compute_dtype = "
             f"{k.b_compute_dtype}{_choices('b_compute_dtype', [dtype])}"
         )
+    elif dtype in BYTES and k.acc_dtype != (sums := {"i8": "i32", "f64": "f64"}.get(dtype, "f32")):
+        yield f"{dtype} matrix instructions sum in {sums}, not in acc_dtype = {k.acc_dtype}"
     elif (k.m_per_xdl, k.n_per_xdl) not in shapes:
         yield (
             f"no {dtype} matrix instruction has m_per_xdl x n_per_xdl = {k.m_per_xdl} x "
@@ -223,7 +225,8 @@ def _lds(k: Kernel, gpu: Gpu) -> Iterator[str]:
 def _pipeline(k: Kernel, gpu: Gpu) -> Iterator[str]:
     is_direct = isinstance(k, GroupedConvFwd) and k.direct_load
     if k.scheduler == "Interwave" and (is_direct or k.pipeline in ("v3", "v4", "v5")):
-        yield f"pipeline = {k.pipeline} has no scheduler = Interwave; scheduler could be Intrawave"
+        culprit = "direct_load" if is_direct else f"pipeline = {k.pipeline}"
+        yield f"{culprit} has no scheduler = Interwave; scheduler could be Intrawave"
     if is_direct and k.pipeline in ("v2", "v3", "v5"):
         yield f"pipeline = {k.pipeline} has no direct_load; pipeline could be v1, v4"
 

@@ -35,11 +35,13 @@ def _retyped(kernel: Kernel, old: str, new: str) -> dict[str, Any]:
 
 def f16_from_bf16(kernel: Kernel) -> Kernel | None:
     """Both take two bytes, and their matrix instructions have the same shapes."""
-    return (
-        attrs.evolve(kernel, **_retyped(kernel, "bf16", "f16"))
-        if kernel.c_dtype == "bf16"
-        else None
-    )
+    if kernel.c_dtype != "bf16":
+        return None
+    changes = _retyped(kernel, "bf16", "f16")
+    if "f8" in kernel.a_dtype:
+        # The sum is shuffled before it is scaled, when it is far beyond the range of f16.
+        changes["shuffle_dtype"] = "f32"
+    return attrs.evolve(kernel, **changes)
 
 
 def f32_from_bf16(k: Kernel) -> Kernel | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
+from ck_gen.catalog.catalog import Catalog, Context, collect
 from ck_gen.catalog.identity import instance_id
 from ck_gen.catalog.rebind import Declarations
 from ck_gen.errors import Location
@@ -17,6 +18,7 @@ from ck_gen.gpus import Gpu
 from ck_gen.inductor.derive import Candidate, derive, problem
 from ck_gen.inductor.ops import renderings, why_unrenderable
 from ck_gen.inductor.pool import Row, table_rows
+from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
 from ck_gen.tree import CkTree
 
@@ -31,6 +33,8 @@ class Offered(NamedTuple):
 
 
 class Offer(NamedTuple):
+    catalog: Catalog
+    """The same instances, for the other commands."""
     instances: list[Offered]
     """Sorted by id."""
     left_out: dict[Location, str]
@@ -66,26 +70,30 @@ def decide(
 
     left_out: dict[Location, str] = {}
     offered: dict[str, Offered] = {}
+    found = []
     with open_session(tree, gpus[0]) as session:
         declarations = Declarations(session)
         identify = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
-        kept: dict[Kernel, None] = {}
+        kept: dict[Kernel, Location] = {}
         for kernel, location in (row for own in rows for row in own):
+            place = Location(tree.portable(location.file), location.line)
             absent = (f"CK doesn't have it for {name}" for name in live if kernel not in live[name])
             if reason := next(absent, None) or why_unsound(kernel) or faults.get(identify(kernel)):
-                left_out.setdefault(Location(tree.portable(location.file), location.line), reason)
+                left_out.setdefault(place, reason)
             else:
-                kept[kernel] = None
+                kept.setdefault(kernel, place)
 
         def is_sound(kernel: Kernel) -> bool:
             return not why_unsound(kernel) and identify(kernel) not in faults
 
         for kernel, parent, rules in derive(kept, is_sound) if derived else map(Candidate, kept):
             id_ = identify(kernel)
+            found.append(declarations.bind(kernel, Origin(kept[parent or kernel])))
             offered.setdefault(
                 id_, Offered(id_, kernel, identify(parent) if parent else None, rules)
             )
-    return Offer([offered[id_] for id_ in sorted(offered)], dict(sorted(left_out.items())))
+    catalog = collect(found, gpus[0], Context())
+    return Offer(catalog, [offered[id_] for id_ in sorted(offered)], dict(sorted(left_out.items())))
 
 
 def preselect(instances: Sequence[Offered]) -> list[Offered]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,17 +26,16 @@ _COPIED_FOLDERS = ("include", "library/include", "library/src/utility")
 _SUPPORT_CHECK = re.compile(rb"bool IsSupportedArgument\(const Argument& arg\)\s*\{")
 _HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
 
+log = logging.getLogger(__name__)
+
 
 def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, bytes]:
     contents = {str(p.relative_to(_RUNTIME)): p.read_bytes() for p in _RUNTIME.rglob("*.py")}
     for folder in _COPIED_FOLDERS:
         for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
             contents[str(file.relative_to(tree.root))] = files.read_bytes(file)
-    if any(
-        "scalar-n" in offered.rules or "scalar-mnk" in offered.rules for offered in offer.instances
-    ):
-        gemm = f"include/{TARGETS[UniversalGemm].header}"
-        contents[gemm] = _refusing_scalar_split_k(contents[gemm], gemm)
+    gemm = f"include/{TARGETS[UniversalGemm].header}"
+    contents[gemm] = _with_split_k_guard(files.read_bytes(tree.root / gemm), gemm)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
         orders = {t.op_class.family: _order(session, t) for t in TARGETS.values()}
@@ -51,15 +51,13 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, 
     return contents
 
 
-def _refusing_scalar_split_k(header: bytes, name: str) -> bytes:
-    """CK sums split-K results of one 16-bit element with an integer addition. Its own rows never
-    ask for that, but our scalar ones could, so the packaged template must decline."""
+def _with_split_k_guard(header: bytes, name: str) -> bytes:
+    """Make the template decline the split-K problems that it would get wrong."""
     guard = render("inductor/split_k_guard.h").encode()
     guarded, count = _SUPPORT_CHECK.subn(lambda opening: opening[0] + b"\n" + guard, header)
     if count != 1:
-        message = "cannot keep derived instances from splitting K in this CK; use --no-derived"
-        raise CkGenError(message, Location(name))
-    return guarded
+        log.warning("%s: cannot guard split-K here; set config.rocm.kBatch_sweep = [1]", name)
+    return guarded if count == 1 else header
 
 
 def _bridge(session: Session) -> str:

@@ -30,7 +30,11 @@ def table_rows(session: Session, paddings: Sequence[str]) -> list[Row]:
     library = [f for f in read_library(session, folders) if family_of(f.instance.operation)]
     registered = [found for found in library if not found.rejection]
     tables = list_tables(session, folders, (family.header for family in FAMILIES.values()))
-    calls = [(t, values) for t in tables for values in _arguments(t, registered, paddings)]
+    calls = [
+        (t, values)
+        for t in tables
+        for values in _arguments(session.gpu.name, t, registered, paddings)
+    ]
     found = instantiate(session, calls)
     # A table that a source keeps to itself can't be swept, so it counts as it is registered.
     swept = {table for table, _ in calls}
@@ -51,7 +55,7 @@ def table_rows(session: Session, paddings: Sequence[str]) -> list[Row]:
 
 
 def _arguments(
-    table: Table, registered: list[Found], paddings: Sequence[str]
+    gpu: str, table: Table, registered: list[Found], paddings: Sequence[str]
 ) -> Iterator[list[Value]]:
     sweeps: dict[str, Sequence[Value]] = {
         "GemmSpecialization": [PADDINGS.full(padding) for padding in paddings],
@@ -72,7 +76,9 @@ def _arguments(
         tuple(values[name] for name in others) for values in examples if values.keys() >= {*others}
     )
     if not settings:
-        log.warning("%s: found no values for %s, so it isn't swept", table.name, ", ".join(others))
+        log.warning(
+            "%s: no values for %s on %s, so it isn't swept", table.name, ", ".join(others), gpu
+        )
     for setting, choice in itertools.product(settings, itertools.product(*swept.values())):
         chosen = dict(zip([*others, *swept], [*setting, *choice], strict=True))
         yield [chosen[name] for name, _ in table.open_parameters]

@@ -11,9 +11,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ck_gen import __version__, files
+from ck_gen.catalog import manifest
 from ck_gen.compiling.results import CompileReport
 from ck_gen.emit.render import render
-from ck_gen.emit.writer import refuse_inside, write_folder
+from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families import FAMILIES
 from ck_gen.files import StrPath, several
@@ -45,7 +46,7 @@ def build_inductor_wheel(
     named = {find_gpu(name) for name in several(arch)}
     gpus = sorted(named or [find_gpu(None)], key=lambda gpu: gpu.name)
     tree = find_tree(ck)
-    refuse_inside(tree, Path(output))
+    require_output_folder(tree, Path(output))
     licence = files.read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
@@ -64,7 +65,12 @@ def build_inductor_wheel(
         f"{info}/licenses/LICENSE": licence,
     }
     name = f"{_DISTRIBUTION}-{version}-py3-none-any.whl"
-    write_folder(Path(output), {name: _archive(members, f"{info}/RECORD")}, {}, ".ck-gen-wheel")
+    archive = _archive(members, f"{info}/RECORD")
+    contents: dict[str, str | bytes] = {
+        "ck4inductor.json": manifest.dumps(offer.catalog),
+        name: archive,
+    }
+    write_folder(Path(output), contents, {}, ".ck-gen-wheel")
     return Path(output) / name
 
 

@@ -11,6 +11,7 @@ from ck_gen.gpus import GPUS
         ({"m_xdl_per_wave": 3}, "tile", "3 * 32; m_xdl_per_wave could be 4, 2, 1"),
         ({"block_size": 96}, "tile", "multiple of the wave size 64"),
         ({"n_per_xdl": 16}, "instruction", "32 x 16; they could be 16 x 16, 32 x 32"),
+        ({"acc_dtype": "f16"}, "instruction", "sum in f32"),
         ({"a_access_order": (1, 1, 2)}, "order", "a_access_order = (1, 1, 2)"),
         ({"pipeline": "v3", "scheduler": "Interwave"}, "pipeline", "could be Intrawave"),
         ({"b_cluster": (8, 64, 1)}, "transfer", "takes 512 threads, but block_size is 256"),

@@ -54,21 +54,41 @@ def test_derived_ops_name_their_parent_and_rule(package):
     assert {parent for _, parent, _ in derived} <= own
 
 
-def test_scalar_instances_decline_to_split_k(package, tmp_path):
-    include = package()().include_roots()[0]
+def test_split_k_is_declined_for_a_scalar_output_or_a_bias(package, tmp_path):
+    include = package(derived=False)().include_roots()[0]
     (tmp_path / "a.cpp").write_text(f"""
         #include "{SOURCES}/names.hpp"
         #include "{RENDERED.removeprefix("include/")}"
-        using namespace ck::tensor_operation::device;
+        using namespace ck::tensor_operation;
         using H = ck::half_t;
-        template <int Width> using G = DeviceGemmMultiD_Xdl_CShuffle_V3<Row, Col, ck::Tuple<>, Row,
-            H, H, ck::Tuple<>, H, float, H, Same, Same, Same, GemmSpecialization::Default,
-            SHAPE(128), Sequence<Width>>;
-        template <int Width> int takes(int k) {{ return G<Width>::IsSupportedArgument({{k}}); }}
-        int main() {{ printf("%d%d%d", takes<1>(1), takes<1>(2), takes<2>(2)); }}
+        template <int Width, class Op = Same, class... D> int takes(int k) {{
+            return device::DeviceGemmMultiD_Xdl_CShuffle_V3<Row, Col, ck::Tuple<>, Row, H, H,
+                ck::Tuple<D...>, H, float, H, Same, Same, Op, device::GemmSpecialization::Default,
+                SHAPE(128), Sequence<Width>>::IsSupportedArgument({{k}});
+        }}
+        int main() {{
+            printf("%d%d%d ", takes<1>(1), takes<1>(2), takes<2>(2));
+            printf("%d%d", takes<2, Same, H>(1), takes<2, Same, H>(2));
+            printf("%d", takes<2, element_wise::MultiplyMultiply, float, float>(2));
+        }}
     """)
     run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
-    assert run(tmp_path / "a") == "101"
+    assert run(tmp_path / "a") == "101 101"
+
+
+def test_fp8_sums_never_pass_through_f16(package):
+    ops = package()(BATCHED).gen_ops_library()
+    scaled = [op for op in ops if (op.a_element_dtype, op.c_element_dtype) == ("F8", "F16")]
+    assert {op.c_shuffle_dtype for op in scaled} == {"F32"}
+
+
+def test_the_manifest_beside_the_wheel_lists_derived_ops_too(package, tmp_path):
+    module = package()
+    ops = module(GEMM).gen_ops_library() + module(BATCHED).gen_ops_library()
+    catalog = ck_gen.load(tmp_path / "dist/ck4inductor.json")
+    assert {op.provenance[0] for op in ops + module(CONV).gen_conv_ops_library()} == {
+        e.id for e in catalog
+    }
 
 
 def test_several_gpus(package, caplog, tmp_path):
