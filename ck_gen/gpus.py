@@ -26,6 +26,15 @@ class Gpu:
     that CK takes for short vectors, and to the widest."""
     unbuilt_sources: tuple[str, ...]
     """Patterns of the file names that CK's build leaves out for this GPU."""
+    compute_units: int
+    """Of the largest product with this chip."""
+    split_k_types: tuple[str, ...] = ("f16", "bf16", "f32", "i32")
+    """The output types that it can add to atomically."""
+
+    @property
+    def is_rdna(self) -> bool:
+        """RDNA runs CK's XDL operations on WMMA instructions, which have only one shape."""
+        return "CK_USE_WMMA" in self.switches
 
     @property
     def macros(self) -> tuple[str, ...]:
@@ -40,27 +49,42 @@ _FP8_GEMMS = (
     "universal_preshuffle.*_f8_f8_",
 )
 
+_NO_BF16 = ("f16", "f32", "i32")
 _MFMA = {"f16": (4, 4), "bf16": (4, 4), "f32": (1, 1), "f64": (1, 1)}
+_FNUZ = {"f8_fnuz": (8, 8), "bf8_fnuz": (8, 8)}
+_WMMA = {"f16": (8, 8), "bf16": (8, 8), "i8": (8, 8)}
 
 GPUS = {
     gpu.name: gpu
     for gpu in (
         Gpu(
+            name="gfx908",
+            fp8="fnuz",
+            switches=("CK_USE_XDL",),
+            device_macros=("__gfx908__", "__gfx9__"),
+            k_per_lane={"f16": (4, 4), "bf16": (2, 2), "f32": (1, 1), "i8": (4, 4), **_FNUZ},
+            unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
+            compute_units=120,
+            split_k_types=_NO_BF16,
+        ),
+        Gpu(
             name="gfx90a",
             fp8="fnuz",
             switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8"),
             device_macros=("__gfx90a__", "__gfx9__"),
-            k_per_lane=_MFMA | {"i8": (4, 4), "f8_fnuz": (8, 8), "bf8_fnuz": (8, 8)},
+            k_per_lane=_MFMA | _FNUZ | {"i8": (4, 4)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
+            compute_units=110,
+            split_k_types=_NO_BF16,
         ),
         Gpu(
             name="gfx942",
             fp8="fnuz",
             switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8", "CK_USE_GFX94"),
             device_macros=("__gfx942__", "__gfx94__", "__gfx9__"),
-            k_per_lane=_MFMA
-            | {"tf32": (2, 2), "i8": (8, 8), "f8_fnuz": (8, 8), "bf8_fnuz": (8, 8)},
+            k_per_lane=_MFMA | _FNUZ | {"tf32": (2, 2), "i8": (8, 8)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx"),
+            compute_units=304,
         ),
         Gpu(
             name="gfx950",
@@ -77,6 +101,28 @@ GPUS = {
             k_per_lane=_MFMA
             | {"f16": (4, 8), "bf16": (4, 8), "i8": (8, 16), "f8_ocp": (8, 32), "bf8_ocp": (8, 32)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_tf32_"),
+            compute_units=256,
+        ),
+        Gpu(
+            name="gfx1100",
+            fp8="fnuz",
+            switches=("CK_USE_XDL", "CK_USE_WMMA"),
+            device_macros=("__gfx1100__", "__gfx11__"),
+            wave_size=32,
+            k_per_lane=_WMMA,
+            unbuilt_sources=(*_OPT_IN, "_mx", "_tf32_", *_FP8_GEMMS, "gemm_wmma_universal.*_f8_"),
+            compute_units=96,
+            split_k_types=(),
+        ),
+        Gpu(
+            name="gfx1201",
+            fp8="ocp",
+            switches=("CK_USE_XDL", "CK_USE_WMMA", "CK_USE_WMMA_FP8", "CK_USE_OCP_FP8"),
+            device_macros=("__gfx1201__", "__gfx12__"),
+            wave_size=32,
+            k_per_lane=_WMMA | {"f8_ocp": (8, 8), "bf8_ocp": (8, 8)},
+            unbuilt_sources=(*_OPT_IN, "_mx", "_tf32_"),
+            compute_units=64,
         ),
     )
 }

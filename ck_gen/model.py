@@ -105,6 +105,8 @@ class Instance:
     """The headers that declare the arguments: CK's as `ck/...`, all others by absolute path."""
     headerless: tuple[str, ...] = attrs.field(default=(), eq=False)
     """The arguments that no header declares, each with its place. They can't be emitted."""
+    nested: tuple[tuple[str, Value], ...] = attrs.field(default=(), eq=False)
+    """If an argument is an operation itself, that operation's values by name."""
 
     @property
     def values(self) -> dict[str, Value]:

@@ -32,3 +32,17 @@ def spell_interface(instance: Instance) -> str:
 
     arguments = _UNQUALIFIED_NAME.sub(substitute, ", ".join(interface.arguments))
     return f"{interface.name}<{arguments}>" if arguments else interface.name
+
+
+def printed_arguments(spelling: str) -> list[str]:
+    """The last template argument list in a type that a compiler has printed."""
+    arguments, depth, end = [], 0, len(spelling) - 1
+    for index in range(end, -1, -1) if spelling.endswith(">") else ():
+        character = spelling[index]
+        depth += (character in ">)") - (character in "<(")
+        if depth == 0 or (depth == 1 and character == ","):
+            arguments.append(spelling[index + 1 : end].strip())
+            end = index
+        if depth == 0:
+            break
+    return [argument for argument in reversed(arguments) if argument]

@@ -89,6 +89,8 @@ class Catalog:
     entries: tuple[Entry, ...] = attrs.field(repr=lambda entries: f"<{len(entries)}>")
     rejections: tuple[Rejection, ...] = attrs.field(default=(), eq=False, repr=False)
     context: Context = attrs.field(factory=Context, eq=False, repr=False)
+    errors: tuple[CkGenError, ...] = attrs.field(default=(), eq=False, repr=False)
+    """One for each file of a folder or a compilation database that couldn't be read."""
 
     def __iter__(self) -> Iterator[Entry]:
         return iter(self.entries)
@@ -158,7 +160,9 @@ class Catalog:
 
     def summary(self) -> str:
         typed = sum(entry.family is not None for entry in self)
-        return f"{self.gpu.name}: {len(self):,} instance{'s' * (len(self) != 1)}, {typed:,} typed"
+        unread = f"; files not read: {len(self.errors):,}" if self.errors else ""
+        instances = f"{len(self):,} instance{'s' * (len(self) != 1)}"
+        return f"{self.gpu.name}: {instances}, {typed:,} typed{unread}"
 
     def accounts(self) -> str:
         """What became of each sighting."""

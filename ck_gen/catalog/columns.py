@@ -50,6 +50,9 @@ def column(instance: Instance, field: str) -> str:
     """A field in its short spelling; empty if the operation has no such field."""
     if (index := positions(instance.operation).get(field)) is not None:
         return brief(instance.arguments[index])
+    for name, value in instance.nested:
+        if name == field or name in parameters_by_field().get(field, ()):
+            return brief(value)
     match field:
         case "dtype":
             types = [column(instance, f"{operand}_dtype") for operand in "abc"]

@@ -10,6 +10,7 @@ import attrs
 from ck_gen import files
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.catalog.inputs import DATABASE, CppFile, cpp_files, folders_in
 from ck_gen.catalog.rebind import Declarations
 from ck_gen.catalog.spec import Spec
 from ck_gen.errors import CkGenError, Location, UsageError
@@ -31,10 +32,13 @@ def load(
     all_folders: bool = False,
     include_dirs: StrPath | Iterable[StrPath] = (),
     defines: str | Iterable[str] = (),
+    keep_going: bool = False,
 ) -> Catalog:
-    """The instances in `sources`: C++ files, specs, manifests and family objects.
+    """The instances in `sources`: C++ files, folders of them, compilation databases, specs,
+    manifests and family objects.
 
-    Without sources, or with `folders` or `all_folders`, those of CK's instance library.
+    Without sources, or with `folders` or `all_folders`, those of CK's instance library. With
+    `keep_going`, a broken file of a folder or a database only adds to the catalog's `errors`.
     """
     folders = several(folders)
     for source in sources:
@@ -44,7 +48,8 @@ def load(
             )
     kernels = [source for source in sources if isinstance(source, Family)]
     paths = [Path(source) for source in sources if not isinstance(source, Family)]
-    manifests = {path: manifest.read(path) for path in paths if path.suffix.lower() == ".json"}
+    json_files = [p for p in paths if p.suffix.lower() == ".json" and p.name != DATABASE]
+    manifests = {path: manifest.read(path) for path in json_files}
     specs = {path: Spec(path) for path in paths if path.suffix.lower() == ".toml"}
     gpu = find_gpu(arch or next((m.gpu.name for m in manifests.values()), None))
     for path, stored in manifests.items():
@@ -63,31 +68,67 @@ def load(
         {str(absolute(path)): files.fingerprint(path) for path in (*manifests, *specs)},
     )
     wants_library = bool(folders or all_folders or not sources)
-    cpp_files = [path for path in paths if path not in manifests and path not in specs]
-    if wants_library or cpp_files or kernels or specs:
+    errors: list[CkGenError] = []
+    cpp_sources = [path for path in paths if path not in manifests and path not in specs]
+    if wants_library or cpp_sources or kernels or specs:
         tree = find_tree(ck)
         with open_session(tree, gpu) as session:
             declarations = Declarations(session, context.include_dirs)
             found = [*map(declarations.rebind, found), *map(declarations.bind, kernels)]
             if wants_library:
                 found += read_library(session, tree.folders(folders, everything=all_folders))
-            found += _read_sources(session, cpp_files, context)
+            own, errors, context = _read_sources(
+                session, cpp_sources, context, keep_going=keep_going
+            )
+            found += own
             found += _expand(specs.values(), found, session, declarations)
         found = list(_with_portable_paths(found, tree))
         context = attrs.evolve(context, tree=tree.root, inputs=context.inputs | session.inputs)
-    return collect(found, gpu, context, rejections)
+    return attrs.evolve(collect(found, gpu, context, rejections), errors=tuple(errors))
 
 
 def _once(*groups: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(item for group in groups for item in group))
 
 
-def _read_sources(session: Session, sources: Sequence[Path], context: Context) -> list[Found]:
-    unique = list({absolute(source): source for source in sources}.values())
-    results = session.map(
-        lambda file: read_source(session, file, context.options), unique, "Reading"
+def _read_sources(
+    session: Session, sources: Sequence[Path], context: Context, *, keep_going: bool
+) -> tuple[list[Found], list[CkGenError], Context]:
+    """Also returns the context with what the users' own headers need from their commands."""
+    for source in sources:
+        session.depend_on(absolute(source))
+        for folder, _ in folders_in(source):
+            session.depend_on(absolute(folder))
+    unique = {(absolute(f.path), f.options): f for source in sources for f in cpp_files(source)}
+
+    def read(file: CppFile) -> list[Found] | CkGenError:
+        try:
+            return read_source(session, file.path, [*context.options, *file.options])
+        except CkGenError as error:
+            if file.is_named or not keep_going:
+                raise
+            where = error.location or Location(str(file.path))
+            if absolute(where.file) != absolute(file.path):
+                return CkGenError(str(error), Location(str(file.path)))
+            return CkGenError(error.message, Location(str(file.path), where.line))
+
+    found: list[Found] = []
+    errors, needed = [], list[str]()
+    results = session.map(read, list(unique.values()), "Reading")
+    for file, result in zip(unique.values(), results, strict=True):
+        if isinstance(result, CkGenError):
+            errors.append(result)
+            continue
+        found += result
+        if any(name.startswith("/") for f in result for name in f.instance.includes):
+            needed += file.options
+    folders, macros = ([o[2:] for o in needed if o.startswith(flag)] for flag in ("-I", "-D"))
+    context = attrs.evolve(
+        context,
+        include_dirs=_once(context.include_dirs, folders),
+        defines=_once(context.defines, macros),
     )
-    return [sighting for result in results for sighting in result]
+    return found, errors, context
 
 
 def _expand(

@@ -49,6 +49,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "values": entry.values,
         "includes": entry.instance.includes,
         "headerless": entry.instance.headerless,
+        **({"nested": dict(entry.instance.nested)} if entry.instance.nested else {}),
         "origins": [
             {
                 **origin.location._asdict(),
@@ -78,7 +79,8 @@ def read(path: Path) -> Manifest:
 def _sightings(row: Any, operations: dict[tuple[str, str], Operation]) -> list[Found]:
     values = {name: from_json(value) for name, value in row["values"].items()}
     instance = operations[row["operation"], row["header"]].bind(values, _strings(row["includes"]))
-    instance = attrs.evolve(instance, headerless=_strings(row["headerless"]))
+    nested = tuple((name, from_json(value)) for name, value in row.get("nested", {}).items())
+    instance = attrs.evolve(instance, headerless=_strings(row["headerless"]), nested=nested)
     if instance_id(instance) != row["id"]:
         raise CkGenError(f"the values of instance {row['id']} no longer fit its id")
     if not row["origins"]:

@@ -47,7 +47,9 @@ class Declarations:
             instance = _fit(meaningful_values(found.instance), new, found.instance.includes)
         except CkGenError as error:
             raise CkGenError(f"in this CK tree, {error.message}", found.origin.location) from None
-        instance = attrs.evolve(instance, headerless=found.instance.headerless)
+        instance = attrs.evolve(
+            instance, headerless=found.instance.headerless, nested=found.instance.nested
+        )
         return attrs.evolve(found, instance=instance)
 
     def _find_header(self, name: str) -> str:

@@ -16,11 +16,11 @@ from ck_gen.cli.options import Selection, format_option, selecting
 @selecting
 def check(selection: Selection) -> None:
     """Find instances that won't compile, or come out empty."""
-    catalog = selection.load()
+    catalog = selection.load(keep_going=True)
     problems = ck_gen.check(catalog)
     output("".join(f"{problem}\n" for problem in problems))
     note(f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken")
-    sys.exit(bool(problems))
+    sys.exit(bool(problems or catalog.errors))
 
 
 @main.command("compile")

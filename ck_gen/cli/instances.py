@@ -1,6 +1,7 @@
 """fetch, list, show and generate."""
 
 import os
+import sys
 
 import click
 
@@ -20,9 +21,10 @@ def fetch() -> None:
 @format_option("table", "summary", "json", "csv", "cpp")
 def list_(selection: Selection, format_: str) -> None:
     """Print the instances in SOURCE files, or in CK's library."""
-    catalog = selection.load()
+    catalog = selection.load(keep_going=True)
     output(ck_gen.listing(catalog, format_, width=terminal_width()))
     note(catalog.summary())
+    sys.exit(bool(catalog.errors))
 
 
 @main.command()

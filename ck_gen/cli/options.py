@@ -65,7 +65,7 @@ class Selection(NamedTuple):
     report: str | None
     keep_spilling: bool
 
-    def load(self) -> "Catalog":
+    def load(self, *, keep_going: bool = False) -> "Catalog":
         catalog = ck_gen.load(
             *self.sources,
             ck=self.ck,
@@ -74,7 +74,10 @@ class Selection(NamedTuple):
             all_folders=self.all_folders,
             include_dirs=self.include_dirs,
             defines=self.defines,
+            keep_going=keep_going,
         )
+        for error in catalog.errors:
+            note(error.report())
         if self.report:
             report = ck_gen.CompileReport.read(self.report)
             catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)

@@ -22,14 +22,14 @@ class Resources(NamedTuple):
     """Waves on each SIMD."""
 
 
-def resources(assembly: str) -> Resources | None:
+def resources(assembly: str, *, matrix_only: bool = True) -> Resources | None:
     """None if every kernel is empty. A sound instance also has some empty ones."""
     code, _, metadata = assembly.partition(".amdgpu_metadata")
     parts = _KERNEL_END.split(code)
     occupancy = {
         name: int(waves)
         for text, waves in zip(parts[::2], parts[1::2], strict=False)
-        if _MATRIX_INSTRUCTION.search(text)
+        if not matrix_only or _MATRIX_INSTRUCTION.search(text)
         for name in _KERNEL_NAME.findall(text)[-1:]
     }
     if not occupancy:

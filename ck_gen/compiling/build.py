@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -23,6 +24,7 @@ from ck_gen.files import StrPath
 from ck_gen.tree import CkTree
 
 ARCHIVE = "libck_gen_instances.a"
+_MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
 
 
 def compile_instances(
@@ -51,7 +53,8 @@ def compile_instances(
 
     def job_of(entry: Entry) -> Job:
         flags = (*everywhere, *accepted(entry.llvm_options), *catalog.context.options)
-        return Job(cpp.instance_source([entry]), config, flags, device_only)
+        uses_matrix_cores = bool(_MATRIX_OPERATION.search(entry.instance.operation.short_name))
+        return Job(cpp.instance_source([entry]), config, flags, device_only, uses_matrix_cores)
 
     work = {entry.id: job_of(entry) for entry in catalog}
     outcomes = {id_: outcome for id_, job in work.items() if (outcome := cache.get(job))}

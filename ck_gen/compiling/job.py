@@ -22,6 +22,7 @@ class Job(NamedTuple):
     """The content of `ck/config.h`."""
     flags: tuple[str, ...]
     device_only: bool
+    uses_matrix_cores: bool
 
 
 class Outcome(NamedTuple):
@@ -46,7 +47,9 @@ def run(job: Job, compiler: Compiler, include_dirs: Sequence[Path], time_limit: 
         includes = [f"-I{path}" for path in ("config", *include_dirs)]
         start = time.monotonic()
         ended = process.run(
-            [compiler.path, *includes, *job.flags, *mode, "instance.cpp"], folder, time_limit
+            [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", "instance.cpp"],
+            folder,
+            time_limit,
         )
         seconds = round(time.monotonic() - start, 1)
 
@@ -58,9 +61,8 @@ def run(job: Job, compiler: Compiler, include_dirs: Sequence[Path], time_limit: 
                 error = error.replace(f"{path}/", "")
             is_transient = ended.status < 0 or _TRANSIENT.search(ended.output)
             return Outcome("unfinished" if is_transient else "failed", error, None, seconds)
-        used = resources(
-            "".join(file.read_text(errors="replace") for file in folder.glob("*amdgcn*.s"))
-        )
+        assembly = "".join(file.read_text(errors="replace") for file in folder.glob("*amdgcn*.s"))
+        used = resources(assembly, matrix_only=job.uses_matrix_cores)
         code = b"" if job.device_only else (folder / "instance.o").read_bytes()
         error = "" if used else "no kernel holds a matrix instruction"
         return Outcome("ok" if used else "empty", error, used, seconds, code)

@@ -88,8 +88,9 @@ def _tile(k: Kernel, gpu: Gpu) -> Iterator[str]:
 
 def _instruction(k: Kernel, gpu: Gpu) -> Iterator[str]:
     dtype = k.a_compute_dtype
-    shapes = [(16, 16)] if dtype == "f64" else [(16, 16), (32, 32)]
-    shapes += [(m, 64) for m in (4, 8, 16, 32, 64) if dtype in ("f16", "f32")]
+    shapes = [(16, 16)]
+    if dtype != "f64" and not gpu.is_rdna:
+        shapes += [(32, 32), *((m, 64) for m in (4, 8, 16, 32, 64) if dtype in ("f16", "f32"))]
     if dtype in BYTES and dtype not in gpu.k_per_lane:
         fits = _choices("a_compute_dtype", gpu.k_per_lane)
         yield f"{gpu.name} has no matrix instruction for a_compute_dtype = {dtype}{fits}"
@@ -102,7 +103,7 @@ def _instruction(k: Kernel, gpu: Gpu) -> Iterator[str]:
         yield f"{dtype} matrix instructions sum in {sums}, not in acc_dtype = {k.acc_dtype}"
     elif (k.m_per_xdl, k.n_per_xdl) not in shapes:
         yield (
-            f"no {dtype} matrix instruction has m_per_xdl x n_per_xdl = {k.m_per_xdl} x "
+            f"{gpu.name} has no {dtype} instruction with m_per_xdl x n_per_xdl = {k.m_per_xdl} x "
             f"{k.n_per_xdl}{_choices('they', (f'{m} x {n}' for m, n in shapes[:2]))}"
         )
 

@@ -6,7 +6,9 @@ from typing import Any, Literal, NamedTuple
 from ck_gen.errors import Location
 from ck_gen.model import Found, Instance, Operation, Origin, Value, from_json
 
-Task = Literal["precompile", "registrations", "tables", "mentions", "declarations", "names"]
+Task = Literal[
+    "precompile", "registrations", "tables", "mentions", "declarations", "names", "grids"
+]
 
 
 class Job(NamedTuple):
@@ -38,7 +40,15 @@ def pack(found: Iterable[Found]) -> dict[str, Any]:
         (
             operations.setdefault(f.instance.operation, len(operations)),
             [number(value) for value in f.instance.arguments],
-            [number(v) for v in (f.instance.includes, f.instance.headerless, f.rejection)],
+            [
+                number(v)
+                for v in (
+                    f.rejection,
+                    f.instance.includes,
+                    f.instance.headerless,
+                    f.instance.nested,
+                )
+            ],
             [number(f.origin.location), number(f.origin.registered_at)],
             f.origin.defaulted,
         )
@@ -56,10 +66,10 @@ def unpack(data: Mapping[str, Any], known: dict[Operation, Operation]) -> Iterat
     operations = [known.setdefault(o, o) for o in map(Operation.from_json, data["operations"])]
     value = [from_json(value) for value in data["values"]].__getitem__
     for operation, arguments, details, places, defaulted in data["rows"]:
-        includes, headerless, rejection = map(value, details)
+        rejection, *needs = map(value, details)
         location, registered_at = (Location(*value(place)) for place in places)
         yield Found(
-            Instance(operations[operation], tuple(map(value, arguments)), includes, headerless),
+            Instance(operations[operation], tuple(map(value, arguments)), *needs),
             Origin(location, registered_at, defaulted=defaulted),
             rejection,
         )

@@ -6,7 +6,8 @@ from ck_gen.errors import CkGenError
 from ck_gen.model import Instance, Interface, Kind, Operation, Parameter, Value
 from ck_gen.parse import libclang
 from ck_gen.parse.libclang import Cursor, CursorKind, Type, TypeKind
-from ck_gen.parse.values import TEMPLATE_PARAMETERS, ValueReader, combined, printed_arguments
+from ck_gen.parse.values import TEMPLATE_PARAMETERS, ValueReader, combined
+from ck_gen.spelling import printed_arguments
 
 _ROOT_CLASS = "BaseOperator"
 _REFERENCE_IMPLEMENTATIONS = "ck/library/"
@@ -126,9 +127,13 @@ class OperationReader:
             message = f"{operation.short_name} takes a parameter pack, which has no names"
             raise CkGenError(message, libclang.location(template))
         arguments, types = [], []
+        nested: tuple[tuple[str, Value], ...] = ()
         for index, parameter in enumerate(operation.parameters):
             if parameter.kind == "type":
-                types.append(self.values.read(declaration.get_template_argument_type(index)))
+                argument = declaration.get_template_argument_type(index)
+                types.append(self.values.read(argument))
+                if str(types[-1].value).endswith(">"):
+                    nested = nested or self.named_values(argument)
                 arguments.append(types[-1].value)
             else:
                 number = declaration.get_template_argument_value(index)
@@ -139,9 +144,15 @@ class OperationReader:
             tuple(arguments),
             tuple(sorted(needs.includes)),
             tuple(sorted(needs.headerless | self.values.name(template).headerless)),
+            nested,
         )
         # In print, clang leaves out the trailing arguments that are at their defaults.
         return Sighting(instance, max(len(arguments) - len(printed_arguments(type_.spelling)), 0))
+
+    def named_values(self, type_: Type) -> tuple[tuple[str, Value], ...]:
+        """The values of a canonical type, if it is an instance."""
+        template = self.template_of(type_)
+        return tuple(self.instance(type_, template).instance.values.items()) if template else ()
 
 
 def _typed(number: int, kind: Kind, enumerators: dict[int, str]) -> Value:

@@ -3,9 +3,14 @@
 from typing import Any
 
 from ck_gen.parse import libclang
-from ck_gen.parse.libclang import Cursor, CursorKind
+from ck_gen.parse.libclang import Cursor, CursorKind, TypeKind
 from ck_gen.parse.operations import OperationReader
-from ck_gen.parse.values import TEMPLATE_PARAMETERS
+from ck_gen.parse.values import TEMPLATE_PARAMETERS, ValueReader
+
+
+def _in_ck(unit: libclang.Unit) -> list[Cursor]:
+    scopes = (s for s in libclang.children(unit.cursor) if s.kind == CursorKind.NAMESPACE)
+    return [child for s in scopes if s.spelling == "ck" for child in libclang.children(s)]
 
 
 def _declared_in(unit: libclang.Unit, header: str, kind: object) -> list[Cursor]:
@@ -40,5 +45,23 @@ def tables(unit: libclang.Unit, header: str, reader: OperationReader) -> list[An
 
 
 def names_in_ck(unit: libclang.Unit) -> list[str]:
-    scopes = (s for s in libclang.children(unit.cursor) if s.kind == CursorKind.NAMESPACE)
-    return sorted({c.spelling for s in scopes if s.spelling == "ck" for c in libclang.children(s)})
+    return sorted({declaration.spelling for declaration in _in_ck(unit)})
+
+
+def grids(unit: libclang.Unit, values: ValueReader) -> dict[str, Any]:
+    """The grid-level templates, which kernels' names spell out: each parameter's name, with its
+    enumerators if it has any."""
+
+    def enumerators(parameter: Cursor) -> dict[int, str]:
+        type_ = parameter.type.get_canonical()
+        return values.enumerators(type_) if type_.kind == TypeKind.ENUM else {}
+
+    return {
+        template.spelling: [
+            (part.spelling, enumerators(part))
+            for part in libclang.children(template)
+            if part.kind in TEMPLATE_PARAMETERS
+        ]
+        for template in _in_ck(unit)
+        if template.kind == CursorKind.CLASS_TEMPLATE and template.spelling.startswith("Gridwise")
+    }

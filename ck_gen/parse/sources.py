@@ -33,6 +33,8 @@ def read_text(session: Session, text: str, options: Sequence[str] = ()) -> list[
 
 def _require_text(source: Path, session: Session) -> None:
     where = Location(str(source))
+    if source.exists() and not source.is_file():
+        raise CkGenError("not a regular file; save the source as one", where)
     if source.is_file() and source.stat().st_size > SIZE_LIMIT:
         raise CkGenError(f"larger than the limit of {SIZE_LIMIT >> 20} MB for a source", where)
     content = session.read(absolute(source))
@@ -50,6 +52,11 @@ def read_declarations(session: Session, header: str) -> list[Operation]:
 def read_names(session: Session, header: str) -> set[str]:
     """The names in the namespace `ck` once a header is included."""
     return set(_outline(session, "names", header))
+
+
+def read_grids(session: Session, header: str) -> Any:
+    """The grid-level `templates` that a header brings in, and CK's names for built-in `types`."""
+    return _outline(session, "grids", header)
 
 
 def _outline(session: Session, task: Task, header: str) -> Any:

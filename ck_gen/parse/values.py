@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ck_gen.model import Value
 from ck_gen.parse import libclang
 from ck_gen.parse.libclang import Cursor, CursorKind, Type, TypeKind
-from ck_gen.spelling import spell
+from ck_gen.spelling import printed_arguments, spell
 
 # CK's names for types that the compiler knows by another. `f8_t` is not one: it varies by GPU.
 _CK_TYPEDEFS = frozenset(
@@ -48,20 +48,6 @@ def ck_type_names(unit: libclang.Unit) -> dict[str, str]:
                 if alias.kind in ALIASES and alias.spelling in _CK_TYPEDEFS:
                     names[alias.type.get_canonical().spelling] = f"ck::{alias.spelling}"
     return names
-
-
-def printed_arguments(spelling: str) -> list[str]:
-    """The last template argument list in a type that clang has printed."""
-    arguments, depth, end = [], 0, len(spelling) - 1
-    for index in range(end, -1, -1) if spelling.endswith(">") else ():
-        character = spelling[index]
-        depth += (character in ">)") - (character in "<(")
-        if depth == 0 or (depth == 1 and character == ","):
-            arguments.append(spelling[index + 1 : end].strip())
-            end = index
-        if depth == 0:
-            break
-    return [argument for argument in reversed(arguments) if argument]
 
 
 class ValueReader:

@@ -50,6 +50,8 @@ def run(job: Job, scratch: Path) -> dict[str, Any]:
             result = outline.tables(unit, job.subject, operations)
         case "declarations":
             result = outline.operations(unit, job.subject, operations)
+        case "grids":
+            result = {"types": type_names, "templates": outline.grids(unit, operations.values)}
         case "names":
             result = outline.names_in_ck(unit)
     ours = {os.path.realpath(name) for name in (*job.overlay, job.text and job.main)}

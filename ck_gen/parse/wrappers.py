@@ -6,12 +6,15 @@ wrapped type in an alias. Reading that alias spares the completing of every clas
 
 from collections.abc import Iterator
 
+import attrs
+
 from ck_gen.errors import CkGenError
 from ck_gen.model import Instance
 from ck_gen.parse import libclang
 from ck_gen.parse.libclang import Cursor, CursorKind, Type
 from ck_gen.parse.operations import OperationReader
-from ck_gen.parse.values import TEMPLATE_PARAMETERS, Argument, combined, printed_arguments
+from ck_gen.parse.values import TEMPLATE_PARAMETERS, Argument, combined
+from ck_gen.spelling import printed_arguments
 
 
 class Wrapper:
@@ -21,7 +24,7 @@ class Wrapper:
         self._function = function
         self._written = printed_arguments(alias.underlying_typedef_type.spelling)
         self._operation = reader.declared(operation).operation
-        self._values = reader.values
+        self._reader = reader
 
     @classmethod
     def of(cls, template: Cursor | None, reader: OperationReader) -> "Wrapper | None":
@@ -46,14 +49,15 @@ class Wrapper:
             ).get_declaration().spelling == "tuple":
                 tables.append(type_)
             else:
-                known[parameter.spelling] = self._values.read(type_)
+                known[parameter.spelling] = self._reader.values.read(type_)
         if len(tables) != 1 or sum(name not in known for name in self._written) != 1:
             message = f"cannot tell how {self._function.spelling} wraps the rows of its table"
             raise CkGenError(message, libclang.location(self._function))
         for index in range(tables[0].get_num_template_arguments()):
-            row = self._values.read(tables[0].get_template_argument_type(index))
-            arguments = [known.get(name, row) for name in self._written]
+            row = tables[0].get_template_argument_type(index)
+            arguments = [known.get(name, self._reader.values.read(row)) for name in self._written]
             values = {
                 p.name: a.value for p, a in zip(self._operation.parameters, arguments, strict=False)
             }
-            yield self._operation.bind(values, tuple(sorted(combined((), arguments).includes)))
+            instance = self._operation.bind(values, tuple(sorted(combined((), arguments).includes)))
+            yield attrs.evolve(instance, nested=self._reader.named_values(row))

@@ -19,7 +19,7 @@ from tests.support.toolchain import ROCM
 
 FOLDER = ROOT / "fixtures/verdicts"
 BATCH_SIZE = 24
-BATCHES = 18
+BATCHES = 14
 _NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
 
 
@@ -73,7 +73,7 @@ def measure(library, batch):
     rows = [{"base": base, "changes": changes} for base, changes in mutations(library, batch)]
     kernels = [library[row["base"]].typed.vary(**row["changes"]) for row in rows]
     catalog = ck_gen.load(*kernels)
-    report = ck_gen.compile_instances(catalog, device_only=True, timeout=300)
+    report = ck_gen.compile_instances(catalog, device_only=True)
     results = {catalog[result.id].typed: result for result in report.results}
     for row, kernel in zip(rows, kernels, strict=True):
         row |= {"status": results[kernel].status, "error": results[kernel].error[:160]}
