@@ -15,7 +15,7 @@ override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
-.PHONY: instances compile inductor inductor-sweep verdicts test test-toolchain lint bench clean
+.PHONY: instances compile inductor inductor-sweep verdicts examples test test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -31,6 +31,9 @@ inductor-sweep: .venv/.torch
 
 verdicts: .venv/.dev
 	$(BIN)/python -m tests.families.verdicts $(BATCHES)
+
+examples: .venv/.dev
+	$(BIN)/python -m tests.parse.examples
 
 test: .venv/.dev
 	$(BIN)/pytest

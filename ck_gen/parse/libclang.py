@@ -18,6 +18,7 @@ CursorKind = cindex.CursorKind
 TypeKind = cindex.TypeKind
 
 _SKIP_BODIES_IN_SYSTEM_HEADERS = 0x10
+_INSTANTIATE_CALLED_TEMPLATES = 0x4
 _CONTINUE, _RECURSE = 1, 2
 _EVALUATED_TO_INT = 1
 _POINTER = ctypes.c_void_p
@@ -61,7 +62,7 @@ for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
 _INDEX = cindex.Index.create(excludeDecls=True)
 
 
-def parse(main: str, arguments: Sequence[str]) -> Unit:
+def parse(main: str, arguments: Sequence[str], *, instantiate: bool = False) -> Unit:
     """Parse a file. The first compiler error is raised, since clang goes on by guessing.
 
     Only the indexing entry point can skip the function bodies of system headers, which CK's
@@ -71,8 +72,9 @@ def parse(main: str, arguments: Sequence[str]) -> Unit:
     no_callbacks = (_POINTER * 8)()
     pointer = cindex.c_object_p()
     action = _create_action(_INDEX)
+    options = _SKIP_BODIES_IN_SYSTEM_HEADERS | _INSTANTIATE_CALLED_TEMPLATES * instantiate
     status = _index_source_file(
-        *(action, None, no_callbacks, ctypes.sizeof(no_callbacks), _SKIP_BODIES_IN_SYSTEM_HEADERS),
+        *(action, None, no_callbacks, ctypes.sizeof(no_callbacks), options),
         *(os.fsencode(main), argv, len(argv), None, 0, ctypes.byref(pointer), 0),
     )
     _dispose_action(action)

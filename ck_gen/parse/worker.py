@@ -34,7 +34,7 @@ def run(job: Job, scratch: Path) -> dict[str, Any]:
     for number, (name, text) in enumerate(job.overlay.items()):
         write_atomically(scratch / str(number), text.encode("latin-1"))
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{scratch / str(number)}"]
-    unit = libclang.parse(job.main, arguments)
+    unit = libclang.parse(job.main, arguments, instantiate=job.task == "mentions")
     type_names = job.type_names or ck_type_names(unit)
     operations = OperationReader(ValueReader(type_names, job.ck_include_dirs))
     result: Any

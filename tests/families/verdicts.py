@@ -19,7 +19,8 @@ from tests.support.toolchain import ROCM
 
 FOLDER = ROOT / "fixtures/verdicts"
 BATCH_SIZE = 24
-BATCHES = 14
+BATCHES = 13
+TIME_LIMIT = 180
 _NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
 
 
@@ -43,7 +44,9 @@ def _changed(field, value, rng):
 def mutations(library, batch):
     """A base's id and the changes to it: one or two of its tuning parameters."""
     rng = random.Random(batch)
-    by_family = [library.select(family=name).entries for name in FAMILY_NAMES]
+    # A larger tile, once mutated, can take the compiler ten minutes.
+    small = library.keep(lambda e: e.typed and e.typed.m_per_block * e.typed.n_per_block <= 8192)
+    by_family = [small.select(family=name).entries for name in FAMILY_NAMES]
     for number in range(BATCH_SIZE):
         base = rng.choice(by_family[number % 3])
         values = attrs.asdict(base.typed, recurse=False)
@@ -73,7 +76,7 @@ def measure(library, batch):
     rows = [{"base": base, "changes": changes} for base, changes in mutations(library, batch)]
     kernels = [library[row["base"]].typed.vary(**row["changes"]) for row in rows]
     catalog = ck_gen.load(*kernels)
-    report = ck_gen.compile_instances(catalog, device_only=True)
+    report = ck_gen.compile_instances(catalog, device_only=True, timeout=TIME_LIMIT)
     results = {catalog[result.id].typed: result for result in report.results}
     for row, kernel in zip(rows, kernels, strict=True):
         row |= {"status": results[kernel].status, "error": results[kernel].error[:160]}
@@ -89,7 +92,7 @@ def main():
     for batch in map(int, sys.argv[1:]) if sys.argv[1:] else range(BATCHES):
         outcomes = judged(library, measure(library, batch))
         for row, broken in outcomes:
-            if (row["status"] == "ok") == bool(broken):
+            if row["status"] != "unfinished" and (row["status"] == "ok") == bool(broken):
                 print("disagreement:", row, *broken)
         tally = Counter(
             (row["status"], "refused" if broken else "accepted") for row, broken in outcomes

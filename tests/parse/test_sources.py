@@ -26,7 +26,8 @@ def test_every_way_of_naming_an_instance_is_found(source):
         void body() { auto op = std::make_unique<G<6>>(); }
         template <int M> struct Helper { using Op = G<M>; G<M + 1> member; };
         using Chosen = Helper<7>::Op;
-        Helper<8> whole;
+        Helper<7> whole;
+        Helper<8> another;
         struct Derived : G<10> {};
         template <int M> void run() { G<M> op; }
         template <class Op> void take() {}

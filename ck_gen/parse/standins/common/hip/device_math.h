@@ -20,12 +20,17 @@ CK_GEN_BINARY(fmod) CK_GEN_BINARY(pow)
 
 __device__ float fmaf(float, float, float), __fdividef(float, float), __powf(float, float),
     __expf(float), __logf(float), __log2f(float), __sinf(float), __cosf(float), __frcp_rn(float),
-    __frsqrt_rn(float), __saturatef(float), __uint_as_float(unsigned), __int_as_float(int);
-__device__ unsigned __float_as_uint(float), __umulhi(unsigned, unsigned);
+    __frsqrt_rn(float), __saturatef(float), __uint_as_float(unsigned), __int_as_float(int),
+    __ocml_exp_f32(float), __ocml_native_recip_f32(float);
+__device__ unsigned __float_as_uint(float), __umulhi(unsigned, unsigned), __lane_id(), __smid(),
+    __byte_perm(unsigned, unsigned, unsigned);
+__device__ int __clz(int);
 template <class T, class U> __host__ __device__ auto min(T a, U b) -> decltype(a + b);
 template <class T, class U> __host__ __device__ auto max(T a, U b) -> decltype(a + b);
 template <class T, class U> __device__ T atomicAdd(T*, U);
+template <class T, class U> __device__ T atomicSub(T*, U);
 template <class T, class U> __device__ T atomicMax(T*, U);
+template <class T, class U, class V> __device__ T atomicCAS(T*, U, V);
 template <class T> __device__ T __shfl_xor(T, int, int = 64);
 template <class T> __device__ T __shfl_down(T, unsigned, int = 64);
 
@@ -37,7 +42,7 @@ struct __half
 };
 using half = __half;
 __host__ __device__ float __half2float(__half);
-__host__ __device__ __half __float2half(float);
+__host__ __device__ __half __float2half(float), __hneg(__half);
 
 struct float2 { float x, y; };
 struct float4 { float x, y, z, w; };
