@@ -22,6 +22,15 @@ if TYPE_CHECKING:
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.report.instances import describe as describe
     from ck_gen.report.instances import listing as listing
+    from ck_gen.workload.ranking import for_shapes as for_shapes
+    from ck_gen.workload.ranking import rank as rank
+    from ck_gen.workload.ranking import why_unsupported as why_unsupported
+    from ck_gen.workload.shapes import ConvShape as ConvShape
+    from ck_gen.workload.shapes import GemmShape as GemmShape
+    from ck_gen.workload.shapes import read_shapes as read_shapes
+    from ck_gen.workload.tuned import TunedTable as TunedTable
+    from ck_gen.workload.tuned import check_tuned as check_tuned
+    from ck_gen.workload.tuned import load_tuned as load_tuned
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -29,18 +38,27 @@ _HOMES = {
     "Catalog": "catalog.catalog",
     "CkGenError": "errors",
     "CompileReport": "compiling.results",
+    "ConvShape": "workload.shapes",
     "Entry": "catalog.catalog",
+    "GemmShape": "workload.shapes",
     "GroupedConvFwd": "families.xdl",
+    "TunedTable": "workload.tuned",
     "UniversalGemm": "families.xdl",
     "build_inductor_wheel": "inductor.wheel",
     "check": "catalog.checks",
+    "check_tuned": "workload.tuned",
     "compile_instances": "compiling.build",
     "describe": "report.instances",
     "fetch": "download",
+    "for_shapes": "workload.ranking",
     "generate": "emit.library",
     "listing": "report.instances",
     "load": "catalog.load",
+    "load_tuned": "workload.tuned",
+    "rank": "workload.ranking",
+    "read_shapes": "workload.shapes",
     "reproducer": "compiling.repro",
+    "why_unsupported": "workload.ranking",
 }
 __all__ = list(_HOMES)
 

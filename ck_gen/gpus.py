@@ -28,6 +28,9 @@ class Gpu:
     """Patterns of the file names that CK's build leaves out for this GPU."""
     compute_units: int
     """Of the largest product with this chip."""
+    f16_products_per_cycle: int = 512
+    """Of the matrix cores of one compute unit."""
+    has_direct_load: bool = False
     split_k_types: tuple[str, ...] = ("f16", "bf16", "f32", "i32")
     """The output types that it can add to atomically."""
 
@@ -85,6 +88,7 @@ GPUS = {
             k_per_lane=_MFMA | _FNUZ | {"tf32": (2, 2), "i8": (8, 8)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx"),
             compute_units=304,
+            f16_products_per_cycle=1024,
         ),
         Gpu(
             name="gfx950",
@@ -102,6 +106,8 @@ GPUS = {
             | {"f16": (4, 8), "bf16": (4, 8), "i8": (8, 16), "f8_ocp": (8, 32), "bf8_ocp": (8, 32)},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_tf32_"),
             compute_units=256,
+            f16_products_per_cycle=2048,
+            has_direct_load=True,
         ),
         Gpu(
             name="gfx1100",
@@ -112,6 +118,7 @@ GPUS = {
             k_per_lane=_WMMA,
             unbuilt_sources=(*_OPT_IN, "_mx", "_tf32_", *_FP8_GEMMS, "gemm_wmma_universal.*_f8_"),
             compute_units=96,
+            f16_products_per_cycle=256,
             split_k_types=(),
         ),
         Gpu(

@@ -2,28 +2,62 @@
 
 import codecs
 import contextlib
+import gzip
+import io
 import json
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ck_gen.errors import CkGenError, Location
-from ck_gen.files import read_bytes
+from ck_gen.files import blaming
+
+_UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_GZIP = b"\x1f\x8b"
+SIZE_LIMIT = 512 << 20
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error("ck-gen-latin-1", _as_latin_1)
+
+
+@contextlib.contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """A text file as programs save it: UTF-8, UTF-16 or Windows Latin-1, and perhaps gzipped."""
+    where = Location(str(path))
+    try:
+        with blaming(path, "read this file"), path.open("rb") as file:
+            raw: Any = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file
+            start = raw.peek(4096)
+            if b"\0" in start and not start.startswith(_UTF_16):
+                raise CkGenError("holds NUL bytes, so it is no text file", where)
+            encoding = "utf-16" if start.startswith(_UTF_16) else "utf-8-sig"
+            with io.TextIOWrapper(raw, encoding, "ck-gen-latin-1") as text:
+                yield text
+    except (EOFError, zlib.error) as error:
+        raise CkGenError(f"damaged gzip data: {error}", where) from None
 
 
 def read_text(path: Path) -> str:
-    """A text file as editors and spreadsheets save it: UTF-8, UTF-16 or Windows Latin-1."""
-    content = read_bytes(path)
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise CkGenError("holds NUL bytes, so it is no text file", Location(str(path)))
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    with open_text(path) as stream:
+        text = stream.read(SIZE_LIMIT)
+        if stream.read(1):
+            raise CkGenError(f"larger than the limit of {SIZE_LIMIT >> 20} MB", Location(str(path)))
+    return text
+
+
+@contextlib.contextmanager
+def at(location: Location) -> Iterator[None]:
+    """Blame this place for the errors that name none."""
+    try:
+        yield
+    except CkGenError as error:
+        raise CkGenError(error.message, error.location or location) from None
 
 
 @contextlib.contextmanager
@@ -31,13 +65,12 @@ def checking(path: Path) -> Iterator[None]:
     """Report data of the wrong shape as a fault of the file that it came from."""
     where = Location(str(path))
     try:
-        yield
+        with at(where):
+            yield
     except json.JSONDecodeError as error:
         raise CkGenError(
             f"not valid JSON: {error.msg}", Location(str(path), error.lineno)
         ) from None
-    except CkGenError as error:
-        raise CkGenError(error.message, error.location or where) from None
     except KeyError as error:
         raise CkGenError(f"damaged: the entry {error} is missing", where) from None
     except (

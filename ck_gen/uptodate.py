@@ -11,15 +11,11 @@ from ck_gen import files
 
 
 class Stamp:
-    def __init__(self, request: object, also: str | None = None) -> None:
-        """`also` is a file that the run reads beside those of its catalog."""
+    def __init__(self, request: object) -> None:
         settings = [os.environ.get(name) for name in ("CK_DIR", "CXX")]
         name = files.digest_of([request, Path.cwd(), settings])
         self._file = files.cache_dir() / "stamps" / name
-        self._version = [
-            files.code_digest(files.PACKAGE, files.TEMPLATES),
-            also and files.fingerprint(also),
-        ]
+        self._version = files.code_digest(files.PACKAGE, files.TEMPLATES)
 
     def summary_if_current(self) -> str | None:
         record = files.read_record(self._file)

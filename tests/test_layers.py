@@ -5,8 +5,20 @@ from tests.support.paths import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "files", "progress", "stored", "uptodate", "download", "gpus", "tree", "model"),
-    *("spelling", "parse", "families", "catalog", "emit", "compiling", "inductor", "report", "cli"),
+    *(
+        "errors",
+        "files",
+        "progress",
+        "stored",
+        "sheets",
+        "uptodate",
+        "download",
+        "gpus",
+        "tree",
+        "model",
+    ),
+    *("spelling", "parse", "families", "catalog", "workload", "emit", "compiling"),
+    *("inductor", "report", "cli"),
 ]
 
 

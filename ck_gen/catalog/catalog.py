@@ -12,7 +12,7 @@ from ck_gen.catalog.columns import readable_name
 from ck_gen.catalog.selection import Condition
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families import FAMILIES, Kernel, family_of, find_family
-from ck_gen.files import several
+from ck_gen.files import StrPath, absolute, fingerprint, several
 from ck_gen.gpus import Gpu
 from ck_gen.model import Found, Instance, Operation, Origin, Value
 
@@ -81,7 +81,7 @@ class Context:
         return [*(f"-I{d}" for d in self.include_dirs), *(f"-D{d}" for d in self.defines)]
 
 
-@attrs.frozen
+@attrs.frozen(cache_hash=True)
 class Catalog:
     """The instances for one GPU. Catalogs are equal if their GPU and instances are."""
 
@@ -150,6 +150,11 @@ class Catalog:
 
     def keep(self, wanted: Callable[[Entry], object]) -> "Catalog":
         return attrs.evolve(self, entries=tuple(filter(wanted, self)))
+
+    def depending_on(self, *paths: StrPath) -> "Catalog":
+        """The catalog with more files among those that it was made from."""
+        inputs = self.context.inputs | {str(absolute(path)): fingerprint(path) for path in paths}
+        return attrs.evolve(self, context=attrs.evolve(self.context, inputs=inputs))
 
     def reject(self, reason: Callable[[Entry], str | None]) -> "Catalog":
         """Leave out each entry that `reason` has one for, and record it."""

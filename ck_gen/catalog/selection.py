@@ -84,5 +84,17 @@ def _normal(field: str, choice: str, gpu: Gpu) -> str:
 
 def data_type(name: str, gpu: Gpu) -> str:
     """The short name of a data type, where plain `f8` means this GPU's."""
+    name = name.removeprefix("torch.")
     own = {"f8": f"f8_{gpu.fp8}", "fp8": f"f8_{gpu.fp8}", "bf8": f"bf8_{gpu.fp8}"}
     return own.get(name.lower()) or brief(DATA_TYPES.short(name) or name)
+
+
+def shorthand(dtype: str | None, layout: str | None) -> list[str]:
+    """The conditions for a type of A and B, whatever C's, and a layout that may name only A's."""
+    conditions = []
+    if dtype:
+        choices = (t if "/" in t else f"{t},{t}/{t}/*" for t in dtype.split(","))
+        conditions.append(f"dtype={','.join(choices)}")
+    if layout:
+        conditions.append(f"layout={','.join(f'{name},{name}/*' for name in layout.split(','))}")
+    return conditions

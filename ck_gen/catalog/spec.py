@@ -8,7 +8,7 @@ import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -130,9 +130,5 @@ class Spec:
             str(self.path), self._text.count("\n", 0, found.start()) + 1 if found else 0
         )
 
-    @contextlib.contextmanager
-    def _at(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except CkGenError as error:
-            raise CkGenError(error.message, error.location or self._line_of(key)) from None
+    def _at(self, key: str) -> contextlib.AbstractContextManager[None]:
+        return stored.at(self._line_of(key))

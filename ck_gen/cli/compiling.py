@@ -3,7 +3,7 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -15,12 +15,27 @@ from ck_gen.cli.options import Selection, format_option, selecting
 @main.command()
 @selecting
 def check(selection: Selection) -> None:
-    """Find instances that won't compile, or come out empty."""
+    """Find instances that won't compile, or faults in a tuned table."""
+    if selection.tuned:
+        _check_table(selection, selection.tuned)
     catalog = selection.load(keep_going=True)
     problems = ck_gen.check(catalog)
     output("".join(f"{problem}\n" for problem in problems))
     note(f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken")
     sys.exit(bool(problems or catalog.errors))
+
+
+def _check_table(selection: Selection, table: str) -> NoReturn:
+    from ck_gen.workload.tuned import gpus_in
+
+    problems = [
+        problem
+        for arch in ([selection.arch] if selection.arch else gpus_in(table))
+        for problem in ck_gen.check_tuned(table, selection._replace(arch=arch, tuned=None).load())
+    ]
+    output("".join(f"{problem}\n" for problem in sorted(problems)))
+    note(f"{table}: {len(problems):,} faulty row{'s' * (len(problems) != 1)}")
+    sys.exit(bool(problems))
 
 
 @main.command("compile")
@@ -44,7 +59,8 @@ def compile_(selection: Selection, format_: str, folder: str | None, **options: 
     """Compile instances, and report on each."""
     from ck_gen.report import compiled
 
-    report = ck_gen.compile_instances(selection.load(), folder, ck=selection.ck, **options)
+    catalog, tuned = selection.load_with_table()
+    report = ck_gen.compile_instances(catalog, folder, ck=selection.ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else compiled.table(report))
     note(compiled.summary(report))
     sys.exit(not report.ok)

@@ -7,7 +7,13 @@ import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output
-from ck_gen.cli.options import ck_option, keep_spilling_option, report_option
+from ck_gen.cli.options import (
+    SHAPES_OPTIONS,
+    ck_option,
+    keep_spilling_option,
+    report_option,
+    with_options,
+)
 
 _NEXT_STEPS = """
 To use it under torch.compile(mode="max-autotune"):
@@ -31,9 +37,13 @@ To use it under torch.compile(mode="max-autotune"):
 @click.option("-o", "--output", "folder", required=True, metavar="DIR", help="Where to write.")
 @report_option
 @keep_spilling_option
-def inductor(no_derived: bool, folder: str, report: str | None, **options: Any) -> None:
+@with_options(SHAPES_OPTIONS)
+def inductor(
+    no_derived: bool, folder: str, report: str | None, shapes: str | None, **options: Any
+) -> None:
     """Build the ck4inductor wheel for PyTorch."""
     read = ck_gen.CompileReport.read(report) if report else None
+    options["shapes"] = ck_gen.read_shapes(shapes) if shapes else None
     wheel = ck_gen.build_inductor_wheel(folder, derived=not no_derived, report=read, **options)
     output(f"{wheel}\n")
     note(_NEXT_STEPS.format(wheel=shlex.quote(str(wheel))))

@@ -48,13 +48,13 @@ def generate(selection: Selection, folder: str, dep_target: str) -> None:
     """Write the instances as a C++ library."""
     from ck_gen.uptodate import Stamp
 
-    stamp = Stamp(["generate", selection, folder, dep_target], also=selection.report)
+    stamp = Stamp(["generate", selection, folder, dep_target])
     if summary := stamp.summary_if_current():
         note(f"{summary}\n{folder} is up to date")
         return
-    catalog = selection.load()
-    written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target)
+    catalog, tuned = selection.load_with_table()
+    written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
     ck = selection.ck or os.environ.get("CK_DIR", ".")
-    named = [folder, ck, *selection.sources, *selection.include_dirs]
+    named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
     stamp.record(catalog.summary(), written.fingerprints, named)
     note(f"{catalog.summary()}\n{written}")

@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -10,7 +10,7 @@ import ck_gen
 from ck_gen.cli.app import note
 
 if TYPE_CHECKING:
-    from ck_gen import Catalog
+    from ck_gen import Catalog, TunedTable
 
 Command = Callable[..., None]
 
@@ -22,6 +22,22 @@ report_option = click.option(
 )
 keep_spilling_option = click.option(
     "--keep-spilling", is_flag=True, help="With --report, drop only what failed."
+)
+SHAPES_OPTIONS = (
+    click.option("--shapes", metavar="FILE", help="Only what the sizes in this CSV file need."),
+    click.option(
+        "--top",
+        type=click.IntRange(1),
+        default=5,
+        show_default=True,
+        help="Instances for each shape, type and layout.",
+    ),
+    click.option(
+        "--compute-units",
+        type=click.IntRange(1),
+        metavar="N",
+        help="To rank for.  [default: the most that this GPU has]",
+    ),
 )
 _SELECTION = (
     click.argument("sources", nargs=-1, metavar="[SOURCE]..."),
@@ -43,12 +59,17 @@ _SELECTION = (
         metavar="FIELD=VALUE",
         help="A condition: dtype=f16,bf16  layout=rcr  'm_per_block>=128'  'tile=256x*'",
     ),
+    click.option("--dtype", metavar="TYPE", help="Only this type of inputs, such as bf16."),
+    click.option("--layout", metavar="LAYOUT", help="Only this layout, such as rcr or NHWGC."),
     click.option("--id", "ids", multiple=True, metavar="ID", help="Only these instances."),
     click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="A header folder."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro."),
     report_option,
     keep_spilling_option,
+    *SHAPES_OPTIONS,
+    click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )
+_TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 class Selection(NamedTuple):
@@ -64,26 +85,55 @@ class Selection(NamedTuple):
     defines: tuple[str, ...]
     report: str | None
     keep_spilling: bool
+    dtype: str | None
+    layout: str | None
+    shapes: str | None
+    top: int
+    compute_units: int | None
+    tuned: str | None
+
+    @property
+    def other_files(self) -> list[str]:
+        return [file for file in (self.report, self.shapes, self.tuned) if file]
 
     def load(self, *, keep_going: bool = False) -> "Catalog":
+        return self.load_with_table(keep_going=keep_going)[0]
+
+    def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
+        from ck_gen.catalog.selection import shorthand
+        from ck_gen.workload.tuned import gpus_in
+
+        # The small files first, so that a fault in one shows at once.
+        shapes = ck_gen.read_shapes(self.shapes) if self.shapes else None
+        report = ck_gen.CompileReport.read(self.report) if self.report else None
+        tuned_for = gpus_in(self.tuned) if self.tuned else []
         catalog = ck_gen.load(
             *self.sources,
             ck=self.ck,
-            arch=self.arch,
+            arch=self.arch or (tuned_for[0] if len(tuned_for) == 1 else None),
             folders=self.folders,
             all_folders=self.all_folders,
             include_dirs=self.include_dirs,
             defines=self.defines,
             keep_going=keep_going,
-        )
+        ).depending_on(*self.other_files)
         for error in catalog.errors:
             note(error.report())
-        if self.report:
-            report = ck_gen.CompileReport.read(self.report)
+        if report:
             catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)
         note(catalog.accounts())
+        table = ck_gen.load_tuned(self.tuned, catalog) if self.tuned else None
         ids = [id_ for group in self.ids for id_ in group.split(",")]
-        return catalog.select(*self.where, family=self.family or None, ids=ids or None)
+        where = [*shorthand(self.dtype, self.layout), *self.where]
+        catalog = catalog.select(ids=table.ids if table else None)
+        catalog = catalog.select(*where, family=self.family or None, ids=ids or None)
+        if shapes:
+            catalog = ck_gen.for_shapes(catalog, shapes, self.top, compute_units=self.compute_units)
+        return catalog, table
+
+
+def with_options(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
 
 
 def selecting(command: Command) -> Command:
@@ -92,12 +142,17 @@ def selecting(command: Command) -> Command:
     @functools.wraps(command)
     def with_selection(**options: Any) -> None:
         selection = Selection(**{name: options.pop(name) for name in Selection._fields})
-        command(selection=selection, **options)
+        command(selection=_with_table_from_sources(selection), **options)
 
-    decorated: Command = with_selection
-    for option in reversed(_SELECTION):
-        decorated = option(decorated)
-    return decorated
+    return with_options(_SELECTION)(with_selection)
+
+
+def _with_table_from_sources(selection: Selection) -> Selection:
+    tables = [name for name in selection.sources if name.lower().endswith(_TABLE_SUFFIXES)]
+    if len(tables) + bool(selection.tuned) > 1:
+        raise click.UsageError("Name one tuned table at a time.")
+    sources = tuple(name for name in selection.sources if name not in tables)
+    return selection._replace(sources=sources, tuned=tables[0]) if tables else selection
 
 
 def format_option(*choices: str) -> Callable[[Command], Command]:

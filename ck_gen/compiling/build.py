@@ -22,6 +22,7 @@ from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.files import StrPath
 from ck_gen.tree import CkTree
+from ck_gen.workload.tuned import TunedTable
 
 ARCHIVE = "libck_gen_instances.a"
 _MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
@@ -37,6 +38,7 @@ def compile_instances(
     jobs: int | None = None,
     timeout: float = 1800,
     cluster: str | None = None,
+    tuned: TunedTable | None = None,
 ) -> CompileReport:
     """Compile each instance. With `output`, also write the library of the good ones there."""
     if output and device_only:
@@ -72,7 +74,7 @@ def compile_instances(
     good = catalog.reject(lambda entry: outcomes[entry.id].error)
     if output and good:
         contents: dict[str, str | bytes] = {
-            **library_files(good, tree),
+            **library_files(good, tree, tuned),
             "report.json": report.to_json(),
         }
         objects = [cache.object_file(work[entry.id]) for entry in good]

@@ -10,6 +10,7 @@ from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.rebind import in_tree
 from ck_gen.emit import cpp, own_types
+from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.render import render
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
@@ -17,8 +18,10 @@ from ck_gen.errors import CkGenError
 from ck_gen.files import StrPath
 from ck_gen.model import unqualified
 from ck_gen.tree import CkTree, find_tree
+from ck_gen.workload.tuned import TunedTable
 
 MANIFEST = "manifest.json"
+DISPATCH = "include/ck_gen/dispatch.hpp"
 REGISTRY = "src/registry.cpp"
 
 
@@ -29,13 +32,21 @@ class Factory(NamedTuple):
 
 
 def generate(
-    catalog: Catalog, output: StrPath, *, ck: StrPath | None = None, dep_target: str = MANIFEST
+    catalog: Catalog,
+    output: StrPath,
+    *,
+    ck: StrPath | None = None,
+    dep_target: str = MANIFEST,
+    tuned: TunedTable | None = None,
 ) -> Written:
-    """Write the library into `output`, for the tree `ck` or the one the catalog was read from."""
+    """Write the library into `output`, for the tree `ck` or the one the catalog was read from.
+
+    With `tuned`, it gets a dispatch function over the rows whose instances are in the catalog.
+    """
     catalog, tree = ready_to_emit(catalog, ck)
     require_output_folder(tree, Path(output))
     return write_folder(
-        Path(output), library_files(catalog, tree, dep_target), catalog.context.inputs
+        Path(output), library_files(catalog, tree, tuned, dep_target), catalog.context.inputs
     )
 
 
@@ -46,13 +57,17 @@ def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree
     return in_tree(catalog, tree), tree
 
 
-def library_files(catalog: Catalog, tree: CkTree, dep_target: str = MANIFEST) -> dict[str, str]:
+def library_files(
+    catalog: Catalog, tree: CkTree, tuned: TunedTable | None, dep_target: str = MANIFEST
+) -> dict[str, str]:
     shards = shard(catalog)
     own_types.verify(catalog, tree)
     context = catalog.context
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
+    dispatch = {DISPATCH: dispatch_header(tuned.within(catalog))} if tuned else {}
     return {
+        **dispatch,
         **{part.path: cpp.instance_source(part.entries) for part in shards},
         REGISTRY: render("library/registry.cpp", entries=sorted(catalog, key=lambda e: e.id)),
         "include/ck/config.h": cpp.config_header([catalog.gpu]),

@@ -1,6 +1,7 @@
 """Render templates, and quote text for the languages that they are in."""
 
 import functools
+import json
 import re
 import shlex
 
@@ -41,6 +42,7 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
+        "c_string": json.dumps,
         "cmake": cmake_string,
         "make": make_path,
         "include": include_name,

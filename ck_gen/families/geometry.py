@@ -76,3 +76,27 @@ def lds_bytes(kernel: Kernel, gpu: Gpu) -> int:
     shuffle = math.prod(shuffle_tile(kernel, gpu)) * BYTES.get(kernel.shuffle_dtype, 1)
     buffers = 2 if kernel.pipeline == "v4" else 1
     return int(max(inputs, shuffle)) * buffers
+
+
+def element_bytes(kernel: Kernel) -> tuple[float, ...]:
+    """Of A, B and C."""
+    return tuple(BYTES.get(dtype, 1) for dtype in (kernel.a_dtype, kernel.b_dtype, kernel.c_dtype))
+
+
+def padded(kernel: Kernel) -> str:
+    """The dimensions that may end in a partial tile, as in `MK`."""
+    dimensions = kernel.padding.removesuffix("Padding")
+    return dimensions if set(dimensions) <= set("MNK") else ""
+
+
+def prefetch_stages(kernel: Kernel, gpu: Gpu) -> int:
+    """The steps along K that the pipeline loads ahead."""
+    if kernel.pipeline == "v2":  # as many as keep 32 KB in flight on a compute unit
+        in_flight = (32 << 10) // max(4 * gpu.wave_size // kernel.block_size, 1)
+        step = sum(
+            math.prod(x.tile) * math.ceil(BYTES.get(x.lds_dtype, 1)) for x in operands(kernel)
+        )
+        return min(max(math.ceil(in_flight / max(step, 1)), 2), 8)
+    if getattr(kernel, "direct_load", False):
+        return {"v4": 2}.get(kernel.pipeline, 1)
+    return {"v1": 1, "v3": 2}.get(kernel.pipeline, 3)

@@ -21,6 +21,8 @@ from ck_gen.inductor.pool import Row, table_rows
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
 from ck_gen.tree import CkTree
+from ck_gen.workload.ranking import Ranker
+from ck_gen.workload.shapes import Shape
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +96,18 @@ def decide(
             )
     catalog = collect(found, gpus[0], Context())
     return Offer(catalog, [offered[id_] for id_ in sorted(offered)], dict(sorted(left_out.items())))
+
+
+def narrowed(
+    offer: Offer, gpus: Sequence[Gpu], shapes: Sequence[Shape], top: int, compute_units: int | None
+) -> Offer:
+    """The best for these shapes on each GPU, and a fallback for every problem that had one."""
+    ids: set[str] = set()
+    for gpu in gpus:
+        ranker = Ranker(attrs.evolve(offer.catalog, gpu=gpu), compute_units, as_inductor=True)
+        ids |= ranker.needed(shapes, top) | {entry.id for entry in ranker.fallbacks()}
+    catalog = offer.catalog.keep(lambda entry: entry.id in ids)
+    return Offer(catalog, [one for one in offer.instances if one.id in ids], offer.left_out)
 
 
 def preselect(instances: Sequence[Offered]) -> list[Offered]:

@@ -19,10 +19,12 @@ from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families import FAMILIES
 from ck_gen.files import StrPath, several
 from ck_gen.gpus import DEFAULT_ARCH, find_gpu
-from ck_gen.inductor.offer import Offer, decide
+from ck_gen.inductor.offer import Offer, decide, narrowed
 from ck_gen.inductor.package import package_files
 from ck_gen.inductor.pool import POOLS
 from ck_gen.tree import find_tree
+from ck_gen.workload.ranking import DEFAULT_TOP
+from ck_gen.workload.shapes import Shape
 
 # The incumbent's name, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
@@ -39,6 +41,9 @@ def build_inductor_wheel(
     derived: bool = True,
     report: CompileReport | None = None,
     keep_spilling: bool = False,
+    shapes: Iterable[Shape] | None = None,
+    top: int = DEFAULT_TOP,
+    compute_units: int | None = None,
 ) -> Path:
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
     if pool not in POOLS:
@@ -51,6 +56,8 @@ def build_inductor_wheel(
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
     offer = decide(tree, gpus, POOLS[pool], faults, derived=derived)
+    if shapes is not None and offer.instances:
+        offer = narrowed(offer, gpus, list(shapes), top, compute_units)
     _log_counts(offer)
 
     package = package_files(tree, gpus, offer)

@@ -20,7 +20,7 @@ from tests.support.toolchain import ROCM
 FOLDER = ROOT / "fixtures/verdicts"
 BATCH_SIZE = 24
 BATCHES = 13
-TIME_LIMIT = 180
+TIME_LIMIT = 300
 _NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
 
 
@@ -44,8 +44,8 @@ def _changed(field, value, rng):
 def mutations(library, batch):
     """A base's id and the changes to it: one or two of its tuning parameters."""
     rng = random.Random(batch)
-    # A larger tile, once mutated, can take the compiler ten minutes.
-    small = library.keep(lambda e: e.typed and e.typed.m_per_block * e.typed.n_per_block <= 8192)
+    # Larger tiles and pipeline v2, with its many kernels, take the compiler minutes each.
+    small = library.select("m_per_block<=128", "n_per_block<=128", "pipeline!=v2")
     by_family = [small.select(family=name).entries for name in FAMILY_NAMES]
     for number in range(BATCH_SIZE):
         base = rng.choice(by_family[number % 3])

@@ -7,6 +7,7 @@ import pytest
 import ck_gen
 from tests.inductor.sweep import compile_all
 from tests.support import wheels
+from tests.workload.measured import configs
 
 pytestmark = pytest.mark.toolchain
 
@@ -106,3 +107,17 @@ def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
         chosen.append((label, choose(small)))
     results = list(compile_all(site, chosen, tmp_path))
     assert all(isinstance(count, int) and count > 0 for count in results), results
+
+
+def test_a_wheel_for_a_workload_offers_a_tenth_of_the_incumbents_candidates(pinned, tmp_path):
+    shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
+    wheel = ck_gen.build_inductor_wheel(tmp_path, ck=pinned, shapes=shapes, top=5)
+    sizes = dict.fromkeys((shape.m, shape.n, shape.k) for shape in shapes)
+    requests = [("count", {"kind": "mm", "dtype": "bf16", "order": "rc", "size": s}) for s in sizes]
+    site = wheels.install(wheel, tmp_path / "site")
+    ours = wheels.ask_inductor(site, requests)
+    theirs = wheels.ask_inductor(wheels.incumbent(pinned, tmp_path / "incumbent"), requests)
+    assert [
+        row for row in zip(sizes, ours, theirs, strict=True) if not 0 < 10 * row[1] <= row[2]
+    ] == []
+    assert [label for label, ops in wheels.candidates(site).items() if not ops] == []

@@ -15,7 +15,7 @@ from ck_gen.parse.session import open_session
 from ck_gen.parse.units import plan
 from ck_gen.spelling import spell_instance
 from ck_gen.tree import find_tree
-from tests.support.toolchain import CLANG, run
+from tests.support.toolchain import host_program, run
 
 pytestmark = pytest.mark.toolchain
 
@@ -38,14 +38,6 @@ SHARDS = """
 #pragma once
 namespace ck::util { template <class T, int, int> using filter_tuple_by_modulo_t = T; }
 """
-DEVICE = """
-extern "C" hipError_t hipGetDevice(int*) { return hipSuccess; }
-extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int)
-{ strcpy(p->gcnArchName, ARCH); return hipSuccess; }
-extern "C" void** __hipRegisterFatBinary(const void*) { return nullptr; }
-extern "C" void __hipRegisterFunction() {}
-extern "C" void __hipUnregisterFatBinary() {}
-"""
 
 
 def program(kernels, units, entries):
@@ -64,7 +56,7 @@ def program(kernels, units, entries):
         lines.append("#undef instance")
     calls += [f'say<{spell_instance(entry.instance)}>("ours");' for entry in entries]
     caller = "template <class List> void call(void (*add)(List&)) { List list; add(list); }"
-    return "\n".join([*lines, DEVICE, caller, "int main() {", *calls, "}"])
+    return "\n".join([*lines, caller, "int main() {", *calls, "}"])
 
 
 @pytest.mark.parametrize("arch", ["gfx942", "gfx90a", "gfx950"])
@@ -86,15 +78,9 @@ def test_we_emit_exactly_the_types_that_ck_registers(pinned, tmp_path, arch):
 
     def types(number, kernels):
         entries = [e for e in catalog if f'"{e.instance.operation.header}"' in kernels]
-        source, binary = tmp_path / f"{number}.cpp", tmp_path / str(number)
-        source.write_text(program(kernels, by_kernels[kernels], entries), encoding="latin-1")
-        run(
-            *(CLANG, "-x", "hip", "--cuda-host-only", "--offload-arch=gfx942", "-std=c++20", "-w"),
-            *(f"-I{folder}" for folder in (tmp_path, *tree.include_dirs)),
-            *(f'-DARCH="{arch}"', "-c", source, "-o", f"{binary}.o"),
-        )
-        run("c++", f"{binary}.o", "-no-pie", "-Wl,--unresolved-symbols=ignore-all", "-o", binary)
-        return run(binary).splitlines()
+        text = program(kernels, by_kernels[kernels], entries)
+        binary = host_program(text, tmp_path / str(number), [tmp_path, *tree.include_dirs])
+        return run(binary, env={"GPU": arch}).splitlines()
 
     with ThreadPoolExecutor(2) as threads:
         lines = [

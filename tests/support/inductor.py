@@ -82,6 +82,10 @@ def candidates(case):
     return [{**dict(op.dict_items()), "provenance": getattr(op, "provenance", None)} for op in ops]
 
 
+def count(case):
+    return len(template_for(**case).gen_ops())
+
+
 def source(case, index, file):
     """Write the source of one candidate, and return Inductor's command to compile it."""
     template = template_for(**case)
@@ -148,7 +152,9 @@ def main():
                 answers.append(autotune(*arguments))
                 continue
             with V.set_graph_handler(GraphLowering(make_fx(lambda: ())())):
-                answers.append({"candidates": candidates, "source": source}[name](*arguments))
+                answers.append(
+                    {f.__name__: f for f in (candidates, count, source)}[name](*arguments)
+                )
     json.dump(answers, sys.stdout)
 
 

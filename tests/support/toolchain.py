@@ -39,3 +39,28 @@ def small_instance(catalog, family):
     """Small tiles on the simplest pipeline compile soonest."""
     small = ("m_per_block<=32", "n_per_block<=32", "dtype=bf16", "pipeline=v1")
     return catalog.select(*small, family=family).entries[0]
+
+
+_NO_DEVICE = """
+extern "C" hipError_t hipGetDevice(int*) { return hipSuccess; }
+extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int)
+{ strcpy(p->gcnArchName, getenv("GPU")); return hipSuccess; }
+extern "C" hipError_t hipDeviceGetAttribute(int* wave_size, hipDeviceAttribute_t, int)
+{ *wave_size = strncmp(getenv("GPU"), "gfx1", 4) ? 64 : 32; return hipSuccess; }
+extern "C" void** __hipRegisterFatBinary(const void*) { return nullptr; }
+extern "C" void __hipRegisterFunction() {}
+extern "C" void __hipUnregisterFatBinary() {}
+"""
+
+
+def host_program(text, binary, include_dirs):
+    """Build CK's host code alone. The variable `GPU` then answers its questions to the device."""
+    source = binary.with_suffix(".cpp")
+    source.write_text(text + _NO_DEVICE, encoding="latin-1")
+    run(
+        *(CLANG, "-x", "hip", "--cuda-host-only", "--offload-arch=gfx942", "-std=c++20", "-w"),
+        *(f"-I{folder}" for folder in include_dirs),
+        *("-O0", "-c", source, "-o", f"{binary}.o"),
+    )
+    run("c++", f"{binary}.o", "-no-pie", "-Wl,--unresolved-symbols=ignore-all", "-o", binary)
+    return binary

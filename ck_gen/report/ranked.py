@@ -1,0 +1,89 @@
+"""What `select` prints."""
+
+import functools
+import json
+from collections.abc import Iterator, Sequence
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.columns import HEADINGS, abbreviated
+from ck_gen.errors import UsageError
+from ck_gen.report.table import csv_table, text_table
+from ck_gen.workload import tuned
+from ck_gen.workload.purpose import purpose
+from ck_gen.workload.ranking import Ranked, Ranker
+from ck_gen.workload.shapes import GemmShape
+
+_FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
+_HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _FIELDS))
+
+
+class Selected:
+    def __init__(self, catalog: Catalog, ranking: Sequence[Ranked], *, explain: bool) -> None:
+        self._catalog, self._ranking, self._explain = catalog, ranking, explain
+        self._cells = functools.cache(self._describe)
+
+    def text(self, format_: str, width: int | None = None) -> str:
+        match format_:
+            case "json":
+                shapes = ",\n".join(f" {json.dumps(self._json(one))}" for one in self._ranking)
+                return f'{{"arch": "{self._catalog.gpu.name}", "shapes": [\n{shapes}\n]}}\n'
+            case "csv":
+                header = [*self._ranking[0].shape.columns(), *_HEADER, "refusal"]
+                return csv_table(header, self._csv_rows())
+            case "tuned":
+                rows = tuned.table_rows(self._catalog.gpu, self._winners())
+                return csv_table([*tuned.COLUMNS, "dtype", "layout"], rows)
+        return "\n".join(self._table(ranked, width) for ranked in self._ranking)
+
+    @functools.cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker(self._catalog)
+
+    def _describe(self, id_: str) -> tuple[str, ...]:
+        entry = self._catalog[id_]
+        return id_, *purpose(entry)[1:], *(abbreviated(entry.instance, f) for f in _FIELDS)
+
+    def _refusals(self, ranked: Ranked) -> dict[str, str]:
+        refusals = self._ranker.refusals(ranked.shape) if self._explain else {}
+        return {id_: str(refusal) for id_, refusal in refusals.items()}
+
+    def _table(self, ranked: Ranked, width: int | None) -> str:
+        rows = [self._cells(entry.id) for entry in ranked.candidates]
+        body = text_table(_HEADER, rows, width) if rows else f"none: {ranked.why_none}\n"
+        refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
+        return f"{ranked.shape}\n{body}{refusals}"
+
+    def _json(self, ranked: Ranked) -> dict[str, object]:
+        candidates = [
+            {"name": entry.name, **dict(zip(_HEADER, self._cells(entry.id), strict=True))}
+            for entry in ranked.candidates
+        ]
+        return {
+            **ranked.shape.columns(),
+            "candidates": candidates,
+            **({"why_none": ranked.why_none} if ranked.why_none else {}),
+            **({"unsupported": self._refusals(ranked)} if self._explain else {}),
+        }
+
+    def _csv_rows(self) -> Iterator[list[object]]:
+        for ranked in self._ranking:
+            sizes = ranked.shape.columns().values()
+            verdicts = dict.fromkeys((entry.id for entry in ranked.candidates), "")
+            for id_, refusal in (verdicts | self._refusals(ranked)).items():
+                yield [*sizes, *self._cells(id_), refusal]
+            if ranked.why_none:
+                yield [*sizes, *[""] * len(_HEADER), ranked.why_none]
+
+    def _winners(self) -> Iterator[tuned.TunedRow]:
+        seen = set()
+        for shape, candidates, _ in self._ranking:
+            if not isinstance(shape, GemmShape):
+                raise UsageError("a tuned table holds GEMM shapes only")
+            for entry in candidates:
+                key = shape.m, shape.n, shape.k, shape.batch, self._cells(entry.id)[1:3]
+                if key not in seen:
+                    seen.add(key)
+                    yield tuned.TunedRow(shape, entry)
+        fallbacks = self._ranker.fallbacks(ranked.shape for ranked in self._ranking)
+        for entry in sorted(fallbacks, key=lambda entry: entry.family != "universal_gemm"):
+            yield tuned.TunedRow(None, entry)

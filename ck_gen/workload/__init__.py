@@ -1,0 +1,1 @@
+"""Problem sizes, and the instances that are worth building for them."""

@@ -1,0 +1,176 @@
+"""Tuned tables, which name an instance for each GPU and GEMM shape. See docs/formats.md."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import attrs
+
+from ck_gen import files, stored
+from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.checks import Problem
+from ck_gen.catalog.load import load
+from ck_gen.errors import CkGenError, Location
+from ck_gen.families.xdl import Gemm
+from ck_gen.files import StrPath
+from ck_gen.gpus import Gpu, find_gpu
+from ck_gen.sheets import Row, read_rows
+from ck_gen.workload.purpose import purpose
+from ck_gen.workload.shapes import GemmShape, gemm_shape
+from ck_gen.workload.support import Support
+
+FORMAT = stored.Format("ck-gen-tuned", version=1)
+COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id")
+_REQUIRED = ("arch", "M", "N", "K", "id")
+
+
+class Choice(NamedTuple):
+    id: str
+    split_k: int
+
+
+class TunedRow(NamedTuple):
+    shape: GemmShape | None
+    """None for a fallback."""
+    entry: Entry
+
+
+@attrs.frozen
+class Section:
+    """The rows for one type and layout."""
+
+    dtype: str
+    layout: str
+    rows: tuple[tuple[GemmShape, str], ...]
+    fallbacks: tuple[Entry, ...]
+    """Every instance of the section: those of fallback rows first, then in the file's order."""
+
+
+@attrs.frozen
+class TunedTable:
+    """The rows of a tuned table for one GPU. Nothing in it can be changed."""
+
+    gpu: Gpu = attrs.field(repr=False)
+    rows: tuple[TunedRow, ...] = attrs.field(repr=lambda rows: f"<{len(rows)}>")
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return frozenset(row.entry.id for row in self.rows)
+
+    def within(self, catalog: Catalog) -> "TunedTable":
+        return TunedTable(self.gpu, tuple(row for row in self.rows if row.entry in catalog))
+
+    @functools.cached_property
+    def sections(self) -> tuple[Section, ...]:
+        grouped: dict[tuple[str, str], list[TunedRow]] = defaultdict(list)
+        for row in sorted(self.rows, key=lambda row: row.shape is not None):
+            grouped[purpose(row.entry)[1:]].append(row)
+        return tuple(
+            Section(
+                *key,
+                tuple((row.shape, row.entry.id) for row in rows if row.shape),
+                tuple({row.entry.id: row.entry for row in rows}.values()),
+            )
+            for key, rows in sorted(grouped.items())
+        )
+
+    @functools.cached_property
+    def _supports(self) -> dict[str, Support]:
+        entries = (entry for section in self.sections for entry in section.fallbacks)
+        return {entry.id: Support(entry.typed, self.gpu) for entry in entries if entry.typed}
+
+    def lookup(self, shape: GemmShape, dtype: str, layout: str) -> Choice | None:
+        """The row of this shape, else of the nearest M that can run it, else a fallback."""
+        section = next((s for s in self.sections if (s.dtype, s.layout) == (dtype, layout)), None)
+        if section is None:
+            return None
+        line = shape.n, shape.k, shape.batch
+        near = [row for row in section.rows if (row[0].n, row[0].k, row[0].batch) == line]
+        near.sort(key=lambda row: (abs(row[0].m - shape.m), -row[0].m))
+        choices = [Choice(id_, tuned.split_k) for tuned, id_ in near]
+        for choice in (*choices, *(Choice(entry.id, 1) for entry in section.fallbacks)):
+            if not self._supports[choice.id].why_not(attrs.evolve(shape, split_k=choice.split_k)):
+                return choice
+        return None
+
+
+def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
+    """The rows for the catalog's GPU; by default, CK's library for the first GPU in the file.
+
+    The result is cached until the file changes.
+    """
+    return _load(Path(path), files.fingerprint(path), catalog)
+
+
+@functools.lru_cache(maxsize=32)
+def _load(path: Path, fingerprint: str, catalog: Catalog | None) -> TunedTable:
+    if catalog is None:
+        catalog = load(arch=gpus_in(path)[0])
+    rows, problems = _read(path, catalog)
+    for problem in problems:
+        more = f" (and {len(problems) - 1} more; see ck-gen check)" * (len(problems) > 1)
+        raise CkGenError(problem.message + more, problem.location)
+    return TunedTable(catalog.gpu, tuple(rows))
+
+
+def check_tuned(path: StrPath, catalog: Catalog) -> list[Problem]:
+    """The unknown ids, unsupported shapes and conflicts among the rows for the catalog's GPU."""
+    return _read(Path(path), catalog)[1]
+
+
+def gpus_in(path: StrPath) -> list[str]:
+    if names := list(dict.fromkeys(gpu.name for gpu, _ in _rows(Path(path)))):
+        return names
+    raise CkGenError("has no rows", Location(str(path)))
+
+
+def _rows(path: Path) -> Iterator[tuple[Gpu, Row]]:
+    for row in read_rows(path, [_REQUIRED]):
+        with stored.at(row.location):
+            FORMAT.check_version(row.number("version", default=1))
+            gpu = find_gpu(row.text("arch") or " ")
+        yield gpu, row
+
+
+def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
+    rows: list[TunedRow] = []
+    problems = []
+    first: dict[object, tuple[Choice, int]] = {}
+    supports: dict[str, Support] = {}
+    for row in (row for gpu, row in _rows(path) if gpu == catalog.gpu):
+        is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
+        shape, id_ = None if is_fallback else gemm_shape(row), row.text("id")
+        try:
+            entry = catalog[id_]
+        except CkGenError as error:
+            problems.append(Problem(row.location, id_, "id", error.message))
+            continue
+        if not isinstance(entry.typed, Gemm):
+            problems.append(Problem(row.location, id_, "id", "this is no plain or batched GEMM"))
+            continue
+        if entry.id not in supports:
+            supports[entry.id] = Support(entry.typed, catalog.gpu)
+        support, choice = supports[entry.id], Choice(entry.id, shape.split_k if shape else 1)
+        key = (*purpose(entry)[1:], attrs.evolve(shape, split_k=1) if shape else entry.id)
+        if refusal := support.why_not(shape) if shape else support.fault:
+            message = f"the instance can't run {shape or 'anything'}: {refusal.message}"
+            problems.append(Problem(row.location, id_, refusal.rule, message))
+        elif key not in first:
+            first[key] = choice, row.location.line
+            rows.append(TunedRow(shape, entry))
+        elif first[key][0] != choice:
+            message = f"line {first[key][1]} makes another choice for this shape, type and layout"
+            problems.append(Problem(row.location, id_, "conflict", message))
+    if not rows and not problems:
+        others = ", ".join(gpus_in(path))
+        raise CkGenError(f"has rows for {others}, not {catalog.gpu.name}", Location(str(path)))
+    return rows, problems
+
+
+def table_rows(gpu: Gpu, rows: Iterable[TunedRow]) -> Iterator[list[object]]:
+    """The cells under `COLUMNS`, and then the type and layout for those who read the file."""
+    for shape, entry in rows:
+        sizes = shape.columns().values() if shape else ["*", "*", "*", "", ""]
+        yield [FORMAT.version, gpu.name, *sizes, entry.id, *purpose(entry)[1:]]
