@@ -15,7 +15,8 @@ override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
-.PHONY: instances compile inductor inductor-sweep verdicts examples test test-toolchain lint bench clean
+.PHONY: instances compile inductor inductor-sweep verdicts examples confirm operations
+.PHONY: test test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -32,14 +33,20 @@ inductor-sweep: .venv/.torch
 verdicts: .venv/.dev
 	$(BIN)/python -m tests.families.verdicts $(BATCHES)
 
+confirm: .venv/.dev
+	$(BIN)/python -m tests.parse.confirm "$$ARCH"
+
+operations: .venv/.dev
+	$(BIN)/python -m tests.emit.operations "$$ARCH"
+
 examples: .venv/.dev
 	$(BIN)/python -m tests.parse.examples
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 test-toolchain: .venv/.torch
-	$(BIN)/pytest -m toolchain
+	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -1,10 +1,12 @@
 """Time a command and watch the memory of all its processes."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -34,14 +36,19 @@ class Figure(NamedTuple):
         goal = f"at most {self.at_most:g}" if self.at_most is not None else ""
         goal = f"at least {self.at_least:g}" if self.at_least else goal
         verdict = "" if self.holds else "  MISSED"
-        return f"{self.label:58}{self.value:10.3f} {self.unit:12}{goal}{verdict}"
+        return f"{self.label:62}{self.value:10.3f} {self.unit:14}{goal}{verdict}"
 
 
-def measure(*command: object) -> Usage:
+def measure(*command: object, **variables: Path) -> Usage:
     """The wall time, and the peak of the resident memory summed over the process tree."""
     with tempfile.TemporaryFile("w+") as output:
         start, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=output)
+        process = psutil.Popen(
+            list(map(str, command)),
+            stdout=subprocess.DEVNULL,
+            stderr=output,
+            env=os.environ | variables,
+        )
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 family = [process, *process.children(recursive=True)]
@@ -53,5 +60,5 @@ def measure(*command: object) -> Usage:
         return Usage(time.perf_counter() - start, peak / 1e9)
 
 
-def ck_gen(*arguments: object) -> Usage:
-    return measure(sys.executable, "-m", "ck_gen", *arguments)
+def ck_gen(*arguments: object, **variables: Path) -> Usage:
+    return measure(sys.executable, "-m", "ck_gen", *arguments, **variables)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ck_gen.catalog.catalog import Entry as Entry
     from ck_gen.catalog.checks import check as check
     from ck_gen.catalog.load import load as load
+    from ck_gen.compare.difference import diff as diff
     from ck_gen.compiling.build import compile_instances as compile_instances
     from ck_gen.compiling.repro import reproducer as reproducer
     from ck_gen.compiling.results import CompileReport as CompileReport
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.report.instances import describe as describe
     from ck_gen.report.instances import listing as listing
+    from ck_gen.trace.comparison import compare_traces as compare_traces
+    from ck_gen.trace.profile import read_trace as read_trace
     from ck_gen.workload.ranking import for_shapes as for_shapes
     from ck_gen.workload.ranking import rank as rank
     from ck_gen.workload.ranking import why_unsupported as why_unsupported
@@ -47,8 +50,10 @@ _HOMES = {
     "build_inductor_wheel": "inductor.wheel",
     "check": "catalog.checks",
     "check_tuned": "workload.tuned",
+    "compare_traces": "trace.comparison",
     "compile_instances": "compiling.build",
     "describe": "report.instances",
+    "diff": "compare.difference",
     "fetch": "download",
     "for_shapes": "workload.ranking",
     "generate": "emit.library",
@@ -57,6 +62,7 @@ _HOMES = {
     "load_tuned": "workload.tuned",
     "rank": "workload.ranking",
     "read_shapes": "workload.shapes",
+    "read_trace": "trace.profile",
     "reproducer": "compiling.repro",
     "why_unsupported": "workload.ranking",
 }

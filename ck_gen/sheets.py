@@ -50,7 +50,6 @@ def read_rows(path: Path, layouts: Sequence[Collection[str]]) -> Iterator[Row]:
     with stored.open_text(path) as lines:
         skipped, delimiter, names = _find_header(lines, layouts, path)
         columns = {name: -1 if names.count(name) > 1 else at for at, name in enumerate(names)}
-        width = max(at for at, name in enumerate(names) if name) + 1
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for cells in reader:
@@ -58,10 +57,10 @@ def read_rows(path: Path, layouts: Sequence[Collection[str]]) -> Iterator[Row]:
                 first = next(filter(None, map(str.strip, cells)), "#")
                 if first.startswith("#") or (first.lower() in columns and _names(cells) == names):
                     continue  # blank, a comment, or the header of a table that was appended
-                if len(cells) < width or any(map(str.strip, cells[len(names) :])):
-                    message = f"this row has {len(cells)} cells, but the header has {width}"
+                if any(map(str.strip, cells[len(names) :])):
+                    message = f"this row has {len(cells)} cells, but the header has {len(names)}"
                     raise CkGenError(message, where)
-                yield Row(columns, cells, where)
+                yield Row(columns, cells + [""] * (len(names) - len(cells)), where)
         except csv.Error as error:
             where = Location(str(path), skipped + reader.line_num)
             raise CkGenError(f"not valid CSV: {error}", where) from None

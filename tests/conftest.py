@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 
@@ -28,11 +29,15 @@ def private_cache(tmp_path_factory):
     downloads = cache_dir() / "pinned"
     downloads.mkdir(parents=True, exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        run_folder = tmp_path_factory.getbasetemp()
+        if "PYTEST_XDIST_WORKER" in os.environ:  # so that only one of them parses the pinned tree
+            run_folder = run_folder.parent
+        patch.setenv("XDG_CACHE_HOME", str(run_folder / "cache"))
         patch.delenv("CK_DIR", raising=False)
         patch.delenv("COLUMNS", raising=False)
-        cache_dir().mkdir()
-        (cache_dir() / "pinned").symlink_to(downloads)
+        cache_dir().mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            (cache_dir() / "pinned").symlink_to(downloads)
         yield
 
 

@@ -17,7 +17,8 @@ LAYERS = [
         "tree",
         "model",
     ),
-    *("spelling", "parse", "families", "catalog", "workload", "emit", "compiling"),
+    *("spelling", "parse", "families", "catalog", "workload", "compare", "trace"),
+    *("emit", "compiling"),
     *("inductor", "report", "cli"),
 ]
 

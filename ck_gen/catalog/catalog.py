@@ -42,6 +42,11 @@ class Entry:
         family = family_of(self.instance.operation)
         return family.family if family else None
 
+    @property
+    def kind(self) -> str:
+        """Its family, or else its operation."""
+        return self.family or self.instance.operation.short_name
+
     @functools.cached_property
     def typed(self) -> Kernel | None:
         """The instance as an object of its family, if it has one."""

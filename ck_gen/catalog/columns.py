@@ -37,6 +37,12 @@ def parameters_by_field() -> dict[str, list[str]]:
 
 
 @functools.cache
+def field_of(parameter: str) -> str:
+    """The field for one of CK's parameters, or else its own name."""
+    return next((f for f, names in parameters_by_field().items() if parameter in names), parameter)
+
+
+@functools.cache
 def positions(operation: Operation) -> dict[str, int]:
     """The place among the arguments of each field, and of each parameter by CK's name."""
     found = {parameter.name: index for index, parameter in enumerate(operation.parameters)}

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import shutil
+import signal
 import sys
 from typing import Any
 
@@ -26,6 +27,8 @@ class _Group(click.Group):
         log.addHandler(messages := _Messages())
         # Catalogs are millions of small objects without cycles; looking for some takes seconds.
         gc.set_threshold(100_000)
+        # So that a job scheduler's signal stops the compilers too, as Ctrl-C does.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except CkGenError as error:
@@ -38,6 +41,7 @@ class _Group(click.Group):
             ctx.exit(1)
         finally:
             log.removeHandler(messages)
+            signal.signal(signal.SIGTERM, before)
 
 
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ck_gen import Catalog, TunedTable
 
 Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 ck_option = click.option(
     "--ck", metavar="DIR", help="The CK tree.  [default: $CK_DIR, else the pinned tree]"
@@ -40,7 +41,6 @@ SHAPES_OPTIONS = (
     ),
 )
 _SELECTION = (
-    click.argument("sources", nargs=-1, metavar="[SOURCE]..."),
     ck_option,
     click.option("--arch", metavar="GPU", help="The GPU.  [default: gfx942]"),
     click.option(
@@ -132,19 +132,25 @@ class Selection(NamedTuple):
         return catalog, table
 
 
-def with_options(options: Sequence[Callable[[Command], Command]]) -> Callable[[Command], Command]:
+def with_options(options: Sequence[Decorator]) -> Decorator:
     return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
 
 
-def selecting(command: Command) -> Command:
+def selecting_from(sources: Decorator) -> Decorator:
     """Give a command the options that choose instances, as its `selection` argument."""
 
-    @functools.wraps(command)
-    def with_selection(**options: Any) -> None:
-        selection = Selection(**{name: options.pop(name) for name in Selection._fields})
-        command(selection=_with_table_from_sources(selection), **options)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_selection(**options: Any) -> None:
+            selection = Selection(**{name: options.pop(name) for name in Selection._fields})
+            command(selection=_with_table_from_sources(selection), **options)
 
-    return with_options(_SELECTION)(with_selection)
+        return with_options([sources, *_SELECTION])(with_selection)
+
+    return decorate
+
+
+selecting = selecting_from(click.argument("sources", nargs=-1, metavar="[SOURCE]..."))
 
 
 def _with_table_from_sources(selection: Selection) -> Selection:
@@ -155,7 +161,7 @@ def _with_table_from_sources(selection: Selection) -> Selection:
     return selection._replace(sources=sources, tuned=tables[0]) if tables else selection
 
 
-def format_option(*choices: str) -> Callable[[Command], Command]:
+def format_option(*choices: str) -> Decorator:
     return click.option(
         "--format", "format_", type=click.Choice(choices), default=choices[0], show_default=True
     )

@@ -22,8 +22,9 @@ from ck_gen.workload.support import Support
 
 DEFAULT_TOP = 5
 _MIDDLING = GemmShape(1024, 1024, 1024)
-# The model can't tell pipelines apart. This is how often each wins in measured tables.
+# The model can't tell pipelines apart. The first three win most in the measured tables.
 _PIPELINES = ("v3", "v1", "v2", "v5", "v4")
+_SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
 
 log = logging.getLogger(__name__)
 
@@ -81,14 +82,17 @@ class _Rivals:
 def _preference(member: _Member) -> tuple[object, ...]:
     """Among instances of one tile: the one that has least to check and moves most at a time."""
     kernel = member.support.kernel
-    pipelines = (*_PIPELINES, kernel.pipeline)
     return (
-        -len(getattr(kernel, "specialization", "").removeprefix("Default")),
+        _place(getattr(kernel, "specialization", "Default"), _SPECIALIZATIONS),
         -kernel.a_vector * kernel.b_vector * kernel.c_vector,
-        pipelines.index(kernel.pipeline),
+        _place(kernel.pipeline, _PIPELINES),
         len(padded(kernel)),
         member.entry.id,
     )
+
+
+def _place(name: str, order: tuple[str, ...]) -> int:
+    return (*order, name).index(name)
 
 
 class Ranker:

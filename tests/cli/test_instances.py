@@ -82,3 +82,31 @@ def test_a_closed_pipe_ends_quietly():
             b"found 12 = 10 kept + 1 repeated + 1 rejected"
         ]
         assert process.wait() == 0
+
+
+def test_a_broken_file_of_a_folder_is_named_and_the_others_are_read(cli, source, tmp_path):
+    source("G<64> op;", "a.cpp")
+    broken = source("G<Misspelled> op;", "b.cpp")
+    source("G<128> op;", "c.hip")
+    result = cli("list", tmp_path, "--format", "cpp", status=1)
+    assert len(result.stdout.splitlines()) == 2
+    assert f"{broken}:7: error: use of undeclared identifier 'Misspelled'" in result.stderr
+    cli("generate", tmp_path, "-o", tmp_path / "out", status=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_compilation_database_gives_each_file_its_options(cli, source, tmp_path):
+    source("G<ROWS> op;")
+    commands = [
+        {"directory": str(tmp_path), "file": "own.cpp", "command": "hipcc -DROWS=64 -c own.cpp"},
+        {"directory": ".", "file": "own.cpp", "arguments": ["c++", "-D", "ROWS=256", "own.cpp"]},
+    ]
+    (database := tmp_path / "compile_commands.json").write_text(json.dumps(commands))
+    listed = json.loads(cli("list", database, "--format", "json").stdout)["instances"]
+    assert sorted(row["values"]["MPerBlock"] for row in listed) == [64, 256]
+
+
+def test_untyped_operations_have_the_common_fields(cli):
+    where = ("--where", "dtype=f32", "--where", "m_per_block>=64")
+    result = cli("list", "--folder", "conv_wrapped", *where, "--format", "summary")
+    assert result.stdout.startswith("conv_wrapped: ")

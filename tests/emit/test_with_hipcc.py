@@ -1,8 +1,10 @@
 import pytest
 
 import ck_gen
+from tests.emit.operations import one_of_each
 from tests.support.paths import FAMILY_NAMES
 from tests.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
+from tests.support.traces import traced_ids
 
 pytestmark = pytest.mark.toolchain
 
@@ -36,6 +38,9 @@ def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real,
     assert len(objects) == 3
     for file in objects:
         assert "v_mfma" in device_assembly(file, tmp_path)
+    traced = [ids for file in objects for ids in traced_ids(file, real, tmp_path)]
+    assert [entry.id for entry in entries if not any(entry.id in ids for ids in traced)] == []
+    assert sorted(map(len, traced)) == [1, 1, 2]  # a convolution's name hides its layout
 
 
 def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
@@ -47,3 +52,13 @@ def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
         int(line.split()[-1]) for line in header.read_text().splitlines() if "// Instances:" in line
     ]
     assert sum(counts) == len(real)
+
+
+@pytest.mark.parametrize(
+    ("arch", "folder"), [("gfx942", "grouped_convnd_bwd_weight"), ("gfx1100", "gemm_universal")]
+)
+def test_a_nested_operation_and_a_wmma_one_pass_the_device_pass(pinned, arch, folder):
+    catalog = ck_gen.load(ck=pinned, arch=arch, folders=folder)
+    chosen = one_of_each(catalog.keep(lambda entry: not entry.family))
+    report = ck_gen.compile_instances(chosen, compiler=HIPCC, device_only=True)
+    assert [(result.status, result.error) for result in report.results] == [("ok", "")]

@@ -41,7 +41,9 @@ def cover(candidates):
 
 def compile_all(site, chosen, scratch):
     """For each (case, index of a candidate), its matrix instructions or the compiler's error."""
-    folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in chosen]
+    folders = [Path(scratch, str(number)) for number in range(len(chosen))]
+    for folder in folders:
+        folder.mkdir()
     requests = [
         ("source", wheels.CASES[label], index, str(folder / "k.cpp"))
         for (label, index), folder in zip(chosen, folders, strict=True)

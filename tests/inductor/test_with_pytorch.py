@@ -7,6 +7,7 @@ import pytest
 import ck_gen
 from tests.inductor.sweep import compile_all
 from tests.support import wheels
+from tests.support.traces import traced_ids
 from tests.workload.measured import configs
 
 pytestmark = pytest.mark.toolchain
@@ -107,6 +108,12 @@ def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
         chosen.append((label, choose(small)))
     results = list(compile_all(site, chosen, tmp_path))
     assert all(isinstance(count, int) and count > 0 for count in results), results
+
+    offered = ck_gen.load(site.parent / "ck4inductor.json")
+    for number, (label, index) in enumerate(chosen):
+        (ids,) = traced_ids(tmp_path / f"{number}/k.cpp.so", offered, tmp_path)
+        assert ours[label][index]["provenance"][0] in ids
+        assert len(ids) <= 2
 
 
 def test_a_wheel_for_a_workload_offers_a_tenth_of_the_incumbents_candidates(pinned, tmp_path):

@@ -150,3 +150,12 @@ def test_only_a_source_that_cks_build_leaves_out_may_be_broken(tree, caplog):
     edit(folder / "CMakeLists.txt", ")", " stale.cpp)")
     with pytest.raises(CkGenError, match="renamed_long_ago"):
         ck_gen.load(ck=tree, folders="gemm_b_scale")
+
+
+@pytest.mark.parametrize("arch", ["gfx1100", "gfx1201"])
+def test_rdna_gets_the_wmma_sources(tree, arch):
+    source = tree / LIBRARY / "gemm_universal/gemm_wmma_universal_f16.cpp"
+    template = source.with_name("gemm_xdl_universal_f16_default.cpp").read_text()
+    source.write_text(template.replace("::Default", "::KPadding"))
+    for gpu, expected in ((f"{arch}:xnack-", True), ("gfx908", False)):
+        assert bool(ck_gen.load(ck=tree, arch=gpu).select("padding=KPadding")) == expected

@@ -23,8 +23,8 @@ def llvm(tool):
     return ROCM / "llvm/bin" / tool
 
 
-def device_assembly(binary, scratch, arch="gfx942"):
-    """The disassembly of the GPU code inside an object file or a shared library."""
+def code_object(binary, scratch, arch="gfx942"):
+    """The GPU code inside an object file or a shared library."""
     bundle, code = scratch / "bundle", scratch / "code"
     run(llvm("llvm-objcopy"), f"--dump-section=.hip_fatbin={bundle}", binary, scratch / "rest")
     run(
@@ -32,7 +32,16 @@ def device_assembly(binary, scratch, arch="gfx942"):
         *("--unbundle", "--type=o", f"--input={bundle}", f"--output={code}"),
         f"--targets=hipv4-amdgcn-amd-amdhsa--{arch}",
     )
-    return run(llvm("llvm-objdump"), "-d", code)
+    return code
+
+
+def device_assembly(binary, scratch):
+    return run(llvm("llvm-objdump"), "-d", code_object(binary, scratch))
+
+
+def kernel_names(binary, scratch):
+    symbols = run(llvm("llvm-objdump"), "-t", code_object(binary, scratch)).split()
+    return [symbol for symbol in symbols if symbol.endswith(".kd")]
 
 
 def small_instance(catalog, family):

@@ -1,0 +1,1 @@
+"""GPU profiles, with CK's kernels named by their instances."""

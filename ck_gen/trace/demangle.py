@@ -1,0 +1,32 @@
+"""Kernel names as C++. Profilers leave many mangled, since their demanglers lack `_Float16`."""
+
+import os
+import re
+import shutil
+import subprocess
+
+from ck_gen.errors import CkGenError
+
+_DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
+
+
+def demangled(name: str) -> str:
+    name = _DESCRIPTOR_SUFFIX.sub("", name)
+    if not name.startswith("_Z"):
+        return name
+    try:
+        import pycxxfilt
+    except ImportError:  # it needs Python 3.11
+        return _by_program(name)
+    try:
+        return str(pycxxfilt.demangle(name) or name)
+    except ValueError:
+        return name
+
+
+def _by_program(name: str) -> str:
+    rocm = f"{os.environ.get('ROCM_PATH', '/opt/rocm')}/llvm/bin"
+    if not (program := shutil.which("llvm-cxxfilt") or shutil.which("llvm-cxxfilt", path=rocm)):
+        raise CkGenError("mangled kernel names need Python 3.11 or later, or llvm-cxxfilt on PATH")
+    done = subprocess.run([program], input=name, capture_output=True, text=True, check=False)
+    return done.stdout.strip() or name

@@ -1,0 +1,78 @@
+"""Read the kernel launches of a profile, without holding the file in memory."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import ijson
+
+from ck_gen import stored
+from ck_gen.errors import CkGenError, Location
+from ck_gen.sheets import read_rows
+
+# Name, start and end, in rocprofv3 and v2, and in the first rocprof.
+_ROCPROF = (("Kernel_Name", "Start_Timestamp", "End_Timestamp"), ("KernelName", "BeginNs", "EndNs"))
+
+
+class Event(NamedTuple):
+    start: float
+    microseconds: float
+    name: str
+    launch: int
+    """The call on the host that it came from, which all kernels of a graph share; 0 if unknown."""
+
+
+def read_streams(path: Path) -> list[list[Event]]:
+    """The kernels of each stream, in the order of their starts."""
+    if not path.is_file() and path.exists():
+        raise CkGenError("not a regular file", Location(str(path)))
+    with stored.open_text(path) as text:
+        opening = text.read(4096).lstrip()[:1]
+    streams: dict[object, list[Event]] = defaultdict(list)
+    names: dict[str, str] = {}  # one copy of each, since a name has thousands of characters
+    events = _chrome(path, opening) if opening in ("{", "[") else _rocprof(path)
+    for stream, start, microseconds, name, launch in events:
+        streams[stream].append(Event(start, microseconds, names.setdefault(name, name), launch))
+    if not streams:
+        raise CkGenError("holds no GPU kernel; was the GPU profiled?", Location(str(path)))
+    return [sorted(events) for events in streams.values()]
+
+
+class _AsUtf8(NamedTuple):
+    text: IO[str]
+
+    def read(self, size: int) -> bytes:
+        return self.text.read(size).encode()
+
+
+def _chrome(path: Path, opening: str) -> Iterator[tuple[object, float, float, str, int]]:
+    prefix = "traceEvents.item" if opening == "{" else "item"
+    with stored.open_text(path) as text, stored.checking(path):
+        number = 0
+        try:
+            for number, event in enumerate(ijson.items(_AsUtf8(text), prefix, use_float=True), 1):
+                if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
+                    start, duration = float(event["ts"]), float(event["dur"])
+                    if not 0 <= duration < math.inf:
+                        raise CkGenError(f"event {number:,} lasts {duration} us")
+                    launch = int(event.get("args", {}).get("correlation", 0))
+                    stream = event.get("pid"), event.get("tid")
+                    yield str(stream), start, duration, str(event["name"]), launch
+        except ijson.JSONError as error:
+            cause = str(error).partition("\n")[0]
+            raise CkGenError(f"not valid JSON after event {number:,}: {cause}") from None
+
+
+def _rocprof(path: Path) -> Iterator[tuple[object, float, float, str, int]]:
+    name, begin, finish = zip(*_ROCPROF, strict=True)
+    origin = None
+    for row in read_rows(path, _ROCPROF):
+        start, end = row.number(*begin), row.number(*finish)
+        if end < start:
+            raise CkGenError("this kernel ends before it starts", row.location)
+        origin = start if origin is None else origin  # a float can't hold nanoseconds since 1970
+        stream = row.text("Agent_Id", "GPU_ID", "gpu-id"), row.text("Queue_Id", "queue-id")
+        launch = row.number("Correlation_Id", default=0)
+        yield stream, (start - origin) / 1000, (end - start) / 1000, row.text(*name), launch

@@ -1,0 +1,113 @@
+"""One run: the time of each kernel, and the sequences of kernels that repeat."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.load import load
+from ck_gen.files import StrPath
+from ck_gen.parse.session import open_session
+from ck_gen.parse.sources import read_grids
+from ck_gen.trace.events import Event, read_streams
+from ck_gen.trace.kernels import Identifier, Identity
+from ck_gen.tree import find_tree
+
+
+class KernelTime(NamedTuple):
+    name: str
+    """The kernel's own, or those of its instances."""
+    instances: tuple[Entry, ...]
+    """All that its name fits."""
+    calls: int
+    microseconds: float
+    description: str
+    """For a kernel of the three families that fits no instance."""
+
+
+class Pattern(NamedTuple):
+    """A sequence of kernels, and how often it ran."""
+
+    names: tuple[str, ...]
+    launches: int
+    microseconds: tuple[float, ...]
+    """Of each kernel, in an average launch."""
+
+
+@attrs.frozen
+class Profile:
+    kernels: tuple[KernelTime, ...]
+    """The longest first."""
+    _streams: list[list[Event]] = attrs.field(repr=False)
+    _names: dict[str, str] = attrs.field(repr=False)
+
+    @property
+    def microseconds(self) -> float:
+        return sum(kernel.microseconds for kernel in self.kernels)
+
+    def patterns(self) -> list[Pattern]:
+        """The one that takes most time first."""
+        times: dict[tuple[str, ...], list[float]] = {}
+        launches: Counter[tuple[str, ...]] = Counter()
+        for sequence in _sequences(self._streams):
+            names = tuple(self._names[event.name] for event in sequence)
+            launches[names] += 1
+            sums = times.setdefault(names, [0.0] * len(names))
+            for place, event in enumerate(sequence):
+                sums[place] += event.microseconds
+        ordered = sorted(times, key=lambda names: -sum(times[names]))
+        return [Pattern(n, launches[n], tuple(t / launches[n] for t in times[n])) for n in ordered]
+
+
+def read_trace(
+    path: StrPath, catalog: Catalog | None = None, *, ck: StrPath | None = None
+) -> Profile:
+    """A PyTorch or rocprof trace. Kernels are looked up in `catalog`, else in CK's library."""
+    streams = read_streams(Path(path))
+    known = load(ck=ck) if catalog is None else catalog
+
+    def grids(header: str) -> Any:
+        with open_session(find_tree(ck or known.context.tree), known.gpu) as session:
+            return read_grids(session, header)
+
+    identify = Identifier(known, grids).identify
+    by_name: dict[str, list[float]] = defaultdict(list)
+    for event in (event for stream in streams for event in stream):
+        by_name[event.name].append(event.microseconds)
+    names, kernels = {}, dict[str, KernelTime]()
+    for raw, durations in by_name.items():
+        identity = identify(raw)
+        name = names[raw] = _name(identity)
+        old = kernels.get(name) or KernelTime(name, identity.instances, 0, 0, identity.description)
+        total = old.microseconds + sum(durations)
+        kernels[name] = old._replace(calls=old.calls + len(durations), microseconds=total)
+    ordered = sorted(kernels.values(), key=lambda kernel: (-kernel.microseconds, kernel.name))
+    return Profile(tuple(ordered), streams, names)
+
+
+def _name(identity: Identity) -> str:
+    return " or ".join(entry.name for entry in identity.instances) or identity.name
+
+
+def _sequences(streams: Sequence[Sequence[Event]]) -> Iterator[Sequence[Event]]:
+    """Each graph launch, and each step of a loop among the kernels that were launched alone."""
+    sizes = Counter(event.launch for stream in streams for event in stream)
+    for stream in streams:
+        graphs: dict[int, list[Event]] = defaultdict(list)
+        for event in stream:
+            graphs[event.launch if sizes[event.launch] > 1 else 0].append(event)
+        yield from _steps(graphs.pop(0, []))
+        yield from graphs.values()
+
+
+def _steps(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
+    """A loop's first kernel is taken to be the first that runs as often as most kernels do."""
+    calls = Counter(event.name for event in events)
+    counts = Counter(count for count in calls.values() if count > 1)
+    steps = min(counts, key=lambda count: (-counts[count], count), default=0)
+    first = next((name for name, count in calls.items() if count == steps), None)
+    starts = [at for at, event in enumerate(events) if at == 0 or event.name == first]
+    yield from (events[a:b] for a, b in zip(starts, [*starts[1:], len(events)], strict=False))

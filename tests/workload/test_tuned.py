@@ -1,0 +1,109 @@
+import random
+
+import attrs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ck_gen
+from ck_gen import CkGenError, GemmShape
+from tests.support.paths import ROOT
+from tests.support.toolchain import run
+
+STORED = ROOT / "fixtures/stored/tuned-v1.csv"
+SMALL, LARGE, PADDED = "3a9e4a49d238", "a55740cf9837", "3af1671f925a"
+
+
+@pytest.fixture
+def table(tmp_path):
+    (file := tmp_path / "tuned.csv").write_text(STORED.read_text())
+    return file
+
+
+@pytest.mark.parametrize(
+    ("sizes", "choice"),
+    [
+        ((64, 1024, 4096), (SMALL, 2)),
+        ((100, 1024, 4096), (SMALL, 2)),
+        ((3000, 1024, 4096), (LARGE, 1)),
+        ((64, 1024, 1000), (PADDED, 1)),
+        ((64, 1023, 4096), None),
+    ],
+)
+def test_a_stored_version_1_table_gives_exact_nearest_and_fallback(mini, sizes, choice):
+    assert ck_gen.load_tuned(STORED, mini).lookup(GemmShape(*sizes), "f16", "rcr") == choice
+
+
+def test_the_cache_follows_the_file_and_nothing_else(mini, table):
+    first = ck_gen.load_tuned(table, mini)
+    assert ck_gen.load_tuned(table, mini) is first
+    with pytest.raises(attrs.exceptions.FrozenInstanceError):
+        first.rows = ()
+    table.write_text(table.read_text().replace(LARGE, PADDED))
+    assert ck_gen.load_tuned(table, mini).ids == {SMALL, PADDED}
+
+
+def test_check_names_each_faulty_row(cli, table):
+    cli("check", table)
+    rows = ["1,8,64,,,ffffffffffff", f"1,8,65,,,{LARGE}", f"64,1024,4096,,,{LARGE}"]
+    table.write_text(table.read_text() + "".join(f"1,gfx950,{row}\n" for row in rows[:2]))
+    table.write_text(table.read_text() + f"1,gfx942,{rows[2]}\n")
+    unknown, unsupported, conflict = cli("check", table, status=1).stdout.splitlines()
+    assert unknown.startswith(f"{table}:5: error: no instance has the id 'ffffffffffff'")
+    assert unsupported.startswith(f"{table}:6: error: the instance can't run 1x8x65: K = 65")
+    assert conflict.startswith(f"{table}:7: error: line 2 makes another choice")
+
+
+def test_a_newer_table_is_refused(mini, table):
+    table.write_text(table.read_text().replace("\n1,", "\n2,"))
+    with pytest.raises(CkGenError, match=r":2: .*version 2.*upgrade"):
+        ck_gen.load_tuned(table, mini)
+
+
+@given(st.data())
+def test_no_damage_gives_a_traceback(mini, table, data):
+    content = STORED.read_bytes()
+    place = data.draw(st.integers(0, len(content)))
+    table.write_bytes(content[:place] + data.draw(st.binary(max_size=3)) + content[place + 1 :])
+    try:
+        assert ck_gen.load_tuned(table, mini).ids <= {SMALL, LARGE, PADDED}
+    except CkGenError as error:
+        assert error.location.file == str(table)
+
+
+def test_cpp_and_python_look_up_the_same(cli, real, pinned, tmp_path):
+    rng = random.Random(6)
+
+    def sizes(ms):
+        n, k = rng.choice([64, 1000, 1024, 57344]), rng.choice([64, 72, 2048, 8192])
+        return rng.choice(ms), n, k, rng.choice([1, 1, 1, 4])
+
+    runnable = real.select("dtype=bf16", "layout=rcr")
+    listed = [GemmShape(*sizes([16, 128, 256, 4096]), rng.choice([1, 1, 2])) for _ in range(60)]
+    rows = [r.shape for r in ck_gen.rank(runnable, listed) if r.candidates]
+    lines = (",".join(map(str, attrs.astuple(shape))) for shape in rows)
+    (tmp_path / "shapes.csv").write_text("\n".join(["M,N,K,B,split_k", *lines]))
+    options = ("--dtype", "bf16", "--layout", "rcr,ccr", "--format", "tuned")
+    table = tmp_path / "tuned.csv"
+    table.write_text(cli("select", "--shapes", tmp_path / "shapes.csv", *options, ck=pinned).stdout)
+    cli("generate", "--tuned", table, "-o", tmp_path / "out", ck=pinned)
+    tuned = ck_gen.load_tuned(table, real)
+    assert {entry.id for entry in ck_gen.load(tmp_path / "out/manifest.json")} == tuned.ids
+
+    (tmp_path / "main.cpp").write_text("""
+        #include <iostream>
+        #include "out/include/ck_gen/dispatch.hpp"
+        int main() {
+            std::string layout;
+            for(int m, n, k, b; std::cin >> layout >> m >> n >> k >> b; std::cout << "\\n")
+                if(auto choice = ck_gen::dispatch("bf16", layout, m, n, k, b))
+                    std::cout << choice->id << " " << choice->split_k;
+        }
+    """)
+    run("c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "main.cpp", cwd=tmp_path)
+    ms = [1, 16, 72, 128, 192, 250, 256, 2176, 4096, 40000]
+    asked = [(rng.choice(["rcr", "rcr", "ccr", "rrr"]), *sizes(ms)) for _ in range(3000)]
+    answers = run(tmp_path / "a.out", input="\n".join(" ".join(map(str, row)) for row in asked))
+    choices = [tuned.lookup(GemmShape(*row), "bf16", layout) for layout, *row in asked]
+    assert answers.splitlines() == [" ".join(map(str, choice or ())) for choice in choices]
+    assert {choice.id for choice in choices if choice} == tuned.ids
