@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 import ck_gen
 from tests.support.paths import ROOT
 
@@ -34,3 +36,24 @@ def test_every_public_name_is_documented():
     assert [
         name for name in ck_gen.__all__ if not (getattr(ck_gen, name) and f"`{name}" in page)
     ] == []
+
+
+@pytest.mark.parametrize("page", ["docs/workloads.md", "docs/comparing.md", "docs/checking.md"])
+def test_commands(cli, pinned, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "shapes.csv").write_text(example("docs/workloads.md", "csv"))
+    for line in example(page, "sh").splitlines():
+        command, _, file = line.partition(" > ")
+        result = cli(*shlex.split(command)[1:], ck=pinned)
+        assert result.output
+        (tmp_path / (file or "output")).write_text(result.stdout)
+    if "```python" in (ROOT / page).read_text():
+        exec(example(page, "python"))
+
+
+def test_every_link_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+            anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            assert anchor in ["", *anchors], (page.name, file)

@@ -57,7 +57,10 @@ def test_the_cache_goes_by_content(gemm, compiler, tree):
     assert compiled(tree) == 1
 
 
-def test_ctrl_c_stops_the_compiler_and_the_next_run_resumes(gemm, compiler, calls, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_the_compiler_and_the_next_run_resumes(
+    gemm, compiler, calls, tmp_path, stop
+):
     catalog = with_tiles(gemm, 128, 64)
     (tmp_path / "m.json").write_text(ck_gen.listing(catalog, "json"))
     (tmp_path / "hold-64").touch()
@@ -65,7 +68,7 @@ def test_ctrl_c_stops_the_compiler_and_the_next_run_resumes(gemm, compiler, call
     with subprocess.Popen([*command, "--compiler", compiler, "-j2"], stderr=subprocess.PIPE) as run:
         assert any(b"1 of 2" in line for line in run.stderr)
         held = wait_until(lambda: [pid for rows, pid, _ in calls() if rows == 64])
-        run.send_signal(signal.SIGINT)
+        run.send_signal(stop)
         assert b"Traceback" not in run.stderr.read()
     assert not psutil.pid_exists(held[0])
     (tmp_path / "hold-64").unlink()
@@ -93,3 +96,9 @@ def test_a_missing_or_useless_compiler_is_one_clear_error(mini):
         ck_gen.compile_instances(mini, compiler="absent-cc")
     with pytest.raises(CkGenError, match="cannot compile HIP for gfx942"):
         ck_gen.compile_instances(mini, compiler="g++")
+
+
+def test_a_stored_version_1_report_still_opens(mini):
+    report = ck_gen.CompileReport.read(ROOT / "fixtures/stored/compile-report-v1.json")
+    assert [result.status for result in report.results] == ["ok", "ok", "failed", "empty"]
+    assert len(mini) - len(report.drop_from(mini)) == 3

@@ -106,10 +106,10 @@ def test_an_edit_reparses_only_the_units_that_it_touches(tree, monkeypatch):
 
 
 @pytest.mark.parametrize("damaged", ["*.json", "*.pch"])
-def test_a_damaged_cache_is_rebuilt(tree, damaged):
-    others = set(cache_dir().glob("parsed/*"))
+def test_a_damaged_cache_is_rebuilt(tree, damaged, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     before = ck_gen.load(ck=tree, folders=["gemm_universal"])
-    (folder,) = set(cache_dir().glob("parsed/*")) - others
+    (folder,) = cache_dir().glob("parsed/*")
     for file in folder.glob(damaged):
         file.write_bytes(file.read_bytes()[:500])
     edit(tree / GEMM_TABLES, "#if 0", "#if 0 // touched")
