@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.report.instances import describe as describe
     from ck_gen.report.instances import listing as listing
+    from ck_gen.report.ranked import tuned_csv as tuned_csv
     from ck_gen.trace.comparison import compare_traces as compare_traces
     from ck_gen.trace.profile import read_trace as read_trace
     from ck_gen.workload.ranking import for_shapes as for_shapes
@@ -64,6 +65,7 @@ _HOMES = {
     "read_shapes": "workload.shapes",
     "read_trace": "trace.profile",
     "reproducer": "compiling.repro",
+    "tuned_csv": "report.ranked",
     "why_unsupported": "workload.ranking",
 }
 __all__ = list(_HOMES)

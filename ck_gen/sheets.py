@@ -13,7 +13,7 @@ from ck_gen.errors import CkGenError, Location
 _DELIMITERS = ",;\t"
 _MOST_TITLE_LINES = 50
 # Three zeros after a point may be a thousand, so they don't pass as a fraction.
-_WHOLE_NUMBER = re.compile(r"([0-9]{1,19})(?:[.,]00?)?")
+_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,18})(?:[.,]00?)?")
 
 
 class Row(NamedTuple):
@@ -74,7 +74,8 @@ def _find_header(
     lines: Iterator[str], layouts: Sequence[Collection[str]], path: Path
 ) -> tuple[int, str, list[str]]:
     for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
-        for delimiter in _DELIMITERS:
+        is_remark = re.match(r"#\s*\w+:?\s+\w", line) and "\t" not in line  # unlike `# M,N,K`
+        for delimiter in "" if is_remark else _DELIMITERS:
             names = _names(next(csv.reader([line[:65536]], delimiter=delimiter)))
             if any({name.lower() for name in layout} <= {*names} for layout in layouts):
                 return number, delimiter, names

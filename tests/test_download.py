@@ -18,6 +18,7 @@ def wheel(tmp_path, monkeypatch):
             "Metadata-Version: 2.1\nName: amd-aiter\nVersion: 0.1.7.post2.dev18\n",
         )
         archive.writestr("aiter_meta/3rdparty/composable_kernel/LICENSE", "text")
+        archive.writestr(f"aiter/configs/{'../' * 6}escaped", "text")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
@@ -30,6 +31,7 @@ def test_the_tree_is_downloaded_once(wheel, monkeypatch):
     wheel.unlink()
     assert download.fetch() == tree
     assert (tree / "LICENSE").read_text() == "text"
+    assert [f.is_relative_to(tree.parents[2]) for f in wheel.parent.rglob("escaped")] == [True]
 
 
 def test_another_hash_is_refused_and_leaves_nothing(wheel):

@@ -21,6 +21,8 @@ class CppFile(NamedTuple):
     options: tuple[str, ...] = ()
     is_named: bool = True
     """Whether the user named this very file, rather than a collection that holds it."""
+    error: CkGenError | None = None
+    """Why its options are unknown."""
 
 
 def cpp_files(source: Path) -> list[CppFile]:
@@ -55,7 +57,11 @@ def _in_folder(source: Path) -> Iterator[CppFile]:
 def _command(entry: Any, home: Path) -> CppFile:
     folder = home / entry["directory"]
     words = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"])
-    return CppFile(folder / entry["file"], tuple(_options(words[1:], folder)), is_named=False)
+    file = CppFile(folder / entry["file"], is_named=False)
+    try:
+        return file._replace(options=tuple(_options(words[1:], folder)))
+    except CkGenError as error:
+        return file._replace(error=error)
 
 
 def _options(words: list[str], folder: Path) -> Iterator[str]:

@@ -47,9 +47,8 @@ def load(
                 f"a source is a path or a family object, not a {type(source).__name__}"
             )
     kernels = [source for source in sources if isinstance(source, Family)]
-    paths = [Path(source) for source in sources if not isinstance(source, Family)]
-    json_files = [p for p in paths if p.suffix.lower() == ".json" and p.name != DATABASE]
-    manifests = {path: manifest.read(path) for path in json_files}
+    paths = [_source_path(source) for source in sources if not isinstance(source, Family)]
+    manifests = {path: manifest.read(path) for path in paths if is_manifest(path)}
     specs = {path: Spec(path) for path in paths if path.suffix.lower() == ".toml"}
     gpu = find_gpu(arch or next((m.gpu.name for m in manifests.values()), None))
     for path, stored in manifests.items():
@@ -87,6 +86,20 @@ def load(
     return attrs.evolve(collect(found, gpu, context, rejections), errors=tuple(errors))
 
 
+def _source_path(source: StrPath) -> Path:
+    path = Path(source)
+    if path.suffix.lower() in (".csv", ".tsv"):
+        raise UsageError("a table holds no instances", Location(str(path)))
+    return path / manifest.NAME if path.is_dir() and is_manifest(path) else path
+
+
+def is_manifest(source: Path) -> bool:
+    """A generated library stands for its manifest."""
+    if source.is_dir():
+        return (source / manifest.NAME).is_file() and (source / "include/ck_gen").is_dir()
+    return source.suffix.lower() == ".json" and source.name != DATABASE
+
+
 def _once(*groups: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(item for group in groups for item in group))
 
@@ -103,6 +116,8 @@ def _read_sources(
 
     def read(file: CppFile) -> list[Found] | CkGenError:
         try:
+            if file.error:
+                raise file.error
             return read_source(session, file.path, [*context.options, *file.options])
         except CkGenError as error:
             if file.is_named or not keep_going:

@@ -13,6 +13,7 @@ from ck_gen.errors import CkGenError, Location
 from ck_gen.gpus import Gpu, find_gpu
 from ck_gen.model import Found, Operation, Origin, from_json
 
+NAME = "manifest.json"
 FORMAT = stored.Format("ck-gen-manifest", version=1)
 
 

@@ -9,6 +9,7 @@ import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
 from ck_gen.cli.options import Selection, format_option, selecting_from
 
+_PARTS_OF_A_TREE = ("include/ck/ck.hpp", "library/src", "projects/composablekernel")
 _rows_option = click.option("--rows", "all_rows", is_flag=True, help="Show every row.")
 _format_option = format_option("text", "csv", "json")
 
@@ -44,20 +45,28 @@ def diff(
     output(document(difference).render(format_, all_rows=all_rows, width=terminal_width()))
     if difference.lost:
         note(f"ck-gen: warning: types and layouts left without an instance: {len(difference.lost)}")
-    sys.exit(any(getattr(difference, kind) for kind in fail_on))
+    is_loss = "removed" in fail_on and difference.lost
+    sys.exit(bool(is_loss or any(getattr(difference, kind) for kind in fail_on)))
 
 
 def _is_manifest(side: Selection) -> bool:
-    return any(name.lower().endswith(".json") for name in side.sources)
+    from ck_gen.catalog.load import is_manifest
+
+    return any(map(is_manifest, map(Path, side.sources)))
 
 
 def _side(selection: Selection, name: str) -> Selection:
+    # An id that one side lacks is a difference, not an error.
+    ids = [f"{id_.rpartition('_')[2]}*" for group in selection.ids for id_ in group.split(",")]
+    selection = selection._replace(
+        ids=(), where=(*selection.where, *[f"id={','.join(ids)}"] * bool(ids))
+    )
     path = Path(name)
     if name.startswith("gfx") and not path.suffix and not path.exists():
+        if selection.arch:
+            raise click.UsageError(f"{name} names its GPU, so it takes no --arch or --new-arch.")
         return selection._replace(sources=(), arch=name)
-    if (path / "manifest.json").is_file():
-        path /= "manifest.json"
-    if path.is_dir():
+    if any((path / part).exists() for part in _PARTS_OF_A_TREE):
         return selection._replace(sources=(), ck=name)
     folders = [f"folder={','.join(selection.folders)}"] if selection.folders else []
     where = (*selection.where, *folders)
@@ -91,4 +100,4 @@ def trace(file: str, other: str | None, selection: Selection, format_: str, all_
         document = traces.comparison_document(comparison)
     else:
         document = traces.profile_document(profile)
-    output(document.render(format_, all_rows=all_rows, width=terminal_width()))
+    output(document.render(format_, all_rows=all_rows))  # cut to fit, names would say nothing

@@ -28,10 +28,13 @@ def check(selection: Selection) -> None:
 def _check_table(selection: Selection, table: str) -> NoReturn:
     from ck_gen.workload.tuned import gpus_in
 
+    whole = selection._replace(
+        tuned=None, shapes=None, dtype=None, layout=None, family=(), where=(), ids=()
+    )
     problems = [
         problem
         for arch in ([selection.arch] if selection.arch else gpus_in(table))
-        for problem in ck_gen.check_tuned(table, selection._replace(arch=arch, tuned=None).load())
+        for problem in ck_gen.check_tuned(table, whole._replace(arch=arch).load())
     ]
     output("".join(f"{problem}\n" for problem in sorted(problems)))
     note(f"{table}: {len(problems):,} faulty row{'s' * (len(problems) != 1)}")

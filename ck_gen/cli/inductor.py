@@ -12,6 +12,7 @@ from ck_gen.cli.options import (
     ck_option,
     keep_spilling_option,
     report_option,
+    require_companions,
     with_options,
 )
 
@@ -42,6 +43,7 @@ def inductor(
     no_derived: bool, folder: str, report: str | None, shapes: str | None, **options: Any
 ) -> None:
     """Build the ck4inductor wheel for PyTorch."""
+    require_companions()
     read = ck_gen.CompileReport.read(report) if report else None
     options["shapes"] = ck_gen.read_shapes(shapes) if shapes else None
     wheel = ck_gen.build_inductor_wheel(folder, derived=not no_derived, report=read, **options)

@@ -69,6 +69,7 @@ _SELECTION = (
     *SHAPES_OPTIONS,
     click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )
+_NEEDS = {"top": "shapes", "compute_units": "shapes", "keep_spilling": "report"}
 _TABLE_SUFFIXES = (".csv", ".tsv")
 
 
@@ -101,16 +102,15 @@ class Selection(NamedTuple):
 
     def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
         from ck_gen.catalog.selection import shorthand
-        from ck_gen.workload.tuned import gpus_in
+        from ck_gen.workload.tuned import only_gpu
 
         # The small files first, so that a fault in one shows at once.
         shapes = ck_gen.read_shapes(self.shapes) if self.shapes else None
         report = ck_gen.CompileReport.read(self.report) if self.report else None
-        tuned_for = gpus_in(self.tuned) if self.tuned else []
         catalog = ck_gen.load(
             *self.sources,
             ck=self.ck,
-            arch=self.arch or (tuned_for[0] if len(tuned_for) == 1 else None),
+            arch=self.arch or (only_gpu(self.tuned) if self.tuned else None),
             folders=self.folders,
             all_folders=self.all_folders,
             include_dirs=self.include_dirs,
@@ -143,6 +143,7 @@ def selecting_from(sources: Decorator) -> Decorator:
         @functools.wraps(command)
         def with_selection(**options: Any) -> None:
             selection = Selection(**{name: options.pop(name) for name in Selection._fields})
+            require_companions()
             command(selection=_with_table_from_sources(selection), **options)
 
         return with_options([sources, *_SELECTION])(with_selection)
@@ -151,6 +152,14 @@ def selecting_from(sources: Decorator) -> Decorator:
 
 
 selecting = selecting_from(click.argument("sources", nargs=-1, metavar="[SOURCE]..."))
+
+
+def require_companions() -> None:
+    context = click.get_current_context()
+    for name, needed in _NEEDS.items():
+        is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
+        if is_given and not context.params[needed]:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
 
 
 def _with_table_from_sources(selection: Selection) -> Selection:

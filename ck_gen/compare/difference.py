@@ -7,10 +7,11 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, Entry
-from ck_gen.catalog.columns import abbreviated, field_of
+from ck_gen.catalog.columns import field_of
+from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.compare.declarations import Alignment, Meaning, ParameterChange, counterparts
 from ck_gen.families.vocabulary import brief
-from ck_gen.model import Operation, Value, unqualified
+from ck_gen.model import Operation, Value
 
 # How many values may differ for an instance to count as changed, not as removed and added: if it
 # is written on another line, and on the same one.
@@ -32,7 +33,7 @@ class Difference:
     removed: tuple[Entry, ...]
     changed: tuple[Change, ...]
     parameters: tuple[ParameterChange, ...]
-    lost: tuple[tuple[str, str, str], ...]
+    lost: tuple[Purpose, ...]
     """Each interface, type and layout that had an instance and has none now."""
 
 
@@ -62,7 +63,7 @@ def diff(old: Catalog, new: Catalog) -> Difference:
         changed=tuple(sorted(changed, key=lambda change: change.old.name)),
         parameters=tuple(sorted(parameters, key=lambda change: change.operation)),
         lost=tuple(
-            sorted({_serves(e) for e in old if e.id not in same_old} - {*map(_serves, new)})
+            sorted({purpose(e) for e in old if e.id not in same_old} - {*map(purpose, new)})
         ),
     )
 
@@ -72,12 +73,6 @@ def _by_operation(catalog: Catalog) -> dict[Operation, list[Entry]]:
     for entry in catalog:
         entries[entry.instance.operation].append(entry)
     return entries
-
-
-def _serves(entry: Entry) -> tuple[str, str, str]:
-    instance = entry.instance
-    interface = unqualified(instance.operation.interface.name)
-    return interface, abbreviated(instance, "dtype"), abbreviated(instance, "layout")
 
 
 def _is_tuning(name: str, value: "Value | None") -> bool:
@@ -100,12 +95,12 @@ def _pair(
             buckets[tuple(new[i] for i in fixed)].append(new)
         limits = _MOST_TUNING_CHANGES if free is tuning else _MOST_OTHER_CHANGES
         for old, entry in gone.items():
-            lines = {origin.location.line for origin in entry.origins}
+            lines = {origin.location for origin in entry.origins}
             for new in buckets.get(tuple(old[i] for i in fixed), ()):
                 steps = [(old[i], new[i]) for i in free if old[i] != new[i]]
                 # One type often stands in several places.
                 distance = len(steps if free is tuning else set(steps))
-                is_in_place = any(origin.location.line in lines for origin in come[new].origins)
+                is_in_place = any(origin.location in lines for origin in come[new].origins)
                 if distance <= limits[is_in_place]:
                     near.append(((not is_in_place, distance, entry.id, come[new].id), old, new))
     for _, old, new in sorted(near, key=lambda pair: pair[0]):

@@ -20,7 +20,7 @@ from ck_gen.model import unqualified
 from ck_gen.tree import CkTree, find_tree
 from ck_gen.workload.tuned import TunedTable
 
-MANIFEST = "manifest.json"
+MANIFEST = manifest.NAME
 DISPATCH = "include/ck_gen/dispatch.hpp"
 REGISTRY = "src/registry.cpp"
 

@@ -1,25 +1,25 @@
 """What `diff` prints."""
 
 from ck_gen.catalog.catalog import Entry
+from ck_gen.catalog.purpose import Purpose
 from ck_gen.compare.difference import Change, Difference
 from ck_gen.compare.patterns import Pattern, describe_change, patterns
 from ck_gen.report.document import Document, Section
+from ck_gen.stored import Format
 
 
 def document(difference: Difference) -> Document:
     kinds = ("kept", "added", "removed", "changed")
     counts = {kind: len(getattr(difference, kind)) for kind in kinds}
     parameters = ("operation", "parameter", "change")
-    lost = ("interface", "dtype", "layout")
     return Document(
+        Format("ck-gen-diff", version=1),
         counts,
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items()),
         [
             Section("patterns", [p._asdict() for p in patterns(difference)], Pattern._fields),
             Section("parameters", [p._asdict() for p in difference.parameters], parameters),
-            Section(
-                "no_instance_left", [dict(zip(lost, x, strict=True)) for x in difference.lost], lost
-            ),
+            Section("no_instance_left", [p._asdict() for p in difference.lost], Purpose._fields),
             Section("added", list(map(_row, difference.added)), ("name", "source"), is_detail=True),
             Section(
                 "removed", list(map(_row, difference.removed)), ("name", "source"), is_detail=True
@@ -39,4 +39,9 @@ def _row(entry: Entry) -> dict[str, object]:
 
 
 def _changed(change: Change) -> dict[str, object]:
-    return {**_row(change.new), "old_id": change.old.id, "change": describe_change(change)}
+    values = {field: {"old": old, "new": new} for field, old, new in change.values}
+    return _row(change.new) | {
+        "old_id": change.old.id,
+        "change": describe_change(change),
+        "values": values,
+    }

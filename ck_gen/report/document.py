@@ -1,10 +1,10 @@
 """A report of several tables, as text, CSV or JSON. `diff` and `trace` both make one."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.report.table import csv_table, text_table
+from ck_gen.stored import Format
 
 _ROWS_IN_SHORT = 20
 
@@ -19,6 +19,7 @@ class Section(NamedTuple):
 
 
 class Document(NamedTuple):
+    format: Format
     overview: Mapping[str, object]
     headline: str
     sections: Sequence[Section]
@@ -26,11 +27,13 @@ class Document(NamedTuple):
     def render(self, format_: str, *, all_rows: bool = False, width: int | None = None) -> str:
         if format_ == "json":
             lists = {section.key: section.rows for section in self.sections}
-            return json.dumps({"overview": self.overview, **lists}, indent=1) + "\n"
+            return self.format.dumps({"overview": self.overview, **lists})
         if format_ == "csv":
             rows = [{"section": "overview", **self.overview}]
             rows += [{"section": s.key, **row} for s in self.sections for row in s.rows]
-            header = list(dict.fromkeys(key for row in rows for key in row))
+            header = list(
+                dict.fromkeys(k for row in rows for k in row if not isinstance(row[k], dict))
+            )
             return csv_table(header, ([_in_one_cell(row.get(k)) for k in header] for row in rows))
         shown = (s for s in self.sections if s.rows and (all_rows or not s.is_detail))
         return "\n".join([f"{self.headline}\n", *(_text(s, all_rows, width) for s in shown)])

@@ -1,20 +1,24 @@
 """What `select` prints."""
 
 import functools
-import json
 from collections.abc import Iterator, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
-from ck_gen.errors import UsageError
+from ck_gen.catalog.purpose import purpose
 from ck_gen.report.table import csv_table, text_table
+from ck_gen.stored import Format
 from ck_gen.workload import tuned
-from ck_gen.workload.purpose import purpose
 from ck_gen.workload.ranking import Ranked, Ranker
-from ck_gen.workload.shapes import GemmShape
 
+_FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
 _HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _FIELDS))
+
+
+def tuned_csv(catalog: Catalog, ranking: Sequence[Ranked]) -> str:
+    """A tuned table of the first candidates, and of the catalog's fallbacks."""
+    return csv_table(tuned.COLUMNS, tuned.table_rows(catalog, ranking))
 
 
 class Selected:
@@ -25,23 +29,23 @@ class Selected:
     def text(self, format_: str, width: int | None = None) -> str:
         match format_:
             case "json":
-                shapes = ",\n".join(f" {json.dumps(self._json(one))}" for one in self._ranking)
-                return f'{{"arch": "{self._catalog.gpu.name}", "shapes": [\n{shapes}\n]}}\n'
+                shapes = list(map(self._json, self._ranking))
+                return _FORMAT.dumps({"arch": self._catalog.gpu.name, "shapes": shapes})
             case "csv":
                 header = [*self._ranking[0].shape.columns(), *_HEADER, "refusal"]
                 return csv_table(header, self._csv_rows())
             case "tuned":
-                rows = tuned.table_rows(self._catalog.gpu, self._winners())
-                return csv_table([*tuned.COLUMNS, "dtype", "layout"], rows)
+                return tuned_csv(self._catalog, self._ranking)
         return "\n".join(self._table(ranked, width) for ranked in self._ranking)
 
     @functools.cached_property
     def _ranker(self) -> Ranker:
         return Ranker(self._catalog)
 
-    def _describe(self, id_: str) -> tuple[str, ...]:
+    def _describe(self, id_: str) -> tuple[object, ...]:
         entry = self._catalog[id_]
-        return id_, *purpose(entry)[1:], *(abbreviated(entry.instance, f) for f in _FIELDS)
+        texts = (abbreviated(entry.instance, field) for field in _FIELDS)
+        return id_, *purpose(entry)[1:], *(int(t) if t.isdecimal() else t for t in texts)
 
     def _refusals(self, ranked: Ranked) -> dict[str, str]:
         refusals = self._ranker.refusals(ranked.shape) if self._explain else {}
@@ -73,17 +77,3 @@ class Selected:
                 yield [*sizes, *self._cells(id_), refusal]
             if ranked.why_none:
                 yield [*sizes, *[""] * len(_HEADER), ranked.why_none]
-
-    def _winners(self) -> Iterator[tuned.TunedRow]:
-        seen = set()
-        for shape, candidates, _ in self._ranking:
-            if not isinstance(shape, GemmShape):
-                raise UsageError("a tuned table holds GEMM shapes only")
-            for entry in candidates:
-                key = shape.m, shape.n, shape.k, shape.batch, self._cells(entry.id)[1:3]
-                if key not in seen:
-                    seen.add(key)
-                    yield tuned.TunedRow(shape, entry)
-        fallbacks = self._ranker.fallbacks(ranked.shape for ranked in self._ranking)
-        for entry in sorted(fallbacks, key=lambda entry: entry.family != "universal_gemm"):
-            yield tuned.TunedRow(None, entry)

@@ -1,6 +1,7 @@
 """What `trace` prints."""
 
 from ck_gen.report.document import Document, Section
+from ck_gen.stored import Format
 from ck_gen.trace.comparison import Replacement, TraceComparison
 from ck_gen.trace.profile import KernelTime, Pattern, Profile
 
@@ -12,6 +13,7 @@ def profile_document(profile: Profile) -> Document:
     calls, total = sum(kernel.calls for kernel in profile.kernels), profile.microseconds
     named = sum(kernel.microseconds for kernel in profile.kernels if kernel.instances)
     return Document(
+        Format("ck-gen-trace", version=1),
         {"calls": calls, "us": round(total, 3), "instances_share": _percent(named, total)},
         f"{calls:,} calls, {total:,.1f} us; {_percent(named, total)}% in known instances",
         [Section("kernels", [_kernel(kernel, total) for kernel in profile.kernels], _KERNEL)],
@@ -20,7 +22,7 @@ def profile_document(profile: Profile) -> Document:
 
 def comparison_document(comparison: TraceComparison) -> Document:
     old, new = comparison.old.microseconds, comparison.new.microseconds
-    change = ("old_us", "new_us", "change")
+    change = ("old_us", "new_us", "percent")
     matched = [
         {"old_calls": a.calls, "new_calls": b.calls}
         | _change(a.microseconds, b.microseconds)
@@ -28,6 +30,7 @@ def comparison_document(comparison: TraceComparison) -> Document:
         for a, b in comparison.matched
     ]
     return Document(
+        Format("ck-gen-trace-comparison", version=1),
         _change(old, new),
         f"{old:,.1f} us to {new:,.1f} us ({_percent(new - old, old):+}%)",
         [
@@ -53,7 +56,7 @@ def _percent(part: float, whole: float) -> float:
 
 
 def _change(old: float, new: float) -> dict[str, object]:
-    return {"old_us": round(old, 3), "new_us": round(new, 3), "change": _percent(new - old, old)}
+    return {"old_us": round(old, 3), "new_us": round(new, 3), "percent": _percent(new - old, old)}
 
 
 def _short(name: str) -> str:
@@ -61,8 +64,9 @@ def _short(name: str) -> str:
 
 
 def _labels(kernel: KernelTime) -> list[str]:
+    known = [f"{entry.name} {kernel.description}".strip() for entry in kernel.instances]
     unknown = kernel.description and f"{kernel.description} (no known instance)"
-    return [entry.name for entry in kernel.instances] or [unknown or _short(kernel.name)]
+    return known or [unknown or _short(kernel.name)]
 
 
 def _identity(kernel: KernelTime) -> dict[str, object]:

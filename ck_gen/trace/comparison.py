@@ -3,13 +3,13 @@
 import difflib
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
+from ck_gen.catalog.purpose import purpose
 from ck_gen.trace.profile import KernelTime, Pattern, Profile
-from ck_gen.workload.purpose import purpose
 
 # Lining up sequences takes quadratic time. What lies beyond these limits counts by its totals.
 MOST_PATTERNS = 200
@@ -42,13 +42,14 @@ def compare_traces(old: Profile, new: Profile) -> TraceComparison:
     kernels = olds | news
     # Instances with the same purpose line up, whichever of them ran.
     roles = {n: str(purpose(k.instances[0])) if k.instances else n for n, k in kernels.items()}
+    ours = {name for name, kernel in kernels.items() if kernel.instances or kernel.description}
     pairs = list(_pair(old.patterns()[:MOST_PATTERNS], new.patterns()[:MOST_PATTERNS], roles))
     places: dict[tuple[str, str], list[tuple[int, float, float]]] = defaultdict(list)
     for a, b in pairs:
-        for i, j in _line_up(a, b, roles) if a and b else ():
+        for i, j in _line_up(a, b, roles, ours) if a and b else ():
             assert a and b
             was, now = kernels[a.names[i]], kernels[b.names[j]]
-            if was.name != now.name and (_is_ck(was) or _is_ck(now)):
+            if was.name != now.name and {was.name, now.name} & ours:
                 places[was.name, now.name].append(
                     (b.launches, a.microseconds[i], b.microseconds[j])
                 )
@@ -58,19 +59,15 @@ def compare_traces(old: Profile, new: Profile) -> TraceComparison:
         before, after = (sum(t[0] * t[side] for t in times) / calls for side in (1, 2))
         replaced.append(Replacement(olds[was_name], news[now_name], calls, before, after))
     replaced.sort(key=lambda r: -abs(r.new_microseconds - r.old_microseconds) * r.calls)
-    explained = {name for pair in places for name in pair} | (olds.keys() & news.keys())
+    shared = olds.keys() & news.keys()
     return TraceComparison(
         old,
         new,
         tuple(pairs),
         tuple(replaced),
         tuple((olds[name], news[name]) for name in news if name in olds),
-        *(tuple(k for k in run.kernels if k.name not in explained) for run in (old, new)),
+        *(tuple(k for k in run.kernels if k.name not in shared) for run in (old, new)),
     )
-
-
-def _is_ck(kernel: KernelTime) -> bool:
-    return bool(kernel.instances or kernel.description)
 
 
 def _pair(
@@ -94,11 +91,19 @@ def _pair(
     yield from ((None, b) for j, b in enumerate(news) if j not in partners.values())
 
 
-def _line_up(a: Pattern, b: Pattern, roles: dict[str, str]) -> Iterator[tuple[int, int]]:
+def _line_up(
+    a: Pattern, b: Pattern, roles: dict[str, str], ours: set[str]
+) -> Iterator[tuple[int, int]]:
     was, now = ([roles[name] for name in pattern.names] for pattern in (a, b))
     if was == now:
         yield from ((place, place) for place in range(len(was)))
     elif max(len(was), len(now)) <= LONGEST_PATTERN:
         for _, i, j, k, m in difflib.SequenceMatcher(None, was, now, autojunk=False).get_opcodes():
-            if j - i == m - k:
-                yield from zip(range(i, j), range(k, m), strict=True)
+            places: list[Sequence[int]] = [range(i, j), range(k, m)]
+            if j - i != m - k:  # helpers came or went beside CK's kernels
+                places = [
+                    [x for x in s if p.names[x] in ours]
+                    for s, p in zip(places, (a, b), strict=True)
+                ]
+            if len(places[0]) == len(places[1]):
+                yield from zip(places[0], places[1], strict=True)

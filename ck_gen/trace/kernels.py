@@ -23,21 +23,26 @@ _KERNEL = re.compile(r"\bkernel_(\w+?)(?:_2lds)?(?=<ck::Gridwise)")
 _INTEGER = re.compile(r"(?:\([\w: ]+\))?(-?\d+)[ul]*")
 _TILE = ("m_per_block", "n_per_block", "k_per_block")
 # For a bias or scales, Inductor rewrites these in the op that it picked.
-_EPILOGUE = ("d_layouts", "d_dtypes", "c_op", "shuffle_dtype", "c_vectors")
+_EPILOGUE = ("c_op", "shuffle_dtype")
 
 
 class _Launcher(NamedTuple):
     family: type[Kernel]
+    header: str
+    """One that brings in its grid-level template."""
     unrelated: tuple[str, ...] = ()
     """Fields in which the grid's value is not the instance's."""
+    rewritten: tuple[str, ...] = ()
+    """Fields that the caller may have changed."""
 
 
 _LAUNCHERS = {
-    "gemm_xdl_cshuffle_v3": _Launcher(UniversalGemm),
-    "gemm_xdl_cshuffle_v3_multi_d": _Launcher(UniversalGemm),  # as Inductor renders it
-    "batched_gemm_xdl_cshuffle_v3_multi_d": _Launcher(BatchedGemm),
+    "gemm_xdl_cshuffle_v3": _Launcher(UniversalGemm, UniversalGemm.header),
+    # As Inductor renders a plain GEMM.
+    "gemm_xdl_cshuffle_v3_multi_d": _Launcher(UniversalGemm, BatchedGemm.header, (), _EPILOGUE),
+    "batched_gemm_xdl_cshuffle_v3_multi_d": _Launcher(BatchedGemm, BatchedGemm.header),
     "grouped_conv_fwd_xdl_cshuffle_v3": _Launcher(
-        GroupedConvFwd, ("a_layout", "b_layout", "c_layout")
+        GroupedConvFwd, GroupedConvFwd.header, ("a_layout", "b_layout", "c_layout")
     ),
 }
 
@@ -49,7 +54,7 @@ class Identity(NamedTuple):
     """Demangled; empty if there are instances."""
     instances: tuple[Entry, ...] = ()
     description: str = ""
-    """For a kernel of the three families that fits no instance."""
+    """What was added to the instance; or, if none fits, what kind of one it is."""
 
 
 class Identifier:
@@ -69,13 +74,15 @@ class Identifier:
             return Identity(name)
         family = launcher.family.family
         rivals = self._by_tile.get((family, *map(seen.get, _TILE)), [])
-        loose = {*_EPILOGUE} if kernel[1].endswith("multi_d") else set()
+        loose = {*launcher.rewritten}
         if seen.get("direct_load") == "1":  # CK narrows the loads that the GPU doesn't have
             loose |= {"a_vector", "b_vector"}
         misfits = {entry.id: _misfits(entry, seen) for entry in rivals}
         if fitting := [entry for entry in rivals if misfits[entry.id] <= loose]:
             least = min(len(misfits[entry.id]) for entry in fitting)
-            return Identity("", tuple(e for e in fitting if len(misfits[e.id]) == least))
+            best = tuple(e for e in fitting if len(misfits[e.id]) == least)
+            epilogue = seen.get("c_op") if "c_op" in misfits[best[0].id] else None
+            return Identity("", best, f"with {epilogue}" if epilogue else "")
         traits = [seen.get(f, "") for f in ("a_dtype", "pipeline", "scheduler", "padding")]
         return Identity(
             name, (), " ".join([family, "x".join(map(seen.__getitem__, _TILE)), *traits])
@@ -84,7 +91,7 @@ class Identifier:
     def _fields(self, text: str, launcher: _Launcher) -> dict[str, str]:
         """By field, what the template arguments at the start of `text` say."""
         grid, *others = printed_arguments(_first_brackets(text)) or [""]
-        declared = self._grids(launcher.family.header)
+        declared = self._grids(launcher.header)
         parameters = declared["templates"].get(grid.partition("<")[0].removeprefix("ck::"), ())
         arguments = printed_arguments(grid)
         if len(arguments) != len(parameters):  # cut off, or from another CK

@@ -25,7 +25,7 @@ class KernelTime(NamedTuple):
     calls: int
     microseconds: float
     description: str
-    """For a kernel of the three families that fits no instance."""
+    """What was added to the instance; or, if none fits, what kind of one it is."""
 
 
 class Pattern(NamedTuple):
@@ -89,7 +89,8 @@ def read_trace(
 
 
 def _name(identity: Identity) -> str:
-    return " or ".join(entry.name for entry in identity.instances) or identity.name
+    names = " or ".join(entry.name for entry in identity.instances)
+    return f"{names} {identity.description}".strip() if names else identity.name
 
 
 def _sequences(streams: Sequence[Sequence[Event]]) -> Iterator[Sequence[Event]]:

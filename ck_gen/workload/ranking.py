@@ -10,14 +10,14 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.families.geometry import padded
 from ck_gen.families.rules import Violation
 from ck_gen.families.xdl import BatchedGemm, UniversalGemm
 from ck_gen.gpus import Gpu
 from ck_gen.workload.cost import Cost, Tile
-from ck_gen.workload.purpose import Purpose, purpose
-from ck_gen.workload.shapes import ConvShape, GemmShape, Shape
+from ck_gen.workload.shapes import ConvShape, GemmShape, Shape, require_shape
 from ck_gen.workload.support import Support
 
 DEFAULT_TOP = 5
@@ -63,7 +63,7 @@ class _Rivals:
             yield from filter(None, others)
 
     def fallback(self) -> Entry | None:
-        """The instance that refuses the fewest sizes."""
+        """The most tolerant instance. Some other may still take a size that it refuses."""
         sound = [(cost, m) for cost, members in self._tiles for m in members if not m.support.fault]
 
         def demands(choice: tuple[Cost, _Member]) -> tuple[float, ...]:
@@ -99,6 +99,9 @@ class Ranker:
     def __init__(
         self, catalog: Catalog, compute_units: int | None = None, *, as_inductor: bool = False
     ) -> None:
+        if compute_units is not None and compute_units < 1:
+            raise UsageError(f"compute_units must be at least 1, not {compute_units}")
+        self._untyped = sum(entry.typed is None for entry in catalog)
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
         members: dict[Purpose, list[_Member]] = defaultdict(list)
         for entry in catalog:
@@ -111,6 +114,7 @@ class Ranker:
 
     def _suited(self, shape: Shape) -> list[list[_Rivals]]:
         """The instances that are meant for a shape, then those that can stand in for them."""
+        require_shape(shape, GemmShape, ConvShape)
         if isinstance(shape, ConvShape):
             axes = len(shape.image)
             rivals = self._rivals.values()
@@ -125,7 +129,10 @@ class Ranker:
             best = (itertools.islice(rivals.best_first(shape), top) for rivals in suited)
             if candidates := tuple(itertools.chain(*best)):
                 return Ranked(shape, candidates, "")
-        return Ranked(shape, (), _in_short(self.refusals(shape).values()))
+        why = _in_short(self.refusals(shape).values())
+        if self._untyped and isinstance(shape, ConvShape):
+            why += f"; not considered: {self._untyped:,} instances outside the three families"
+        return Ranked(shape, (), why)
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         members = (m for suited in self._suited(shape) for r in suited for m in r.members)
@@ -182,5 +189,6 @@ def for_shapes(
 
 def why_unsupported(catalog: Catalog, shape: Shape) -> dict[str, str]:
     """By id, why each instance of the three families that can't run a shape can't."""
+    require_shape(shape, GemmShape, ConvShape)
     supports = ((e.id, Support(e.typed, catalog.gpu)) for e in catalog if e.typed)
     return {id_: str(refusal) for id_, s in supports if (refusal := s.why_not(shape))}

@@ -10,12 +10,13 @@ from typing import Any
 import attrs
 
 from ck_gen import stored
-from ck_gen.errors import CkGenError, Location
+from ck_gen.errors import CkGenError, Location, UsageError, suggest
 from ck_gen.files import StrPath
 from ck_gen.sheets import Row, read_rows
 
 _LAYOUTS = (("M", "N", "K"), ("N", "C", "K", "W", "X"))
 _FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
+_SETTINGS = {"stride": 1, "pad": 0, "dilation": 1}
 
 
 def _in_range(shape: object, field: "attrs.Attribute[Any]", value: object) -> None:
@@ -128,7 +129,7 @@ Shape = GemmShape | ConvShape
 def read_shapes(path: StrPath) -> list[Shape]:
     """The shapes in a CSV file, in its order. See docs/workloads.md."""
     rows = read_rows(Path(path), _LAYOUTS)
-    shapes: list[Shape] = [gemm_shape(row) if row.has("M") else _conv_shape(row) for row in rows]
+    shapes: list[Shape] = [_conv_shape(row) if _is_conv(row) else gemm_shape(row) for row in rows]
     if not shapes:
         raise CkGenError("lists no shape", Location(str(path)))
     return shapes
@@ -141,14 +142,16 @@ def gemm_shape(row: Row) -> GemmShape:
         return GemmShape(m, n, k, batch, row.number("split_k", "KBatch", default=1))
 
 
+def _is_conv(row: Row) -> bool:
+    return all(map(row.has, _LAYOUTS[1]))
+
+
 def _conv_shape(row: Row) -> ConvShape:
-    axes = [axis for axis in _FILTER_AXES if axis == "W" or row.text(axis)]
-    settings = {
-        field: _numbers(row, name)
-        for field, names in (("stride", []), ("pad", ["padding"]), ("dilation", []))
-        for name in (field, *names)
-        if row.text(name)
-    }
+    axes = [axis for axis, window in _FILTER_AXES.items() if row.text(axis, window)] or ["W"]
+    known = {f"{name}{end}" for name in _SETTINGS for end in ("", "_d", "_h", "_w")}
+    for name in row.columns.keys() - known:
+        if re.search("stride|pad|dilat", name):
+            raise CkGenError(f"unknown column '{name}'{suggest(name, sorted(known))}", row.location)
     with stored.at(row.location):
         return ConvShape(
             n=row.number("N"),
@@ -157,11 +160,18 @@ def _conv_shape(row: Row) -> ConvShape:
             groups=row.number("G", "groups", default=1),
             image=[row.number(axis) for axis in axes],
             filter=tuple(row.number(_FILTER_AXES[axis]) for axis in axes),
-            **settings,
+            **{name: _setting(row, name, axes) for name in _SETTINGS},
         )
 
 
-def _numbers(row: Row, name: str) -> tuple[int, ...]:
+def _setting(row: Row, name: str, axes: list[str]) -> tuple[int, ...]:
     if re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})+", text := row.text(name)):
         return tuple(map(int, text.split("x")))
-    return (row.number(name),)
+    for_all = row.number(name, default=_SETTINGS[name])
+    return tuple(row.number(f"{name}_{axis}", default=for_all) for axis in axes)
+
+
+def require_shape(shape: object, *kinds: type) -> None:
+    if not isinstance(shape, kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        raise UsageError(f"a shape here is a {wanted}, not a {type(shape).__name__}")

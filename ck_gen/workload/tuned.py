@@ -1,8 +1,9 @@
 """Tuned tables, which name an instance for each GPU and GEMM shape. See docs/formats.md."""
 
 import functools
+import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,19 +12,24 @@ import attrs
 from ck_gen import files, stored
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.checks import Problem
+from ck_gen.catalog.identity import ID_LENGTH
 from ck_gen.catalog.load import load
-from ck_gen.errors import CkGenError, Location
-from ck_gen.families.xdl import Gemm
+from ck_gen.catalog.purpose import purpose
+from ck_gen.catalog.selection import data_type
+from ck_gen.errors import CkGenError, Location, UsageError
+from ck_gen.families.xdl import BatchedGemm, Gemm
 from ck_gen.files import StrPath
 from ck_gen.gpus import Gpu, find_gpu
 from ck_gen.sheets import Row, read_rows
-from ck_gen.workload.purpose import purpose
-from ck_gen.workload.shapes import GemmShape, gemm_shape
+from ck_gen.workload.ranking import Ranked, Ranker
+from ck_gen.workload.shapes import GemmShape, gemm_shape, require_shape
 from ck_gen.workload.support import Support
 
 FORMAT = stored.Format("ck-gen-tuned", version=1)
-COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id")
+COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout")
 _REQUIRED = ("arch", "M", "N", "K", "id")
+
+log = logging.getLogger(__name__)
 
 
 class Choice(NamedTuple):
@@ -60,7 +66,10 @@ class TunedTable:
         return frozenset(row.entry.id for row in self.rows)
 
     def within(self, catalog: Catalog) -> "TunedTable":
-        return TunedTable(self.gpu, tuple(row for row in self.rows if row.entry in catalog))
+        rows = tuple(row for row in self.rows if row.entry in catalog)
+        if len(rows) < len(self.rows):
+            log.warning("tuned rows left out with their instances: %d", len(self.rows) - len(rows))
+        return TunedTable(self.gpu, rows)
 
     @functools.cached_property
     def sections(self) -> tuple[Section, ...]:
@@ -81,9 +90,14 @@ class TunedTable:
         entries = (entry for section in self.sections for entry in section.fallbacks)
         return {entry.id: Support(entry.typed, self.gpu) for entry in entries if entry.typed}
 
+    @functools.cached_property
+    def _by_key(self) -> dict[tuple[str, str], Section]:
+        return {_key(s.dtype, s.layout, self.gpu): s for s in self.sections}
+
     def lookup(self, shape: GemmShape, dtype: str, layout: str) -> Choice | None:
         """The row of this shape, else of the nearest M that can run it, else a fallback."""
-        section = next((s for s in self.sections if (s.dtype, s.layout) == (dtype, layout)), None)
+        require_shape(shape, GemmShape)
+        section = self._by_key.get(_key(dtype, layout, self.gpu))
         if section is None:
             return None
         line = shape.n, shape.k, shape.batch
@@ -96,8 +110,17 @@ class TunedTable:
         return None
 
 
+def _key(dtype: str, layout: str, gpu: Gpu) -> tuple[str, str]:
+    """The same for each way of writing a type and layout."""
+    types, plus, rest = dtype.partition("+")
+    names = [data_type(name, gpu) for name in types.split("/")]
+    return (
+        "/".join(names if len({*names}) > 1 else names[:1]) + plus + rest
+    ).lower(), layout.lower()
+
+
 def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
-    """The rows for the catalog's GPU; by default, CK's library for the first GPU in the file.
+    """The rows for the catalog's GPU; by default, for CK's library on the file's GPU.
 
     The result is cached until the file changes.
     """
@@ -107,7 +130,7 @@ def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
 @functools.lru_cache(maxsize=32)
 def _load(path: Path, fingerprint: str, catalog: Catalog | None) -> TunedTable:
     if catalog is None:
-        catalog = load(arch=gpus_in(path)[0])
+        catalog = load(arch=only_gpu(path))
     rows, problems = _read(path, catalog)
     for problem in problems:
         more = f" (and {len(problems) - 1} more; see ck-gen check)" * (len(problems) > 1)
@@ -126,10 +149,17 @@ def gpus_in(path: StrPath) -> list[str]:
     raise CkGenError("has no rows", Location(str(path)))
 
 
+def only_gpu(path: StrPath) -> str | None:
+    first, *others = gpus_in(path)
+    return None if others else first
+
+
 def _rows(path: Path) -> Iterator[tuple[Gpu, Row]]:
     for row in read_rows(path, [_REQUIRED]):
         with stored.at(row.location):
             FORMAT.check_version(row.number("version", default=1))
+            if row.has("splitK"):  # aiter's is an exponent
+                raise CkGenError("name the column splitK split_k, and give it the number of parts")
             gpu = find_gpu(row.text("arch") or " ")
         yield gpu, row
 
@@ -140,17 +170,14 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
     first: dict[object, tuple[Choice, int]] = {}
     supports: dict[str, Support] = {}
     for row in (row for gpu, row in _rows(path) if gpu == catalog.gpu):
-        is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
-        shape, id_ = None if is_fallback else gemm_shape(row), row.text("id")
+        id_ = row.text("id")
         try:
-            entry = catalog[id_]
+            shape, entry = _shape_and_entry(row, catalog)
         except CkGenError as error:
-            problems.append(Problem(row.location, id_, "id", error.message))
-            continue
-        if not isinstance(entry.typed, Gemm):
-            problems.append(Problem(row.location, id_, "id", "this is no plain or batched GEMM"))
+            problems.append(Problem(row.location, id_, "row", error.message))
             continue
         if entry.id not in supports:
+            assert entry.typed is not None
             supports[entry.id] = Support(entry.typed, catalog.gpu)
         support, choice = supports[entry.id], Choice(entry.id, shape.split_k if shape else 1)
         key = (*purpose(entry)[1:], attrs.evolve(shape, split_k=1) if shape else entry.id)
@@ -169,8 +196,32 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
     return rows, problems
 
 
-def table_rows(gpu: Gpu, rows: Iterable[TunedRow]) -> Iterator[list[object]]:
-    """The cells under `COLUMNS`, and then the type and layout for those who read the file."""
-    for shape, entry in rows:
-        sizes = shape.columns().values() if shape else ["*", "*", "*", "", ""]
-        yield [FORMAT.version, gpu.name, *sizes, entry.id, *purpose(entry)[1:]]
+def _shape_and_entry(row: Row, catalog: Catalog) -> tuple[GemmShape | None, Entry]:
+    id_ = row.text("id")
+    if len(id_.rpartition("_")[2]) != ID_LENGTH:  # a start may come to mean another instance
+        raise CkGenError(f"'{id_}' is no whole id; if a spreadsheet changed it, write the name")
+    entry = catalog[id_]
+    if not isinstance(entry.typed, Gemm):
+        raise CkGenError(f"{id_} is no plain or batched GEMM")
+    _, dtype, layout = purpose(entry)
+    said = row.text("dtype") or dtype, row.text("layout") or layout
+    if _key(*said, catalog.gpu) != _key(dtype, layout, catalog.gpu):
+        raise CkGenError(f"{id_} is for {dtype} {layout}, not for {' '.join(said)}")
+    is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
+    return None if is_fallback else gemm_shape(row), entry
+
+
+def table_rows(catalog: Catalog, ranking: Sequence[Ranked]) -> Iterator[list[object]]:
+    """The cells under `COLUMNS` for each shape's best instances, and then for the fallbacks."""
+    rows: dict[object, TunedRow] = {}
+    for shape, candidates, _ in ranking:
+        if not isinstance(shape, GemmShape):
+            raise UsageError("a tuned table holds GEMM shapes only")
+        for entry in candidates:
+            key = attrs.evolve(shape, split_k=1), purpose(entry)[1:]
+            rows.setdefault(key, TunedRow(shape, entry))
+    fallbacks = Ranker(catalog).fallbacks(ranked.shape for ranked in ranking)
+    fallbacks.sort(key=lambda entry: isinstance(entry.typed, BatchedGemm))
+    for tuned, entry in (*rows.values(), *(TunedRow(None, entry) for entry in fallbacks)):
+        sizes = tuned.columns().values() if tuned else ["*", "*", "*", "", ""]
+        yield [FORMAT.version, catalog.gpu.name, *sizes, entry.id, *purpose(entry)[1:]]

@@ -48,6 +48,7 @@ def test_show(cli, mini):
         (["list", "--folder", "gemm_univrsal"], 2, "did you mean 'gemm_universal'"),
         (["list", "--ck", "/"], 1, "/: error: not a CK tree"),
         (["list", "absent.cpp"], 1, "absent.cpp: error: cannot read"),
+        (["list", "--top", "2"], 2, "--top needs --shapes"),
         (["show", "000000"], 1, "no instance has the id"),
         (["generate", "-o", "unused", "--where", "ak1=3"], 1, "no instance was found or selected"),
     ],
@@ -110,3 +111,11 @@ def test_untyped_operations_have_the_common_fields(cli):
     where = ("--where", "dtype=f32", "--where", "m_per_block>=64")
     result = cli("list", "--folder", "conv_wrapped", *where, "--format", "summary")
     assert result.stdout.startswith("conv_wrapped: ")
+
+
+def test_missing_standard_headers(tmp_path):
+    env = {"PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("ck-gen: error: found no C++ standard headers")

@@ -81,6 +81,7 @@ def test_a_side_is_a_manifest_a_source_or_a_gpu(cli, diff, source, tmp_path):
     assert counts(diff(tmp_path / "out", MINI)) == (0, 0, 0)
     assert counts(diff(MINI, tmp_path / "out/manifest.json")) == (0, 0, 0)
     assert diff("gfx942", "gfx950") == diff(MINI, MINI, "--new-arch", "gfx950")
+    assert counts(diff("gfx942", "gfx950", "--id", "3a9e4a49d238")) == (0, 1, 0)
     old, new = source("G<64> a;\nG<128> b;", "old.cpp"), source("G<64> a;\nG<256> b;", "new.cpp")
     (changed,) = diff(old, new)["changed"]
     assert changed["change"].startswith("tile 128x128x64 to 256x128x64")
@@ -93,6 +94,7 @@ def test_two_gpus_of_the_pinned_tree_agree_with_their_lists(real, pinned):
     come = [*difference.added, *(change.new for change in difference.changed)]
     assert sorted(e.id for e in gone) == sorted(e.id for e in real if e not in other)
     assert sorted(e.id for e in come) == sorted(e.id for e in other if e not in real)
+    assert {lost.dtype for lost in difference.lost} == {"f32+tf32"}
     assert len(difference.kept) + len(gone) == len(real)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from tests.support.paths import GEMM_HEADER, MINI, edit
+from tests.support.paths import GEMM_HEADER, MINI, ROOT, edit
 from tests.support.waiting import wait_until
 
 

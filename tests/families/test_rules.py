@@ -3,6 +3,7 @@ import pytest
 import ck_gen
 from ck_gen.families.rules import violations
 from ck_gen.gpus import GPUS
+from tests.families import verdicts
 
 
 @pytest.mark.parametrize(
@@ -41,3 +42,10 @@ def test_check_points_at_the_line(cli, source):
     file = source("G<64> fine;\nG<96> broken;")
     assert cli("check", file, status=1).stdout.startswith(f"{file}:8: error: m_per_block = 96 ")
     assert cli("check", source("G<64> fine;")).stdout == ""
+
+
+def test_the_rules_agree_with_the_compilers_stored_verdicts(real):
+    outcomes = verdicts.judged(real, verdicts.stored())
+    assert [row for row, broken in outcomes if broken and verdicts.works(real, row)] == []
+    refused = [bool(broken) for row, broken in outcomes if row["status"] in ("failed", "empty")]
+    assert sum(refused) >= 0.95 * len(refused) > 0

@@ -13,6 +13,7 @@ from collections import Counter
 import attrs
 
 import ck_gen
+from ck_gen.families.geometry import operands
 from ck_gen.families.rules import violations
 from tests.support.paths import FAMILY_NAMES, ROOT
 from tests.support.toolchain import ROCM
@@ -72,6 +73,13 @@ def judged(library, rows):
     ]
 
 
+def works(library, row):
+    """With an LDS vector wider than a thread's part, CK compiles a kernel that has its matrix
+    instructions but no load of that operand, as the assembly shows. That one doesn't work."""
+    kernel = library[row["base"]].typed.vary(**row["changes"])
+    return row["status"] == "ok" and all(x.lds_vector <= x.per_thread[2] for x in operands(kernel))
+
+
 def measure(library, batch):
     rows = [{"base": base, "changes": changes} for base, changes in mutations(library, batch)]
     kernels = [library[row["base"]].typed.vary(**row["changes"]) for row in rows]
@@ -92,7 +100,7 @@ def main():
     for batch in map(int, sys.argv[1:]) if sys.argv[1:] else range(BATCHES):
         outcomes = judged(library, measure(library, batch))
         for row, broken in outcomes:
-            if row["status"] != "unfinished" and (row["status"] == "ok") == bool(broken):
+            if row["status"] != "unfinished" and works(library, row) == bool(broken):
                 print("disagreement:", row, *broken)
         tally = Counter(
             (row["status"], "refused" if broken else "accepted") for row, broken in outcomes

@@ -36,6 +36,7 @@ def read(tmp_path):
         "sep=;\n" + CLEAN.lower().replace(",", ";") + ";;;\n",
         CLEAN.replace(",", ", ").replace("\n", "\n\n").replace("4096", '"4096.0"'),
         "k,note,b,n,m\n512,first,,4096,1\n# then\nk,note,b,n,m\n7168,,8,100,64",
+        f"# columns: B,M,N,K\n# {CLEAN}",
         "M,N,K,B\n1,4096,512\n64,100,7168,8\n",
     ],
 )
@@ -55,6 +56,9 @@ def test_as_people_save_them(read, content):
         ("M,N,K,k\n1,2,3,4\n", ":2: two columns are named K"),
         ('M,N,K\n1,2,"3\n', "not valid CSV"),
         ("N,C,K,W,X\n1,8,8,2,3\n", ":2: the filter is larger"),
+        ("N,C,K,Hi,W,Y,X\n1,8,8,9,9,3,3\n", ":2: H must be"),
+        ("N,C,K,W,X,padding\n1,8,8,9,3,1\n", "unknown column 'padding'; did you mean 'pad"),
+        ("M,N,K,note\n4,096,128,256\n", "not '096'"),
         (b"PK\3\4\0\0", "no text file"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip data"),
     ],
@@ -70,6 +74,7 @@ def test_convolutions(read):
         ConvShape(n=8, c=64, k=128, image=(56, 28), filter=3, stride=(2, 1), pad=1),
         ConvShape(n=1, c=8, k=8, image=9, filter=1),
     ]
+    assert read("M,N,C,K,H,W,Y,X,stride_h,pad\n1,8,64,128,56,28,3,3,2,1\n") == shapes[:1]
     assert shapes[0].gemm == GemmShape(8 * 28 * 28, 128, 64 * 9)
 
 

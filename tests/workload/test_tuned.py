@@ -107,3 +107,17 @@ def test_cpp_and_python_look_up_the_same(cli, real, pinned, tmp_path):
     choices = [tuned.lookup(GemmShape(*row), "bf16", layout) for layout, *row in asked]
     assert answers.splitlines() == [" ".join(map(str, choice or ())) for choice in choices]
     assert {choice.id for choice in choices if choice} == tuned.ids
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("1,8,64,3a9e,f16", "'3a9e' is no whole id"),
+        (f"1,8,64,{PADDED},bf16", "is for f16 rcr, not for bf16 rcr"),
+        (f"0,8,64,{PADDED},f16", "m must be from 1"),
+    ],
+)
+def test_faulty_rows(mini, table, row, message):
+    table.write_text(f"arch,M,N,K,id,dtype\ngfx942,{row}\ngfx942,1,8,64,{PADDED},FP16\n")
+    (problem,) = ck_gen.check_tuned(table, mini)
+    assert message in problem.message
