@@ -21,6 +21,7 @@ from tests.support.toolchain import ROCM
 FOLDER = ROOT / "fixtures/verdicts"
 BATCH_SIZE = 24
 BATCHES = 13
+WITH_LARGE_TILES = (0, 1, 2)
 TIME_LIMIT = 300
 _NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
 
@@ -46,7 +47,8 @@ def mutations(library, batch):
     """A base's id and the changes to it: one or two of its tuning parameters."""
     rng = random.Random(batch)
     # Larger tiles and pipeline v2, with its many kernels, take the compiler minutes each.
-    small = library.select("m_per_block<=128", "n_per_block<=128", "pipeline!=v2")
+    most = 128 if batch in WITH_LARGE_TILES else 64
+    small = library.select(f"m_per_block<={most}", f"n_per_block<={most}", "pipeline!=v2")
     by_family = [small.select(family=name).entries for name in FAMILY_NAMES]
     for number in range(BATCH_SIZE):
         base = rng.choice(by_family[number % 3])
