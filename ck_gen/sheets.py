@@ -1,6 +1,7 @@
 """Read tables as people and spreadsheets save them."""
 
 import csv
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -12,23 +13,24 @@ from ck_gen.errors import CkGenError, Location
 
 _DELIMITERS = ",;\t"
 _MOST_TITLE_LINES = 50
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #REF!
 # Three zeros after a point may be a thousand, so they don't pass as a fraction.
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,18})(?:[.,]00?)?")
 
 
 class Row(NamedTuple):
     columns: dict[str, int]
-    """The place of each column by its name in lower case; -1 if two have that name."""
+    """The place of each column by its plain name; -1 if two have that name."""
     cells: list[str]
     location: Location
 
     def has(self, *names: str) -> bool:
-        return any(name.lower() in self.columns for name in names)
+        return any(_plain(name) in self.columns for name in names)
 
     def text(self, *names: str) -> str:
         """The first cell with content under one of these names."""
         for name in names:
-            place = self.columns.get(name.lower())
+            place = self.columns.get(_plain(name))
             if place == -1:
                 raise CkGenError(f"two columns are named {name}; rename one", self.location)
             if place is not None and (text := self.cells[place].strip()):
@@ -55,7 +57,7 @@ def read_rows(path: Path, layouts: Sequence[Collection[str]]) -> Iterator[Row]:
             for cells in reader:
                 where = Location(str(path), skipped + reader.line_num)
                 first = next(filter(None, map(str.strip, cells)), "#")
-                if first.startswith("#") or (first.lower() in columns and _names(cells) == names):
+                if _COMMENT.match(first) or (_plain(first) in columns and _names(cells) == names):
                     continue  # blank, a comment, or the header of a table that was appended
                 if any(map(str.strip, cells[len(names) :])):
                     message = f"this row has {len(cells)} cells, but the header has {len(names)}"
@@ -67,7 +69,12 @@ def read_rows(path: Path, layouts: Sequence[Collection[str]]) -> Iterator[Row]:
 
 
 def _names(cells: Sequence[str]) -> list[str]:
-    return [cell.strip(' \t\r\n"#\ufeff').lower() for cell in cells]
+    return [_plain(cell.strip(' \t\r\n"#\ufeff')) for cell in cells]
+
+
+@functools.lru_cache(maxsize=256)
+def _plain(name: str) -> str:
+    return re.sub("[ -]", "_", name.lower())
 
 
 def _find_header(
@@ -77,7 +84,7 @@ def _find_header(
         is_remark = re.match(r"#\s*\w+:?\s+\w", line) and "\t" not in line  # unlike `# M,N,K`
         for delimiter in "" if is_remark else _DELIMITERS:
             names = _names(next(csv.reader([line[:65536]], delimiter=delimiter)))
-            if any({name.lower() for name in layout} <= {*names} for layout in layouts):
+            if any({*map(_plain, layout)} <= {*names} for layout in layouts):
                 return number, delimiter, names
     wanted = "; or ".join(", ".join(layout) for layout in layouts)
     raise CkGenError(f"found no header row with the columns {wanted}", Location(str(path)))

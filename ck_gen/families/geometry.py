@@ -71,7 +71,7 @@ def lds_bytes(kernel: Kernel, gpu: Gpu) -> int:
     inputs = 0.0
     for operand in operands(kernel):
         k0, rows, k1 = operand.tile
-        gaps = (k0 - 1) * k1 * operand.lds_extra * (not isinstance(kernel, UniversalGemm))
+        gaps = (k0 - 1) * k1 * operand.lds_extra
         inputs += (k0 * rows * k1 + gaps) * BYTES.get(operand.lds_dtype, 1)
     shuffle = math.prod(shuffle_tile(kernel, gpu)) * BYTES.get(kernel.shuffle_dtype, 1)
     buffers = 2 if kernel.pipeline == "v4" else 1

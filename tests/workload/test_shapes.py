@@ -59,6 +59,7 @@ def test_as_people_save_them(read, content):
         ("N,C,K,Hi,W,Y,X\n1,8,8,9,9,3,3\n", ":2: H must be"),
         ("N,C,K,W,X,padding\n1,8,8,9,3,1\n", "unknown column 'padding'; did you mean 'pad"),
         ("M,N,K,note\n4,096,128,256\n", "not '096'"),
+        ("M,N,K\n#REF!,2,3\n", "not '#REF!'"),
         (b"PK\3\4\0\0", "no text file"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip data"),
     ],
