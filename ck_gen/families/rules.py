@@ -229,7 +229,7 @@ def _pipeline(k: Kernel, gpu: Gpu) -> Iterator[str]:
         culprit = "direct_load" if is_direct else f"pipeline = {k.pipeline}"
         yield f"{culprit} has no scheduler = Interwave; scheduler could be Intrawave"
     if k.pipeline in ("v3", "v4", "v5") and k.n_per_xdl not in (16, 32):
-        yield f"pipeline = {k.pipeline} can't schedule n_per_xdl = {k.n_per_xdl}; it could be 16, 32"
+        yield f"pipeline = {k.pipeline} has no n_per_xdl = {k.n_per_xdl}; it could be 16, 32"
     if is_direct and k.pipeline in ("v2", "v3", "v5"):
         yield f"pipeline = {k.pipeline} has no direct_load; pipeline could be v1, v4"
 

@@ -18,7 +18,9 @@ SIZE_LIMIT = 64 << 20
 def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> list[Found]:
     """Each device operation that a source or its own headers name with concrete arguments."""
     _require_text(source, session)
-    arguments = clang_arguments(session.tree, session.gpu, options=options)
+    # A HIP compiler knows `__host__` and its like before any include.
+    builtin = ("-include", "hip/hip_runtime.h")
+    arguments = clang_arguments(session.tree, session.gpu, options=[*builtin, *options])
     job = session.job("mentions", absolute(source), arguments)
     return list(session.found(session.answer(job)))
 
