@@ -8,8 +8,7 @@ import sys
 
 import ck_gen
 
-# CK builds these programs only under this switch, which is off; most no longer compile with it.
-_INT4 = "CK_EXPERIMENTAL_BIT_INT_EXTENSION_INT4"
+_INT4 = "CK_EXPERIMENTAL_BIT_INT_EXTENSION_INT4"  # CK builds its int4 programs only with this
 _OPERATION = re.compile(r"\bDevice\w*(Gemm|GEMM|Conv|Contraction)\w*\s*(//.*\s*)*<")
 
 
@@ -23,8 +22,9 @@ def with_own_headers(file, seen):
 
 
 def outcome(file):
+    defines = [_INT4] if "int4" in file.name else []
     try:
-        return "" if ck_gen.load(file) else "no instance"
+        return "" if ck_gen.load(file, defines=defines) else "no instance"
     except ck_gen.CkGenError as error:
         return str(error)
 
@@ -33,7 +33,6 @@ def main():
     folder = ck_gen.fetch() / "example"
     classic = (file for file in sorted(folder.rglob("*.cpp")) if "ck_tile" not in file.parts)
     programs = [file for file in classic if _OPERATION.search(with_own_headers(file, set()))]
-    programs = [file for file in programs if _INT4 not in file.read_text(errors="replace")]
     read = 0
     for file in programs:
         if cause := outcome(file):
