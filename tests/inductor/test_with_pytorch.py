@@ -51,7 +51,11 @@ def test_we_keep_the_incumbents_tiles_with_fewer_candidates(ours, pinned, tmp_pa
         if lost := tiles(theirs[label]) - tiles(ours[label]):
             only_gfx950 = registered("gfx950", label) - registered("gfx942", label)
             unexplained += [(label, *t[:3]) for t in lost if (*t[:3], t[3][-2:]) not in only_gfx950]
-    assert unexplained == [("mm bf16 cr 4096x4096x4096", 224, 256, 64)]  # commented out in CK
+    assert unexplained == [  # two rows that are commented out in CK
+        ("mm bf16 cr 4096x4096x4096", 224, 256, 64),
+        ("tensorwise f8 bf16 rc 4096x4096x4096", 64, 128, 128),
+        ("rowwise f8 bf16 rc 4096x4096x4096", 64, 128, 128),
+    ]
 
 
 def test_every_op_is_valid(site):
@@ -69,7 +73,7 @@ print(json.dumps([(op.name(), str(op), dict(op.dict_items())) for op in ops]))
         r"B?F16|T?F32|B?F8|Row|Col|PassThrough|NHWG[CK]|NG[CK]HW|GKYXC|GKCYX"
         r"|GemmSpecialization::(Default|MPadding|MNKPadding)"
         r"|BlockGemmPipelineScheduler::Int(ra|er)wave|BlockGemmPipelineVersion::v[1-5]"
-        r"|ConvolutionForwardSpecialization::(Default|Filter1x1(Stride1)?Pad0)"
+        r"|ConvolutionForwardSpecialization::(Default|OddC|Filter1x1(Stride1)?Pad0)"
     )
     assert len({name for name, _, _ in ops}) == len(ops) > 5000
     for name, text, fields in ops:
