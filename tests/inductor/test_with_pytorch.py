@@ -117,7 +117,8 @@ def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
     for number, (label, index) in enumerate(chosen):
         (ids,) = traced_ids(tmp_path / f"{number}/k.cpp.so", offered, tmp_path)
         assert ours[label][index]["provenance"][0] in ids
-        assert len(ids) <= 2
+        # A convolution's name tells neither its two layouts apart, nor OddC from Default.
+        assert len(ids) <= (4 if label.startswith("conv") else 1)
 
 
 def test_a_wheel_for_a_workload_offers_a_tenth_of_the_incumbents_candidates(pinned, tmp_path):
