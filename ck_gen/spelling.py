@@ -3,6 +3,7 @@
 import functools
 import re
 
+from ck_gen.errors import CkGenError
 from ck_gen.model import Instance, Value
 
 _UNQUALIFIED_NAME = re.compile(r"(?<![\w:])\w+")
@@ -46,3 +47,12 @@ def printed_arguments(spelling: str) -> list[str]:
         if depth == 0:
             break
     return [argument for argument in reversed(arguments) if argument]
+
+
+def include_name(header: object) -> str:
+    """What follows `#include`, which knows no escapes."""
+    if '"' not in str(header):
+        return f'"{header}"'
+    if ">" in str(header):
+        raise CkGenError(f'cannot #include {header}: its name holds both " and >')
+    return f"<{header}>"

@@ -15,6 +15,7 @@ from ck_gen.files import blaming
 
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _GZIP = b"\x1f\x8b"
+TABLE_SUFFIXES = (".csv", ".tsv")
 SIZE_LIMIT = 512 << 20
 
 
@@ -69,7 +70,8 @@ def checking(path: Path) -> Iterator[None]:
             yield
     except json.JSONDecodeError as error:
         raise CkGenError(
-            f"not valid JSON: {error.msg}", Location(str(path), error.lineno)
+            f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}",
+            Location(str(path), error.lineno),
         ) from None
     except KeyError as error:
         raise CkGenError(f"damaged: the entry {error} is missing", where) from None
@@ -90,7 +92,8 @@ class Format(NamedTuple):
 
     def check_version(self, version: object) -> None:
         if type(version) is not int or version < 1:
-            raise CkGenError(f"needs a version, such as {self.version}; found {version!r}")
+            found = "" if version is None else f"; found {version!r}"
+            raise CkGenError(f"needs a version, such as {self.version}{found}")
         if version > self.version:
             raise CkGenError(
                 f"this is {self.name} version {version}, but this ck-gen reads only up to "

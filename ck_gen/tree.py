@@ -47,7 +47,7 @@ class CkTree:
     def folders(self, names: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The named folders of the instance library, all GEMM and conv ones, or the defaults."""
         present = sorted(path.name for path in self.library.glob("*") if path.is_dir())
-        chosen = set(names)
+        chosen = {name.rstrip("/") for name in names}
         for name in sorted(chosen.difference(present)):
             raise UsageError(f"CK's library has no folder '{name}'{suggest(name, present)}")
         if everything:
@@ -108,6 +108,9 @@ def find_tree(ck: StrPath | None = None) -> CkTree:
         named = fetch()
     for root in (Path(named), Path(named) / "projects/composablekernel"):
         if (root / "include/ck/ck.hpp").is_file():
+            if ";" in str(absolute(root)):
+                message = "clang and CMake split a path at ';', so move the tree to one without it"
+                raise CkGenError(message, Location(os.fspath(named)))
             return CkTree(absolute(root))
     cause = "it has no include/ck/ck.hpp" if Path(named).is_dir() else "there is no such folder"
     raise CkGenError(f"not a CK tree: {cause}", Location(os.fspath(named)))

@@ -56,12 +56,14 @@ def _in_folder(source: Path) -> Iterator[CppFile]:
 
 def _command(entry: Any, home: Path) -> CppFile:
     folder = home / entry["directory"]
-    words = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"])
     file = CppFile(folder / entry["file"], is_named=False)
     try:
+        words = entry.get("arguments") or shlex.split(str.strip(entry["command"]))
         return file._replace(options=tuple(_options(words[1:], folder)))
     except CkGenError as error:
         return file._replace(error=error)
+    except ValueError as error:
+        return file._replace(error=CkGenError(f"its compile command can't be read: {error}"))
 
 
 def _options(words: list[str], folder: Path) -> Iterator[str]:

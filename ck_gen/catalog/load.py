@@ -21,6 +21,7 @@ from ck_gen.model import Found, Origin
 from ck_gen.parse.library import read_library
 from ck_gen.parse.session import Session, open_session
 from ck_gen.parse.sources import read_source
+from ck_gen.stored import TABLE_SUFFIXES
 from ck_gen.tree import CkTree, find_tree
 
 
@@ -88,7 +89,7 @@ def load(
 
 def _source_path(source: StrPath) -> Path:
     path = Path(source)
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if path.suffix.lower() in TABLE_SUFFIXES:
         raise UsageError("a table holds no instances", Location(str(path)))
     return path / manifest.NAME if path.is_dir() and is_manifest(path) else path
 

@@ -74,7 +74,7 @@ def read(path: Path) -> Manifest:
             Rejection(_place(r), str(r["id"]), str(r["reason"])) for r in data["rejections"]
         ]
         context = Context(None, _strings(data["include_dirs"]), _strings(data["defines"]))
-        return Manifest(find_gpu(data["arch"]), found, rejections, context)
+        return Manifest(find_gpu(str(data["arch"])), found, rejections, context)
 
 
 def _sightings(row: Any, operations: dict[tuple[str, str], Operation]) -> list[Found]:

@@ -11,6 +11,7 @@ from ck_gen.cli.options import (
     SHAPES_OPTIONS,
     ck_option,
     keep_spilling_option,
+    output_option,
     report_option,
     require_companions,
     with_options,
@@ -35,7 +36,7 @@ To use it under torch.compile(mode="max-autotune"):
     help="Three paddings of each GEMM, or all eight.",
 )
 @click.option("--no-derived", is_flag=True, help="Offer only the rows of CK's own tables.")
-@click.option("-o", "--output", "folder", required=True, metavar="DIR", help="Where to write.")
+@output_option
 @report_option
 @keep_spilling_option
 @with_options(SHAPES_OPTIONS)

@@ -7,7 +7,7 @@ import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import Selection, format_option, selecting
+from ck_gen.cli.options import Selection, format_option, output_option, selecting
 
 
 @main.command()
@@ -37,7 +37,7 @@ def show(id_: str, selection: Selection) -> None:
 
 @main.command()
 @selecting
-@click.option("-o", "--output", "folder", required=True, metavar="DIR", help="Where to write.")
+@output_option
 @click.option(
     "--dep-target",
     default="manifest.json",

@@ -18,6 +18,9 @@ Decorator = Callable[[Command], Command]
 ck_option = click.option(
     "--ck", metavar="DIR", help="The CK tree.  [default: $CK_DIR, else the pinned tree]"
 )
+output_option = click.option(
+    "-o", "--output", "folder", required=True, metavar="DIR", help="Where to write."
+)
 report_option = click.option(
     "--report", metavar="FILE", help="Drop what failed or spills in this compile report."
 )
@@ -70,7 +73,6 @@ _SELECTION = (
     click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )
 _NEEDS = {"top": "shapes", "compute_units": "shapes", "keep_spilling": "report"}
-_TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 class Selection(NamedTuple):
@@ -163,7 +165,9 @@ def require_companions() -> None:
 
 
 def _with_table_from_sources(selection: Selection) -> Selection:
-    tables = [name for name in selection.sources if name.lower().endswith(_TABLE_SUFFIXES)]
+    from ck_gen.stored import TABLE_SUFFIXES
+
+    tables = [name for name in selection.sources if name.lower().endswith(TABLE_SUFFIXES)]
     if len(tables) + bool(selection.tuned) > 1:
         raise click.UsageError("Name one tuned table at a time.")
     sources = tuple(name for name in selection.sources if name not in tables)

@@ -6,7 +6,7 @@ from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.emit import cpp
 from ck_gen.errors import CkGenError
 from ck_gen.parse.session import open_session
-from ck_gen.parse.sources import read_text
+from ck_gen.parse.sources import read_unsaved
 from ck_gen.spelling import spell
 from ck_gen.tree import CkTree
 
@@ -33,7 +33,7 @@ def verify(catalog: Catalog, tree: CkTree) -> dict[str, str]:
         source = cpp.instance_source([entry])
         try:
             with open_session(tree, catalog.gpu) as session:
-                read_text(session, source, catalog.context.options)
+                read_unsaved(session, source, catalog.context.options)
                 inputs |= session.inputs
         except CkGenError as error:
             raise CkGenError(

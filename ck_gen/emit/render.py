@@ -9,6 +9,7 @@ import jinja2
 
 from ck_gen.errors import CkGenError
 from ck_gen.files import TEMPLATES
+from ck_gen.spelling import include_name
 
 
 def _one_line(text: str) -> str:
@@ -22,13 +23,7 @@ def cmake_string(text: object) -> str:
 
 
 def make_path(path: object) -> str:
-    return re.sub(r"([ #:*?\[\]])", r"\\\1", _one_line(str(path))).replace("$", "$$")
-
-
-def include_name(header: str) -> str:
-    if '"' in _one_line(header):
-        raise CkGenError(f"cannot #include {header}: its name holds a double quote")
-    return f'"{header}"'
+    return re.sub(r"([ #:;=*?\[\]])", r"\\\1", _one_line(str(path))).replace("$", "$$")
 
 
 @functools.cache
@@ -45,7 +40,7 @@ def _environment() -> jinja2.Environment:
         "c_string": json.dumps,
         "cmake": cmake_string,
         "make": make_path,
-        "include": include_name,
+        "include": lambda header: _one_line(include_name(header)),
         "shell": lambda words: _one_line(shlex.join(words)),
     }
     return environment

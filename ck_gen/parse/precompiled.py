@@ -11,6 +11,7 @@ from ck_gen.parse.arguments import STANDINS, clang_arguments
 from ck_gen.parse.jobs import Job, Task
 from ck_gen.parse.session import Session
 from ck_gen.parse.units import Unit
+from ck_gen.spelling import include_name
 
 _REGISTRAR = "ck/library/tensor_operation_instance/add_device_operation_instance.hpp"
 # Read as one of our own files, so that the bodies of its predicates aren't skipped.
@@ -53,7 +54,7 @@ class UnitReader:
         )
         self._preamble = f'#include "ck/ck.hpp"\n#include "{_REGISTRAR}"\n'
         if queries := session.tree.header(_DEVICE_QUERIES):
-            self._preamble += f'#include "{queries}"\n'
+            self._preamble += f"#include {include_name(queries)}\n"
         self._prefix = functools.cache(self._make_prefix)
 
     def read(self, units: list[Unit]) -> list[Any]:

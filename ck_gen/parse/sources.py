@@ -17,7 +17,7 @@ SIZE_LIMIT = 64 << 20
 
 def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> list[Found]:
     """Each device operation that a source or its own headers name with concrete arguments."""
-    _require_text(source, session)
+    source_bytes(session, source)
     # A HIP compiler knows `__host__` and its like before any include.
     builtin = ("-include", "hip/hip_runtime.h")
     arguments = clang_arguments(session.tree, session.gpu, options=[*builtin, *options])
@@ -25,7 +25,7 @@ def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> 
     return list(session.found(session.answer(job)))
 
 
-def read_text(session: Session, text: str, options: Sequence[str] = ()) -> list[Found]:
+def read_unsaved(session: Session, text: str, options: Sequence[str] = ()) -> list[Found]:
     """Like `read_source`, for a source that isn't written yet."""
     arguments = clang_arguments(session.tree, session.gpu, options=options)
     main = session.folder / f"{digest_of(text)}.cpp"
@@ -33,7 +33,8 @@ def read_text(session: Session, text: str, options: Sequence[str] = ()) -> list[
     return list(session.found(session.answer(job)))
 
 
-def _require_text(source: Path, session: Session) -> None:
+def source_bytes(session: Session, source: Path) -> bytes:
+    """The content of a file that can be C++."""
     where = Location(str(source))
     if source.exists() and not source.is_file():
         raise CkGenError("not a regular file; save the source as one", where)
@@ -44,6 +45,7 @@ def _require_text(source: Path, session: Session) -> None:
         raise CkGenError("saved as UTF-16, which C++ compilers refuse; save it as UTF-8", where)
     if b"\0" in content:
         raise CkGenError("holds NUL bytes, so it is binary or UTF-16, not C++ source", where)
+    return content
 
 
 def read_declarations(session: Session, header: str) -> list[Operation]:

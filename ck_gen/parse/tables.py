@@ -10,7 +10,7 @@ from ck_gen.model import Found, Value, from_json
 from ck_gen.parse.precompiled import UnitReader
 from ck_gen.parse.session import Session
 from ck_gen.parse.units import Unit, kernel_headers, library_header, plan
-from ck_gen.spelling import spell
+from ck_gen.spelling import include_name, spell
 
 _REGISTRATION = "add_device_operation_instances(list, {table}<{arguments}>{{}});"
 
@@ -30,7 +30,7 @@ def list_tables(session: Session, folders: Sequence[str], kernels: Iterable[str]
     """The tables in those headers of these folders' sources that use one of these kernels."""
     sources = [file for folder in folders for file in session.tree.sources(folder, session.gpu)]
     includes = {include for unit in plan(session, sources) for include in unit.includes}
-    wanted = {f'"{header}"' for header in kernels}
+    wanted = set(map(include_name, kernels))
     headers = {
         header
         for include in includes
@@ -57,5 +57,5 @@ def instantiate(session: Session, calls: Iterable[tuple[Table, Sequence[Value]]]
 
 def _unit(session: Session, header: Path, lines: list[str]) -> Unit:
     macros = [f"#define {macro} 1" for macro in session.gpu.device_macros]
-    script = "\n".join([*macros, f'#include "{header}"', *lines, ""])
-    return Unit((header,), kernel_headers(session, [f'"{header}"']), script=script)
+    script = "\n".join([*macros, f"#include {include_name(header)}", *lines, ""])
+    return Unit((header,), kernel_headers(session, [include_name(header)]), script=script)

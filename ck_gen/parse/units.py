@@ -13,6 +13,8 @@ import attrs
 
 from ck_gen.files import absolute
 from ck_gen.parse.session import Session
+from ck_gen.parse.sources import source_bytes
+from ck_gen.spelling import include_name
 
 _COMMENT = r"//.*|/\*[\s\S]*?\*/"
 _INCLUDE = r'# *include *([<"][^>"\n]+[>"])'
@@ -52,7 +54,7 @@ class Unit:
             return self.script
         lines = [f"#include {name}" for name in self.includes]
         for number, source in enumerate(self.sources):
-            include = f'#include "{source}"'
+            include = f"#include {include_name(source)}"
             # In namespaces of their own, the sources' aliases can't clash.
             renamed = [f"#define instance instance::source_{number}", include, "#undef instance"]
             lines += renamed if self.overlay else [include]
@@ -97,12 +99,12 @@ def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
 
 def _split(session: Session, file: Path) -> tuple[tuple[str, ...], str]:
     """A file's leading includes, and the rest of it on unchanged lines."""
-    text = session.read(file).removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    text = source_bytes(session, file).removeprefix(codecs.BOM_UTF8).decode("latin-1")
     leading = _LEADING_LINES.match(text)
     assert leading is not None
     includes = []
     for include in filter(None, _COMMENT_OR_INCLUDE.findall(leading[0])):
         neighbour = file.parent / include[1:-1]
         is_local = include.startswith('"') and neighbour.is_file()
-        includes.append(f'"{absolute(neighbour)}"' if is_local else include)
+        includes.append(include_name(absolute(neighbour)) if is_local else include)
     return tuple(includes), "\n" * leading[0].count("\n") + text[leading.end() :]

@@ -150,7 +150,7 @@ def test_a_program_uses_the_library(source, tmp_path):
 
 
 def test_make_reads_the_depfile(tmp_path):
-    tree = shutil.copytree(MINI, tmp_path / "odd $name é #1")
+    tree = shutil.copytree(MINI, tmp_path / "odd $name é #1 a=b '\"")
     out = ck_gen.generate(ck_gen.load(ck=tree, folders=["gemm_b_scale"]), tmp_path / "out").folder
     (out / "Makefile").write_text("manifest.json:\n\t@echo stale\ninclude instances.d\n")
     assert "stale" not in run("make", "-C", out)

@@ -99,6 +99,8 @@ def compare(ck, arch, scratch, *, all_folders=False):
             for source in tree.sources(folder, catalog.gpu):
                 if source in callers or not tree.is_abandoned(source):
                     includes, body = _split(session, source)
+                    if "device_operation_instances" not in body:
+                        continue  # it only calls the functions of other sources
                     kernels_of[source] = kernel_headers(session, includes)
                     programs[kernels_of[source]][includes][source] = body
     entries = defaultdict(list)

@@ -159,3 +159,18 @@ def test_rdna_gets_the_wmma_sources(tree, arch):
     source.write_text(template.replace("::Default", "::KPadding"))
     for gpu, expected in ((f"{arch}:xnack-", True), ("gfx908", False)):
         assert bool(ck_gen.load(ck=tree, arch=gpu).select("padding=KPadding")) == expected
+
+
+def test_a_binary_source_or_a_semicolon_never_gives_a_shorter_list(tree):
+    (tree / LIBRARY / "gemm_universal/gemm_xdl_universal_f16_padded.cpp").write_bytes(bytes(300))
+    with pytest.raises(CkGenError, match=r"padded\.cpp: holds NUL bytes"):
+        ck_gen.load(ck=tree)
+    with pytest.raises(CkGenError, match="split a path at ';'"):
+        ck_gen.load(ck=tree.rename(tree.with_name("a;b")))
+
+
+def test_quotes_in_the_trees_path_change_nothing(tree, mini, tmp_path):
+    quoted = tree.rename(tree.with_name('it\'s "ck"'))
+    assert ck_gen.load(ck=quoted) == mini
+    ours, plain = (ck_gen.build_inductor_wheel(tmp_path, ck=ck).name for ck in (quoted, MINI))
+    assert ours == plain
