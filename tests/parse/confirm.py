@@ -13,6 +13,7 @@ from pathlib import Path
 
 import ck_gen
 from ck_gen.emit import cpp
+from ck_gen.files import digest_of
 from ck_gen.parse.session import open_session
 from ck_gen.parse.units import _split, kernel_headers
 from ck_gen.spelling import spell_instance
@@ -107,14 +108,23 @@ def compare(ck, arch, scratch, *, all_folders=False):
     for entry in catalog:
         entries[kernels_of[tree.root / entry.origins[0].registered_at.file]].append(entry)
 
-    def types(number, kernels):
-        text = program(kernels, programs[kernels], entries[kernels])
-        binary = host_program(text, scratch / str(number), [scratch, *tree.include_dirs])
+    def types(kernels, groups, ours):
+        text = program(kernels, groups, ours)
+        try:
+            binary = host_program(text, scratch / digest_of(text), [scratch, *tree.include_dirs])
+        except AssertionError:
+            if len(groups) == 1:
+                raise
+            # A header that is read only once can't serve two groups, so each gets a program.
+            parts = zip(groups.items(), [ours, *[[]] * len(groups)], strict=False)
+            return [line for group, own in parts for line in types(kernels, dict([group]), own)]
         return run(binary, env={"GPU": arch}).splitlines()
 
     with ThreadPoolExecutor(2) as threads:
-        parts = threads.map(types, range(len(programs)), programs)
-        lines = [line.split() for part in parts for line in part]
+        parts = threads.map(lambda key: types(key, programs[key], entries[key]), programs)
+        lines = [
+            line.split() for part in parts for line in part if line.startswith(("ck ", "ours "))
+        ]
     ours, cks = ({name for who, name in lines if who == side} for side in ("ours", "ck"))
     assert len(ours) == len(catalog)
     return len(ours), len(ours - cks), len(cks - ours)
