@@ -99,6 +99,8 @@ class Spec:
         if pruned:
             by_rule = ", ".join(f"{count:,} by {rule}" for rule, count in pruned.most_common())
             log.info("%s: pruned %d of %d: %s", self.path, pruned.total(), len(judged), by_rule)
+            for rule, _ in pruned.most_common():
+                log.info("  such as: %s", next(v for _, v in judged if v and v.rule == rule))
         return judged
 
     def _builder(self, find: Callable[[str], Kernel | None]) -> Callable[..., Kernel]:

@@ -1,17 +1,19 @@
 """What `list` and `show` print."""
 
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
 from ck_gen.errors import UsageError
 from ck_gen.families import family_of
+from ck_gen.model import Instance
 from ck_gen.report.table import csv_table, text_table
 from ck_gen.spelling import spell, spell_instance
 
 _TABLE = ("dtype", "layout", "tile", "block_size", "pipeline", "padding", "specialization")
+_GEMM_LAYOUTS = {"rrr", "rcr", "crr", "ccr"}
 
 
 def listing(catalog: Catalog, format: str = "table", *, width: int | None = None) -> str:
@@ -50,20 +52,25 @@ def _table_row(entry: Entry) -> list[str]:
 
 
 def _summary(catalog: Catalog, width: int | None) -> str:
-    counts = Counter(
-        (
-            place,
-            entry.instance.operation.short_name,
-            *(column(entry.instance, f) for f in _TABLE[:2]),
-        )
-        for entry in catalog
-        for place in {origin.folder or origin.location.file for origin in entry.origins}
-    )
+    groups: defaultdict[tuple[str, str], list[Instance]] = defaultdict(list)
+    for entry in catalog:
+        for place in {origin.folder or origin.location.file for origin in entry.origins}:
+            groups[place, entry.instance.operation.short_name].append(entry.instance)
     return "\n".join(
-        f"{place}: {operation}\n"
-        + text_table(("instances", *_TABLE[:2]), ((counts[key], *key[2:]) for key in keys), width)
-        for (place, operation), keys in itertools.groupby(sorted(counts), lambda key: key[:2])
+        f"{place}: {operation}\n{_coverage(groups[place, operation], width)}"
+        for place, operation in sorted(groups)
     )
+
+
+def _coverage(instances: list[Instance], width: int | None) -> str:
+    """Counts by data type and layout, with a dash for each gap."""
+    counts = Counter((column(i, "dtype") or "any", column(i, "layout") or "any") for i in instances)
+    dtypes, layouts = map(set, zip(*counts, strict=True))
+    if layouts & _GEMM_LAYOUTS:
+        layouts |= _GEMM_LAYOUTS
+    across = sorted(layouts)
+    rows = ([dtype, *(counts[dtype, x] or "-" for x in across)] for dtype in sorted(dtypes))
+    return text_table(["dtype", *across], rows, width)
 
 
 def _csv(catalog: Catalog) -> str:

@@ -32,6 +32,7 @@ def test_invalid_combinations_are_pruned_and_counted(load, caplog):
     assert kept == {(64, "v1", "Intrawave"), (64, "v1", "Interwave"), (64, "v3", "Intrawave")}
     assert len(catalog.rejections) == 5
     assert "pruned 5 of 8: 3 by lds, 2 by pipeline" in caplog.text
+    assert "such as: pipeline = v3 has no scheduler = Interwave" in caplog.text
 
 
 def test_a_base_can_be_an_id_with_changes(load, mini):

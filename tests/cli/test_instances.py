@@ -113,6 +113,14 @@ def test_untyped_operations_have_the_common_fields(cli):
     assert result.stdout.startswith("conv_wrapped: ")
 
 
+def test_the_summary_shows_the_gaps(cli):
+    lines = cli("list", "--family", "universal_gemm", "--format", "summary").stdout.splitlines()
+    assert [line.split() for line in lines[1:3]] == [
+        ["dtype", "ccr", "crr", "rcr", "rrr"],
+        ["f16", "-", "-", "6", "-"],
+    ]
+
+
 def test_missing_standard_headers(tmp_path):
     env = {"PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
     command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
