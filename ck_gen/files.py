@@ -108,7 +108,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         with contextlib.suppress(OSError):  # some network file systems have no locks
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        for leftover in folder.glob(".*.ck-gen-tmp"):
+        for leftover in folder.glob(".*.ck-gen-tmp*"):  # libclang adds a suffix to its own
             leftover.unlink(missing_ok=True)
         yield
     finally:

@@ -8,6 +8,8 @@ import select
 import subprocess
 import sys
 import tempfile
+import threading
+from pathlib import Path
 from typing import Any
 
 from ck_gen.errors import CkGenError, Location
@@ -15,7 +17,7 @@ from ck_gen.files import PACKAGE
 from ck_gen.parse.jobs import Job
 
 TIME_LIMIT = 120.0
-"""Seconds for one translation unit. The slowest of CK's take a tenth of this."""
+"""Seconds for one translation unit. The slowest of CK's take a third of this."""
 
 
 class _Crash(CkGenError):
@@ -43,7 +45,7 @@ class _Worker:
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.write(json.dumps(job).encode() + b"\n")
             self.process.stdin.flush()
-        if not select.select([self.process.stdout], [], [], TIME_LIMIT)[0]:
+        if not self._answers_in_time():
             message = f"gave up on this file after {TIME_LIMIT:g} s"
             raise CkGenError(message, Location(job.subject))
         answer = self.process.stdout.readline()
@@ -56,6 +58,24 @@ class _Worker:
             message = f"libclang crashed or ran out of memory here ({last_words or status})"
             raise _Crash(message, Location(job.subject))
         return json.loads(answer)
+
+    def _answers_in_time(self) -> bool:
+        """Waiting for a core of a busy machine doesn't count. Waiting for anything else does."""
+        assert self.process.stdout
+        spent = 0.0
+        while spent < TIME_LIMIT:
+            before = self._processor_seconds()
+            if select.select([self.process.stdout], [], [], 1)[0]:
+                return True
+            spent += self._processor_seconds() - before or 1
+        return False
+
+    def _processor_seconds(self) -> float:
+        try:
+            fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2]
+        except OSError:
+            return 0
+        return sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
     def stop(self) -> None:
         self.process.kill()
@@ -71,6 +91,7 @@ class Pool:
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._started: list[_Worker] = []
         self._closed = False
+        self._lock = threading.Lock()
 
     def run(self, job: Job) -> Any:
         answer = None
@@ -78,16 +99,19 @@ class Pool:
         with contextlib.suppress(queue.Empty, _Crash):
             answer = self._ask(self._idle.get_nowait(), job)
         if answer is None:
-            self._started.append(worker := _Worker())
-            answer = self._ask(worker, job)
+            answer = self._ask(self._start(), job)
         if "error" in answer:
             raise CkGenError(answer["error"], Location(*answer["location"]))
         return answer
 
+    def _start(self) -> _Worker:
+        with self._lock:  # after an error, other threads are still at work when the pool closes
+            if self._closed:
+                raise CkGenError("the run has ended")
+            self._started.append(worker := _Worker())
+        return worker
+
     def _ask(self, worker: _Worker, job: Job) -> Any:
-        if self._closed:
-            worker.stop()
-            raise CkGenError("the run has ended")
         try:
             answer = worker.ask(job)
         except CkGenError:
@@ -97,6 +121,7 @@ class Pool:
         return answer
 
     def close(self) -> None:
-        self._closed = True
+        with self._lock:
+            self._closed = True
         for worker in self._started:
             worker.stop()

@@ -1,4 +1,6 @@
 import codecs
+import itertools
+import os
 
 import pytest
 
@@ -112,6 +114,20 @@ def test_a_hang_in_libclang_is_an_error(source, monkeypatch):
     monkeypatch.setattr(pool, "TIME_LIMIT", 1)
     with pytest.raises(CkGenError, match=r"own\.cpp: gave up"):
         tiles(source("#pragma clang __debug overflow_stack"))
+
+
+def test_a_file_that_blocks_is_an_error(source, monkeypatch, tmp_path):
+    monkeypatch.setattr(pool, "TIME_LIMIT", 1)
+    os.mkfifo(tmp_path / "pipe.hpp")
+    with pytest.raises(CkGenError, match=r"own\.cpp: gave up"):
+        tiles(source(f'#include "{tmp_path}/pipe.hpp"'))
+
+
+def test_a_slow_worker_on_a_busy_machine_is_waited_for(source, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(pool._Worker, "_processor_seconds", lambda _: next(ticks) / 1e6)
+    monkeypatch.setattr(pool, "TIME_LIMIT", 0.01)
+    assert tiles(source("G<7> slow;")) == [7]
 
 
 def test_a_crash_in_libclang_is_an_error(source):
