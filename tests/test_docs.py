@@ -51,9 +51,9 @@ def test_commands(cli, pinned, tmp_path, monkeypatch, page):
         exec(example(page, "python"))
 
 
-def test_every_link_leads_somewhere():
+def test_every_local_link_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
             assert anchor in ["", *anchors], (page.name, file)

@@ -65,7 +65,12 @@ def test_a_signal_stops_the_compiler_and_the_next_run_resumes(
     (tmp_path / "m.json").write_text(ck_gen.listing(catalog, "json"))
     (tmp_path / "hold-64").touch()
     command = [sys.executable, "-m", "ck_gen", "compile", tmp_path / "m.json", "--ck", MINI]
-    with subprocess.Popen([*command, "--compiler", compiler, "-j2"], stderr=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        [*command, "--compiler", compiler, "-j2"],
+        stderr=subprocess.PIPE,
+        # A shell starts background jobs with SIGINT ignored, and their children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
         assert any(b"1 of 2" in line for line in run.stderr)
         held = wait_until(lambda: [pid for rows, pid, _ in calls() if rows == 64])
         run.send_signal(stop)
