@@ -123,5 +123,6 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            self._idle = queue.SimpleQueue()  # so that no late job goes to a stopped worker
         for worker in self._started:
             worker.stop()

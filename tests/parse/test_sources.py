@@ -1,12 +1,14 @@
 import codecs
 import itertools
 import os
+import signal
 
 import pytest
 
 import ck_gen
 from ck_gen import CkGenError
 from ck_gen.parse import pool
+from ck_gen.parse.jobs import Job
 from tests.support.paths import FAMILY_NAMES, MINI, SOURCES
 
 
@@ -125,9 +127,23 @@ def test_a_file_that_blocks_is_an_error(source, monkeypatch, tmp_path):
 
 def test_a_slow_worker_on_a_busy_machine_is_waited_for(source, monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setattr(pool._Worker, "_processor_seconds", lambda _: next(ticks) / 1e6)
+
+    def starved(worker):
+        tick = next(ticks)
+        worker.process.send_signal(signal.SIGCONT if tick else signal.SIGSTOP)
+        return tick / 1e6
+
+    monkeypatch.setattr(pool._Worker, "_processor_seconds", starved)
     monkeypatch.setattr(pool, "TIME_LIMIT", 0.01)
     assert tiles(source("G<7> slow;")) == [7]
+
+
+def test_a_closed_pool_refuses_a_late_job():
+    workers = pool.Pool()
+    workers._idle.put(workers._start())
+    workers.close()
+    with pytest.raises(CkGenError, match="the run has ended"):
+        workers.run(Job("precompile", "late.hpp", [], [], "gfx942", subject="late.hpp"))
 
 
 def test_a_crash_in_libclang_is_an_error(source):
