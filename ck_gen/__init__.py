@@ -9,20 +9,20 @@ if TYPE_CHECKING:
     from ck_gen.catalog.catalog import Catalog as Catalog
     from ck_gen.catalog.catalog import Entry as Entry
     from ck_gen.catalog.checks import check as check
-    from ck_gen.catalog.load import load as load
+    from ck_gen.ck.download import fetch as fetch
     from ck_gen.compare.difference import diff as diff
-    from ck_gen.compiling.build import compile_instances as compile_instances
-    from ck_gen.compiling.repro import reproducer as reproducer
-    from ck_gen.compiling.results import CompileReport as CompileReport
-    from ck_gen.download import fetch as fetch
+    from ck_gen.compile.build import compile_instances as compile_instances
+    from ck_gen.compile.results import CompileReport as CompileReport
     from ck_gen.emit.library import generate as generate
+    from ck_gen.emit.reproducer import reproducer as reproducer
     from ck_gen.errors import CkGenError as CkGenError
-    from ck_gen.families.xdl import BatchedGemm as BatchedGemm
-    from ck_gen.families.xdl import GroupedConvFwd as GroupedConvFwd
-    from ck_gen.families.xdl import UniversalGemm as UniversalGemm
+    from ck_gen.families.shared.xdl import BatchedGemm as BatchedGemm
+    from ck_gen.families.shared.xdl import GroupedConvFwd as GroupedConvFwd
+    from ck_gen.families.shared.xdl import UniversalGemm as UniversalGemm
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
-    from ck_gen.report.instances import describe as describe
-    from ck_gen.report.instances import listing as listing
+    from ck_gen.loading.loader import load as load
+    from ck_gen.report.listing import describe as describe
+    from ck_gen.report.listing import listing as listing
     from ck_gen.report.ranked import tuned_csv as tuned_csv
     from ck_gen.trace.comparison import compare_traces as compare_traces
     from ck_gen.trace.profile import read_trace as read_trace
@@ -38,33 +38,33 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "BatchedGemm": "families.xdl",
+    "BatchedGemm": "families.shared.xdl",
     "Catalog": "catalog.catalog",
     "CkGenError": "errors",
-    "CompileReport": "compiling.results",
+    "CompileReport": "compile.results",
     "ConvShape": "workload.shapes",
     "Entry": "catalog.catalog",
     "GemmShape": "workload.shapes",
-    "GroupedConvFwd": "families.xdl",
+    "GroupedConvFwd": "families.shared.xdl",
     "TunedTable": "workload.tuned",
-    "UniversalGemm": "families.xdl",
+    "UniversalGemm": "families.shared.xdl",
     "build_inductor_wheel": "inductor.wheel",
     "check": "catalog.checks",
     "check_tuned": "workload.tuned",
     "compare_traces": "trace.comparison",
-    "compile_instances": "compiling.build",
-    "describe": "report.instances",
+    "compile_instances": "compile.build",
+    "describe": "report.listing",
     "diff": "compare.difference",
-    "fetch": "download",
+    "fetch": "ck.download",
     "for_shapes": "workload.ranking",
     "generate": "emit.library",
-    "listing": "report.instances",
-    "load": "catalog.load",
+    "listing": "report.listing",
+    "load": "loading.loader",
     "load_tuned": "workload.tuned",
     "rank": "workload.ranking",
     "read_shapes": "workload.shapes",
     "read_trace": "trace.profile",
-    "reproducer": "compiling.repro",
+    "reproducer": "emit.reproducer",
     "tuned_csv": "report.ranked",
     "why_unsupported": "workload.ranking",
 }

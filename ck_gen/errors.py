@@ -1,6 +1,7 @@
 """The one error that ck-gen raises for bad input, and the place that it points at."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 
@@ -32,6 +33,15 @@ class CkGenError(Exception):
 
 class UsageError(CkGenError):
     """A wrong option, as opposed to a wrong file."""
+
+
+@contextlib.contextmanager
+def errors_at(location: Location) -> Iterator[None]:
+    """Give this place to each error that names none."""
+    try:
+        yield
+    except CkGenError as error:
+        raise CkGenError(error.message, error.location or location) from None
 
 
 def suggest(name: str, known: Iterable[str], *, list_up_to: int = 12) -> str:

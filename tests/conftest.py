@@ -25,7 +25,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Tests share only the download with the user's cache."""
-    from ck_gen.files import cache_dir
+    from ck_gen.io.cache import cache_dir
 
     downloads = cache_dir() / "pinned"
     downloads.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,8 @@ import zipfile
 
 import pytest
 
-from ck_gen import CkGenError, download
+from ck_gen import CkGenError
+from ck_gen.ck import download
 
 
 @pytest.fixture

@@ -1,45 +1,75 @@
+"""The layout that docs/architecture.md describes."""
+
 import ast
+import graphlib
+from collections import Counter, defaultdict
 
 import ck_gen
+import ck_gen.families
 from tests.support.paths import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    *(
-        "errors",
-        "files",
-        "progress",
-        "stored",
-        "sheets",
-        "uptodate",
-        "download",
-        "gpus",
-        "tree",
-        "model",
-    ),
-    *("spelling", "parse", "families", "catalog", "workload", "compare", "trace"),
-    *("emit", "compiling"),
-    *("inductor", "report", "cli"),
+    *("errors", "model", "spelling", "io", "ck", "parse", "families", "catalog", "loading"),
+    *("workload", "compare", "trace", "emit", "compile", "inductor", "report", "commands", "cli"),
 ]
+# The wheel's own package has the names that PyTorch expects.
+FILES = [file for file in (ROOT / "ck_gen").rglob("*.py") if "ck4inductor" not in file.parts]
+MODULES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
+        file.read_text()
+    )
+    for file in FILES
+}
 
 
 def imports():
-    for file in (ROOT / "ck_gen").rglob("*.py"):
-        own = file.relative_to(ROOT / "ck_gen").with_suffix("").parts[0]
-        for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.ImportFrom) and not node.level:
-                yield from ((own, f"{node.module}.{alias.name}".split(".")) for alias in node.names)
-            elif isinstance(node, ast.Import):
-                yield from ((own, alias.name.split(".")) for alias in node.names)
+    """Each module with each one that it imports, also lazily or only for type checks."""
+    for module, tree in MODULES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                yield from ((module, alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                for alias in node.names:
+                    inner = f"{node.module}.{alias.name}"
+                    yield module, inner if inner in MODULES else node.module
 
 
 def test_imports_point_one_way():
-    public = {*ck_gen.__all__, "__version__"}
-    pairs = {(own, name[1]) for own, name in imports() if name[0] == "ck_gen" and name[1:]}
-    inner = [(own, used) for own, used in pairs if "__" not in own and used not in public]
-    assert len(inner) > 30
-    assert [(own, used) for own, used in inner if LAYERS.index(used) > LAYERS.index(own)] == []
+    inner = [(own, used) for own, used in imports() if "__" not in own and used in MODULES]
+    layers = {
+        (own.split(".")[1], used.split(".")[1]) for own, used in inner if "." in own and "." in used
+    }
+    assert len(layers) > 30
+    assert [(own, used) for own, used in layers if LAYERS.index(used) > LAYERS.index(own)] == []
 
 
-def test_only_the_parser_touches_libclang():
-    assert {own for own, name in imports() if name[0] == "clang"} == {"parse"}
+def test_there_is_no_import_circle():
+    graph = defaultdict(set)
+    for own, used in imports():
+        graph[own].add(used)
+    del graph["ck_gen"]  # it imports its public names on first use
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 100
+
+
+def test_only_the_workers_code_touches_libclang():
+    users = {own for own, used in imports() if used.startswith(("clang", "ck_gen.parse.clang"))}
+    assert {own.rpartition(".")[0] for own in users} == {"ck_gen.parse.clang"}
+
+
+def test_no_two_modules_or_classes_share_a_name():
+    names = Counter(file.name for file in FILES if file.name != "__init__.py")
+    for tree in MODULES.values():
+        names.update(node.name.lstrip("_") for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_package_hides_a_public_name():
+    """Importing a package `ck_gen.load` would replace the function of that name."""
+    assert [name for name in ck_gen.__all__ if f"ck_gen.{name}" in MODULES] == []
+
+
+def test_only_a_familys_own_file_and_inductors_table_name_its_class():
+    families = {f"ck_gen.families.{name}" for name in ck_gen.families.FAMILY_NAMES}
+    users = {own for own, used in imports() if used in families}
+    assert users == {"ck_gen", "ck_gen.inductor.targets"}

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import attrs
 
-from ck_gen.catalog import identity
 from ck_gen.catalog.columns import readable_name
-from ck_gen.catalog.selection import Condition
+from ck_gen.catalog.filters import Condition
+from ck_gen.catalog.ids import instance_id, unknown_parameters
+from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families import FAMILIES, Kernel, family_of, find_family
-from ck_gen.files import StrPath, absolute, fingerprint, several
-from ck_gen.gpus import Gpu
+from ck_gen.io.digests import fingerprint
+from ck_gen.io.paths import StrPath, absolute, as_list
 from ck_gen.model import Found, Instance, Operation, Origin, Value
 
 log = logging.getLogger(__name__)
@@ -140,10 +141,10 @@ class Catalog:
         """The entries that meet every condition, such as `"dtype=bf16"` or `"ak1>=8"`."""
         chosen = self
         if ids is not None:
-            wanted = {self[id_].id for id_ in several(ids)}
+            wanted = {self[id_].id for id_ in as_list(ids)}
             chosen = chosen.keep(lambda entry: entry.id in wanted)
         if family is not None:
-            names = {find_family(name).family for name in several(family)}
+            names = {find_family(name).family for name in as_list(family)}
             chosen = chosen.keep(lambda entry: entry.family in names)
         operations = {entry.instance.operation for entry in self}
         for text in where:
@@ -191,7 +192,7 @@ def collect(
     origins: dict[str, list[Origin]] = {}
     rejected = list(rejections)
     for sighting in found:
-        id_ = identity.instance_id(sighting.instance)
+        id_ = instance_id(sighting.instance)
         if sighting.rejection:
             rejected.append(Rejection(sighting.origin.location, id_, sighting.rejection))
             continue
@@ -209,7 +210,7 @@ def collect(
 
 
 def _warn_of_changes(operation: Operation) -> None:
-    if unknown := identity.unknown_parameters(operation):
+    if unknown := unknown_parameters(operation):
         names = ", ".join(parameter.name for parameter in unknown)
         log.warning(
             "%s has parameters that are new to ck-gen, kept by name: %s",

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.errors import Location
-from ck_gen.families.rules import violations
+from ck_gen.families.shared.xdl_rules import violations
 
 
 class Problem(NamedTuple):

@@ -3,8 +3,8 @@
 import functools
 import re
 
+from ck_gen.ck.names import brief
 from ck_gen.families import FAMILIES, family_of
-from ck_gen.families.vocabulary import brief
 from ck_gen.model import Instance, Operation
 
 # What other operations call a field, beside the names that the families know.

@@ -1,20 +1,32 @@
 """A catalog as JSON. The format is described in docs/formats.md."""
 
-import json
+import reprlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import attrs
+import msgspec
 
-from ck_gen import stored
 from ck_gen.catalog.catalog import Catalog, Context, Entry, Rejection
-from ck_gen.catalog.identity import instance_id
-from ck_gen.errors import CkGenError, Location
-from ck_gen.gpus import Gpu, find_gpu
-from ck_gen.model import Found, Operation, Origin, from_json
+from ck_gen.catalog.ids import instance_id
+from ck_gen.ck.gpus import Gpu, find_gpu
+from ck_gen.errors import CkGenError, Location, errors_at
+from ck_gen.io.formats import Format
+from ck_gen.model import (
+    Found,
+    Instance,
+    Interface,
+    Kind,
+    Operation,
+    Origin,
+    Parameter,
+    Value,
+)
 
 NAME = "manifest.json"
-FORMAT = stored.Format("ck-gen-manifest", version=1)
+FORMAT = Format("ck-gen-manifest", version=1)
+_DEEPEST_TUPLE = 100
 
 
 class Manifest(NamedTuple):
@@ -64,48 +76,106 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     }
 
 
+class _StoredParameter(msgspec.Struct):
+    name: str
+    kind: Kind
+    default: Any = None
+    default_from: str | None = None
+
+
+class _StoredOperation(msgspec.Struct):
+    name: str
+    header: str
+    interface: Interface
+    parameters: list[_StoredParameter]
+
+
+class _StoredPlace(msgspec.Struct):
+    file: str
+    line: int
+
+    def location(self) -> Location:
+        return Location(self.file, self.line)
+
+
+class _StoredOrigin(_StoredPlace):
+    registered_at: _StoredPlace
+    folder: str
+    defaulted: int
+    flags: tuple[str, ...]
+
+
+class _StoredRejection(_StoredPlace):
+    id: str
+    reason: str
+
+
+class _StoredInstance(msgspec.Struct):
+    id: str
+    operation: str
+    header: str
+    values: dict[str, Any]
+    includes: tuple[str, ...]
+    headerless: tuple[str, ...]
+    origins: list[_StoredOrigin]
+    nested: dict[str, Any] = {}
+
+
+class _StoredManifest(msgspec.Struct):
+    arch: str
+    include_dirs: tuple[str, ...]
+    defines: tuple[str, ...]
+    operations: list[_StoredOperation]
+    instances: list[_StoredInstance]
+    rejections: list[_StoredRejection]
+
+
 def read(path: Path) -> Manifest:
-    with FORMAT.reading(path) as data:
-        operations = {}
-        for operation in map(Operation.from_json, data["operations"]):
-            operations[operation.short_name, operation.header] = operation
-        found = [f for row in data["instances"] for f in _sightings(row, operations)]
-        rejections = [
-            Rejection(_place(r), str(r["id"]), str(r["reason"])) for r in data["rejections"]
-        ]
-        context = Context(None, _strings(data["include_dirs"]), _strings(data["defines"]))
-        return Manifest(find_gpu(str(data["arch"])), found, rejections, context)
+    stored = FORMAT.read(path, _StoredManifest)
+    with errors_at(Location(str(path))):
+        operations = {(op.short_name, op.header): op for op in map(_operation, stored.operations)}
+        found = []
+        for row in stored.instances:
+            instance = _instance(row, operations)
+            found += [Found(instance, _origin(origin)) for origin in row.origins]
+        rejections = [Rejection(row.location(), row.id, row.reason) for row in stored.rejections]
+        context = Context(include_dirs=stored.include_dirs, defines=stored.defines)
+        return Manifest(find_gpu(stored.arch), found, rejections, context)
 
 
-def _sightings(row: Any, operations: dict[tuple[str, str], Operation]) -> list[Found]:
-    values = {name: from_json(value) for name, value in row["values"].items()}
-    instance = operations[row["operation"], row["header"]].bind(values, _strings(row["includes"]))
-    nested = tuple((name, from_json(value)) for name, value in row.get("nested", {}).items())
-    instance = attrs.evolve(instance, headerless=_strings(row["headerless"]), nested=nested)
-    if instance_id(instance) != row["id"]:
-        raise CkGenError(f"the values of instance {row['id']} no longer fit its id")
-    if not row["origins"]:
-        raise CkGenError(f"instance {row['id']} has no origin")
-    return [
-        Found(
-            instance,
-            Origin(
-                _place(origin),
-                _place(origin["registered_at"]),
-                str(origin["folder"]),
-                int(origin["defaulted"]),
-                _strings(origin["flags"]),
-            ),
-        )
-        for origin in row["origins"]
-    ]
+def _operation(stored: _StoredOperation) -> Operation:
+    parameters = []
+    for row in stored.parameters:
+        default = None if row.default is None else _value(row.default)
+        parameters.append(Parameter(row.name, row.kind, default, row.default_from))
+    return Operation(stored.name, stored.header, stored.interface, tuple(parameters))
 
 
-def _place(data: Any) -> Location:
-    return Location(str(data["file"]), int(data["line"]))
+def _instance(row: _StoredInstance, operations: Mapping[tuple[str, str], Operation]) -> Instance:
+    operation = operations.get((row.operation, row.header))
+    if operation is None:
+        raise CkGenError(f"the operation of instance {row.id} is not listed under operations")
+    if not row.origins:
+        raise CkGenError(f"instance {row.id} has no origin")
+    values = {name: _value(value) for name, value in row.values.items()}
+    instance = attrs.evolve(
+        operation.bind(values, row.includes),
+        headerless=row.headerless,
+        nested=tuple((name, _value(value)) for name, value in row.nested.items()),
+    )
+    if instance_id(instance) != row.id:
+        raise CkGenError(f"the values of instance {row.id} no longer fit its id")
+    return instance
 
 
-def _strings(data: Any) -> tuple[str, ...]:
-    if not isinstance(data, list) or not all(isinstance(item, str) for item in data):
-        raise TypeError(f"{json.dumps(data)[:40]} is no list of strings")
-    return tuple(data)
+def _origin(row: _StoredOrigin) -> Origin:
+    registered_at = row.registered_at.location()
+    return Origin(row.location(), registered_at, row.folder, row.defaulted, row.flags)
+
+
+def _value(data: object, depth: int = 0) -> Value:
+    if isinstance(data, int | str):
+        return data
+    if isinstance(data, list) and depth < _DEEPEST_TUPLE:
+        return tuple(_value(member, depth + 1) for member in data)
+    raise CkGenError(f"damaged: {reprlib.repr(data)} is no template argument")

@@ -50,7 +50,7 @@ def diff(
 
 
 def _is_manifest(side: Selection) -> bool:
-    from ck_gen.catalog.load import is_manifest
+    from ck_gen.loading.loader import is_manifest
 
     return any(map(is_manifest, map(Path, side.sources)))
 

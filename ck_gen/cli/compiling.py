@@ -80,7 +80,7 @@ def compile_(selection: Selection, format_: str, folder: str | None, **options: 
 @click.option("-o", "--output", "file", metavar="FILE", help="[default: standard output]")
 def repro(id_: str, selection: Selection, size: str, file: str | None) -> None:
     """Write one instance as a standalone program."""
-    from ck_gen.files import write_atomically
+    from ck_gen.io.files import write_atomically
 
     name = Path(file or "repro.cpp").name
     text = ck_gen.reproducer(selection.load(), id_, size, ck=selection.ck, file_name=name)

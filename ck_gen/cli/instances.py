@@ -46,7 +46,7 @@ def show(id_: str, selection: Selection) -> None:
 )
 def generate(selection: Selection, folder: str, dep_target: str) -> None:
     """Write the instances as a C++ library."""
-    from ck_gen.uptodate import Stamp
+    from ck_gen.io.stamp import Stamp
 
     stamp = Stamp(["generate", selection, folder, dep_target])
     if summary := stamp.summary_if_current():

@@ -103,7 +103,7 @@ class Selection(NamedTuple):
         return self.load_with_table(keep_going=keep_going)[0]
 
     def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
-        from ck_gen.catalog.selection import shorthand
+        from ck_gen.catalog.filters import shorthand
         from ck_gen.workload.tuned import only_gpu
 
         # The small files first, so that a fault in one shows at once.
@@ -165,7 +165,7 @@ def require_companions() -> None:
 
 
 def _with_table_from_sources(selection: Selection) -> Selection:
-    from ck_gen.stored import TABLE_SUFFIXES
+    from ck_gen.io.paths import TABLE_SUFFIXES
 
     tables = [name for name in selection.sources if name.lower().endswith(TABLE_SUFFIXES)]
     if len(tables) + bool(selection.tuned) > 1:

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ck_gen.ck.names import brief
 from ck_gen.families import family_of
-from ck_gen.families.vocabulary import brief
 from ck_gen.model import Instance, Operation, Parameter, Value, unqualified
 
 Meaning = tuple["Value | None", ...]

@@ -9,8 +9,8 @@ import attrs
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import field_of
 from ck_gen.catalog.purpose import Purpose, purpose
+from ck_gen.ck.names import brief
 from ck_gen.compare.declarations import Alignment, Meaning, ParameterChange, counterparts
-from ck_gen.families.vocabulary import brief
 from ck_gen.model import Operation, Value
 
 # How many values may differ for an instance to count as changed, not as removed and added: if it

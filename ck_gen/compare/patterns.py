@@ -21,21 +21,21 @@ _ALL_FIELDS = tuple(dict.fromkeys(field for trait in _TRAITS for field in trait)
 Trait = tuple[tuple[str, str], ...]
 
 
-class Pattern(NamedTuple):
+class ChangePattern(NamedTuple):
     instances: int
     change: str
     pattern: str
 
 
-def patterns(difference: Difference) -> list[Pattern]:
+def patterns(difference: Difference) -> list[ChangePattern]:
     """The most frequent first."""
     kept = [*difference.kept, *(change.new for change in difference.changed)]
     changes = Counter(f"{c.old.kind}: {describe_change(c)}" for c in difference.changed)
-    found = [Pattern(count, "changed", text) for text, count in changes.items()]
+    found = [ChangePattern(count, "changed", text) for text, count in changes.items()]
     for change, entries in (("added", difference.added), ("removed", difference.removed)):
         for kind in {entry.kind for entry in entries}:
             own, others = ([e for e in side if e.kind == kind] for side in (entries, kept))
-            found += (Pattern(n, change, f"{kind}{text}") for n, text in _cover(own, others))
+            found += (ChangePattern(n, change, f"{kind}{text}") for n, text in _cover(own, others))
     return sorted(found, key=lambda pattern: (-pattern.instances, pattern))
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Entry
+from ck_gen.ck.gpus import Gpu
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError
-from ck_gen.gpus import Gpu
 from ck_gen.spelling import spell, spell_interface
 
 # No quote, brace, semicolon, comment or line break: stored text can't become code of its own.

@@ -1,7 +1,7 @@
 """A tuned table as a C++ function."""
 
 from ck_gen.emit.render import render
-from ck_gen.families.xdl import BatchedGemm
+from ck_gen.families.shared.xdl import BatchedGemm
 from ck_gen.workload.support import MOST_BYTES, Support
 from ck_gen.workload.tuned import TunedTable
 

@@ -4,20 +4,20 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen import files
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import column, identifier
-from ck_gen.catalog.rebind import in_tree
+from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.render import render
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.errors import CkGenError
-from ck_gen.files import StrPath
+from ck_gen.io.digests import digest_of
+from ck_gen.io.paths import StrPath
+from ck_gen.loading.binding import in_tree
 from ck_gen.model import unqualified
-from ck_gen.tree import CkTree, find_tree
 from ck_gen.workload.tuned import TunedTable
 
 MANIFEST = manifest.NAME
@@ -106,6 +106,6 @@ def _factories(entries: Iterable[Entry]) -> list[Factory]:
             *(column(instance, field) for field in ("dtype", "layout")),
         ]
         # The hash keeps a name from depending on which other interfaces are in the library.
-        name = f"{identifier('_'.join(words))[:80]}_{files.digest_of(interface)[:4]}"
+        name = f"{identifier('_'.join(words))[:80]}_{digest_of(interface)[:4]}"
         factories.append(Factory(name, interface, len(members)))
     return sorted(factories)

@@ -3,12 +3,12 @@
 import re
 
 from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.errors import CkGenError
 from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_unsaved
 from ck_gen.spelling import spell
-from ck_gen.tree import CkTree
 
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 

@@ -8,7 +8,7 @@ import shlex
 import jinja2
 
 from ck_gen.errors import CkGenError
-from ck_gen.files import TEMPLATES
+from ck_gen.io.paths import TEMPLATES
 from ck_gen.spelling import include_name
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.columns import identifier
-from ck_gen.catalog.identity import ID_LENGTH
-from ck_gen.files import digest_of
+from ck_gen.catalog.ids import ID_LENGTH
+from ck_gen.io.digests import digest_of
 
 MOST_PER_SHARD = 8
 

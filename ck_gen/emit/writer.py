@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen import files
+from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError, Location
-from ck_gen.tree import CkTree
+from ck_gen.io.digests import digest, fingerprint
+from ck_gen.io.files import lock_folder, report_os_errors, write_atomically
+from ck_gen.io.paths import absolute
 
 LEDGER = ".ck-gen-files"
 """Lists the files that ck-gen wrote in a folder: the only ones that it may replace or remove."""
@@ -30,7 +32,7 @@ class Written(NamedTuple):
 
 
 def require_output_folder(tree: CkTree, output: Path) -> None:
-    if files.absolute(output).is_relative_to(tree.root):
+    if absolute(output).is_relative_to(tree.root):
         raise CkGenError("ck-gen never writes inside the CK tree", Location(str(output)))
     if output.exists() and not output.is_dir():
         raise CkGenError("the output must be a folder", Location(str(output)))
@@ -44,10 +46,10 @@ def write_folder(
 ) -> Written:
     """Make a folder hold these files, written in order, and touch only those that differ."""
     encoded = {name: os.fsencode(content) for name, content in contents.items()}
-    digests = {name: files.digest(content) for name, content in encoded.items()}
-    with files.locked(folder), files.blaming(folder, "write to this folder"):
+    digests = {name: digest(content) for name, content in encoded.items()}
+    with lock_folder(folder), report_os_errors(folder, "write to this folder"):
         ours = _read_ledger(folder / ledger)
-        changed = [name for name in digests if files.fingerprint(folder / name) != digests[name]]
+        changed = [name for name in digests if fingerprint(folder / name) != digests[name]]
         for name in changed:
             if name not in ours and os.path.lexists(folder / name):
                 message = "ck-gen didn't write this file and won't replace it; move it away"
@@ -56,29 +58,27 @@ def write_folder(
         # Names are claimed before and given up after, so a killed run leaves no file unlisted.
         _write_ledger(folder / ledger, ours | digests.keys())
         for name in changed:
-            files.write_atomically(folder / name, encoded[name], scratch=folder)
+            write_atomically(folder / name, encoded[name], scratch=folder)
         for name in removed:
             _remove(folder, Path(name))
         _write_ledger(folder / ledger, set(digests))
-        root = files.absolute(folder)
+        root = absolute(folder)
         outputs = {f"{root}/{name}": digest for name, digest in digests.items()}
-        outputs[f"{root}/{ledger}"] = files.fingerprint(folder / ledger)
+        outputs[f"{root}/{ledger}"] = fingerprint(folder / ledger)
     return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
 
 
 def _read_ledger(ledger: Path) -> set[str]:
     names = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
-    root = files.absolute(ledger.parent)
-    inside = {
-        p for p in {Path(n).parent for n in names} if files.absolute(root / p).is_relative_to(root)
-    }
+    root = absolute(ledger.parent)
+    inside = {p for p in {Path(n).parent for n in names} if absolute(root / p).is_relative_to(root)}
     return {name for name in names if name and Path(name).parent in inside}
 
 
 def _write_ledger(ledger: Path, names: set[str]) -> None:
     content = "".join(f"{name}\n" for name in sorted(names)).encode()
-    if files.fingerprint(ledger) != files.digest(content):
-        files.write_atomically(ledger, content)
+    if fingerprint(ledger) != digest(content):
+        write_atomically(ledger, content)
 
 
 def _remove(folder: Path, name: Path) -> None:

@@ -3,7 +3,7 @@
 import functools
 
 from ck_gen.errors import UsageError, suggest
-from ck_gen.families.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
+from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
 from ck_gen.model import Operation
 
 Kernel = UniversalGemm | BatchedGemm | GroupedConvFwd

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from ck_gen.families import Kernel
-from ck_gen.families.xdl import BatchedGemm, Gemm, UniversalGemm
+from ck_gen.families.shared.xdl import BatchedGemm, Gemm, UniversalGemm
 
 _PLAIN_TYPES = ("f16", "bf16", "f32")
 

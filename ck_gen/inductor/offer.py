@@ -8,19 +8,19 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, Context, collect
-from ck_gen.catalog.identity import instance_id
-from ck_gen.catalog.rebind import Declarations
+from ck_gen.catalog.ids import instance_id
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families import Kernel
-from ck_gen.families.rules import violations
-from ck_gen.families.xdl import UniversalGemm
-from ck_gen.gpus import Gpu
+from ck_gen.families.shared.xdl import UniversalGemm
+from ck_gen.families.shared.xdl_rules import violations
 from ck_gen.inductor.derive import Candidate, derive, problem
 from ck_gen.inductor.ops import renderings, why_unrenderable
-from ck_gen.inductor.pool import Row, table_rows
+from ck_gen.inductor.rows import TableRow, table_rows
+from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
-from ck_gen.tree import CkTree
 from ck_gen.workload.ranking import Ranker
 from ck_gen.workload.shapes import Shape
 
@@ -52,7 +52,7 @@ def decide(
     derived: bool,
 ) -> Offer:
     """`faults` holds, by id, what a compiler found wrong."""
-    rows: list[list[Row]] = []
+    rows: list[list[TableRow]] = []
     for gpu in gpus:
         with open_session(tree, gpu) as session:
             rows.append(table_rows(session, paddings))
@@ -114,7 +114,7 @@ def preselect(instances: Sequence[Offered]) -> list[Offered]:
     """For each M x N tile of CK's own f16 RCR rows, the latest pipeline up to v3 with the widest
     vectors, in each padding. Inductor uses this list for that problem only."""
     chosen: dict[object, Offered] = {}
-    wanted = (UniversalGemm.family, "f16", "f16", "f16", "Row", "Col", "Row")
+    wanted = (UniversalGemm.family, "f16", "f16", "f16", "TableRow", "Col", "TableRow")
 
     def preference(offered: Offered) -> tuple[object, ...]:
         k = offered.kernel

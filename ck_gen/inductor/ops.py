@@ -7,7 +7,7 @@ import attrs
 
 from ck_gen.errors import CkGenError
 from ck_gen.families import Kernel
-from ck_gen.families.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
+from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
 from ck_gen.inductor.ck4inductor import _op
 from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmOperation
 from ck_gen.inductor.ck4inductor.grouped_conv_fwd.op import CKGroupedConvFwdOp

@@ -7,18 +7,18 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ck_gen import files
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
-from ck_gen.families.xdl import UniversalGemm
-from ck_gen.gpus import Gpu
+from ck_gen.families.shared.xdl import UniversalGemm
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.offer import Offer, Offered, preselect
 from ck_gen.inductor.ops import TARGETS, Target, argument_order, op_fields
+from ck_gen.io.files import read_bytes
 from ck_gen.parse.session import Session, open_session
 from ck_gen.parse.sources import read_declarations, read_names
-from ck_gen.tree import CkTree
 
 _RUNTIME = Path(__file__).parent / "ck4inductor"
 # Inductor compiles against the first two. Its standalone runner includes the third's sources.
@@ -33,9 +33,9 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, 
     contents = {str(p.relative_to(_RUNTIME)): p.read_bytes() for p in _RUNTIME.rglob("*.py")}
     for folder in _COPIED_FOLDERS:
         for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
-            contents[str(file.relative_to(tree.root))] = files.read_bytes(file)
+            contents[str(file.relative_to(tree.root))] = read_bytes(file)
     gemm = f"include/{TARGETS[UniversalGemm].header}"
-    contents[gemm] = _with_split_k_guard(files.read_bytes(tree.root / gemm), gemm)
+    contents[gemm] = _with_split_k_guard(read_bytes(tree.root / gemm), gemm)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
         orders = {t.op_class.family: _order(session, t) for t in TARGETS.values()}

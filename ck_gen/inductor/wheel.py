@@ -10,19 +10,21 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ck_gen import __version__, files
+from ck_gen import __version__
 from ck_gen.catalog import manifest
-from ck_gen.compiling.results import CompileReport
+from ck_gen.ck.gpus import DEFAULT_ARCH, find_gpu
+from ck_gen.ck.tree import find_tree
+from ck_gen.compile.results import CompileReport
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families import FAMILIES
-from ck_gen.files import StrPath, several
-from ck_gen.gpus import DEFAULT_ARCH, find_gpu
 from ck_gen.inductor.offer import Offer, decide, narrowed
 from ck_gen.inductor.package import package_files
-from ck_gen.inductor.pool import POOLS
-from ck_gen.tree import find_tree
+from ck_gen.inductor.rows import POOLS
+from ck_gen.io.digests import digest, digest_of
+from ck_gen.io.files import read_bytes
+from ck_gen.io.paths import StrPath, as_list
 from ck_gen.workload.ranking import DEFAULT_TOP
 from ck_gen.workload.shapes import Shape
 
@@ -48,11 +50,11 @@ def build_inductor_wheel(
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
     if pool not in POOLS:
         raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
-    named = {find_gpu(name) for name in several(arch)}
+    named = {find_gpu(name) for name in as_list(arch)}
     gpus = sorted(named or [find_gpu(None)], key=lambda gpu: gpu.name)
     tree = find_tree(ck)
     require_output_folder(tree, Path(output))
-    licence = files.read_bytes(tree.root / "LICENSE")
+    licence = read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
     offer = decide(tree, gpus, POOLS[pool], faults, derived=derived)
@@ -62,7 +64,7 @@ def build_inductor_wheel(
 
     package = package_files(tree, gpus, offer)
     # pip skips a wheel whose version is installed, so the version must follow the content.
-    content = files.digest_of({name: files.digest(data) for name, data in package.items()})
+    content = digest_of({name: digest(data) for name, data in package.items()})
     version = f"{__version__}+{'.'.join(names)}.h{content[:8]}"
     package["_version.py"] = f'__version__ = "{version}"\n'.encode()
     info = f"{_DISTRIBUTION}-{version}.dist-info"

@@ -7,9 +7,9 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError
-from ck_gen.gpus import Gpu
-from ck_gen.tree import CkTree
 
 STANDINS = Path(__file__).parent / "standins"
 

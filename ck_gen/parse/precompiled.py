@@ -5,10 +5,10 @@ import logging
 import threading
 from typing import Any
 
-from ck_gen import files
 from ck_gen.errors import CkGenError, Location
+from ck_gen.io.digests import digest_of, fingerprint
 from ck_gen.parse.arguments import STANDINS, clang_arguments
-from ck_gen.parse.jobs import Job, Task
+from ck_gen.parse.requests import ParseRequest, Task
 from ck_gen.parse.session import Session
 from ck_gen.parse.units import Unit
 from ck_gen.spelling import include_name
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 class _Prefix:
     """A precompiled header. It is built only if a unit that needs it isn't cached."""
 
-    def __init__(self, session: Session, job: Job) -> None:
+    def __init__(self, session: Session, job: ParseRequest) -> None:
         self._session = session
         self.job = job
         self.record = session.cached(job)
@@ -34,13 +34,13 @@ class _Prefix:
 
     @property
     def context(self) -> str:
-        return files.digest_of(self.record and [self.record["key"], self.record["inputs"]])
+        return digest_of(self.record and [self.record["key"], self.record["inputs"]])
 
     def build(self) -> None:
         with self._lock:
             if self._usable:
                 return
-            if not self.record or files.fingerprint(self.job.precompiled) != self.record["output"]:
+            if not self.record or fingerprint(self.job.precompiled) != self.record["output"]:
                 self.record = self._session.run(self.job)
             self._usable = True
 
@@ -66,7 +66,7 @@ class UnitReader:
         return [result for group in results for result in group]
 
     def _make_prefix(self, kernels: tuple[str, ...]) -> _Prefix:
-        main = self._session.folder / f"{files.digest_of(kernels)}.hpp"
+        main = self._session.folder / f"{digest_of(kernels)}.hpp"
         job = self._session.job(
             "precompile",
             main,
@@ -80,7 +80,7 @@ class UnitReader:
     def _read(self, unit: Unit, prefix: _Prefix | None) -> list[Any]:
         job = self._session.job(
             self._task,
-            self._session.folder / f"{files.digest_of(unit.identity)}.cpp",
+            self._session.folder / f"{digest_of(unit.identity)}.cpp",
             self._arguments,
             subject=str(unit.sources[0]),
             text=unit.text() if prefix else self._preamble + unit.text(),

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ck_gen.errors import CkGenError, Location
-from ck_gen.files import absolute, digest_of
+from ck_gen.io.digests import digest_of
+from ck_gen.io.paths import absolute
 from ck_gen.model import Found, Operation
 from ck_gen.parse.arguments import clang_arguments
-from ck_gen.parse.jobs import Task
+from ck_gen.parse.requests import Task
 from ck_gen.parse.session import Session
 
 SIZE_LIMIT = 64 << 20

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from ck_gen.files import absolute
+from ck_gen.io.paths import absolute
 from ck_gen.parse.session import Session
 from ck_gen.parse.sources import source_bytes
 from ck_gen.spelling import include_name

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from ck_gen.compiling.assembly import Resources
-from ck_gen.compiling.results import CompileReport
-from ck_gen.report.table import text_table
+from ck_gen.compile.assembly import Resources
+from ck_gen.compile.results import CompileReport
+from ck_gen.report.tabulate import text_table
 
 
 def table(report: CompileReport) -> str:

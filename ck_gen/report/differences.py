@@ -3,9 +3,9 @@
 from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.purpose import Purpose
 from ck_gen.compare.difference import Change, Difference
-from ck_gen.compare.patterns import Pattern, describe_change, patterns
+from ck_gen.compare.patterns import ChangePattern, describe_change, patterns
+from ck_gen.io.formats import Format
 from ck_gen.report.document import Document, Section
-from ck_gen.stored import Format
 
 
 def document(difference: Difference) -> Document:
@@ -17,7 +17,7 @@ def document(difference: Difference) -> Document:
         counts,
         ", ".join(f"{count:,} {kind}" for kind, count in counts.items()),
         [
-            Section("patterns", [p._asdict() for p in patterns(difference)], Pattern._fields),
+            Section("patterns", [p._asdict() for p in patterns(difference)], ChangePattern._fields),
             Section("parameters", [p._asdict() for p in difference.parameters], parameters),
             Section("no_instance_left", [p._asdict() for p in difference.lost], Purpose._fields),
             Section("added", list(map(_row, difference.added)), ("name", "source"), is_detail=True),

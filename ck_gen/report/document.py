@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ck_gen.report.table import csv_table, text_table
-from ck_gen.stored import Format
+from ck_gen.io.formats import Format
+from ck_gen.report.tabulate import csv_table, text_table
 
 _ROWS_IN_SHORT = 20
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
 from ck_gen.catalog.purpose import purpose
-from ck_gen.report.table import csv_table, text_table
-from ck_gen.stored import Format
+from ck_gen.io.formats import Format
+from ck_gen.report.tabulate import csv_table, text_table
 from ck_gen.workload import tuned
 from ck_gen.workload.ranking import Ranked, Ranker
 

@@ -1,7 +1,7 @@
 """What `trace` prints."""
 
+from ck_gen.io.formats import Format
 from ck_gen.report.document import Document, Section
-from ck_gen.stored import Format
 from ck_gen.trace.comparison import Replacement, TraceComparison
 from ck_gen.trace.profile import KernelTime, Pattern, Profile
 

@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import Any, NamedTuple
 
 import ijson
+import msgspec
 
-from ck_gen import stored
 from ck_gen.errors import CkGenError, Location
-from ck_gen.sheets import read_rows
+from ck_gen.io.formats import structured
+from ck_gen.io.tables import read_rows
+from ck_gen.io.text import read_chunks
 
 # Name, start and end, in rocprofv3 and v2, and in the first rocprof.
 _ROCPROF = (("Kernel_Name", "Start_Timestamp", "End_Timestamp"), ("KernelName", "BeginNs", "EndNs"))
@@ -28,8 +30,7 @@ def read_streams(path: Path) -> list[list[Event]]:
     """The kernels of each stream, in the order of their starts."""
     if not path.is_file() and path.exists():
         raise CkGenError("not a regular file", Location(str(path)))
-    with stored.open_text(path) as text:
-        opening = text.read(4096).lstrip()[:1]
+    opening = next(read_chunks(path), "").lstrip()[:1]
     streams: dict[object, list[Event]] = defaultdict(list)
     names: dict[str, str] = {}  # one copy of each, since a name has thousands of characters
     events = _chrome(path, opening) if opening in ("{", "[") else _rocprof(path)
@@ -40,29 +41,39 @@ def read_streams(path: Path) -> list[list[Event]]:
     return [sorted(events) for events in streams.values()]
 
 
-class _AsUtf8(NamedTuple):
-    text: IO[str]
+class _KernelArguments(msgspec.Struct):
+    correlation: int = 0
 
-    def read(self, size: int) -> bytes:
-        return self.text.read(size).encode()
+
+class _KernelEvent(msgspec.Struct):
+    name: str
+    ts: float
+    dur: float
+    pid: Any = None
+    tid: Any = None
+    args: _KernelArguments = msgspec.field(default_factory=_KernelArguments)
 
 
 def _chrome(path: Path, opening: str) -> Iterator[tuple[object, float, float, str, int]]:
     prefix = "traceEvents.item" if opening == "{" else "item"
-    with stored.open_text(path) as text, stored.checking(path):
-        number = 0
-        try:
-            for number, event in enumerate(ijson.items(_AsUtf8(text), prefix, use_float=True), 1):
-                if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
-                    start, duration = float(event["ts"]), float(event["dur"])
-                    if not 0 <= duration < math.inf:
-                        raise CkGenError(f"event {number:,} lasts {duration} us")
-                    launch = int(event.get("args", {}).get("correlation", 0))
-                    stream = event.get("pid"), event.get("tid")
-                    yield str(stream), start, duration, str(event["name"]), launch
-        except ijson.JSONError as error:
-            cause = str(error).partition("\n")[0]
-            raise CkGenError(f"not valid JSON after event {number:,}: {cause}") from None
+    chunks = (chunk.encode(errors="replace") for chunk in read_chunks(path))
+    where = Location(str(path))
+    number = 0
+    try:
+        for number, event in enumerate(
+            ijson.items(ijson.from_iter(chunks), prefix, use_float=True), 1
+        ):
+            if not isinstance(event, dict):
+                raise CkGenError(f"event {number:,} is no JSON object", where)
+            if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
+                kernel = structured(event, _KernelEvent, path)
+                if not 0 <= kernel.dur < math.inf:
+                    raise CkGenError(f"event {number:,} lasts {kernel.dur} us", where)
+                stream = str((kernel.pid, kernel.tid))
+                yield stream, kernel.ts, kernel.dur, kernel.name, kernel.args.correlation
+    except ijson.JSONError as error:
+        cause = str(error).partition("\n")[0]
+        raise CkGenError(f"not valid JSON after event {number:,}: {cause}", where) from None
 
 
 def _rocprof(path: Path) -> Iterator[tuple[object, float, float, str, int]]:

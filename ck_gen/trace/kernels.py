@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import column, parameters_by_field
+from ck_gen.ck.names import brief
 from ck_gen.families import Kernel
-from ck_gen.families.vocabulary import brief
-from ck_gen.families.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
+from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
 from ck_gen.model import Value
 from ck_gen.spelling import printed_arguments
 from ck_gen.trace.demangle import demangled

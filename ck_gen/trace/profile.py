@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, Entry
-from ck_gen.catalog.load import load
-from ck_gen.files import StrPath
+from ck_gen.ck.tree import find_tree
+from ck_gen.io.paths import StrPath
+from ck_gen.loading.loader import load
 from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_grids
 from ck_gen.trace.events import Event, read_streams
 from ck_gen.trace.kernels import Identifier, Identity
-from ck_gen.tree import find_tree
 
 
 class KernelTime(NamedTuple):

@@ -6,9 +6,9 @@ The constants are fitted to measured winners; docs/benchmarks.md has the method 
 import math
 from typing import NamedTuple
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families import Kernel
-from ck_gen.families.geometry import element_bytes
-from ck_gen.gpus import Gpu
+from ck_gen.families.shared.geometry import element_bytes
 from ck_gen.workload.shapes import GemmShape
 
 _LOAD_BYTES_PER_CYCLE = 64

@@ -11,11 +11,11 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.purpose import Purpose, purpose
+from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, UsageError
-from ck_gen.families.geometry import padded
-from ck_gen.families.rules import Violation
-from ck_gen.families.xdl import BatchedGemm, UniversalGemm
-from ck_gen.gpus import Gpu
+from ck_gen.families.shared.geometry import padded
+from ck_gen.families.shared.xdl import BatchedGemm, UniversalGemm
+from ck_gen.families.shared.xdl_rules import Violation
 from ck_gen.workload.cost import Cost, Tile
 from ck_gen.workload.shapes import ConvShape, GemmShape, Shape, require_shape
 from ck_gen.workload.support import Support

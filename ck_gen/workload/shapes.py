@@ -9,10 +9,9 @@ from typing import Any
 
 import attrs
 
-from ck_gen import stored
-from ck_gen.errors import CkGenError, Location, UsageError, suggest
-from ck_gen.files import StrPath
-from ck_gen.sheets import Row, read_rows
+from ck_gen.errors import CkGenError, Location, UsageError, errors_at, suggest
+from ck_gen.io.paths import StrPath
+from ck_gen.io.tables import CsvRow, read_rows
 
 _LAYOUTS = (("M", "N", "K"), ("N", "C", "K", "W", "X"))
 _FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
@@ -135,24 +134,24 @@ def read_shapes(path: StrPath) -> list[Shape]:
     return shapes
 
 
-def gemm_shape(row: Row) -> GemmShape:
-    with stored.at(row.location):
+def gemm_shape(row: CsvRow) -> GemmShape:
+    with errors_at(row.location):
         m, n, k = map(row.number, "MNK")
         batch = row.number("B", "batch", default=1)
         return GemmShape(m, n, k, batch, row.number("split_k", "KBatch", default=1))
 
 
-def _is_conv(row: Row) -> bool:
+def _is_conv(row: CsvRow) -> bool:
     return all(map(row.has, _LAYOUTS[1]))
 
 
-def _conv_shape(row: Row) -> ConvShape:
+def _conv_shape(row: CsvRow) -> ConvShape:
     axes = [axis for axis, window in _FILTER_AXES.items() if row.text(axis, window)] or ["W"]
     known = {f"{name}{end}" for name in _SETTINGS for end in ("", "_d", "_h", "_w")}
-    for name in row.columns.keys() - known:
+    for name in row.header.places.keys() - known:
         if re.search("stride|pad|dilat", name):
             raise CkGenError(f"unknown column '{name}'{suggest(name, sorted(known))}", row.location)
-    with stored.at(row.location):
+    with errors_at(row.location):
         return ConvShape(
             n=row.number("N"),
             c=row.number("C"),
@@ -164,7 +163,7 @@ def _conv_shape(row: Row) -> ConvShape:
         )
 
 
-def _setting(row: Row, name: str, axes: list[str]) -> tuple[int, ...]:
+def _setting(row: CsvRow, name: str, axes: list[str]) -> tuple[int, ...]:
     if re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})+", text := row.text(name)):
         return tuple(map(int, text.split("x")))
     for_all = row.number(name, default=_SETTINGS[name])

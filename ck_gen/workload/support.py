@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families import Kernel
-from ck_gen.families.geometry import element_bytes, padded, prefetch_stages
-from ck_gen.families.rules import Violation, violations
-from ck_gen.families.xdl import GroupedConvFwd, UniversalGemm
-from ck_gen.gpus import Gpu
+from ck_gen.families.shared.geometry import element_bytes, padded, prefetch_stages
+from ck_gen.families.shared.xdl import GroupedConvFwd, UniversalGemm
+from ck_gen.families.shared.xdl_rules import Violation, violations
 from ck_gen.workload.shapes import ConvShape, GemmShape, Shape
 
 MOST_BYTES = 1 << 31

@@ -9,23 +9,24 @@ from typing import NamedTuple
 
 import attrs
 
-from ck_gen import files, stored
 from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.checks import Problem
-from ck_gen.catalog.identity import ID_LENGTH
-from ck_gen.catalog.load import load
+from ck_gen.catalog.filters import data_type
+from ck_gen.catalog.ids import ID_LENGTH
 from ck_gen.catalog.purpose import purpose
-from ck_gen.catalog.selection import data_type
-from ck_gen.errors import CkGenError, Location, UsageError
-from ck_gen.families.xdl import BatchedGemm, Gemm
-from ck_gen.files import StrPath
-from ck_gen.gpus import Gpu, find_gpu
-from ck_gen.sheets import Row, read_rows
+from ck_gen.ck.gpus import Gpu, find_gpu
+from ck_gen.errors import CkGenError, Location, UsageError, errors_at
+from ck_gen.families.shared.xdl import BatchedGemm, Gemm
+from ck_gen.io.digests import fingerprint
+from ck_gen.io.formats import Format
+from ck_gen.io.paths import StrPath
+from ck_gen.io.tables import CsvRow, read_rows
+from ck_gen.loading.loader import load
 from ck_gen.workload.ranking import Ranked, Ranker
 from ck_gen.workload.shapes import GemmShape, gemm_shape, require_shape
 from ck_gen.workload.support import Support
 
-FORMAT = stored.Format("ck-gen-tuned", version=1)
+FORMAT = Format("ck-gen-tuned", version=1)
 COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout")
 _REQUIRED = ("arch", "M", "N", "K", "id")
 
@@ -44,7 +45,7 @@ class TunedRow(NamedTuple):
 
 
 @attrs.frozen
-class Section:
+class TunedSection:
     """The rows for one type and layout."""
 
     dtype: str
@@ -72,12 +73,12 @@ class TunedTable:
         return TunedTable(self.gpu, rows)
 
     @functools.cached_property
-    def sections(self) -> tuple[Section, ...]:
+    def sections(self) -> tuple[TunedSection, ...]:
         grouped: dict[tuple[str, str], list[TunedRow]] = defaultdict(list)
         for row in sorted(self.rows, key=lambda row: row.shape is not None):
             grouped[purpose(row.entry)[1:]].append(row)
         return tuple(
-            Section(
+            TunedSection(
                 *key,
                 tuple((row.shape, row.entry.id) for row in rows if row.shape),
                 tuple({row.entry.id: row.entry for row in rows}.values()),
@@ -91,7 +92,7 @@ class TunedTable:
         return {entry.id: Support(entry.typed, self.gpu) for entry in entries if entry.typed}
 
     @functools.cached_property
-    def _by_key(self) -> dict[tuple[str, str], Section]:
+    def _by_key(self) -> dict[tuple[str, str], TunedSection]:
         return {_key(s.dtype, s.layout, self.gpu): s for s in self.sections}
 
     def lookup(self, shape: GemmShape, dtype: str, layout: str) -> Choice | None:
@@ -124,7 +125,7 @@ def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
 
     The result is cached until the file changes.
     """
-    return _load(Path(path), files.fingerprint(path), catalog)
+    return _load(Path(path), fingerprint(path), catalog)
 
 
 @functools.lru_cache(maxsize=32)
@@ -154,9 +155,9 @@ def only_gpu(path: StrPath) -> str | None:
     return None if others else first
 
 
-def _rows(path: Path) -> Iterator[tuple[Gpu, Row]]:
+def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
     for row in read_rows(path, [_REQUIRED]):
-        with stored.at(row.location):
+        with errors_at(row.location):
             FORMAT.check_version(row.number("version", default=1))
             if row.has("splitK"):  # aiter's is an exponent
                 raise CkGenError("name the column splitK split_k, and give it the number of parts")
@@ -196,7 +197,7 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
     return rows, problems
 
 
-def _shape_and_entry(row: Row, catalog: Catalog) -> tuple[GemmShape | None, Entry]:
+def _shape_and_entry(row: CsvRow, catalog: Catalog) -> tuple[GemmShape | None, Entry]:
     id_ = row.text("id")
     if len(id_.rpartition("_")[2]) != ID_LENGTH:  # a start may come to mean another instance
         raise CkGenError(f"'{id_}' is no whole id; if a spreadsheet changed it, write the name")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.catalog.spec import Spec
-from ck_gen.gpus import GPUS
+from ck_gen.ck.gpus import GPUS
+from ck_gen.loading.spec import Spec
 from tests.support.paths import MINI, ROOT
 
 SPEC = (ROOT / "fixtures/stored/spec-v1.toml").read_text()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.families import vocabulary
+from ck_gen.ck.names import PADDINGS, PIPELINES
 from tests.support.paths import FAMILY_NAMES, MINI, SOURCES, contents
 from tests.support.toolchain import run
 
@@ -29,8 +29,8 @@ CHANGES = st.fixed_dictionaries(
         "b_lds_extra": st.booleans(),
         "a_dtype": st.sampled_from(["f16", "bf16", "f32", "f8_ocp", "i8", "i32", "u8"]),
         "c_op": st.sampled_from(["PassThrough", "Relu"]),
-        "padding": st.sampled_from(list(vocabulary.PADDINGS.names)),
-        "pipeline": st.sampled_from(list(vocabulary.PIPELINES.names)),
+        "padding": st.sampled_from(list(PADDINGS.names)),
+        "pipeline": st.sampled_from(list(PIPELINES.names)),
     }
 )
 

@@ -1,8 +1,8 @@
 import pytest
 
 import ck_gen
-from ck_gen.families.rules import violations
-from ck_gen.gpus import GPUS
+from ck_gen.ck.gpus import GPUS
+from ck_gen.families.shared.xdl_rules import violations
 from tests.families import verdicts
 
 

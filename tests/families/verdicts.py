@@ -13,8 +13,8 @@ from collections import Counter
 import attrs
 
 import ck_gen
-from ck_gen.families.geometry import operands
-from ck_gen.families.rules import violations
+from ck_gen.families.shared.geometry import operands
+from ck_gen.families.shared.xdl_rules import violations
 from tests.support.paths import FAMILY_NAMES, ROOT
 from tests.support.toolchain import ROCM
 

@@ -12,12 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ck_gen
+from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
-from ck_gen.files import digest_of
+from ck_gen.io.digests import digest_of
 from ck_gen.parse.session import open_session
 from ck_gen.parse.units import _split, kernel_headers
 from ck_gen.spelling import spell_instance
-from ck_gen.tree import find_tree
 from tests.support.toolchain import host_program, run
 
 LIBRARY = "ck/library/tensor_operation_instance"

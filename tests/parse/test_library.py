@@ -4,8 +4,8 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.files import cache_dir
-from ck_gen.parse.pool import Pool
+from ck_gen.io.cache import cache_dir
+from ck_gen.parse.workers import WorkerPool
 from tests.support.paths import GEMM_TABLES, LIBRARY, MINI, edit
 
 DEFAULT_SOURCE = f"{LIBRARY}/gemm_universal/gemm_xdl_universal_f16_default.cpp"
@@ -96,8 +96,8 @@ def test_a_registration_that_is_not_understood_is_an_error(tree, old, new, messa
 
 def test_an_edit_reparses_only_the_units_that_it_touches(tree, monkeypatch):
     ck_gen.load(ck=tree)
-    jobs, run = [], Pool.run
-    monkeypatch.setattr(Pool, "run", lambda pool, job: jobs.append(job) or run(pool, job))
+    jobs, run = [], WorkerPool.run
+    monkeypatch.setattr(WorkerPool, "run", lambda pool, job: jobs.append(job) or run(pool, job))
     ck_gen.load(ck=tree)
     assert jobs == []
     edit(tree / GEMM_TABLES, "TILE(256, 128)", "TILE(512, 128)")

@@ -7,8 +7,8 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.parse import pool
-from ck_gen.parse.jobs import Job
+from ck_gen.parse import workers
+from ck_gen.parse.requests import ParseRequest
 from tests.support.paths import FAMILY_NAMES, MINI, SOURCES
 
 
@@ -113,13 +113,13 @@ def test_device_code_and_runtime_calls_parse(source):
 
 
 def test_a_hang_in_libclang_is_an_error(source, monkeypatch):
-    monkeypatch.setattr(pool, "TIME_LIMIT", 1)
+    monkeypatch.setattr(workers, "TIME_LIMIT", 1)
     with pytest.raises(CkGenError, match=r"own\.cpp: gave up"):
         tiles(source("#pragma clang __debug overflow_stack"))
 
 
 def test_a_file_that_blocks_is_an_error(source, monkeypatch, tmp_path):
-    monkeypatch.setattr(pool, "TIME_LIMIT", 1)
+    monkeypatch.setattr(workers, "TIME_LIMIT", 1)
     os.mkfifo(tmp_path / "pipe.hpp")
     with pytest.raises(CkGenError, match=r"own\.cpp: gave up"):
         tiles(source(f'#include "{tmp_path}/pipe.hpp"'))
@@ -133,17 +133,17 @@ def test_a_slow_worker_on_a_busy_machine_is_waited_for(source, monkeypatch):
         worker.process.send_signal(signal.SIGCONT if tick else signal.SIGSTOP)
         return tick / 1e6
 
-    monkeypatch.setattr(pool._Worker, "_processor_seconds", starved)
-    monkeypatch.setattr(pool, "TIME_LIMIT", 0.01)
+    monkeypatch.setattr(workers._Worker, "_processor_seconds", starved)
+    monkeypatch.setattr(workers, "TIME_LIMIT", 0.01)
     assert tiles(source("G<7> slow;")) == [7]
 
 
 def test_a_closed_pool_refuses_a_late_job():
-    workers = pool.Pool()
-    workers._idle.put(workers._start())
-    workers.close()
+    the_pool = workers.WorkerPool()
+    the_pool._idle.put(the_pool._start())
+    the_pool.close()
     with pytest.raises(CkGenError, match="the run has ended"):
-        workers.run(Job("precompile", "late.hpp", [], [], "gfx942", subject="late.hpp"))
+        the_pool.run(ParseRequest("precompile", "late.hpp", [], [], "gfx942", subject="late.hpp"))
 
 
 def test_a_crash_in_libclang_is_an_error(source):

@@ -61,7 +61,7 @@ def test_the_formats_agree(mini, tmp_path):
     [
         ('{"traceEvents": [{"ph": "X", "cat": "cpu_op"}]}', "holds no GPU kernel"),
         ('{"traceEvents": [{"ph": "M"}, {"ph": "X", "ca', "not valid JSON after event 1"),
-        ('[{"ph": "X", "cat": "kernel", "name": "k", "ts": 1}]', "'dur' is missing"),
+        ('[{"ph": "X", "cat": "kernel", "name": "k", "ts": 1}]', "missing required field `dur`"),
         ("KernelName,BeginNs,EndNs\nk,5,4\n", ":2: this kernel ends before it starts"),
         ("Name,Calls\nk,5\n", "found no header row"),
     ],

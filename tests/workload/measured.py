@@ -6,7 +6,7 @@ import zlib
 
 import attrs
 
-from ck_gen.gpus import GPUS
+from ck_gen.ck.gpus import GPUS
 from ck_gen.workload.cost import Cost, Tile
 from ck_gen.workload.shapes import GemmShape
 

@@ -8,10 +8,10 @@ import attrs
 import pytest
 
 from ck_gen import ConvShape, GemmShape
+from ck_gen.ck.gpus import GPUS
+from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
-from ck_gen.gpus import GPUS
 from ck_gen.spelling import spell_instance
-from ck_gen.tree import find_tree
 from ck_gen.workload.support import Support
 from tests.support.paths import FAMILY_NAMES
 from tests.support.toolchain import host_program, run

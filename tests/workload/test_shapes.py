@@ -61,7 +61,7 @@ def test_as_people_save_them(read, content):
         ("M,N,K,note\n4,096,128,256\n", "not '096'"),
         ("M,N,K\n#REF!,2,3\n", "not '#REF!'"),
         (b"PK\3\4\0\0", "no text file"),
-        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged gzip data"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut short"),
     ],
 )
 def test_errors(read, content, message):

@@ -1,0 +1,100 @@
+"""Conditions such as `dtype=f16,bf16`, `m_per_block>=128` and `name=*_v3_*`."""
+
+import fnmatch
+import operator
+import re
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from ck_gen.catalog.columns import (
+    HEADINGS,
+    SUMMARY_FIELDS,
+    abbreviated,
+    column,
+    parameters_by_field,
+    positions,
+)
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import DATA_TYPES, GEMM_LAYOUTS, brief
+from ck_gen.errors import UsageError, suggest
+from ck_gen.families import find_family
+from ck_gen.model import Operation
+
+if TYPE_CHECKING:
+    from ck_gen.catalog.catalog import Entry
+
+_CONDITION = re.compile(r"\s*(\w+)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*")
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_SAME_FLAG = {"true": "1", "false": "0", "1": "true", "0": "false"}
+_ABOUT_ENTRY: dict[str, Callable[["Entry"], list[str]]] = {
+    "id": lambda entry: [entry.id],
+    "name": lambda entry: [entry.name],
+    "family": lambda entry: [entry.family or ""],
+    "operation": lambda entry: [entry.instance.operation.short_name],
+    "folder": lambda entry: [origin.folder for origin in entry.origins],
+    "file": lambda entry: [origin.location.file for origin in entry.origins],
+}
+
+
+class Condition:
+    def __init__(self, text: str, operations: Iterable[Operation], gpu: Gpu) -> None:
+        if not (parts := _CONDITION.fullmatch(text)):
+            raise UsageError(f"'{text}' is no condition; write FIELD=VALUE, >=, <=, >, < or !=")
+        field, self._relation, self._wanted = parts.groups()
+        self._field = {heading: name for name, heading in HEADINGS.items()}.get(field, field)
+        known = [*_ABOUT_ENTRY, *SUMMARY_FIELDS, *parameters_by_field()]
+        known += [name for operation in operations for name in positions(operation)]
+        if self._field not in known:
+            raise UsageError(f"unknown field '{field}' in '{text}'{suggest(field, known)}")
+        if self._relation in _COMPARISONS and not self._wanted.isdecimal():
+            raise UsageError(f"{self._relation} compares numbers, but '{self._wanted}' is none")
+        choices = [_normal(field, choice.strip(), gpu) for choice in self._wanted.split(",")]
+        self._pattern = re.compile("|".join(map(fnmatch.translate, choices)), re.IGNORECASE)
+
+    def holds(self, entry: "Entry") -> bool:
+        texts = self._texts(entry)
+        if compare := _COMPARISONS.get(self._relation):
+            return any(text.isdecimal() and compare(int(text), int(self._wanted)) for text in texts)
+        texts += [_SAME_FLAG[text] for text in texts if text in _SAME_FLAG]
+        return any(map(self._pattern.match, texts)) != (self._relation == "!=")
+
+    def hint(self, entries: Iterable["Entry"]) -> str:
+        present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
+        return (
+            f"; {self._field} is {', '.join(present[:12])}{', ...' * (len(present) > 12)}"
+            if present
+            else ""
+        )
+
+    def _texts(self, entry: "Entry") -> list[str]:
+        """The field's values, or its one value both in full and as a table shows it."""
+        if self._field in _ABOUT_ENTRY:
+            return _ABOUT_ENTRY[self._field](entry)
+        return [column(entry.instance, self._field), abbreviated(entry.instance, self._field)]
+
+
+def _normal(field: str, choice: str, gpu: Gpu) -> str:
+    """A wanted value in the spelling that `column` uses."""
+    if field == "family" and choice and "*" not in choice:
+        return find_family(choice).family
+    if field.lower().endswith(("type", "typea", "typeb")):
+        return "/".join(data_type(name, gpu) for name in choice.split("/"))
+    return choice if field in _ABOUT_ENTRY else brief(GEMM_LAYOUTS.short(choice) or choice)
+
+
+def data_type(name: str, gpu: Gpu) -> str:
+    """The short name of a data type, where plain `f8` means this GPU's."""
+    name = name.removeprefix("torch.")
+    own = {"f8": f"f8_{gpu.fp8}", "fp8": f"f8_{gpu.fp8}", "bf8": f"bf8_{gpu.fp8}"}
+    return own.get(name.lower()) or brief(DATA_TYPES.short(name) or name)
+
+
+def shorthand(dtype: str | None, layout: str | None) -> list[str]:
+    """The conditions for a type of A and B, whatever C's, and a layout that may name only A's."""
+    conditions = []
+    if dtype:
+        choices = (t if "/" in t else f"{t},{t}/{t}/*" for t in dtype.split(","))
+        conditions.append(f"dtype={','.join(choices)}")
+    if layout:
+        conditions.append(f"layout={','.join(f'{name},{name}/*' for name in layout.split(','))}")
+    return conditions

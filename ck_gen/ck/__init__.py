@@ -1,0 +1,1 @@
+"""Facts about CK: a tree and its build, its names, the download, and GPUs."""

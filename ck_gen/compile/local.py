@@ -1,0 +1,44 @@
+"""Run jobs on this machine, as many at once as its cores and memory allow."""
+
+import os
+import re
+from collections.abc import Generator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from pathlib import Path
+
+from ck_gen.ck.tree import CkTree
+from ck_gen.compile import job, process
+from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.job import CompileJob, Outcome
+
+_MEMORY_PER_JOB = 2 << 30
+
+
+def default_parallelism() -> int:
+    available = re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())
+    memory = int(available[1]) << 10 if available else _MEMORY_PER_JOB
+    container = Path("/sys/fs/cgroup/memory.max")
+    if container.is_file() and (limit := container.read_text().strip()).isdecimal():
+        memory = min(memory, int(limit))
+    return max(1, min(len(os.sched_getaffinity(0)), memory // _MEMORY_PER_JOB))
+
+
+def run_jobs(
+    jobs: Mapping[str, CompileJob],
+    compiler: Compiler,
+    tree: CkTree,
+    time_limit: float,
+    at_once: int | None,
+) -> Generator[tuple[str, Outcome]]:
+    with ThreadPoolExecutor(at_once or default_parallelism()) as threads:
+        futures = {
+            threads.submit(job.run, one, compiler, tree.include_dirs, time_limit): key
+            for key, one in jobs.items()
+        }
+        try:
+            for future in as_completed(futures):
+                yield futures.pop(future), future.result()
+        finally:
+            started = [future for future in futures if not future.cancel()]
+            while wait(started, timeout=0.1).not_done:
+                process.stop_all()

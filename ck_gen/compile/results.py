@@ -1,0 +1,99 @@
+"""The report of a compilation, and its use in leaving instances out."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import attrs
+import msgspec
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.compile.assembly import Resources
+from ck_gen.compile.job import Status
+from ck_gen.errors import CkGenError
+from ck_gen.io.formats import Format
+from ck_gen.io.paths import StrPath
+
+FORMAT = Format("ck-gen-compile-report", version=1)
+
+
+class CompileResult(NamedTuple):
+    id: str
+    name: str
+    status: Status
+    error: str
+    resources: Resources | None
+    seconds: float
+    flags: tuple[str, ...]
+
+
+class _StoredResources(msgspec.Struct):
+    vgprs: int
+    sgprs: int
+    spills: int
+    lds_bytes: int
+    occupancy: int
+
+
+class _StoredResult(msgspec.Struct):
+    id: str
+    name: str
+    status: Status
+    error: str
+    resources: _StoredResources | None
+    seconds: float
+    flags: tuple[str, ...]
+
+    def as_result(self) -> CompileResult:
+        fields = msgspec.structs.asdict(self)
+        if self.resources:
+            fields["resources"] = Resources(**msgspec.structs.asdict(self.resources))
+        return CompileResult(**fields)
+
+
+class _StoredReport(msgspec.Struct):
+    arch: str
+    compiler: str
+    instances: list[_StoredResult]
+
+
+@attrs.frozen
+class CompileReport:
+    arch: str
+    compiler: str
+    results: tuple[CompileResult, ...]
+    compiled: int = attrs.field(default=0, eq=False)
+    """How many results didn't come from the cache."""
+
+    @property
+    def ok(self) -> bool:
+        return all(result.status == "ok" for result in self.results)
+
+    def to_json(self) -> str:
+        rows = []
+        for result in self.results:
+            resources = result.resources._asdict() if result.resources else None
+            rows.append({**result._asdict(), "resources": resources})
+        return FORMAT.dumps({"arch": self.arch, "compiler": self.compiler, "instances": rows})
+
+    @classmethod
+    def read(cls, path: StrPath) -> "CompileReport":
+        stored = FORMAT.read(Path(path), _StoredReport)
+        results = tuple(row.as_result() for row in stored.instances)
+        return cls(stored.arch, stored.compiler, results)
+
+    def faults(self, arch: list[str], *, keep_spilling: bool = False) -> dict[str, str]:
+        """By id, why an instance should be left out. An unfinished one may be fine, and stays."""
+        if self.arch not in arch:
+            raise CkGenError(f"the compile report is for {self.arch}, not for {', '.join(arch)}")
+        faults = {}
+        for result in self.results:
+            if result.status in ("failed", "empty"):
+                faults[result.id] = f"{result.status}: {result.error}"
+            elif result.resources and result.resources.spills and not keep_spilling:
+                faults[result.id] = f"spills {result.resources.spills} registers"
+        return faults
+
+    def drop_from(self, catalog: Catalog, *, keep_spilling: bool = False) -> Catalog:
+        """The catalog with the failed, empty and spilling instances among its rejections."""
+        faults = self.faults([catalog.gpu.name], keep_spilling=keep_spilling)
+        return catalog.reject(lambda entry: faults.get(entry.id))

@@ -1,0 +1,1 @@
+"""Files, the cache, stored formats, tables and progress. Nothing here knows CK."""

@@ -1,0 +1,1 @@
+"""From what users name (sources, databases, specs, manifests) to a catalog."""

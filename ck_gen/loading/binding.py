@@ -1,0 +1,89 @@
+"""Fit values that were not parsed from a CK tree to that tree's declarations, by name."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog, collect
+from ck_gen.catalog.ids import meaningful_values
+from ck_gen.ck.tree import CkTree
+from ck_gen.errors import CkGenError, Location
+from ck_gen.families import family_of
+from ck_gen.families.shared.family import Family
+from ck_gen.io.paths import absolute
+from ck_gen.model import Found, Instance, Operation, Origin, Value, unqualified
+from ck_gen.parse.session import Session, open_session
+from ck_gen.parse.sources import read_declarations
+
+_IN_PYTHON = Origin(Location("<python>"))
+# These declare every short name that the families know.
+_VOCABULARY_HEADERS = (
+    "ck/tensor_operation/gpu/device/tensor_layout.hpp",
+    "ck/tensor_operation/gpu/element/element_wise_operation.hpp",
+)
+
+
+class Declarations:
+    def __init__(self, session: Session, include_dirs: Sequence[str] = ()) -> None:
+        self._include_dirs = include_dirs
+        self._tree = session.tree
+        self._header = functools.cache(self._find_header)
+        self._in_header = functools.cache(functools.partial(read_declarations, session))
+
+    def bind(self, kernel: Family, origin: Origin = _IN_PYTHON) -> Found:
+        operation = self._find(kernel.header, kernel.template, kernel.interface)
+        own = map(self._header, kernel.includes)
+        includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
+        return Found(_fit(kernel.to_values(), operation, includes), origin)
+
+    def rebind(self, found: Found) -> Found:
+        old = found.instance.operation
+        new = self._find(old.header, old.short_name, unqualified(old.interface.name))
+        if new == old:
+            return found
+        try:
+            instance = _fit(meaningful_values(found.instance), new, found.instance.includes)
+        except CkGenError as error:
+            raise CkGenError(f"in this CK tree, {error.message}", found.origin.location) from None
+        instance = attrs.evolve(
+            instance, headerless=found.instance.headerless, nested=found.instance.nested
+        )
+        return attrs.evolve(found, instance=instance)
+
+    def _find_header(self, name: str) -> str:
+        if self._tree.header(name):
+            return name
+        for folder in (".", *self._include_dirs):
+            if (file := absolute(Path(folder, name))).is_file():
+                return str(file)
+        raise CkGenError("no such header, in CK, here or in the include folders", Location(name))
+
+    def _find(self, header: str, name: str, interface: str) -> Operation:
+        for operation in self._in_header(header):
+            if (operation.short_name, unqualified(operation.interface.name)) == (name, interface):
+                return operation
+        raise CkGenError(f"declares no {name} that derives from {interface}", Location(header))
+
+
+def _fit(values: Mapping[str, Value], operation: Operation, includes: tuple[str, ...]) -> Instance:
+    family = family_of(operation)
+    implied = family.later_added if family else {}
+    declared = {parameter.name for parameter in operation.parameters}
+    wanted = {**implied, **values}
+    # An older tree lacks a later-added parameter, and behaves as its implied value says.
+    needed = {n: v for n, v in wanted.items() if n in declared or implied.get(n) != v}
+    return operation.bind(needed, includes)
+
+
+def in_tree(catalog: Catalog, tree: CkTree) -> Catalog:
+    """The catalog with the parameter order and the defaults of `tree`."""
+    if catalog.context.tree == tree.root:
+        return catalog
+    with open_session(tree, catalog.gpu) as session:
+        declarations = Declarations(session)
+        found = [declarations.rebind(Found(e.instance, o)) for e in catalog for o in e.origins]
+    inputs = catalog.context.inputs | session.inputs
+    context = attrs.evolve(catalog.context, tree=tree.root, inputs=inputs)
+    return collect(found, catalog.gpu, context, catalog.rejections)

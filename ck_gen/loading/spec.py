@@ -1,0 +1,137 @@
+"""Specs: a base instance and values to sweep, in TOML. See docs/formats.md."""
+
+import contextlib
+import functools
+import itertools
+import logging
+import math
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.errors import CkGenError, Location, errors_at, suggest
+from ck_gen.families import Kernel, find_family
+from ck_gen.families.shared.xdl_rules import Violation, violations
+from ck_gen.io.formats import Format
+from ck_gen.io.text import read_text
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+FORMAT = Format("ck-gen-spec", version=1)
+SWEEP_LIMIT = 50_000
+_KEYS = ("version", "family", "base", "sweep")
+
+log = logging.getLogger(__name__)
+
+
+class Spec:
+    def __init__(self, path: Path) -> None:
+        """Read the file, and refuse what is wrong with it before any other work."""
+        self.path = path
+        self._text = read_text(path)
+        data = self._parse()
+        for key in sorted(data.keys() - set(_KEYS)):
+            raise CkGenError(f"unknown key '{key}'{suggest(key, _KEYS)}", self._line_of(key))
+        with self._at("version"):
+            FORMAT.check_version(data.get("version"))
+        with self._at("family"):
+            self._family = find_family(str(data.get("family", "")))
+        with self._at("base"):
+            base = data.get("base")
+            if not isinstance(base, str | dict):
+                raise CkGenError("needs a base: an id in quotes, or a [base] table of fields")
+            self._keywords = {"id": base} if isinstance(base, str) else dict(base)
+        self.base_id: str | None = self._keywords.pop("id", None)
+        self._sweep = self._checked_sweep(data.get("sweep", {}))
+
+    def _parse(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self._text)
+        except (ValueError, RecursionError) as error:
+            line = re.search(r"at line (\d+)", str(error))
+            where = Location(str(self.path), int(line[1]) if line else 0)
+            raise CkGenError(f"not valid TOML: {error}", where) from None
+
+    def _checked_sweep(self, sweep: object) -> dict[str, list[Any]]:
+        with self._at("sweep"):
+            if not isinstance(sweep, dict):
+                raise CkGenError("sweep must be a table of lists")
+            for field, values in sweep.items():
+                if not isinstance(values, list) or not values:
+                    message = (
+                        f"{field} needs a list of values to sweep; a single one goes in [base]"
+                    )
+                    raise CkGenError(message, self._line_of(field, "sweep"))
+            if (size := math.prod(map(len, sweep.values()))) > SWEEP_LIMIT:
+                raise CkGenError(
+                    f"this sweep has {size:,} combinations; the limit is {SWEEP_LIMIT:,}"
+                )
+        return sweep
+
+    def expand(
+        self, gpu: Gpu, find: Callable[[str], Kernel | None]
+    ) -> list[tuple[Kernel, Violation | None]]:
+        """Every combination, with the first rule that it breaks."""
+        build = self._builder(find)
+        first = {field: values[0] for field, values in self._sweep.items()}
+        for combination in [
+            first,
+            *({**first, f: v} for f, values in self._sweep.items() for v in values),
+        ]:
+            try:
+                build(**self._keywords | combination)
+            except CkGenError as error:
+                raise CkGenError(error.message, self._line_named_in(error.message)) from None
+        combinations = itertools.product(*self._sweep.values())
+        kernels = (
+            build(**self._keywords | dict(zip(self._sweep, c, strict=True))) for c in combinations
+        )
+        judged = [(kernel, next(iter(violations(kernel, gpu)), None)) for kernel in kernels]
+        pruned = Counter(violation.rule for _, violation in judged if violation)
+        if pruned.total() == len(judged):
+            raise CkGenError(f"yields no valid instance: {judged[0][1]}", self.location)
+        if pruned:
+            by_rule = ", ".join(f"{count:,} by {rule}" for rule, count in pruned.most_common())
+            log.info("%s: pruned %d of %d: %s", self.path, pruned.total(), len(judged), by_rule)
+            for rule, _ in pruned.most_common():
+                log.info("  such as: %s", next(v for _, v in judged if v and v.rule == rule))
+        return judged
+
+    def _builder(self, find: Callable[[str], Kernel | None]) -> Callable[..., Kernel]:
+        if self.base_id is None:
+            return self._family
+        with self._at("base"):
+            base = find(str(self.base_id))
+            if not isinstance(base, self._family):
+                raise CkGenError(f"{self.base_id} is no {self._family.family} instance")
+        return base.vary
+
+    @functools.cached_property
+    def location(self) -> Location:
+        return self._line_of("sweep" if self._sweep else "base")
+
+    def _line_named_in(self, message: str) -> Location:
+        for word in re.findall(r"\w+", message):
+            if word in self._sweep or word in self._keywords:
+                return self._line_of(word, "sweep" if word in self._sweep else "base")
+        return self._line_of("base")
+
+    def _line_of(self, key: str, table: str = "") -> Location:
+        """TOML parsers keep no positions, so this looks for the key."""
+        start = max(self._text.find(f"[{table}]"), 0)
+        found = re.compile(rf"^[ \t\[\"']*{re.escape(key)}\b", re.MULTILINE).search(
+            self._text, start
+        )
+        return Location(
+            str(self.path), self._text.count("\n", 0, found.start()) + 1 if found else 0
+        )
+
+    def _at(self, key: str) -> contextlib.AbstractContextManager[None]:
+        return errors_at(self._line_of(key))

@@ -1,0 +1,201 @@
+"""The parts of libclang that its Python bindings lack, or serve too slowly."""
+
+import ctypes
+import os
+import re
+from collections.abc import Callable, Container, Sequence
+from typing import Any, TypeAlias
+
+from clang import cindex
+
+from ck_gen.errors import CkGenError, Location
+from ck_gen.io.digests import digest
+
+Cursor: TypeAlias = Any
+Type: TypeAlias = Any
+TranslationUnit: TypeAlias = Any
+CursorKind = cindex.CursorKind
+TypeKind = cindex.TypeKind
+
+_SKIP_BODIES_IN_SYSTEM_HEADERS = 0x10
+_INSTANTIATE_CALLED_TEMPLATES = 0x4
+_CONTINUE, _RECURSE = 1, 2
+_EVALUATED_TO_INT = 1
+_POINTER = ctypes.c_void_p
+
+
+def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+    function = cindex.conf.lib[name]  # a fresh object, so the bindings' own stays as it is
+    function.restype, function.argtypes = result, parameters
+    return function  # type: ignore[no-any-return]
+
+
+_create_action = _function("clang_IndexAction_create", _POINTER, cindex.Index)
+_dispose_action = _function("clang_IndexAction_dispose", None, _POINTER)
+_index_source_file = _function(
+    "clang_indexSourceFile",
+    ctypes.c_int,
+    *(_POINTER, _POINTER, _POINTER, ctypes.c_uint, ctypes.c_uint, ctypes.c_char_p),
+    *(_POINTER, ctypes.c_int, _POINTER, ctypes.c_uint, _POINTER, ctypes.c_uint),
+)
+_file_contents = _function(
+    "clang_getFileContents", _POINTER, cindex.TranslationUnit, cindex.File, _POINTER
+)
+_evaluate = _function("clang_Cursor_Evaluate", _POINTER, cindex.Cursor)
+_result_kind = _function("clang_EvalResult_getKind", ctypes.c_int, _POINTER)
+_result_int = _function("clang_EvalResult_getAsLongLong", ctypes.c_longlong, _POINTER)
+_dispose_result = _function("clang_EvalResult_dispose", None, _POINTER)
+_binary_operator = _function("clang_getCursorBinaryOperatorKind", ctypes.c_int, cindex.Cursor)
+_unary_operator = _function("clang_getCursorUnaryOperatorKind", ctypes.c_int, cindex.Cursor)
+_BINARY_OPERATORS = {15: "==", 16: "!=", 20: "&&", 21: "||"}
+_UNARY_OPERATORS = {10: "!"}
+
+# The bindings raise on meeting a kind that they have no name for.
+for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
+    for _value in range(1000):
+        try:
+            _enumeration.from_id(_value)
+        except ValueError:
+            _enumeration(_value)
+
+# One for the process: the garbage collector might otherwise free an index before its unit.
+_INDEX = cindex.Index.create(excludeDecls=True)
+
+
+def parse(main: str, arguments: Sequence[str], *, instantiate: bool = False) -> TranslationUnit:
+    """Parse a file. The first compiler error is raised, since clang goes on by guessing.
+
+    Only the indexing entry point can skip the function bodies of system headers, which CK's
+    are to us, while it reads all others.
+    """
+    argv = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
+    no_callbacks = (_POINTER * 8)()
+    pointer = cindex.c_object_p()
+    action = _create_action(_INDEX)
+    options = _SKIP_BODIES_IN_SYSTEM_HEADERS | _INSTANTIATE_CALLED_TEMPLATES * instantiate
+    status = _index_source_file(
+        *(action, None, no_callbacks, ctypes.sizeof(no_callbacks), options),
+        *(os.fsencode(main), argv, len(argv), None, 0, ctypes.byref(pointer), 0),
+    )
+    _dispose_action(action)
+    unit = cindex.TranslationUnit(pointer, _INDEX) if pointer else None
+    for diagnostic in unit.diagnostics if unit else ():
+        if diagnostic.severity >= cindex.Diagnostic.Error:
+            raise _as_error(diagnostic, main)
+    if status or not unit:
+        raise CkGenError(f"libclang failed on this file (status {status})", Location(main))
+    return unit
+
+
+def _as_error(diagnostic: Any, main: str) -> CkGenError:
+    """Point at the user's line, even if the error arose deep inside a header."""
+    message = diagnostic.spelling
+    if len(message) > 400:
+        message = f"{message[:250]} [...] {message[-140:]}"
+    if re.search(r"'(hip[A-Z/]|__[a-z])", message):
+        message += (
+            "; if this is part of HIP, ck-gen's stand-in lacks it: declare it under __CK_GEN__"
+        )
+    where = _location(diagnostic.location) or Location(main)
+    if diagnostic.location.is_in_system_header:
+        for note in diagnostic.children:
+            if not note.location.is_in_system_header and (own := _location(note.location)):
+                return CkGenError(f"{message} (in {where})", own)
+    return CkGenError(message, where)
+
+
+def _location(source: Any) -> Location | None:
+    return Location(os.path.normpath(source.file.name), source.line) if source.file else None
+
+
+def location(cursor: Cursor) -> Location:
+    return _location(cursor.location) or Location("<built-in>")
+
+
+def is_own(cursor: Cursor) -> bool:
+    """Whether a cursor lies in the user's files rather than in CK's or the system's headers."""
+    return bool(cursor.location.file) and not cursor.location.is_in_system_header
+
+
+def fingerprints(unit: TranslationUnit, main: str) -> dict[str, str]:
+    """The digest of each file as the parser saw it, even if it has been edited since."""
+    files = [unit.get_file(main), *(found.include for found in unit.get_includes())]
+    digests = {}
+    for name, file in {file.name: file for file in files}.items():
+        size = ctypes.c_size_t()
+        content = _file_contents(unit, file, ctypes.byref(size))
+        digests[os.path.realpath(name)] = digest(ctypes.string_at(content, size.value))
+    return digests
+
+
+def own_files(unit: TranslationUnit, main: str) -> set[str]:
+    """The user's files that include others."""
+    return {main} | {
+        found.source.name
+        for found in unit.get_includes()
+        if found.source
+        and not cindex.SourceLocation.from_offset(unit, found.source, 0).is_in_system_header
+    }
+
+
+def children(cursor: Cursor) -> list[Cursor]:
+    return _visit(cursor, None, _CONTINUE)
+
+
+def descendants(cursor: Cursor, *kinds: Any) -> list[Cursor]:
+    """All cursors below one in source order, or those of the given kinds."""
+    return _visit(cursor, {kind.value for kind in kinds} or None, _RECURSE)
+
+
+def _visit(parent: Cursor, kinds: Container[int] | None, step: int) -> list[Cursor]:
+    found = []
+
+    def visit(cursor: Cursor, _parent: Cursor, _data: object) -> int:
+        if kinds is None or cursor._kind_id in kinds:
+            cursor._tu = parent._tu
+            found.append(cursor)
+        return step
+
+    cindex.conf.lib.clang_visitChildren(parent, cindex.callbacks["cursor_visit"](visit), None)
+    return found
+
+
+def key(type_: Type) -> int:
+    """Equal for two canonical types of one unit exactly if they are the same type."""
+    return int(type_.data[0] or 0)
+
+
+def declaration_key(cursor: Cursor) -> int:
+    return int(cursor.data[0])
+
+
+def template_of(cursor: Cursor) -> Cursor | None:
+    """The template that a class or function is a specialization of."""
+    return cindex.conf.lib.clang_getSpecializedCursorTemplate(cursor)
+
+
+def constant(expression: Cursor) -> int | None:
+    """The value of an integral constant expression."""
+    if not (result := _evaluate(expression)):
+        return None
+    value = _result_int(result) if _result_kind(result) == _EVALUATED_TO_INT else None
+    _dispose_result(result)
+    return value
+
+
+def logical_operator(expression: Cursor) -> str | None:
+    """The spelling of a built-in operator, if it is one of `== != && || !`."""
+    if expression.kind == CursorKind.UNARY_OPERATOR:
+        return _UNARY_OPERATORS.get(_unary_operator(expression))
+    return _BINARY_OPERATORS.get(_binary_operator(expression))
+
+
+def text(cursor: Cursor) -> str:
+    """A cursor's source text on one line."""
+    words, end = [], None
+    for token in cursor.get_tokens():
+        if token.kind != cindex.TokenKind.COMMENT:
+            extent = token.extent
+            words.append((" " if end not in (None, extent.start.offset) else "") + token.spelling)
+            end = extent.end.offset
+    return "".join(words)

@@ -1,0 +1,192 @@
+"""Recognize device operations, and read their declarations and their arguments."""
+
+from typing import NamedTuple
+
+from ck_gen.errors import CkGenError
+from ck_gen.model import Instance, Interface, Kind, Operation, Parameter, Value
+from ck_gen.parse.clang import bindings
+from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
+from ck_gen.parse.clang.values import TEMPLATE_PARAMETERS, ValueReader, combined
+from ck_gen.spelling import printed_arguments
+
+_ROOT_CLASS = "BaseOperator"
+_REFERENCE_IMPLEMENTATIONS = "ck/library/"
+_INTEGERS = {
+    getattr(TypeKind, sign + size)
+    for sign in ("", "U")
+    for size in ("SHORT", "INT", "LONG", "LONGLONG")
+}
+
+
+class Declared(NamedTuple):
+    operation: Operation
+    enumerators: list[dict[int, str]]
+    """For each parameter, the names of its values if it is an enumeration."""
+
+
+class Sighting(NamedTuple):
+    instance: Instance
+    defaulted: int
+
+
+class OperationReader:
+    """Reads the device operations of one translation unit. It knows none of them by name."""
+
+    def __init__(self, values: ValueReader) -> None:
+        self.values = values
+        self._is_operation: dict[int, bool] = {}
+        self._declared: dict[int, Declared] = {}
+
+    def is_operation(self, template: Cursor) -> bool:
+        """Whether a class template implements CK's `BaseOperator` for the GPU."""
+        key = bindings.declaration_key(template)
+        if key not in self._is_operation:
+            self._is_operation[key] = self._implements_operator(template)
+        return self._is_operation[key]
+
+    def _implements_operator(self, template: Cursor) -> bool:
+        definition = template.get_definition()
+        if template.kind != CursorKind.CLASS_TEMPLATE or not definition:
+            return False
+        header = self.values.header(bindings.location(definition).file)
+        if header.startswith(_REFERENCE_IMPLEMENTATIONS) or not _interface_base(definition):
+            return False
+        methods = [c for c in bindings.children(definition) if c.kind == CursorKind.CXX_METHOD]
+        return not any(method.is_pure_virtual_method() for method in methods) and any(
+            method.spelling == "IsSupportedArgument" for method in methods
+        )
+
+    def template_of(self, type_: Type) -> Cursor | None:
+        """The operation that a canonical type is an instance of."""
+        if type_.kind != TypeKind.RECORD:
+            return None
+        template = bindings.template_of(type_.get_declaration())
+        return template if template is not None and self.is_operation(template) else None
+
+    def declared(self, template: Cursor) -> Declared:
+        key = bindings.declaration_key(template)
+        if key not in self._declared:
+            self._declared[key] = self._declare(template.get_definition())
+        return self._declared[key]
+
+    def _declare(self, template: Cursor) -> Declared:
+        cursors = [c for c in bindings.children(template) if c.kind in TEMPLATE_PARAMETERS]
+        while not cursors[-1].spelling:  # an enable_if, which nobody passes
+            cursors.pop()
+        enumerators = [
+            self.values.enumerators(c.type.get_canonical()) if _kind(c) == "enum" else {}
+            for c in cursors
+        ]
+        base = _interface_base(template)
+        assert base is not None
+        base_class = _class_of(base)
+        interface = Interface(
+            str(self.values.name(base_class).value),
+            self.values.header(bindings.location(base_class).file),
+            tuple(printed_arguments(base.type.spelling)),
+        )
+        operation = Operation(
+            str(self.values.name(template).value),
+            self.values.header(bindings.location(template).file),
+            interface,
+            tuple(map(self._parameter, cursors, enumerators)),
+        )
+        return Declared(operation, enumerators)
+
+    def _parameter(self, cursor: Cursor, enumerators: dict[int, str]) -> Parameter:
+        name, kind = cursor.spelling, _kind(cursor)
+        parts = [c for c in bindings.children(cursor) if c.kind != CursorKind.NAMESPACE_REF]
+        if kind != "type":
+            parts = [part for part in parts if part.kind.is_expression()]
+        referenced = parts[0].referenced if len(parts) == 1 else None
+        if referenced is not None and referenced.kind in TEMPLATE_PARAMETERS:
+            return Parameter(name, kind, default_from=referenced.spelling)
+        if kind == "type":
+            return Parameter(name, kind, self._default_type(cursor, parts))
+        number = bindings.constant(parts[-1]) if parts else None
+        return Parameter(name, kind, None if number is None else _typed(number, kind, enumerators))
+
+    def _default_type(self, parameter: Cursor, parts: list[Cursor]) -> "Value | None":
+        """libclang has no call for this, so only plain defaults are known."""
+        if not parts:
+            builtin = bindings.text(parameter).partition("=")[2].strip()
+            return self.values.type_names.get(builtin, builtin) or None
+        first, *rest = parts
+        if first.kind == CursorKind.TYPE_REF and not rest:
+            return self.values.read(first.type.get_canonical()).value
+        numbers = tuple(n for part in rest if (n := bindings.constant(part)) is not None)
+        if first.spelling == ("Sequence" if rest else "Tuple") and len(numbers) == len(rest):
+            return numbers
+        return None
+
+    def instance(self, type_: Type, template: Cursor) -> Sighting:
+        """Read a canonical type that specializes the operation `template`."""
+        operation, enumerators = self.declared(template)
+        declaration = type_.get_declaration()
+        if type_.get_num_template_arguments() != declaration.get_num_template_arguments():
+            message = f"{operation.short_name} takes a parameter pack, which has no names"
+            raise CkGenError(message, bindings.location(template))
+        arguments, types = [], []
+        nested: tuple[tuple[str, Value], ...] = ()
+        for index, parameter in enumerate(operation.parameters):
+            if parameter.kind == "type":
+                argument = declaration.get_template_argument_type(index)
+                types.append(self.values.read(argument))
+                if str(types[-1].value).endswith(">"):
+                    nested = nested or self.named_values(argument)
+                arguments.append(types[-1].value)
+            else:
+                number = declaration.get_template_argument_value(index)
+                arguments.append(_typed(number, parameter.kind, enumerators[index]))
+        needs = combined((), types)
+        instance = Instance(
+            operation,
+            tuple(arguments),
+            tuple(sorted(needs.includes)),
+            tuple(sorted(needs.headerless | self.values.name(template).headerless)),
+            nested,
+        )
+        # In print, clang leaves out the trailing arguments that are at their defaults.
+        return Sighting(instance, max(len(arguments) - len(printed_arguments(type_.spelling)), 0))
+
+    def named_values(self, type_: Type) -> tuple[tuple[str, Value], ...]:
+        """The values of a canonical type, if it is an instance."""
+        template = self.template_of(type_)
+        return tuple(self.instance(type_, template).instance.values.items()) if template else ()
+
+
+def _typed(number: int, kind: Kind, enumerators: dict[int, str]) -> Value:
+    if kind != "enum":
+        return bool(number) if kind == "bool" else number
+    if number not in enumerators:
+        enumeration = next(iter(enumerators.values())).rpartition("::")[0]
+        raise CkGenError(f"{enumeration} has no enumerator with the value {number}")
+    return enumerators[number]
+
+
+def _kind(parameter: Cursor) -> Kind:
+    if parameter.kind == CursorKind.TEMPLATE_TYPE_PARAMETER:
+        return "type"
+    type_kind = parameter.type.get_canonical().kind
+    if type_kind in _INTEGERS:
+        return "int"
+    if type_kind in (TypeKind.BOOL, TypeKind.ENUM):
+        return "bool" if type_kind == TypeKind.BOOL else "enum"
+    message = f"parameter {parameter.spelling} is no type, integer, flag or enumerator"
+    raise CkGenError(message, bindings.location(parameter))
+
+
+def _class_of(base: Cursor) -> Cursor:
+    declaration = base.type.get_canonical().get_declaration()
+    template = bindings.template_of(declaration)
+    return template if template is not None else declaration
+
+
+def _interface_base(definition: Cursor, depth: int = 8) -> Cursor | None:
+    """The base specifier that leads to `BaseOperator`."""
+    for base in bindings.children(definition) if depth else ():  # a template may inherit itself
+        if base.kind == CursorKind.CXX_BASE_SPECIFIER:
+            parent = _class_of(base).get_definition()
+            if parent and (parent.spelling == _ROOT_CLASS or _interface_base(parent, depth - 1)):
+                return base
+    return None

@@ -1,0 +1,113 @@
+"""Find the device operations that a user's source and its own headers name."""
+
+from collections.abc import Iterator
+
+from ck_gen.errors import CkGenError, Location
+from ck_gen.model import Found, Origin
+from ck_gen.parse.clang import bindings
+from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
+from ck_gen.parse.clang.operations import OperationReader
+from ck_gen.parse.clang.row_lines import RowFinder
+from ck_gen.parse.clang.values import ALIASES
+
+_USES = (CursorKind.DECL_REF_EXPR, CursorKind.MEMBER_REF_EXPR, CursorKind.CALL_EXPR)
+_FUNCTIONS = (CursorKind.FUNCTION_DECL, CursorKind.CXX_METHOD, CursorKind.CONSTRUCTOR)
+_INDIRECT = (TypeKind.POINTER, TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
+
+
+class MentionReader:
+    """Looks into the type of every declaration and expression, and into templates as called."""
+
+    def __init__(self, operations: OperationReader) -> None:
+        self._operations = operations
+        self._rows = RowFinder(operations)
+        self._inside: dict[int, list[Type]] = {}
+        self._lines: dict[int, set[Location]] = {}
+        self._followed: set[int] = set()
+        self._found: list[Found] = []
+
+    def read(self, unit: bindings.TranslationUnit) -> list[Found]:
+        pending = [cursor for cursor in bindings.children(unit.cursor) if bindings.is_own(cursor)]
+        for root in pending:  # grows as calls lead to instantiated functions
+            for cursor in (root, *bindings.descendants(root)):
+                self._note(cursor, self._instances_in(cursor.type))
+                if cursor.kind in _USES and (function := self._newly_called(cursor)):
+                    arguments = _function_template_arguments(function)
+                    for type_ in (function.semantic_parent.type, *arguments):
+                        self._note(cursor, self._instances_in(type_))
+                    if bindings.is_own(function) or any(map(_is_own_lambda, arguments)):
+                        pending.append(function)
+        return self._found
+
+    def _newly_called(self, use: Cursor) -> Cursor | None:
+        """The instantiated function that an expression refers to, the first time."""
+        function = use.referenced
+        if function is None or function.kind not in _FUNCTIONS:
+            return None
+        key = bindings.declaration_key(function)
+        if key in self._followed or bindings.template_of(function) is None:
+            return None
+        self._followed.add(key)
+        return function
+
+    def _note(self, cursor: Cursor, types: list[Type]) -> None:
+        if not types:
+            return
+        # A row counts on each line that spells it. Any other mention counts only as the first.
+        written = self._rows.lines(cursor, len(types)) if cursor.kind in ALIASES else None
+        for index, type_ in enumerate(types):
+            line = written[index] if written else bindings.location(cursor)
+            known = self._lines.setdefault(bindings.key(type_), set())
+            if line in known or (known and not written):
+                continue
+            known.add(line)
+            try:
+                instance, defaulted = self._operations.instance(
+                    type_, self._operations.template_of(type_)
+                )
+            except CkGenError as error:
+                raise CkGenError(error.message, error.location or line) from None
+            self._found.append(Found(instance, Origin(line, defaulted=defaulted)))
+
+    def _instances_in(self, type_: Type) -> list[Type]:
+        if type_.kind == TypeKind.INVALID:
+            return []
+        type_ = type_.get_canonical()
+        key = bindings.key(type_)
+        if key not in self._inside:
+            self._inside[key] = []  # a class may hold a pointer to itself
+            if self._operations.template_of(type_) is not None:
+                self._inside[key] = [type_.get_declaration().type]  # without const
+            else:
+                self._inside[key] = [t for p in _parts(type_) for t in self._instances_in(p)]
+        return self._inside[key]
+
+
+def _parts(type_: Type) -> Iterator[Type]:
+    """The types that a type is made of."""
+    if type_.kind in _INDIRECT:
+        yield type_.get_pointee()
+    elif type_.kind == TypeKind.FUNCTIONPROTO:
+        yield type_.get_result()
+    else:
+        yield type_.get_array_element_type()
+    yield from map(type_.get_template_argument_type, range(type_.get_num_template_arguments()))
+    if type_.kind == TypeKind.RECORD:
+        declaration = type_.get_declaration()
+        if declaration.semantic_parent.kind in (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL):
+            yield declaration.semantic_parent.type
+        if bindings.is_own(declaration):
+            yield from (field.type for field in type_.get_fields())
+
+
+def _function_template_arguments(function: Cursor) -> list[Type]:
+    count = function.get_num_template_arguments()
+    return [function.get_template_argument_type(index) for index in range(count)]
+
+
+def _is_own_lambda(type_: Type) -> bool:
+    if type_.kind in _INDIRECT:
+        type_ = type_.get_pointee()
+    return type_.spelling.removeprefix("const ").startswith("(lambda at") and bindings.is_own(
+        type_.get_declaration()
+    )

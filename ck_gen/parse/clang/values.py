@@ -1,0 +1,148 @@
+"""Turn clang's canonical types into plain values."""
+
+import contextlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ck_gen.model import Value
+from ck_gen.parse.clang import bindings
+from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
+from ck_gen.spelling import printed_arguments, spell
+
+# CK's names for types that the compiler knows by another. `f8_t` is not one: it varies by GPU.
+_CK_TYPEDEFS = frozenset(
+    {"half_t", "bhalf_t", "tf32_t", "int4_t", "f4_t", "f6_t", "bf6_t", "f8_fnuz_t", "bf8_fnuz_t"}
+    | {"f6x16_pk_t", "f6x32_pk_t", "bf6x16_pk_t", "bf6x32_pk_t"}
+)
+_FIXED_WIDTH = {"signed char": "int8_t", "unsigned char": "uint8_t", "int": "int32_t"}
+_SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".c", ".C", ".hip", ".cu", ".in")
+_CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
+TEMPLATE_PARAMETERS = (
+    CursorKind.TEMPLATE_TYPE_PARAMETER,
+    CursorKind.TEMPLATE_NON_TYPE_PARAMETER,
+    CursorKind.TEMPLATE_TEMPLATE_PARAMETER,
+)
+ALIASES = (CursorKind.TYPE_ALIAS_DECL, CursorKind.TYPEDEF_DECL)
+
+
+class Argument(NamedTuple):
+    """A value, and what C++ must include to name it."""
+
+    value: Value
+    includes: frozenset[str] = frozenset()
+    headerless: frozenset[str] = frozenset()
+
+
+def combined(value: Value, parts: Sequence[Argument]) -> Argument:
+    includes = frozenset[str]().union(*(part.includes for part in parts))
+    return Argument(value, includes, frozenset[str]().union(*(part.headerless for part in parts)))
+
+
+def ck_type_names(unit: bindings.TranslationUnit) -> dict[str, str]:
+    """CK's name for each canonical spelling, from the typedefs of the tree in hand."""
+    names = dict(_FIXED_WIDTH)
+    for scope in bindings.children(unit.cursor):
+        if scope.kind == CursorKind.NAMESPACE and scope.spelling == "ck":
+            for alias in bindings.children(scope):
+                if alias.kind in ALIASES and alias.spelling in _CK_TYPEDEFS:
+                    names[alias.type.get_canonical().spelling] = f"ck::{alias.spelling}"
+    return names
+
+
+class ValueReader:
+    """Reads the types of one translation unit, each only once."""
+
+    def __init__(self, type_names: Mapping[str, str], ck_include_dirs: Sequence[str]) -> None:
+        self.type_names = type_names
+        self._ck_include_dirs = ck_include_dirs
+        self._types: dict[int, Argument] = {}
+
+    def read(self, type_: Type) -> Argument:
+        """The value of a canonical type."""
+        key = bindings.key(type_)
+        if key not in self._types:
+            self._types[key] = self._read(type_)
+        return self._types[key]
+
+    def _read(self, type_: Type) -> Argument:
+        spelling = type_.spelling
+        if spelling in self.type_names or type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
+            return Argument(self.type_names.get(spelling, spelling))
+        named = self.name(type_.get_declaration())
+        const = "const " if type_.is_const_qualified() else ""
+        if type_.get_num_template_arguments() < 0:
+            return combined(f"{const}{named.value}", [named])
+        parts = self._template_arguments(type_)
+        values = tuple(part.value for part in parts)
+        if not const and (named.value == "ck::Tuple" or (named.value == "ck::Sequence" and parts)):
+            return combined(values, parts)
+        return combined(f"{const}{named.value}<{', '.join(map(spell, values))}>", [named, *parts])
+
+    def _template_arguments(self, type_: Type) -> list[Argument]:
+        # libclang gives the non-type members of a pack only in print.
+        printed = printed_arguments(type_.spelling)
+        parts = []
+        for index in range(type_.get_num_template_arguments()):
+            argument = type_.get_template_argument_type(index)
+            if argument.kind != TypeKind.INVALID:
+                parts.append(self.read(argument.get_canonical()))
+            elif index < len(printed):
+                parts.append(Argument(_int_or_text(printed[index])))
+            else:
+                parts.append(Argument(self._hidden_default(type_.get_declaration(), index)))
+        return parts
+
+    def _hidden_default(self, specialization: Cursor, index: int) -> Value:
+        """A non-type argument that is at its default, and therefore not printed."""
+        template = bindings.template_of(specialization)
+        parameters = [c for c in bindings.children(template) if c.kind in TEMPLATE_PARAMETERS]
+        type_ = parameters[index].type.get_canonical()
+        number: int = specialization.get_template_argument_value(index)
+        if type_.kind == TypeKind.ENUM:
+            return self.enumerators(type_)[number]
+        return bool(number) if type_.kind == TypeKind.BOOL else number
+
+    def name(self, declaration: Cursor) -> Argument:
+        """The qualified name of a class, template or enumeration."""
+        parent, names = declaration.semantic_parent, [declaration.spelling]
+        while parent.kind in (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC):
+            if parent.spelling and not parent.spelling.startswith("__"):
+                names.insert(0, parent.spelling)
+            parent = parent.semantic_parent
+        name = "::".join(names)
+        scope = []
+        if parent.kind in _CLASSES:
+            scope = [self.read(parent.type.get_canonical())]
+            name = f"{spell(scope[0].value)}::{name}"
+        elif len(names) == 1:
+            name = f"::{name}"
+
+        where = bindings.location(declaration.get_definition() or declaration)
+        is_local = parent.kind not in (CursorKind.TRANSLATION_UNIT, *_CLASSES)
+        if is_local or where.file.endswith(_SOURCE_SUFFIXES) or not names[-1].isidentifier():
+            return Argument(name, headerless=frozenset([f"{name} ({where})"]))
+        if name.startswith("std::"):  # declared in the library's internals; CK includes it
+            return combined(name, scope)
+        return combined(name, [Argument("", frozenset([self.header(where.file)])), *scope])
+
+    def header(self, file: str) -> str:
+        for folder in self._ck_include_dirs:
+            if Path(file).is_relative_to(folder):
+                return str(Path(file).relative_to(folder))
+        return file
+
+    def enumerators(self, enumeration: Type) -> dict[int, str]:
+        declaration = enumeration.get_declaration()
+        scope = self.name(declaration).value
+        return {  # of two names for one value, the first wins
+            child.enum_value: f"{scope}::{child.spelling}"
+            for child in reversed(bindings.children(declaration))
+            if child.kind == CursorKind.ENUM_CONSTANT_DECL
+        }
+
+
+def _int_or_text(printed: str) -> int | str:
+    with contextlib.suppress(ValueError):
+        return int(printed)
+    return printed

@@ -1,0 +1,128 @@
+"""Run jobs in worker processes, so that a crash or a hang inside libclang is only an error."""
+
+import contextlib
+import json
+import os
+import queue
+import select
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+from ck_gen.errors import CkGenError, Location
+from ck_gen.io.paths import PACKAGE
+from ck_gen.parse.requests import ParseRequest
+
+TIME_LIMIT = 120.0
+"""Seconds for one translation unit. The slowest of CK's take a third of this."""
+
+
+class _Crash(CkGenError):
+    pass
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="ck-gen-")
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        # The worker must run this very package, whatever the working folder holds.
+        start = (
+            "import sys; sys.path[0] = sys.argv[1]; "
+            "from ck_gen.parse.clang.server import serve; serve(sys.argv[2])"
+        )
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", start, PACKAGE.parent, self._scratch.name],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._complaints,
+        )
+
+    def ask(self, job: ParseRequest) -> Any:
+        assert self.process.stdin and self.process.stdout
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(json.dumps(job).encode() + b"\n")
+            self.process.stdin.flush()
+        if not self._answers_in_time():
+            message = f"gave up on this file after {TIME_LIMIT:g} s"
+            raise CkGenError(message, Location(job.subject))
+        answer = self.process.stdout.readline()
+        if not answer.endswith(b"\n"):
+            status = self.process.wait()
+            self._complaints.seek(0)
+            last_words = (
+                self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+            )
+            message = f"libclang crashed or ran out of memory here ({last_words or status})"
+            raise _Crash(message, Location(job.subject))
+        return json.loads(answer)
+
+    def _answers_in_time(self) -> bool:
+        """Waiting for a core of a busy machine doesn't count. Waiting for anything else does."""
+        assert self.process.stdout
+        spent = 0.0
+        while spent < TIME_LIMIT:
+            before = self._processor_seconds()
+            if select.select([self.process.stdout], [], [], 1)[0]:
+                return True
+            spent += self._processor_seconds() - before or 1
+        return False
+
+    def _processor_seconds(self) -> float:
+        try:
+            fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2]
+        except OSError:
+            return 0
+        return sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+    def stop(self) -> None:
+        self.process.kill()
+        with contextlib.suppress(BrokenPipeError), self._scratch, self.process, self._complaints:
+            pass
+
+
+class WorkerPool:
+    """Workers start when they are first needed, and serve any thread that asks."""
+
+    def __init__(self) -> None:
+        self.size = min(len(os.sched_getaffinity(0)), 16)
+        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._started: list[_Worker] = []
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def run(self, job: ParseRequest) -> Any:
+        answer = None
+        # What crashes a used worker may be the remains of an earlier job, so a new one decides.
+        with contextlib.suppress(queue.Empty, _Crash):
+            answer = self._ask(self._idle.get_nowait(), job)
+        if answer is None:
+            answer = self._ask(self._start(), job)
+        if "error" in answer:
+            raise CkGenError(answer["error"], Location(*answer["location"]))
+        return answer
+
+    def _start(self) -> _Worker:
+        with self._lock:  # after an error, other threads are still at work when the pool closes
+            if self._closed:
+                raise CkGenError("the run has ended")
+            self._started.append(worker := _Worker())
+        return worker
+
+    def _ask(self, worker: _Worker, job: ParseRequest) -> Any:
+        try:
+            answer = worker.ask(job)
+        except CkGenError:
+            worker.process.kill()
+            raise
+        self._idle.put(worker)
+        return answer
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._idle = queue.SimpleQueue()  # so that no late job goes to a stopped worker
+        for worker in self._started:
+            worker.stop()

@@ -1,0 +1,110 @@
+"""What `list` and `show` print."""
+
+import itertools
+from collections import Counter, defaultdict
+
+from ck_gen.catalog import manifest
+from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
+from ck_gen.errors import UsageError
+from ck_gen.families import family_of
+from ck_gen.model import Instance
+from ck_gen.report.tabulate import csv_table, text_table
+from ck_gen.spelling import spell, spell_instance
+
+_TABLE = ("dtype", "layout", "tile", "block_size", "pipeline", "padding", "specialization")
+_GEMM_LAYOUTS = {"rrr", "rcr", "crr", "ccr"}
+
+
+def listing(catalog: Catalog, format: str = "table", *, width: int | None = None) -> str:
+    """A catalog as `table`, `summary`, `json`, `csv` or `cpp`. Tables fit into `width`."""
+    match format:
+        case "table":
+            return _tables(catalog, width)
+        case "summary":
+            return _summary(catalog, width)
+        case "json":
+            return manifest.dumps(catalog)
+        case "csv":
+            return _csv(catalog)
+        case "cpp":
+            return "".join(f"{spell_instance(entry.instance)}\n" for entry in catalog)
+    raise UsageError(f"unknown format '{format}'; choose from table, summary, json, csv, cpp")
+
+
+def _title(entry: Entry) -> str:
+    name = entry.instance.operation.short_name
+    return f"{entry.family} ({name})" if entry.family else name
+
+
+def _tables(catalog: Catalog, width: int | None) -> str:
+    header = ["id", *(HEADINGS.get(field, field) for field in _TABLE)]
+    return "\n".join(
+        f"{title}\n" + text_table(header, map(_table_row, entries), width)
+        for title, entries in itertools.groupby(sorted(catalog, key=_title), _title)
+    )
+
+
+def _table_row(entry: Entry) -> list[str]:
+    cells = {field: abbreviated(entry.instance, field) for field in _TABLE}
+    cells["pipeline"] = f"{cells['pipeline']} {abbreviated(entry.instance, 'scheduler')}".strip()
+    return [entry.id, *cells.values()]
+
+
+def _summary(catalog: Catalog, width: int | None) -> str:
+    groups: defaultdict[tuple[str, str], list[Instance]] = defaultdict(list)
+    for entry in catalog:
+        for place in {origin.folder or origin.location.file for origin in entry.origins}:
+            groups[place, entry.instance.operation.short_name].append(entry.instance)
+    return "\n".join(
+        f"{place}: {operation}\n{_coverage(groups[place, operation], width)}"
+        for place, operation in sorted(groups)
+    )
+
+
+def _coverage(instances: list[Instance], width: int | None) -> str:
+    """Counts by data type and layout, with a dash for each gap."""
+    counts = Counter((column(i, "dtype") or "any", column(i, "layout") or "any") for i in instances)
+    dtypes, layouts = map(set, zip(*counts, strict=True))
+    if layouts & _GEMM_LAYOUTS:
+        layouts |= _GEMM_LAYOUTS
+    across = sorted(layouts)
+    rows = ([dtype, *(counts[dtype, x] or "-" for x in across)] for dtype in sorted(dtypes))
+    return text_table(["dtype", *across], rows, width)
+
+
+def _csv(catalog: Catalog) -> str:
+    fields = list(parameters_by_field())
+    rows = (
+        [
+            *(entry.id, entry.name, entry.family or "", entry.instance.operation.short_name),
+            *(column(entry.instance, field) for field in fields),
+            *entry.origins[0].location,
+        ]
+        for entry in catalog
+    )
+    return csv_table(["id", "name", "family", "operation", *fields, "file", "line"], rows)
+
+
+def describe(entry: Entry) -> str:
+    """One instance: each parameter, which are at their defaults, and where it came from."""
+    operation = entry.instance.operation
+    facts = [("id", entry.id), ("name", entry.name), ("operation", _title(entry))]
+    facts.append(("header", operation.header))
+    for origin in entry.origins:
+        facts.append(("written at", str(origin.location)))
+        if origin.registered_at.file:
+            facts.append(("registered at", str(origin.registered_at)))
+    family = family_of(operation)
+    fields = {name: field for field, name in family.parameter_names().items()} if family else {}
+    first_default = len(operation.parameters) - entry.origins[0].defaulted
+    rows = (
+        (
+            name,
+            fields.get(name, ""),
+            spell(value) + ("  (default)" if index >= first_default else ""),
+        )
+        for index, (name, value) in enumerate(entry.values.items())
+    )
+    table = text_table(("parameter", "field", "value"), rows)
+    return "".join(f"{label:14}{text}\n" for label, text in facts) + "\n" + table

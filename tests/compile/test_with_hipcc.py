@@ -1,0 +1,56 @@
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import ck_gen
+from ck_gen.families.shared.geometry import lds_bytes
+from tests.support.paths import FAMILY_NAMES
+from tests.support.toolchain import HIPCC, run, small_instance
+
+pytestmark = pytest.mark.toolchain
+
+
+def test_the_library_holds_the_good_instance_and_the_report_explains_the_others(
+    real, pinned, tmp_path
+):
+    good = small_instance(real, "universal_gemm").typed
+    broken = good.vary(a_cluster=(3, 16, 1))
+    empty = good.vary(k_per_block=256, ak1=32, bk1=32)
+    catalog = ck_gen.load(good, broken, empty, ck=pinned)
+    report = ck_gen.compile_instances(catalog, tmp_path, compiler=HIPCC)
+    results = {catalog[result.id].typed: result for result in report.results}
+    assert [results[kernel].status for kernel in (good, broken, empty)] == ["ok", "failed", "empty"]
+    assert "static assertion failed" in results[broken].error
+    assert results[good].resources.lds_bytes == lds_bytes(good, catalog.gpu)
+    assert results[good].resources.vgprs > 0 < results[good].resources.occupancy
+    assert {problem.id for problem in ck_gen.check(catalog)} == {
+        results[broken].id,
+        results[empty].id,
+    }
+
+    (tmp_path / "main.cpp").write_text("""
+        #include "ck_gen/instances.hpp"
+        int main() { for(auto& entry : ck_gen::entries()) puts(entry.id.data()), entry.make(); }
+    """)
+    folders = (f"-I{tmp_path}/include", f"-I{pinned}/include")
+    run(HIPCC, "-std=c++20", *folders, "main.cpp", "-L.", "-lck_gen_instances", cwd=tmp_path)
+    assert run(tmp_path / "a.out").split() == [results[good].id]
+
+
+def test_a_reproducer_of_each_family_builds_by_its_own_command(real, pinned, tmp_path):
+    env = {**os.environ, "CK_DIR": str(pinned), "PATH": f"{HIPCC.parent}:{os.environ['PATH']}"}
+
+    def build_and_run(family):
+        (folder := tmp_path / family).mkdir()
+        text = ck_gen.reproducer(real, small_instance(real, family).id, file_name="a bug.cpp")
+        (folder / "a bug.cpp").write_text(text)
+        command = next(line for line in text.splitlines() if "hipcc" in line).removeprefix("//")
+        run("sh", "-c", command, cwd=folder, env=env)
+        done = subprocess.run([folder / "repro"], capture_output=True, text=True)
+        return done.returncode, done.stderr.splitlines()[-1]
+
+    with ThreadPoolExecutor(2) as threads:
+        ends = list(threads.map(build_and_run, reversed(FAMILY_NAMES)))
+    assert ends == [(2, "No AMD GPU was found, so nothing was run.")] * 3
