@@ -7,8 +7,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from ck_gen.catalog.catalog import Catalog as Catalog
-    from ck_gen.catalog.catalog import Entry as Entry
     from ck_gen.catalog.checks import check as check
+    from ck_gen.catalog.entry import Entry as Entry
     from ck_gen.ck.download import fetch as fetch
     from ck_gen.compare.difference import diff as diff
     from ck_gen.compile.build import compile_instances as compile_instances
@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from ck_gen.emit.library import generate as generate
     from ck_gen.emit.reproducer import reproducer as reproducer
     from ck_gen.errors import CkGenError as CkGenError
-    from ck_gen.families.shared.xdl import BatchedGemm as BatchedGemm
-    from ck_gen.families.shared.xdl import GroupedConvFwd as GroupedConvFwd
-    from ck_gen.families.shared.xdl import UniversalGemm as UniversalGemm
+    from ck_gen.families.batched_gemm import BatchedGemm as BatchedGemm
+    from ck_gen.families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
+    from ck_gen.families.shared.shapes import ConvShape as ConvShape
+    from ck_gen.families.shared.shapes import GemmShape as GemmShape
+    from ck_gen.families.universal_gemm import UniversalGemm as UniversalGemm
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.loading.loader import load as load
     from ck_gen.report.listing import describe as describe
@@ -29,28 +31,26 @@ if TYPE_CHECKING:
     from ck_gen.workload.ranking import for_shapes as for_shapes
     from ck_gen.workload.ranking import rank as rank
     from ck_gen.workload.ranking import why_unsupported as why_unsupported
-    from ck_gen.workload.shapes import ConvShape as ConvShape
-    from ck_gen.workload.shapes import GemmShape as GemmShape
-    from ck_gen.workload.shapes import read_shapes as read_shapes
+    from ck_gen.workload.shape_lists import read_shapes as read_shapes
     from ck_gen.workload.tuned import TunedTable as TunedTable
-    from ck_gen.workload.tuned import check_tuned as check_tuned
-    from ck_gen.workload.tuned import load_tuned as load_tuned
+    from ck_gen.workload.tuned_file import check_tuned as check_tuned
+    from ck_gen.workload.tuned_file import load_tuned as load_tuned
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "BatchedGemm": "families.shared.xdl",
+    "BatchedGemm": "families.batched_gemm",
     "Catalog": "catalog.catalog",
     "CkGenError": "errors",
     "CompileReport": "compile.results",
-    "ConvShape": "workload.shapes",
-    "Entry": "catalog.catalog",
-    "GemmShape": "workload.shapes",
-    "GroupedConvFwd": "families.shared.xdl",
+    "ConvShape": "families.shared.shapes",
+    "Entry": "catalog.entry",
+    "GemmShape": "families.shared.shapes",
+    "GroupedConvFwd": "families.grouped_conv_fwd",
     "TunedTable": "workload.tuned",
-    "UniversalGemm": "families.shared.xdl",
+    "UniversalGemm": "families.universal_gemm",
     "build_inductor_wheel": "inductor.wheel",
     "check": "catalog.checks",
-    "check_tuned": "workload.tuned",
+    "check_tuned": "workload.tuned_file",
     "compare_traces": "trace.comparison",
     "compile_instances": "compile.build",
     "describe": "report.listing",
@@ -60,9 +60,9 @@ _HOMES = {
     "generate": "emit.library",
     "listing": "report.listing",
     "load": "loading.loader",
-    "load_tuned": "workload.tuned",
+    "load_tuned": "workload.tuned_file",
     "rank": "workload.ranking",
-    "read_shapes": "workload.shapes",
+    "read_shapes": "workload.shape_lists",
     "read_trace": "trace.profile",
     "reproducer": "emit.reproducer",
     "tuned_csv": "report.ranked",

@@ -44,6 +44,11 @@ def errors_at(location: Location) -> Iterator[None]:
         raise CkGenError(error.message, error.location or location) from None
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as `1 row` or `2,000 rows`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def suggest(name: str, known: Iterable[str], *, list_up_to: int = 12) -> str:
     """The end of a message about an unknown name: the nearest known one, or a short list."""
     import difflib

@@ -7,59 +7,17 @@ from pathlib import Path
 
 import attrs
 
-from ck_gen.catalog.columns import readable_name
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.filters import Condition
-from ck_gen.catalog.ids import instance_id, unknown_parameters
+from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, Location
-from ck_gen.families import FAMILIES, Kernel, family_of, find_family
+from ck_gen.errors import CkGenError, Location, counted
+from ck_gen.families import all_families, find_family
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.paths import StrPath, absolute, as_list
-from ck_gen.model import Found, Instance, Operation, Origin, Value
+from ck_gen.model import Found, Instance, Operation, Origin
 
 log = logging.getLogger(__name__)
-
-
-@attrs.frozen
-class Entry:
-    """One instance in a catalog."""
-
-    id: str
-    instance: Instance = attrs.field(repr=False)
-    origins: tuple[Origin, ...] = attrs.field(eq=False, repr=False)
-
-    @functools.cached_property
-    def name(self) -> str:
-        """A readable C++ identifier that ends in the id."""
-        return readable_name(self.instance, self.id)
-
-    @property
-    def values(self) -> dict[str, Value]:
-        """The template arguments by CK's parameter names."""
-        return self.instance.values
-
-    @property
-    def family(self) -> str | None:
-        family = family_of(self.instance.operation)
-        return family.family if family else None
-
-    @property
-    def kind(self) -> str:
-        """Its family, or else its operation."""
-        return self.family or self.instance.operation.short_name
-
-    @functools.cached_property
-    def typed(self) -> Kernel | None:
-        """The instance as an object of its family, if it has one."""
-        family = family_of(self.instance.operation)
-        try:
-            return family.from_instance(self.instance) if family else None
-        except CkGenError as error:
-            raise CkGenError(error.message, self.origins[0].location) from None
-
-    @property
-    def llvm_options(self) -> tuple[str, ...]:
-        return tuple(sorted({flag for origin in self.origins for flag in origin.flags}))
 
 
 @attrs.frozen(order=True)
@@ -84,7 +42,17 @@ class Context:
 
     @property
     def options(self) -> list[str]:
-        return [*(f"-I{d}" for d in self.include_dirs), *(f"-D{d}" for d in self.defines)]
+        folders = [f"-I{folder}" for folder in self.include_dirs]
+        return folders + [f"-D{define}" for define in self.defines]
+
+    def with_options(self, options: Iterable[str]) -> "Context":
+        """The context with the `-I` and `-D` options among these as well, each only once."""
+        unique = dict.fromkeys([*self.options, *options])
+        return attrs.evolve(
+            self,
+            include_dirs=tuple(option[2:] for option in unique if option.startswith("-I")),
+            defines=tuple(option[2:] for option in unique if option.startswith("-D")),
+        )
 
 
 @attrs.frozen(cache_hash=True)
@@ -165,18 +133,20 @@ class Catalog:
     def reject(self, reason: Callable[[Entry], str | None]) -> "Catalog":
         """Leave out each entry that `reason` has one for, and record it."""
         why = {entry.id: text for entry in self if (text := reason(entry))}
-        added = (Rejection(o.location, id_, why[id_]) for id_ in why for o in self[id_].origins)
+        added = [
+            Rejection(origin.location, id_, text)
+            for id_, text in why.items()
+            for origin in self[id_].origins
+        ]
         kept = self.keep(lambda entry: entry.id not in why)
         return attrs.evolve(kept, rejections=tuple(sorted([*self.rejections, *added])))
 
     def summary(self) -> str:
-        typed = sum(entry.family is not None for entry in self)
         unread = f"; files not read: {len(self.errors):,}" if self.errors else ""
-        instances = f"{len(self):,} instance{'s' * (len(self) != 1)}"
-        return f"{self.gpu.name}: {instances}, {typed:,} typed{unread}"
+        return f"{self.gpu.name}: {counted(len(self), 'instance')}{unread}"
 
     def accounts(self) -> str:
-        """What became of each sighting."""
+        """What became of each instance that was found."""
         found = len(self) + self.duplicates + len(self.rejections)
         return (
             f"found {found:,} = {len(self):,} kept + {self.duplicates:,} repeated + "
@@ -187,22 +157,22 @@ class Catalog:
 def collect(
     found: Iterable[Found], gpu: Gpu, context: Context, rejections: Iterable[Rejection] = ()
 ) -> Catalog:
-    """Each sighting ends up as an entry's first origin, a further origin, or a rejection."""
+    """All that was found ends up as an entry's first origin, a further one, or a rejection."""
     instances: dict[str, Instance] = {}
     origins: dict[str, list[Origin]] = {}
     rejected = list(rejections)
-    for sighting in found:
-        id_ = instance_id(sighting.instance)
-        if sighting.rejection:
-            rejected.append(Rejection(sighting.origin.location, id_, sighting.rejection))
+    for each in found:
+        id_ = instance_id(each.instance)
+        if each.rejection:
+            rejected.append(Rejection(each.origin.location, id_, each.rejection))
             continue
-        if instances.setdefault(id_, sighting.instance).values != sighting.instance.values:
+        if instances.setdefault(id_, each.instance).values != each.instance.values:
             message = f"this instance and another one, at {origins[id_][0].location}, differ"
-            raise CkGenError(f"{message} but share the id {id_}", sighting.origin.location)
-        origins.setdefault(id_, []).append(sighting.origin)
+            raise CkGenError(f"{message} but share the id {id_}", each.origin.location)
+        origins.setdefault(id_, []).append(each.origin)
     entries = [Entry(id_, instances[id_], tuple(sorted(origins[id_]))) for id_ in instances]
     for entry in entries:
-        entry.typed  # noqa: B018  (validates it)
+        entry.typed  # noqa: B018  (its family validates it)
     for operation in dict.fromkeys(entry.instance.operation for entry in entries):
         _warn_of_changes(operation)
     entries.sort(key=lambda entry: (entry.family is None, entry.name))
@@ -210,15 +180,20 @@ def collect(
 
 
 def _warn_of_changes(operation: Operation) -> None:
-    if unknown := unknown_parameters(operation):
-        names = ", ".join(parameter.name for parameter in unknown)
+    """Say where this CK's template is not the one that its family was written for."""
+    family = next((family for family in all_families() if family.matches(operation)), None)
+    if family is None:
+        return
+    known = family.field_names()
+    if missing := family.fields_missing_from(operation):
+        log.warning(
+            "in this CK, %s has no parameter for %s, so its instances can't be checked or ranked",
+            operation.short_name,
+            ", ".join(missing),
+        )
+    elif new := [p.name for p in operation.parameters if p.name not in known]:
         log.warning(
             "%s has parameters that are new to ck-gen, kept by name: %s",
             operation.short_name,
-            names,
-        )
-    if not family_of(operation) and any(f.matches(operation) for f in FAMILIES.values()):
-        log.warning(
-            "%s lacks parameters of its family in this CK, so its instances are untyped",
-            operation.short_name,
+            ", ".join(new),
         )

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.errors import Location
-from ck_gen.families.shared.xdl_rules import violations
 
 
 class Problem(NamedTuple):
@@ -23,5 +22,5 @@ def check(catalog: Catalog) -> list[Problem]:
         Problem(entry.origins[0].location, entry.id, *violation)
         for entry in catalog
         if entry.typed
-        for violation in violations(entry.typed, catalog.gpu)
+        for violation in entry.typed.violations(catalog.gpu)
     )

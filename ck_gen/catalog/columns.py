@@ -1,10 +1,10 @@
-"""The fields by which people choose among instances, for typed and untyped operations alike."""
+"""The fields by which people choose among instances, also of operations that have no family."""
 
 import functools
 import re
 
-from ck_gen.ck.names import brief
-from ck_gen.families import FAMILIES, family_of
+from ck_gen.ck.names import brief, without_fp8_kind
+from ck_gen.families import all_families, family_of
 from ck_gen.model import Instance, Operation
 
 # What other operations call a field, beside the names that the families know.
@@ -23,23 +23,31 @@ _OTHER_NAMES = {
     "scheduler": "LoopSched",
     "specialization": "ConvBackwardDataSpecialization ConvBackwardWeightSpecialization",
 }
+_LONGEST_NAME = 100
+_LONGEST_KIND = 44
 SUMMARY_FIELDS = ("dtype", "layout", "tile")
 HEADINGS = {"block_size": "block", "specialization": "conv"}
 
 
 @functools.cache
 def parameters_by_field() -> dict[str, list[str]]:
+    """Every name that CK's templates have for each field."""
     names: dict[str, list[str]] = {}
-    for family in FAMILIES.values():
+    for family in all_families():
         for field, parameter in family.parameter_names().items():
             names.setdefault(field, []).append(parameter)
-    return {field: known + _OTHER_NAMES.get(field, "").split() for field, known in names.items()}
+    for field, others in _OTHER_NAMES.items():
+        names[field] += others.split()
+    return names
 
 
 @functools.cache
 def field_of(parameter: str) -> str:
     """The field for one of CK's parameters, or else its own name."""
-    return next((f for f, names in parameters_by_field().items() if parameter in names), parameter)
+    for field, names in parameters_by_field().items():
+        if parameter in names:
+            return field
+    return parameter
 
 
 @functools.cache
@@ -49,6 +57,9 @@ def positions(operation: Operation) -> dict[str, int]:
     for field, names in parameters_by_field().items():
         if present := [name for name in names if name in found]:
             found[field] = found[present[0]]
+    if family := family_of(operation):
+        own = family.parameter_names().items()
+        found |= {field: found[name] for field, name in own if name in found}
     return found
 
 
@@ -69,7 +80,8 @@ def column(instance: Instance, field: str) -> str:
                 return "".join(layout[0] for layout in layouts).lower()
             return "/".join(filter(None, layouts))
         case "tile":
-            return "x".join(filter(None, (column(instance, f"{d}_per_block") for d in "mnk")))
+            sizes = [column(instance, f"{dimension}_per_block") for dimension in "mnk"]
+            return "x".join(filter(None, sizes))
         case "k_per_block" if {"K0PerBlock", "K1"} <= positions(instance.operation).keys():
             return str(int(column(instance, "K0PerBlock")) * int(column(instance, "K1")))
         case "c_vector":
@@ -82,7 +94,7 @@ def abbreviated(instance: Instance, field: str) -> str:
     text = column(instance, field)
     match field:
         case "dtype":
-            return re.sub("_fnuz|_ocp", "", text)  # the GPU decides which
+            return without_fp8_kind(text)
         case "layout" if text.count("/") == 2:
             return text.rpartition("/")[0]  # a convolution's output follows its input
         case "scheduler":
@@ -94,14 +106,16 @@ def abbreviated(instance: Instance, field: str) -> str:
     return text
 
 
-def readable_name(instance: Instance, id_: str, limit: int = 100) -> str:
+def readable_name(instance: Instance, id_: str) -> str:
     """A C++ identifier that tells what an instance is, and ends in its id."""
     family = family_of(instance.operation)
-    kind = family.family if family else instance.operation.short_name.removeprefix("Device")[:44]
+    template = instance.operation.short_name.removeprefix("Device")
+    kind = family.family if family else template[:_LONGEST_KIND]
     fields = ("dtype", "layout", "tile", "pipeline", "scheduler", "padding", "specialization")
     words = (column(instance, field) for field in fields)
     text = "_".join([kind, *(word for word in words if word != "Default")])
-    return f"{identifier(text)[: limit - len(id_) - 1].rstrip('_')}_{id_}"
+    room = _LONGEST_NAME - len(f"_{id_}")
+    return f"{identifier(text)[:room].rstrip('_')}_{id_}"
 
 
 def identifier(text: str) -> str:

@@ -4,7 +4,6 @@ import fnmatch
 import operator
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from ck_gen.catalog.columns import (
     HEADINGS,
@@ -14,19 +13,18 @@ from ck_gen.catalog.columns import (
     parameters_by_field,
     positions,
 )
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES, GEMM_LAYOUTS, brief
 from ck_gen.errors import UsageError, suggest
 from ck_gen.families import find_family
 from ck_gen.model import Operation
 
-if TYPE_CHECKING:
-    from ck_gen.catalog.catalog import Entry
-
 _CONDITION = re.compile(r"\s*(\w+)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _SAME_FLAG = {"true": "1", "false": "0", "1": "true", "0": "false"}
-_ABOUT_ENTRY: dict[str, Callable[["Entry"], list[str]]] = {
+_VALUES_SHOWN = 12
+_ABOUT_ENTRY: dict[str, Callable[[Entry], list[str]]] = {
     "id": lambda entry: [entry.id],
     "name": lambda entry: [entry.name],
     "family": lambda entry: [entry.family or ""],
@@ -51,22 +49,22 @@ class Condition:
         choices = [_normal(field, choice.strip(), gpu) for choice in self._wanted.split(",")]
         self._pattern = re.compile("|".join(map(fnmatch.translate, choices)), re.IGNORECASE)
 
-    def holds(self, entry: "Entry") -> bool:
+    def holds(self, entry: Entry) -> bool:
         texts = self._texts(entry)
         if compare := _COMPARISONS.get(self._relation):
             return any(text.isdecimal() and compare(int(text), int(self._wanted)) for text in texts)
         texts += [_SAME_FLAG[text] for text in texts if text in _SAME_FLAG]
-        return any(map(self._pattern.match, texts)) != (self._relation == "!=")
+        matches = any(self._pattern.match(text) for text in texts)
+        return not matches if self._relation == "!=" else matches
 
-    def hint(self, entries: Iterable["Entry"]) -> str:
+    def hint(self, entries: Iterable[Entry]) -> str:
+        """The end of a message, with the values that these entries have."""
         present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
-        return (
-            f"; {self._field} is {', '.join(present[:12])}{', ...' * (len(present) > 12)}"
-            if present
-            else ""
-        )
+        if len(present) > _VALUES_SHOWN:
+            present[_VALUES_SHOWN:] = ["..."]
+        return f"; {self._field} is {', '.join(present)}" if present else ""
 
-    def _texts(self, entry: "Entry") -> list[str]:
+    def _texts(self, entry: Entry) -> list[str]:
         """The field's values, or its one value both in full and as a table shows it."""
         if self._field in _ABOUT_ENTRY:
             return _ABOUT_ENTRY[self._field](entry)
@@ -77,24 +75,27 @@ def _normal(field: str, choice: str, gpu: Gpu) -> str:
     """A wanted value in the spelling that `column` uses."""
     if field == "family" and choice and "*" not in choice:
         return find_family(choice).family
-    if field.lower().endswith(("type", "typea", "typeb")):
-        return "/".join(data_type(name, gpu) for name in choice.split("/"))
-    return choice if field in _ABOUT_ENTRY else brief(GEMM_LAYOUTS.short(choice) or choice)
+    if field in _ABOUT_ENTRY:
+        return choice
+    return "/".join(short_value(name, gpu) for name in choice.split("/"))
 
 
-def data_type(name: str, gpu: Gpu) -> str:
-    """The short name of a data type, where plain `f8` means this GPU's."""
+def short_value(name: str, gpu: Gpu) -> str:
+    """A value in any spelling as `column` writes it. Plain `f8` means this GPU's."""
     name = name.removeprefix("torch.")
     own = {"f8": f"f8_{gpu.fp8}", "fp8": f"f8_{gpu.fp8}", "bf8": f"bf8_{gpu.fp8}"}
-    return own.get(name.lower()) or brief(DATA_TYPES.short(name) or name)
+    return own.get(name.lower()) or brief(
+        DATA_TYPES.short(name) or GEMM_LAYOUTS.short(name) or name
+    )
 
 
-def shorthand(dtype: str | None, layout: str | None) -> list[str]:
-    """The conditions for a type of A and B, whatever C's, and a layout that may name only A's."""
+def dtype_and_layout_conditions(dtypes: str | None, layouts: str | None) -> list[str]:
+    """The conditions that `--dtype` and `--layout` stand for."""
     conditions = []
-    if dtype:
-        choices = (t if "/" in t else f"{t},{t}/{t}/*" for t in dtype.split(","))
+    if dtypes:  # one type names that of A and B, whatever C's is
+        choices = [name if "/" in name else f"{name},{name}/{name}/*" for name in dtypes.split(",")]
         conditions.append(f"dtype={','.join(choices)}")
-    if layout:
-        conditions.append(f"layout={','.join(f'{name},{name}/*' for name in layout.split(','))}")
+    if layouts:  # a convolution's layout may name only its input's
+        choices = [f"{name},{name}/*" for name in layouts.split(",")]
+        conditions.append(f"layout={','.join(choices)}")
     return conditions

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import attrs
 import msgspec
 
-from ck_gen.catalog.catalog import Catalog, Context, Entry, Rejection
+from ck_gen.catalog.catalog import Catalog, Context, Rejection
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.errors import CkGenError, Location, errors_at
@@ -46,7 +47,8 @@ def dumps(catalog: Catalog) -> str:
             "operations": [operation.to_json() for operation in operations],
             "instances": [_entry_json(entry) for entry in catalog],
             "rejections": [
-                {**r.location._asdict(), "id": r.id, "reason": r.reason} for r in catalog.rejections
+                {**each.location._asdict(), "id": each.id, "reason": each.reason}
+                for each in catalog.rejections
             ],
         }
     )

@@ -22,7 +22,7 @@ class Vocabulary(NamedTuple):
         if name in self.names:
             return name
         for short, full in self.names.items():
-            if name.lower() == short.lower() or name == full or full.endswith(f"::{name}"):
+            if name.lower() == short.lower() or f"::{full}".endswith(f"::{name}"):
                 return short
         if name.lower() in self.synonyms:
             return self.synonyms[name.lower()]
@@ -60,23 +60,32 @@ DATA_TYPES = Vocabulary(
     {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
     | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"},
 )
-BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5} | dict.fromkeys(
-    ("f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp", "i8", "u8"), 1
-)
+FP8_TYPES = frozenset({"f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp"})
+_BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5}
+
+
+def without_fp8_kind(text: str) -> str:
+    """`f8` for `f8_fnuz` and `f8_ocp`, where the GPU is known and decides between them."""
+    return re.sub("_fnuz|_ocp", "", text)
+
+
+def bytes_of(dtype: str) -> float:
+    """The size of an element. A type that ck-gen doesn't know counts as one byte."""
+    return _BYTES.get(dtype, 1)
+
+
 GEMM_LAYOUTS = Vocabulary(
     "matrix layout",
     {"Row": "ck::tensor_layout::gemm::RowMajor", "Col": "ck::tensor_layout::gemm::ColumnMajor"},
 )
-_SPATIAL = {"W": "X", "HW": "YX", "DHW": "ZYX"}
 CONV_LAYOUTS = Vocabulary(
     "convolution layout",
     _members(
         "ck::tensor_layout::convolution",
-        "G_K G_C "
-        + " ".join(
-            f"GN{s}C N{s}GC NGC{s} G_N{s}_C GN{s}K N{s}GK NGK{s} G_N{s}_K GK{f}C GKC{f} K{f}GC"
-            for s, f in _SPATIAL.items()
-        ),
+        """G_K G_C
+        GNWC NWGC NGCW G_NW_C GNWK NWGK NGKW G_NW_K GKXC GKCX KXGC
+        GNHWC NHWGC NGCHW G_NHW_C GNHWK NHWGK NGKHW G_NHW_K GKYXC GKCYX KYXGC
+        GNDHWC NDHWGC NGCDHW G_NDHW_C GNDHWK NDHWGK NGKDHW G_NDHW_K GKZYXC GKCZYX KZYXGC""",
     ),
 )
 ELEMENTWISE = Vocabulary(
@@ -117,5 +126,6 @@ def brief(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, tuple):
-        return ("x" if value and isinstance(value[0], int) else "+").join(map(brief, value))
+        is_sequence = value and isinstance(value[0], int)
+        return ("x" if is_sequence else "+").join(map(brief, value))
     return _SHORT.get(str(value)) or re.sub(r"\bck::(\w+::)*", "", str(value))

@@ -1,15 +1,14 @@
 """diff and trace."""
 
 import sys
-from pathlib import Path
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import Selection, format_option, selecting_from
+from ck_gen.cli.options import format_option, selecting_from
+from ck_gen.commands.selection import Selection
 
-_PARTS_OF_A_TREE = ("include/ck/ck.hpp", "library/src", "projects/composablekernel")
 _rows_option = click.option("--rows", "all_rows", is_flag=True, help="Show every row.")
 _format_option = format_option("text", "csv", "json")
 
@@ -29,48 +28,14 @@ def diff(
     selection: Selection, new_arch: str | None, format_: str, all_rows: bool, fail_on: list[str]
 ) -> None:
     """Compare two CK trees, GPUs, manifests or sources."""
+    from ck_gen.commands.diff import diff_sides, has_any
     from ck_gen.report.differences import document
 
-    if selection.tuned:
-        raise click.UsageError("diff compares instances, not tuned tables.")
-    old, new = selection.sources
-    sides = [_side(selection, old), _side(selection._replace(arch=new_arch or selection.arch), new)]
-    # A tree has no GPU of its own, so beside a manifest it takes that one's.
-    first, second = sorted(range(2), key=lambda side: not _is_manifest(sides[side]))
-    catalogs = {first: sides[first].load()}
-    if not (sides[second].arch or _is_manifest(sides[second])) and _is_manifest(sides[first]):
-        sides[second] = sides[second]._replace(arch=catalogs[first].gpu.name)
-    catalogs[second] = sides[second].load()
-    difference = ck_gen.diff(catalogs[0], catalogs[1])
+    difference = diff_sides(selection, new_arch)
     output(document(difference).render(format_, all_rows=all_rows, width=terminal_width()))
     if difference.lost:
         note(f"ck-gen: warning: types and layouts left without an instance: {len(difference.lost)}")
-    is_loss = "removed" in fail_on and difference.lost
-    sys.exit(bool(is_loss or any(getattr(difference, kind) for kind in fail_on)))
-
-
-def _is_manifest(side: Selection) -> bool:
-    from ck_gen.loading.loader import is_manifest
-
-    return any(map(is_manifest, map(Path, side.sources)))
-
-
-def _side(selection: Selection, name: str) -> Selection:
-    # An id that one side lacks is a difference, not an error.
-    ids = [f"{id_.rpartition('_')[2]}*" for group in selection.ids for id_ in group.split(",")]
-    selection = selection._replace(
-        ids=(), where=(*selection.where, *[f"id={','.join(ids)}"] * bool(ids))
-    )
-    path = Path(name)
-    if name.startswith("gfx") and not path.suffix and not path.exists():
-        if selection.arch:
-            raise click.UsageError(f"{name} names its GPU, so it takes no --arch or --new-arch.")
-        return selection._replace(sources=(), arch=name)
-    if any((path / part).exists() for part in _PARTS_OF_A_TREE):
-        return selection._replace(sources=(), ck=name)
-    folders = [f"folder={','.join(selection.folders)}"] if selection.folders else []
-    where = (*selection.where, *folders)
-    return selection._replace(sources=(str(path),), folders=(), all_folders=False, where=where)
+    sys.exit(has_any(difference, fail_on))
 
 
 @main.command()

@@ -3,42 +3,26 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output
-from ck_gen.cli.options import Selection, format_option, selecting
+from ck_gen.cli.options import format_option, selecting
+from ck_gen.commands.selection import Selection
 
 
 @main.command()
 @selecting
 def check(selection: Selection) -> None:
     """Find instances that won't compile, or faults in a tuned table."""
-    if selection.tuned:
-        _check_table(selection, selection.tuned)
-    catalog = selection.load(keep_going=True)
-    problems = ck_gen.check(catalog)
-    output("".join(f"{problem}\n" for problem in problems))
-    note(f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken")
-    sys.exit(bool(problems or catalog.errors))
+    from ck_gen.commands.check import check_selection
 
-
-def _check_table(selection: Selection, table: str) -> NoReturn:
-    from ck_gen.workload.tuned import gpus_in
-
-    whole = selection._replace(
-        tuned=None, shapes=None, dtype=None, layout=None, family=(), where=(), ids=()
-    )
-    problems = [
-        problem
-        for arch in ([selection.arch] if selection.arch else gpus_in(table))
-        for problem in ck_gen.check_tuned(table, whole._replace(arch=arch).load())
-    ]
-    output("".join(f"{problem}\n" for problem in sorted(problems)))
-    note(f"{table}: {len(problems):,} faulty row{'s' * (len(problems) != 1)}")
-    sys.exit(bool(problems))
+    findings = check_selection(selection)
+    output("".join(f"{problem}\n" for problem in findings.problems))
+    note(findings.summary)
+    sys.exit(not findings.ok)
 
 
 @main.command("compile")

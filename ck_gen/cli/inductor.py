@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import ck_gen
+from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.cli.app import main, note, output
 from ck_gen.cli.options import (
     SHAPES_OPTIONS,
@@ -27,7 +28,10 @@ To use it under torch.compile(mode="max-autotune"):
 @main.command()
 @ck_option
 @click.option(
-    "--arch", multiple=True, metavar="GPU", help="A GPU; may be repeated.  [default: gfx942]"
+    "--arch",
+    multiple=True,
+    metavar="GPU",
+    help=f"A GPU; may be repeated.  [default: {DEFAULT_ARCH}]",
 )
 @click.option(
     "--pool",

@@ -1,13 +1,13 @@
 """fetch, list, show and generate."""
 
-import os
 import sys
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import Selection, format_option, output_option, selecting
+from ck_gen.cli.options import format_option, output_option, selecting
+from ck_gen.commands.selection import Selection
 
 
 @main.command()
@@ -46,15 +46,6 @@ def show(id_: str, selection: Selection) -> None:
 )
 def generate(selection: Selection, folder: str, dep_target: str) -> None:
     """Write the instances as a C++ library."""
-    from ck_gen.io.stamp import Stamp
+    from ck_gen.commands.generate import generate_if_stale
 
-    stamp = Stamp(["generate", selection, folder, dep_target])
-    if summary := stamp.summary_if_current():
-        note(f"{summary}\n{folder} is up to date")
-        return
-    catalog, tuned = selection.load_with_table()
-    written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
-    ck = selection.ck or os.environ.get("CK_DIR", ".")
-    named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
-    stamp.record(catalog.summary(), written.fingerprints, named)
-    note(f"{catalog.summary()}\n{written}")
+    note(generate_if_stale(selection, folder, dep_target))

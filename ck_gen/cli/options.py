@@ -2,15 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import click
 
-import ck_gen
-from ck_gen.cli.app import note
-
-if TYPE_CHECKING:
-    from ck_gen import Catalog, TunedTable
+from ck_gen.ck import DEFAULT_ARCH
+from ck_gen.commands.selection import Selection
+from ck_gen.families import FAMILY_NAMES
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -45,11 +43,11 @@ SHAPES_OPTIONS = (
 )
 _SELECTION = (
     ck_option,
-    click.option("--arch", metavar="GPU", help="The GPU.  [default: gfx942]"),
+    click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]"),
     click.option(
         "--family",
         multiple=True,
-        type=click.Choice(["universal_gemm", "batched_gemm", "grouped_conv_fwd"]),
+        type=click.Choice(FAMILY_NAMES),
         help="Only this family.",
     ),
     click.option(
@@ -75,67 +73,13 @@ _SELECTION = (
 _NEEDS = {"top": "shapes", "compute_units": "shapes", "keep_spilling": "report"}
 
 
-class Selection(NamedTuple):
-    sources: tuple[str, ...]
-    ck: str | None
-    arch: str | None
-    family: tuple[str, ...]
-    folders: tuple[str, ...]
-    all_folders: bool
-    where: tuple[str, ...]
-    ids: tuple[str, ...]
-    include_dirs: tuple[str, ...]
-    defines: tuple[str, ...]
-    report: str | None
-    keep_spilling: bool
-    dtype: str | None
-    layout: str | None
-    shapes: str | None
-    top: int
-    compute_units: int | None
-    tuned: str | None
-
-    @property
-    def other_files(self) -> list[str]:
-        return [file for file in (self.report, self.shapes, self.tuned) if file]
-
-    def load(self, *, keep_going: bool = False) -> "Catalog":
-        return self.load_with_table(keep_going=keep_going)[0]
-
-    def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
-        from ck_gen.catalog.filters import shorthand
-        from ck_gen.workload.tuned import only_gpu
-
-        # The small files first, so that a fault in one shows at once.
-        shapes = ck_gen.read_shapes(self.shapes) if self.shapes else None
-        report = ck_gen.CompileReport.read(self.report) if self.report else None
-        catalog = ck_gen.load(
-            *self.sources,
-            ck=self.ck,
-            arch=self.arch or (only_gpu(self.tuned) if self.tuned else None),
-            folders=self.folders,
-            all_folders=self.all_folders,
-            include_dirs=self.include_dirs,
-            defines=self.defines,
-            keep_going=keep_going,
-        ).depending_on(*self.other_files)
-        for error in catalog.errors:
-            note(error.report())
-        if report:
-            catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)
-        note(catalog.accounts())
-        table = ck_gen.load_tuned(self.tuned, catalog) if self.tuned else None
-        ids = [id_ for group in self.ids for id_ in group.split(",")]
-        where = [*shorthand(self.dtype, self.layout), *self.where]
-        catalog = catalog.select(ids=table.ids if table else None)
-        catalog = catalog.select(*where, family=self.family or None, ids=ids or None)
-        if shapes:
-            catalog = ck_gen.for_shapes(catalog, shapes, self.top, compute_units=self.compute_units)
-        return catalog, table
-
-
 def with_options(options: Sequence[Decorator]) -> Decorator:
-    return lambda command: functools.reduce(lambda c, option: option(c), options[::-1], command)
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def selecting_from(sources: Decorator) -> Decorator:
@@ -146,7 +90,7 @@ def selecting_from(sources: Decorator) -> Decorator:
         def with_selection(**options: Any) -> None:
             selection = Selection(**{name: options.pop(name) for name in Selection._fields})
             require_companions()
-            command(selection=_with_table_from_sources(selection), **options)
+            command(selection=selection.with_table_from_sources(), **options)
 
         return with_options([sources, *_SELECTION])(with_selection)
 
@@ -157,21 +101,12 @@ selecting = selecting_from(click.argument("sources", nargs=-1, metavar="[SOURCE]
 
 
 def require_companions() -> None:
+    """Refuse an option that does nothing without another one, such as `--top` alone."""
     context = click.get_current_context()
     for name, needed in _NEEDS.items():
         is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
         if is_given and not context.params[needed]:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
-
-
-def _with_table_from_sources(selection: Selection) -> Selection:
-    from ck_gen.io.paths import TABLE_SUFFIXES
-
-    tables = [name for name in selection.sources if name.lower().endswith(TABLE_SUFFIXES)]
-    if len(tables) + bool(selection.tuned) > 1:
-        raise click.UsageError("Name one tuned table at a time.")
-    sources = tuple(name for name in selection.sources if name not in tables)
-    return selection._replace(sources=sources, tuned=tables[0]) if tables else selection
 
 
 def format_option(*choices: str) -> Decorator:

@@ -6,7 +6,8 @@ import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import Selection, format_option, selecting
+from ck_gen.cli.options import format_option, selecting
+from ck_gen.commands.selection import Selection
 
 
 @main.command()
@@ -15,7 +16,7 @@ from ck_gen.cli.options import Selection, format_option, selecting
 @click.option("--explain", is_flag=True, help="Also say why each other instance can't run a shape.")
 def select(selection: Selection, format_: str, explain: bool) -> None:
     """Rank the instances that can run each of --shapes."""
-    from ck_gen.report.ranked import Selected
+    from ck_gen.report.ranked import RankingReport
 
     if not selection.shapes:
         raise click.UsageError("Missing option '--shapes'.")
@@ -23,7 +24,7 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     catalog = selection._replace(shapes=None).load()
     top, units = selection.top, selection.compute_units
     ranking = ck_gen.rank(catalog, shapes, top, compute_units=units)
-    output(Selected(catalog, ranking, explain=explain).text(format_, terminal_width()))
+    output(RankingReport(catalog, ranking, explain=explain).text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
     for shape, _, why in unserved:
         note(f"{selection.shapes}: no instance can run {shape}: {why}")

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import attrs
 
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import field_of
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.ck.names import brief
 from ck_gen.compare.declarations import Alignment, Meaning, ParameterChange, counterparts

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.columns import HEADINGS, abbreviated
+from ck_gen.catalog.entry import Entry
 from ck_gen.compare.difference import Change, Difference
 
 _FIELDS = ("dtype", "layout", "tile", "pipeline", "scheduler", "padding", "specialization")

@@ -8,7 +8,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.tree import CkTree
 from ck_gen.compile import cluster as on_cluster

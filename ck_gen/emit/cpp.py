@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ck_gen.catalog.catalog import Entry
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.catalog import manifest
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import column, identifier
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.dispatch import dispatch_header
@@ -28,7 +29,7 @@ REGISTRY = "src/registry.cpp"
 class Factory(NamedTuple):
     name: str
     interface: str
-    count_: int
+    size: int
 
 
 def generate(
@@ -66,15 +67,18 @@ def library_files(
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
     dispatch = {DISPATCH: dispatch_header(tuned.within(catalog))} if tuned else {}
+    type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
     return {
         **dispatch,
         **{part.path: cpp.instance_source(part.entries) for part in shards},
-        REGISTRY: render("library/registry.cpp", entries=sorted(catalog, key=lambda e: e.id)),
+        REGISTRY: render(
+            "library/registry.cpp", entries=sorted(catalog, key=lambda entry: entry.id)
+        ),
         "include/ck/config.h": cpp.config_header([catalog.gpu]),
         "include/ck_gen/registry.hpp": render("library/registry.hpp"),
         "include/ck_gen/instances.hpp": render(
             "library/instances.hpp",
-            headers=interfaces + [h for h in cpp.headers(catalog) if h in argument_headers],
+            headers=interfaces + type_headers,
             factories=_factories(catalog),
         ),
         "CMakeLists.txt": render(

@@ -2,7 +2,8 @@
 
 import re
 
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.errors import CkGenError

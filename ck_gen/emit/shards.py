@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.columns import identifier
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.ids import ID_LENGTH
 from ck_gen.io.digests import digest_of
 

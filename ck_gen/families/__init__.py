@@ -1,31 +1,49 @@
-"""Typed, validated views of the instances of three operations."""
+"""Families: what ck-gen knows about one of CK's templates beyond its parameters.
+
+Each module in this folder defines one family, and bears its name. Nothing else lists them.
+"""
 
 import functools
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
 
-from ck_gen.errors import UsageError, suggest
-from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
-from ck_gen.model import Operation
+from ck_gen.errors import CkGenError, UsageError, suggest
 
-Kernel = UniversalGemm | BatchedGemm | GroupedConvFwd
-FAMILIES: dict[str, type[Kernel]] = {
-    UniversalGemm.family: UniversalGemm,
-    BatchedGemm.family: BatchedGemm,
-    GroupedConvFwd.family: GroupedConvFwd,
-}
+if TYPE_CHECKING:  # `--help` needs only the names, so the families load on first use
+    from ck_gen.families.shared.family import Family
+    from ck_gen.model import Operation
+
+# The columns of `list --format csv` follow the families' fields, so the oldest families stay first.
+_OLDEST = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")
+_MODULES = sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
+FAMILY_NAMES = tuple(dict.fromkeys([*_OLDEST, *_MODULES]))
 
 
 @functools.cache
-def family_of(operation: Operation) -> type[Kernel] | None:
-    """The family that can view an operation's instances without loss."""
-    declared = {parameter.name for parameter in operation.parameters}
-    for family in FAMILIES.values():
-        needed = set(family.parameter_names().values()).difference(family.later_added)
-        if family.matches(operation) and needed <= declared:
+def find_family(name: str) -> "type[Family]":
+    from ck_gen.families.shared.family import Family
+
+    if name not in FAMILY_NAMES:
+        raise UsageError(f"unknown family '{name}'{suggest(name, FAMILY_NAMES)}")
+    module = importlib.import_module(f"{__name__}.{name}")
+    for member in vars(module).values():
+        is_family = isinstance(member, type) and issubclass(member, Family)
+        if is_family and vars(member).get("family") == name:
+            member.check_definition()
+            family: type[Family] = member
+            return family
+    raise CkGenError(f'{module.__file__} defines no class with family = "{name}"')
+
+
+def all_families() -> "list[type[Family]]":
+    return [find_family(name) for name in FAMILY_NAMES]
+
+
+@functools.cache
+def family_of(operation: "Operation") -> "type[Family] | None":
+    """The family that can hold an operation's instances without loss."""
+    for family in all_families():
+        if family.matches(operation) and not family.fields_missing_from(operation):
             return family
     return None
-
-
-def find_family(name: str) -> type[Kernel]:
-    if name not in FAMILIES:
-        raise UsageError(f"unknown family '{name}'{suggest(name, FAMILIES)}")
-    return FAMILIES[name]

@@ -6,115 +6,125 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ck_gen.families import Kernel
-from ck_gen.families.shared.xdl import BatchedGemm, Gemm, UniversalGemm
+from ck_gen.ck.names import FP8_TYPES
+from ck_gen.families.shared.fields import DTYPE
+from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.inductor.targets import TARGETS, as_batched
 
 _PLAIN_TYPES = ("f16", "bf16", "f32")
+# A small, a middling and a large tile, as M and N.
+_TILES_FOR_ODD_SIZES = ((16, 64), (64, 64), (128, 128))
 
 
 class Candidate(NamedTuple):
-    kernel: Kernel
-    parent: Kernel | None = None
+    kernel: XdlV3
+    parent: XdlV3 | None = None
     """The row of CK that it was derived from."""
     rules: tuple[str, ...] = ()
 
-    def derived(self, kernel: Kernel, rule: str) -> "Candidate":
+    def allows(self, rule: str) -> bool:
+        return rule in TARGETS[self.kernel.family].derivations
+
+    def derived(self, kernel: XdlV3, rule: str) -> "Candidate":
         return Candidate(kernel, self.parent or self.kernel, (*self.rules, rule))
 
 
-def problem(kernel: Kernel) -> tuple[object, ...]:
-    """What Inductor matches exactly."""
-    fields = (f"{x}_{what}" for what in ("dtype", "layout") for x in "abc")
-    return kernel.family, *(getattr(kernel, field) for field in fields)
+class Signature(NamedTuple):
+    """What Inductor matches exactly between a problem and an op."""
+
+    family: str
+    dtypes: tuple[str, str, str]
+    layouts: tuple[str, str, str]
+
+    @classmethod
+    def of(cls, kernel: XdlV3) -> "Signature":
+        dtypes = kernel.a_dtype, kernel.b_dtype, kernel.c_dtype
+        return cls(kernel.family, dtypes, (kernel.a_layout, kernel.b_layout, kernel.c_layout))
 
 
-def _retyped(kernel: Kernel, old: str, new: str) -> dict[str, Any]:
-    fields = (name for name in kernel.parameter_names() if name.endswith("_dtype"))
-    return {field: new for field in fields if getattr(kernel, field) == old}
+def _retyped(kernel: XdlV3, old: str, new: str) -> dict[str, Any]:
+    return {field: new for field in kernel.fields_of(DTYPE) if getattr(kernel, field) == old}
 
 
-def f16_from_bf16(kernel: Kernel) -> Kernel | None:
+def _has_plain_inputs(kernel: XdlV3) -> bool:
+    return kernel.a_dtype == kernel.b_dtype and kernel.a_dtype in _PLAIN_TYPES
+
+
+def _f16_from_bf16(kernel: XdlV3) -> XdlV3 | None:
     """Both take two bytes, and their matrix instructions have the same shapes."""
     if kernel.c_dtype != "bf16":
         return None
     changes = _retyped(kernel, "bf16", "f16")
-    if "f8" in kernel.a_dtype:
+    if kernel.a_dtype in FP8_TYPES:
         # The sum is shuffled before it is scaled, when it is far beyond the range of f16.
         changes["shuffle_dtype"] = "f32"
     return attrs.evolve(kernel, **changes)
 
 
-def f32_from_bf16(k: Kernel) -> Kernel | None:
+def _f32_from_bf16(kernel: XdlV3) -> XdlV3 | None:
     """With half as much of K, and vectors of at most 16 bytes, every tile keeps its bytes."""
-    if (
-        not isinstance(k, UniversalGemm)
-        or {k.a_dtype, k.b_dtype} != {"bf16"}
-        or min(k.ak1, k.bk1) < 4
-    ):
+    if {kernel.a_dtype, kernel.b_dtype} != {"bf16"} or min(kernel.ak1, kernel.bk1) < 4:
         return None
-    halved = {"k_per_block": k.k_per_block // 2, "ak1": k.ak1 // 2, "bk1": k.bk1 // 2}
-    vectors = {"c_vector": min(k.c_vector, 4)}
-    for x in "ab":
-        k1 = halved[f"{x}k1"]
-        along_k = getattr(k, f"{x}_vector_dim") == 2
-        vectors[f"{x}_vector"] = min(getattr(k, f"{x}_vector"), k1 if along_k else 4)
-        vectors[f"{x}_lds_vector"] = min(getattr(k, f"{x}_lds_vector"), k1)
-    return k.vary(**_retyped(k, "bf16", "f32"), **halved, **vectors)
+    ak1, bk1 = kernel.ak1 // 2, kernel.bk1 // 2
+    return kernel.vary(
+        **_retyped(kernel, "bf16", "f32"),
+        k_per_block=kernel.k_per_block // 2,
+        ak1=ak1,
+        bk1=bk1,
+        a_vector=min(kernel.a_vector, ak1 if kernel.a_vector_dim == 2 else 4),
+        b_vector=min(kernel.b_vector, bk1 if kernel.b_vector_dim == 2 else 4),
+        c_vector=min(kernel.c_vector, 4),
+        a_lds_vector=min(kernel.a_lds_vector, ak1),
+        b_lds_vector=min(kernel.b_lds_vector, bk1),
+    )
 
 
-def batched_from_universal(kernel: Kernel) -> Kernel | None:
-    """Inductor runs both on one grid-level kernel, so their parameters mean the same."""
-    is_plain = kernel.a_dtype == kernel.b_dtype and kernel.a_dtype in _PLAIN_TYPES
-    return as_batched(kernel) if isinstance(kernel, UniversalGemm) and is_plain else None
+def _batched_from_universal(kernel: XdlV3) -> XdlV3 | None:
+    """Inductor runs both on one `Gridwise` template, so their parameters mean the same."""
+    return as_batched(kernel) if _has_plain_inputs(kernel) else None
 
 
-def as_batched(kernel: UniversalGemm) -> BatchedGemm:
-    shared = BatchedGemm.parameter_names().keys() & kernel.parameter_names()
-    return BatchedGemm(**{f: getattr(kernel, f) for f in shared}, c_vectors=(kernel.c_vector,))
-
-
-# Each fills only the problems that nothing before it serves.
-_FILLERS: dict[str, Callable[[Kernel], Kernel | None]] = {
-    "f16-from-bf16": f16_from_bf16,
-    "f32-from-bf16": f32_from_bf16,
-    "batched-from-universal": batched_from_universal,
+# Each fills only the types and layouts that nothing before it serves.
+_GAP_FILLERS: dict[str, Callable[[XdlV3], XdlV3 | None]] = {
+    "f16-from-bf16": _f16_from_bf16,
+    "f32-from-bf16": _f32_from_bf16,
+    "batched-from-universal": _batched_from_universal,
 }
 
 
-def derive(rows: Iterable[Kernel], is_sound: Callable[[Kernel], bool]) -> list[Candidate]:
+def derive(rows: Iterable[XdlV3], is_sound: Callable[[XdlV3], bool]) -> list[Candidate]:
     """The rows, and the sound instances that the rules derive from them."""
     pool = [Candidate(kernel) for kernel in rows]
-    for name, rule in _FILLERS.items():
-        served = {problem(candidate.kernel) for candidate in pool}
-        pool += [
-            candidate.derived(kernel, name)
-            for candidate in pool
-            if (kernel := rule(candidate.kernel))
-            and problem(kernel) not in served
-            and is_sound(kernel)
-        ]
-    return pool + [narrow for narrow in _narrow_variants(pool) if is_sound(narrow.kernel)]
+    for name, fill in _GAP_FILLERS.items():
+        served = {Signature.of(candidate.kernel) for candidate in pool}
+        for parent in [candidate for candidate in pool if candidate.allows(name)]:
+            kernel = fill(parent.kernel)
+            if kernel and Signature.of(kernel) not in served and is_sound(kernel):
+                pool.append(parent.derived(kernel, name))
+    return pool + [scalar for scalar in _scalar_variants(pool) if is_sound(scalar.kernel)]
 
 
-def _narrow_variants(pool: list[Candidate]) -> Iterator[Candidate]:
-    """For odd sizes: a small, a middling and a large padded tile, with scalar accesses."""
-    by_problem: dict[object, dict[tuple[int, int], Candidate]] = defaultdict(dict)
-    # Only v1 runs with any number of K loops.
-    for candidate in sorted(pool, key=lambda c: (c.kernel.pipeline, c.kernel.k_per_block)):
-        k = candidate.kernel
-        if (
-            isinstance(k, Gemm)
-            and k.padding == "MNKPadding"
-            and k.a_dtype == k.b_dtype in _PLAIN_TYPES
-        ):
-            by_problem[problem(k)].setdefault((k.m_per_block, k.n_per_block), candidate)
-    for by_tile in by_problem.values():
-        for size in (16, 64, 128):
-            parent = by_tile[
-                min(by_tile, key=lambda t: (abs(t[0] - size) + abs(t[1] - max(size, 64)), t))
-            ]
-            k = parent.kernel
-            output = {"c_vectors": (1,)} if isinstance(k, BatchedGemm) else {"c_vector": 1}
-            odd_n = k.vary(**output, b_vector=1 if k.b_layout == "Row" else k.b_vector)
-            yield parent.derived(odd_n, "scalar-n")
-            yield parent.derived(odd_n.vary(a_vector=1, b_vector=1), "scalar-mnk")
+def _scalar_variants(pool: list[Candidate]) -> Iterator[Candidate]:
+    """For odd sizes: padded tiles that access one element at a time."""
+    parents = [c for c in pool if c.allows("scalar-n") and _has_plain_inputs(c.kernel)]
+    for parent in _few_padded_tiles(parents):
+        odd_n = parent.kernel.with_c_vector(1)
+        if odd_n.b_layout == "Row":
+            odd_n = odd_n.vary(b_vector=1)
+        yield parent.derived(odd_n, "scalar-n")
+        yield parent.derived(odd_n.vary(a_vector=1, b_vector=1), "scalar-mnk")
+
+
+def _few_padded_tiles(candidates: list[Candidate]) -> Iterator[Candidate]:
+    """For each type and layout, the fully padded ones nearest to `_TILES_FOR_ODD_SIZES`."""
+    tiles: dict[Signature, dict[tuple[int, int], Candidate]] = defaultdict(dict)
+    # The earliest pipeline wins, since only v1 runs with any number of steps along K.
+    for candidate in sorted(candidates, key=lambda c: (c.kernel.pipeline, c.kernel.k_per_block)):
+        kernel = candidate.kernel
+        if kernel.padding == "MNKPadding":
+            tile = kernel.m_per_block, kernel.n_per_block
+            tiles[Signature.of(kernel)].setdefault(tile, candidate)
+    for by_tile in tiles.values():
+        for wanted_m, wanted_n in _TILES_FOR_ODD_SIZES:
+            _, nearest = min((abs(m - wanted_m) + abs(n - wanted_n), (m, n)) for m, n in by_tile)
+            yield by_tile[nearest]

@@ -1,152 +1,131 @@
-"""Kernels in Inductor's terms: its field names, and the C++ names that its sources define."""
+"""Instances in Inductor's terms: its field names, and the C++ names that its sources define."""
 
 import dataclasses
-from typing import Any, NamedTuple
-
-import attrs
+import functools
+from collections.abc import Collection
+from typing import Any
 
 from ck_gen.errors import CkGenError
-from ck_gen.families import Kernel
-from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
-from ck_gen.inductor.ck4inductor import _op
-from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmOperation
-from ck_gen.inductor.ck4inductor.grouped_conv_fwd.op import CKGroupedConvFwdOp
-from ck_gen.inductor.ck4inductor.universal_gemm.op import CKGemmOperation
-from ck_gen.inductor.derive import as_batched
+from ck_gen.families.shared.fields import (
+    CONV_LAYOUT,
+    DTYPE,
+    ELEMENTWISE_OP,
+    MATRIX_LAYOUT,
+    FieldKind,
+)
+from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.inductor.targets import TARGETS, Target
 from ck_gen.model import Operation
 from ck_gen.spelling import spell
 
-_TYPES = {name: name.upper() for name in ("f16", "bf16", "f32", "tf32")} | {
-    f"{name}_{kind}": name.upper() for name in ("f8", "bf8") for kind in ("fnuz", "ocp")
+_TYPES = {
+    "f16": "F16",
+    "bf16": "BF16",
+    "f32": "F32",
+    "tf32": "TF32",
+    "f8_fnuz": "F8",
+    "f8_ocp": "F8",
+    "bf8_fnuz": "BF8",
+    "bf8_ocp": "BF8",
 }
-_LAYOUTS = ("Row", "Col", "NHWGC", "GKYXC", "NHWGK", "NGCHW", "GKCYX", "NGKHW")
+_KNOWN_VALUES: dict[FieldKind, Collection[str]] = {
+    DTYPE: _TYPES,
+    MATRIX_LAYOUT: ("Row", "Col"),
+    CONV_LAYOUT: ("NHWGC", "GKYXC", "NHWGK", "NGCHW", "GKCYX", "NGKHW"),
+    ELEMENTWISE_OP: ("PassThrough",),
+}
 _ENUMERATIONS = {
     "padding": "GemmSpecialization",
     "scheduler": "BlockGemmPipelineScheduler",
     "pipeline": "BlockGemmPipelineVersion",
     "specialization": "ConvolutionForwardSpecialization",
 }
-# Inductor's names for our fields, where they differ. A class has one of those in each entry.
+_CLUSTER = "block_transfer_cluster_lengths_m_block_m_per_block_n_block_n_per_block"
+_VECTOR = "block_transfer_scalar_per_vector_n_per_block"
+# Inductor's names for our fields, where they differ: in a GEMM's op, then in a convolution's.
 _RENAMED = {
-    "spatial_dims": "n_dim_spatial",
-    "c_layout": "c_layout e_layout",
-    "d_layouts": "ds_layouts ds_layout",
-    "c_dtype": "c_element_dtype e_element_dtype",
-    "d_dtypes": "ds_element_dtypes ds_element_dtype",
-    "shuffle_dtype": "c_shuffle_dtype",
-    "c_op": "c_elementwise_op cde_elementwise_op",
-    "specialization": "conv_forward_specialization",
-    "padding": "gemm_specialization",
-    "m_xdl_per_shuffle": "c_shuffle_m_xdl_per_wave_per_shuffle",
-    "n_xdl_per_shuffle": "c_shuffle_n_xdl_per_wave_per_shuffle",
-    "scheduler": "block_gemm_pipeline_scheduler",
-    "pipeline": "block_gemm_pipeline_version",
-    **{
-        ours: f"c_shuffle_block_transfer_{tail} cde_block_transfer_{tail}"
-        for ours, tail in {
-            "c_cluster": "cluster_lengths_m_block_m_per_block_n_block_n_per_block",
-            "c_vector": "scalar_per_vector_n_per_block",
-            "c_vectors": "scalar_per_vector_n_per_block",
-        }.items()
-    },
-    **{
-        ours: theirs
-        for x, d in ("am", "bn")
-        for ours, theirs in {
-            f"{x}_dtype": f"{x}_element_dtype",
-            f"{x}_op": f"{x}_elementwise_op",
-            f"{x}k1": f"{x}k1 {x}_k1",
-            f"{x}_cluster": f"{x}_block_transfer_thread_cluster_lengths_{x}k0_{d}_{x}k1",
-            f"{x}_cluster_order": f"{x}_block_transfer_thread_cluster_arrange_order",
-            f"{x}_access_order": f"{x}_block_transfer_src_access_order",
-            f"{x}_vector_dim": f"{x}_block_transfer_src_vector_dim",
-            f"{x}_vector": f"{x}_block_transfer_src_scalar_per_vector",
-            f"{x}_lds_vector": f"{x}_block_transfer_dst_scalar_per_vector_{x}k1",
-            f"{x}_lds_extra": f"{x}_block_lds_extra_{d}",
-        }.items()
-    },
+    "spatial_dims": ["n_dim_spatial"],
+    "c_layout": ["c_layout", "e_layout"],
+    "d_layouts": ["ds_layouts", "ds_layout"],
+    "a_dtype": ["a_element_dtype"],
+    "b_dtype": ["b_element_dtype"],
+    "c_dtype": ["c_element_dtype", "e_element_dtype"],
+    "d_dtypes": ["ds_element_dtypes", "ds_element_dtype"],
+    "shuffle_dtype": ["c_shuffle_dtype"],
+    "a_op": ["a_elementwise_op"],
+    "b_op": ["b_elementwise_op"],
+    "c_op": ["c_elementwise_op", "cde_elementwise_op"],
+    "specialization": ["conv_forward_specialization"],
+    "padding": ["gemm_specialization"],
+    "ak1": ["a_k1", "ak1"],
+    "bk1": ["b_k1", "bk1"],
+    "a_cluster": ["a_block_transfer_thread_cluster_lengths_ak0_m_ak1"],
+    "a_cluster_order": ["a_block_transfer_thread_cluster_arrange_order"],
+    "a_access_order": ["a_block_transfer_src_access_order"],
+    "a_vector_dim": ["a_block_transfer_src_vector_dim"],
+    "a_vector": ["a_block_transfer_src_scalar_per_vector"],
+    "a_lds_vector": ["a_block_transfer_dst_scalar_per_vector_ak1"],
+    "a_lds_extra": ["a_block_lds_extra_m"],
+    "b_cluster": ["b_block_transfer_thread_cluster_lengths_bk0_n_bk1"],
+    "b_cluster_order": ["b_block_transfer_thread_cluster_arrange_order"],
+    "b_access_order": ["b_block_transfer_src_access_order"],
+    "b_vector_dim": ["b_block_transfer_src_vector_dim"],
+    "b_vector": ["b_block_transfer_src_scalar_per_vector"],
+    "b_lds_vector": ["b_block_transfer_dst_scalar_per_vector_bk1"],
+    "b_lds_extra": ["b_block_lds_extra_n"],
+    "m_xdl_per_shuffle": ["c_shuffle_m_xdl_per_wave_per_shuffle"],
+    "n_xdl_per_shuffle": ["c_shuffle_n_xdl_per_wave_per_shuffle"],
+    "c_cluster": [f"c_shuffle_{_CLUSTER}", f"cde_{_CLUSTER}"],
+    "c_vectors": [f"c_shuffle_{_VECTOR}"],
+    "c_vector": [f"cde_{_VECTOR}"],
+    "scheduler": ["block_gemm_pipeline_scheduler"],
+    "pipeline": ["block_gemm_pipeline_version"],
 }
 
 
-class Target(NamedTuple):
-    """How Inductor renders a family."""
-
-    op_class: type[_op.Op]
-    shape: type[BatchedGemm | GroupedConvFwd]
-    """The family whose parameters Inductor's template has."""
-    header: str
-    template: str
-
-
-TARGETS: dict[type[Kernel], Target] = {
-    UniversalGemm: Target(
-        CKGemmOperation,
-        BatchedGemm,
-        "ck/tensor_operation/gpu/device/impl/device_gemm_multiple_d_xdl_cshuffle_v3.hpp",
-        "DeviceGemmMultiD_Xdl_CShuffle_V3",
-    ),
-    BatchedGemm: Target(
-        CKBatchedGemmOperation, BatchedGemm, BatchedGemm.header, BatchedGemm.template
-    ),
-    GroupedConvFwd: Target(
-        CKGroupedConvFwdOp, GroupedConvFwd, GroupedConvFwd.header, GroupedConvFwd.template
-    ),
-}
-
-
-def as_rendered(kernel: Kernel) -> BatchedGemm | GroupedConvFwd:
-    """The kernel with the parameters that Inductor's template takes."""
-    return as_batched(kernel) if isinstance(kernel, UniversalGemm) else kernel
-
-
-def renderings(kernel: Kernel) -> list[Kernel]:
-    """Each form that must be sound. For a bias or row-wise scales, Inductor shuffles in f32."""
-    plain = as_rendered(kernel)
-    widened = attrs.evolve(plain, shuffle_dtype="f32")
-    return [plain, widened] if isinstance(kernel, UniversalGemm) else [plain]
-
-
-def why_unrenderable(kernel: Kernel) -> str | None:
+def why_unrenderable(kernel: XdlV3) -> str | None:
+    unusable = {field for field in TARGETS[kernel.family].unrenderable if getattr(kernel, field)}
+    for kind, known in _KNOWN_VALUES.items():
+        unusable.update(f for f in kernel.fields_of(kind) if getattr(kernel, f) not in known)
     for field in kernel.parameter_names():
-        value = getattr(kernel, field)
-        if (
-            (field.endswith("_dtype") and value not in _TYPES)
-            or (field.endswith("_layout") and value not in _LAYOUTS)
-            or (field.endswith("_op") and value != "PassThrough")
-            or (field.startswith(("d_", "permute_")) and value)
-        ):
-            return f"Inductor can't render {field} = {value}"
+        if field in unusable:
+            return f"Inductor can't render {field} = {getattr(kernel, field)}"
     return None
 
 
-def _their_fields(target: Target) -> dict[str, str]:
+@functools.cache
+def _inductors_names(target: Target) -> dict[str, str]:
     theirs = {field.name for field in dataclasses.fields(target.op_class)}
     return {
-        ours: next(name for name in _RENAMED.get(ours, ours).split() if name in theirs)
-        for ours in target.shape.parameter_names()
+        ours: next(name for name in _RENAMED.get(ours, [ours]) if name in theirs)
+        for ours in target.rendered_family.parameter_names()
     }
 
 
-def op_fields(kernel: Kernel) -> dict[str, Any]:
+def op_fields(kernel: XdlV3) -> dict[str, Any]:
     """The keywords of Inductor's op class."""
-    rendered = as_rendered(kernel)
+    target = TARGETS[kernel.family]
+    rendered = target.as_rendered(kernel)
+    dtype_fields = rendered.fields_of(DTYPE)
     fields = {}
-    for ours, theirs in _their_fields(TARGETS[type(kernel)]).items():
+    for ours, theirs in _inductors_names(target).items():
         value = getattr(rendered, ours)
         if ours in _ENUMERATIONS:
             value = f"{_ENUMERATIONS[ours]}::{value}"
-        elif ours.endswith("_dtype"):
+        elif ours in dtype_fields:
             value = _TYPES[value]
-        elif ours == "c_vectors" and isinstance(kernel, UniversalGemm):
-            value = kernel.c_vector  # Inductor makes the tuple itself
-        fields[theirs] = int(value) if isinstance(value, bool) else value  # `False` is no C++
+        elif ours == "c_vectors" and target.adds_epilogues:
+            value = kernel.c_vector
+        elif isinstance(value, bool):
+            value = int(value)  # Inductor would print `False`, which is no C++
+        fields[theirs] = value
     return fields
 
 
 def argument_order(target: Target, declared: Operation) -> list[tuple[str, str | None]]:
     """The template's arguments as this CK tree orders them: a field, or a name and its default."""
-    parameters = target.shape.parameter_names()
-    fields = {parameters[ours]: theirs for ours, theirs in _their_fields(target).items()}
+    parameters = target.rendered_family.parameter_names()
+    fields = {parameters[ours]: theirs for ours, theirs in _inductors_names(target).items()}
     order: list[tuple[str, str | None]] = []
     for index, parameter in enumerate(declared.parameters):
         if parameter.name in fields:

@@ -12,10 +12,10 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
-from ck_gen.families.shared.xdl import UniversalGemm
 from ck_gen.inductor.ck4inductor import _data
-from ck_gen.inductor.offer import Offer, Offered, preselect
-from ck_gen.inductor.ops import TARGETS, Target, argument_order, op_fields
+from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
+from ck_gen.inductor.ops import argument_order, op_fields
+from ck_gen.inductor.targets import MM, TARGETS, Target
 from ck_gen.io.files import read_bytes
 from ck_gen.parse.session import Session, open_session
 from ck_gen.parse.sources import read_declarations, read_names
@@ -29,24 +29,24 @@ _HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
 log = logging.getLogger(__name__)
 
 
-def package_files(tree: CkTree, gpus: Sequence[Gpu], offer: Offer) -> dict[str, bytes]:
-    contents = {str(p.relative_to(_RUNTIME)): p.read_bytes() for p in _RUNTIME.rglob("*.py")}
+def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> dict[str, bytes]:
+    contents = {
+        str(file.relative_to(_RUNTIME)): file.read_bytes() for file in _RUNTIME.rglob("*.py")
+    }
     for folder in _COPIED_FOLDERS:
         for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
             contents[str(file.relative_to(tree.root))] = read_bytes(file)
-    gemm = f"include/{TARGETS[UniversalGemm].header}"
+    gemm = f"include/{MM.header}"
     contents[gemm] = _with_split_k_guard(read_bytes(tree.root / gemm), gemm)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
-        orders = {t.op_class.family: _order(session, t) for t in TARGETS.values()}
+        orders = {family: _order(session, target) for family, target in TARGETS.items()}
     contents["data/argument_order.json"] = _data.seal(orders)
     for family, target in TARGETS.items():
-        own = [offered for offered in offer.instances if type(offered.kernel) is family]
-        contents[f"data/{family.family}.json"] = _op_table(target, own)
-        if preselected := preselect(own):
-            contents["data/preselected.json"] = _op_table(target, preselected)
-    contents.setdefault("data/preselected.json", _data.seal({"values": [], "rows": []}))
-    left_out = [{**place._asdict(), "reason": reason} for place, reason in offer.left_out.items()]
+        own = [op for op in wheel.ops if op.kernel.family == family]
+        contents[f"data/{family}.json"] = _op_table(target, own)
+    contents["data/preselected.json"] = _op_table(MM, preselect(wheel.ops))
+    left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
     return contents
 
@@ -74,13 +74,13 @@ def _order(session: Session, target: Target) -> object:
     raise CkGenError(f"declares no {target.template}, which Inductor uses", Location(target.header))
 
 
-def _op_table(target: Target, instances: Sequence[Offered]) -> bytes:
+def _op_table(target: Target, ops: Sequence[WheelOp]) -> bytes:
     """Each op as the numbers of its values, in the order of its class's fields."""
     names = [field.name for field in dataclasses.fields(target.op_class)]
     numbers: dict[object, int] = {}
     rows = []
-    for offered in instances:
-        fields = op_fields(offered.kernel)
-        fields["provenance"] = (offered.id, offered.parent_id, "+".join(offered.rules) or None)
+    for op in ops:
+        fields = op_fields(op.kernel)
+        fields["provenance"] = (op.id, op.parent_id, "+".join(op.rules) or None)
         rows.append([numbers.setdefault(fields[name], len(numbers)) for name in names])
     return _data.seal({"values": list(numbers), "rows": rows})

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ck_gen.ck.names import PADDINGS, SCHEDULERS
 from ck_gen.errors import Location
-from ck_gen.families import FAMILIES, Kernel, family_of
+from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.inductor.targets import TARGETS, target_for
 from ck_gen.model import Found, Value, unqualified
 from ck_gen.parse.ck_library import read_library
 from ck_gen.parse.instance_tables import Table, instantiate, list_tables
@@ -21,64 +22,79 @@ log = logging.getLogger(__name__)
 
 
 class TableRow(NamedTuple):
-    kernel: Kernel
+    kernel: XdlV3
     location: Location
 
 
 def table_rows(session: Session, paddings: Sequence[str]) -> list[TableRow]:
     folders = [folder for folder in _FOLDERS if (session.tree.library / folder).is_dir()]
-    library = [f for f in read_library(session, folders) if family_of(f.instance.operation)]
+    library = [f for f in read_library(session, folders) if target_for(f.instance.operation)]
     registered = [found for found in library if not found.rejection]
-    tables = list_tables(session, folders, (family.header for family in FAMILIES.values()))
+    headers = [target.family.header for target in TARGETS.values()]
     calls = [
-        (t, values)
-        for t in tables
-        for values in _arguments(session.gpu.name, t, registered, paddings)
+        (table, arguments)
+        for table in list_tables(session, folders, headers)
+        for arguments in _argument_lists(table, registered, paddings, session.gpu.name)
     ]
     found = instantiate(session, calls)
+
     # A table that a source keeps to itself can't be swept, so it counts as it is registered.
     swept = {table for table, _ in calls}
-    in_tables = {
-        line: any(table.holds(line) for table in swept)
-        for line in {sighting.origin.location for sighting in registered}
-    }
-    found += [sighting for sighting in registered if not in_tables[sighting.origin.location]]
+    registered_lines = {each.origin.location for each in registered}
+    unswept = {line for line in registered_lines if not any(table.holds(line) for table in swept)}
+    found += [each for each in registered if each.origin.location in unswept]
 
     # CK excludes a row on this GPU by registering it only for others.
-    excluded = {f.origin.location for f in library}.difference(in_tables)
+    excluded = {each.origin.location for each in library} - registered_lines
     return [
-        TableRow(family.from_instance(sighting.instance), sighting.origin.location)
-        for sighting in found
-        if sighting.origin.location not in excluded
-        and (family := family_of(sighting.instance.operation))
+        TableRow(target.family.from_instance(each.instance), each.origin.location)
+        for each in found
+        if each.origin.location not in excluded and (target := target_for(each.instance.operation))
     ]
 
 
-def _arguments(
-    gpu: str, table: Table, registered: list[Found], paddings: Sequence[str]
+def _argument_lists(
+    table: Table, registered: list[Found], paddings: Sequence[str], gpu: str
 ) -> Iterator[list[Value]]:
-    sweeps: dict[str, Sequence[Value]] = {
-        "GemmSpecialization": [PADDINGS.full(padding) for padding in paddings],
-        "BlockGemmPipelineScheduler": list(SCHEDULERS.names.values()),
-    }
-    if any(unqualified(type_).startswith("Convolution") for _, type_ in table.open_parameters):
-        values = (f.instance.values.get("ConvForwardSpecialization") for f in registered)
-        sweeps["ConvolutionForwardSpecialization"] = list(dict.fromkeys(filter(None, values)))
+    """Every combination of the swept values with the other arguments as CK registers them."""
     swept = {
-        n: sweeps[unqualified(t)] for n, t in table.open_parameters if unqualified(t) in sweeps
+        name: values
+        for name, type_ in table.open_parameters
+        if (values := _swept_values(unqualified(type_), registered, paddings)) is not None
     }
     others = [name for name, _ in table.open_parameters if name not in swept]
-
-    # The others bear the operation's names, so its registered instances show their values.
-    own = [found for found in registered if table.holds(found.origin.location)]
-    examples = (found.instance.values for found in own or registered) if others else [{}]
-    settings = dict.fromkeys(
-        tuple(values[name] for name in others) for values in examples if values.keys() >= {*others}
-    )
+    settings = _registered_values(others, table, registered)
     if not settings:
-        log.warning(
-            "%s: no values for %s on %s, so it isn't swept", table.name, ", ".join(others), gpu
-        )
+        missing = ", ".join(others)
+        log.warning("%s: no values for %s on %s, so it isn't swept", table.name, missing, gpu)
     for setting, choice in itertools.product(settings, itertools.product(*swept.values())):
         chosen = dict(zip([*others, *swept], [*setting, *choice], strict=True))
         yield [chosen[name] for name, _ in table.open_parameters]
+
+
+def _swept_values(
+    enumeration: str, registered: list[Found], paddings: Sequence[str]
+) -> Sequence[Value] | None:
+    if enumeration == "GemmSpecialization":
+        return [PADDINGS.full(padding) for padding in paddings]
+    if enumeration == "BlockGemmPipelineScheduler":
+        return list(SCHEDULERS.names.values())
+    if enumeration == "ConvolutionForwardSpecialization":
+        used = (found.instance.values.get("ConvForwardSpecialization") for found in registered)
+        return list(dict.fromkeys(filter(None, used)))
+    return None
+
+
+def _registered_values(
+    names: list[str], table: Table, registered: list[Found]
+) -> list[tuple[Value, ...]]:
+    """A table's parameters bear the operation's names, so its instances show their values."""
+    if not names:
+        return [()]
+    own = [found for found in registered if table.holds(found.origin.location)]
+    settings = []
+    for found in own or registered:
+        values = found.instance.values
+        if all(name in values for name in names):
+            settings.append(tuple(values[name] for name in names))
+    return list(dict.fromkeys(settings))

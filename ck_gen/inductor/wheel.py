@@ -12,23 +12,24 @@ from pathlib import Path
 
 from ck_gen import __version__
 from ck_gen.catalog import manifest
-from ck_gen.ck.gpus import DEFAULT_ARCH, find_gpu
+from ck_gen.ck import DEFAULT_ARCH
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.results import CompileReport
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
-from ck_gen.families import FAMILIES
-from ck_gen.inductor.offer import Offer, decide, narrowed
+from ck_gen.families.shared.shapes import Shape
+from ck_gen.inductor.contents import WheelContents, choose_contents, for_workload
 from ck_gen.inductor.package import package_files
 from ck_gen.inductor.rows import POOLS
+from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.workload.ranking import DEFAULT_TOP
-from ck_gen.workload.shapes import Shape
 
-# The incumbent's name, so that pip replaces it instead of mixing the two.
+# The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
 
 log = logging.getLogger(__name__)
@@ -57,12 +58,12 @@ def build_inductor_wheel(
     licence = read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
-    offer = decide(tree, gpus, POOLS[pool], faults, derived=derived)
-    if shapes is not None and offer.instances:
-        offer = narrowed(offer, gpus, list(shapes), top, compute_units)
-    _log_counts(offer)
+    chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived)
+    if shapes is not None and chosen.ops:
+        chosen = for_workload(chosen, gpus, list(shapes), top, compute_units)
+    _log_counts(chosen)
 
-    package = package_files(tree, gpus, offer)
+    package = package_files(tree, gpus, chosen)
     # pip skips a wheel whose version is installed, so the version must follow the content.
     content = digest_of({name: digest(data) for name, data in package.items()})
     version = f"{__version__}+{'.'.join(names)}.h{content[:8]}"
@@ -76,22 +77,22 @@ def build_inductor_wheel(
     name = f"{_DISTRIBUTION}-{version}-py3-none-any.whl"
     archive = _archive(members, f"{info}/RECORD")
     contents: dict[str, str | bytes] = {
-        "ck4inductor.json": manifest.dumps(offer.catalog),
+        "ck4inductor.json": manifest.dumps(chosen.catalog),
         name: archive,
     }
     write_folder(Path(output), contents, {}, ".ck-gen-wheel")
     return Path(output) / name
 
 
-def _log_counts(offer: Offer) -> None:
-    if not offer.instances:
+def _log_counts(chosen: WheelContents) -> None:
+    if not chosen.ops:
         raise CkGenError("this CK tree has no instance that Inductor could use on these GPUs")
-    counts = Counter((offered.kernel.family, bool(offered.rules)) for offered in offer.instances)
-    for family in FAMILIES:
+    counts = Counter((op.kernel.family, bool(op.rules)) for op in chosen.ops)
+    for family in TARGETS:
         own, derived = counts[family, False], counts[family, True]
         say = log.info if own + derived else log.warning
         say(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
-    log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(offer.left_out))
+    log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(chosen.left_out))
 
 
 def _archive(members: Mapping[str, bytes], record_name: str) -> bytes:

@@ -26,6 +26,8 @@ _VOCABULARY_HEADERS = (
 
 
 class Declarations:
+    """The templates of one CK tree, each read on first use."""
+
     def __init__(self, session: Session, include_dirs: Sequence[str] = ()) -> None:
         self._include_dirs = include_dirs
         self._tree = session.tree
@@ -71,9 +73,12 @@ def _fit(values: Mapping[str, Value], operation: Operation, includes: tuple[str,
     family = family_of(operation)
     implied = family.later_added if family else {}
     declared = {parameter.name for parameter in operation.parameters}
-    wanted = {**implied, **values}
     # An older tree lacks a later-added parameter, and behaves as its implied value says.
-    needed = {n: v for n, v in wanted.items() if n in declared or implied.get(n) != v}
+    needed = {
+        name: value
+        for name, value in {**implied, **values}.items()
+        if name in declared or implied.get(name) != value
+    }
     return operation.bind(needed, includes)
 
 
@@ -83,7 +88,11 @@ def in_tree(catalog: Catalog, tree: CkTree) -> Catalog:
         return catalog
     with open_session(tree, catalog.gpu) as session:
         declarations = Declarations(session)
-        found = [declarations.rebind(Found(e.instance, o)) for e in catalog for o in e.origins]
+        found = [
+            declarations.rebind(Found(entry.instance, origin))
+            for entry in catalog
+            for origin in entry.origins
+        ]
     inputs = catalog.context.inputs | session.inputs
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=inputs)
     return collect(found, catalog.gpu, context, catalog.rejections)

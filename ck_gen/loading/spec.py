@@ -14,8 +14,9 @@ from typing import Any
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, errors_at, suggest
-from ck_gen.families import Kernel, find_family
-from ck_gen.families.shared.xdl_rules import Violation, violations
+from ck_gen.families import find_family
+from ck_gen.families.shared.family import Family
+from ck_gen.families.shared.rules import Violation
 from ck_gen.io.formats import Format
 from ck_gen.io.text import read_text
 
@@ -37,7 +38,8 @@ class Spec:
         self.path = path
         self._text = read_text(path)
         data = self._parse()
-        for key in sorted(data.keys() - set(_KEYS)):
+        if unknown := data.keys() - set(_KEYS):
+            key = min(unknown)
             raise CkGenError(f"unknown key '{key}'{suggest(key, _KEYS)}", self._line_of(key))
         with self._at("version"):
             FORMAT.check_version(data.get("version"))
@@ -76,40 +78,45 @@ class Spec:
         return sweep
 
     def expand(
-        self, gpu: Gpu, find: Callable[[str], Kernel | None]
-    ) -> list[tuple[Kernel, Violation | None]]:
+        self, gpu: Gpu, find: Callable[[str], Family | None]
+    ) -> list[tuple[Family, Violation | None]]:
         """Every combination, with the first rule that it breaks."""
         build = self._builder(find)
-        first = {field: values[0] for field, values in self._sweep.items()}
-        for combination in [
-            first,
-            *({**first, f: v} for f, values in self._sweep.items() for v in values),
-        ]:
-            try:
-                build(**self._keywords | combination)
-            except CkGenError as error:
-                raise CkGenError(error.message, self._line_named_in(error.message)) from None
-        combinations = itertools.product(*self._sweep.values())
-        kernels = (
-            build(**self._keywords | dict(zip(self._sweep, c, strict=True))) for c in combinations
-        )
-        judged = [(kernel, next(iter(violations(kernel, gpu)), None)) for kernel in kernels]
-        pruned = Counter(violation.rule for _, violation in judged if violation)
-        if pruned.total() == len(judged):
-            raise CkGenError(f"yields no valid instance: {judged[0][1]}", self.location)
+        self._try_each_value(build)
+        judged = []
+        for values in itertools.product(*self._sweep.values()):
+            kernel = build(**self._keywords | dict(zip(self._sweep, values, strict=True)))
+            judged.append((kernel, next(iter(kernel.violations(gpu)), None)))
+        pruned = [violation for _, violation in judged if violation]
+        if len(pruned) == len(judged):
+            raise CkGenError(f"yields no valid instance: {pruned[0]}", self.location)
         if pruned:
-            by_rule = ", ".join(f"{count:,} by {rule}" for rule, count in pruned.most_common())
-            log.info("%s: pruned %d of %d: %s", self.path, pruned.total(), len(judged), by_rule)
-            for rule, _ in pruned.most_common():
-                log.info("  such as: %s", next(v for _, v in judged if v and v.rule == rule))
+            self._log_pruned(pruned, len(judged))
         return judged
 
-    def _builder(self, find: Callable[[str], Kernel | None]) -> Callable[..., Kernel]:
+    def _try_each_value(self, build: Callable[..., Family]) -> None:
+        """Find a wrong value before the many combinations are built, and name its line."""
+        firsts = {field: values[0] for field, values in self._sweep.items()}
+        changes = [{field: value} for field, values in self._sweep.items() for value in values]
+        for change in [{}, *changes]:
+            try:
+                build(**self._keywords | firsts | change)
+            except CkGenError as error:
+                raise CkGenError(error.message, self._line_named_in(error.message)) from None
+
+    def _log_pruned(self, pruned: list[Violation], total: int) -> None:
+        counts = Counter(violation.rule for violation in pruned).most_common()
+        by_rule = ", ".join(f"{count:,} by {name}" for name, count in counts)
+        log.info("%s: pruned %d of %d: %s", self.path, len(pruned), total, by_rule)
+        for name, _ in counts:
+            log.info("  such as: %s", next(each for each in pruned if each.rule == name))
+
+    def _builder(self, find: Callable[[str], Family | None]) -> Callable[..., Family]:
         if self.base_id is None:
             return self._family
         with self._at("base"):
             base = find(str(self.base_id))
-            if not isinstance(base, self._family):
+            if base is None or base.family != self._family.family:
                 raise CkGenError(f"{self.base_id} is no {self._family.family} instance")
         return base.vary
 
@@ -126,12 +133,10 @@ class Spec:
     def _line_of(self, key: str, table: str = "") -> Location:
         """TOML parsers keep no positions, so this looks for the key."""
         start = max(self._text.find(f"[{table}]"), 0)
-        found = re.compile(rf"^[ \t\[\"']*{re.escape(key)}\b", re.MULTILINE).search(
-            self._text, start
-        )
-        return Location(
-            str(self.path), self._text.count("\n", 0, found.start()) + 1 if found else 0
-        )
+        key_at_line_start = re.compile(rf"^[ \t\[\"']*{re.escape(key)}\b", re.MULTILINE)
+        found = key_at_line_start.search(self._text, start)
+        line = self._text.count("\n", 0, found.start()) + 1 if found else 0
+        return Location(str(self.path), line)
 
     def _at(self, key: str) -> contextlib.AbstractContextManager[None]:
         return errors_at(self._line_of(key))

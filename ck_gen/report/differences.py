@@ -1,6 +1,6 @@
 """What `diff` prints."""
 
-from ck_gen.catalog.catalog import Entry
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import Purpose
 from ck_gen.compare.difference import Change, Difference
 from ck_gen.compare.patterns import ChangePattern, describe_change, patterns

@@ -4,10 +4,10 @@ import itertools
 from collections import Counter, defaultdict
 
 from ck_gen.catalog import manifest
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
+from ck_gen.catalog.entry import Entry
 from ck_gen.errors import UsageError
-from ck_gen.families import family_of
 from ck_gen.model import Instance
 from ck_gen.report.tabulate import csv_table, text_table
 from ck_gen.spelling import spell, spell_instance
@@ -64,12 +64,18 @@ def _summary(catalog: Catalog, width: int | None) -> str:
 
 def _coverage(instances: list[Instance], width: int | None) -> str:
     """Counts by data type and layout, with a dash for each gap."""
-    counts = Counter((column(i, "dtype") or "any", column(i, "layout") or "any") for i in instances)
-    dtypes, layouts = map(set, zip(*counts, strict=True))
+    counts = Counter(
+        (column(instance, "dtype") or "any", column(instance, "layout") or "any")
+        for instance in instances
+    )
+    layouts = {layout for _, layout in counts}
     if layouts & _GEMM_LAYOUTS:
         layouts |= _GEMM_LAYOUTS
     across = sorted(layouts)
-    rows = ([dtype, *(counts[dtype, x] or "-" for x in across)] for dtype in sorted(dtypes))
+    rows = [
+        [dtype, *(counts[dtype, layout] or "-" for layout in across)]
+        for dtype in sorted({dtype for dtype, _ in counts})
+    ]
     return text_table(["dtype", *across], rows, width)
 
 
@@ -95,16 +101,11 @@ def describe(entry: Entry) -> str:
         facts.append(("written at", str(origin.location)))
         if origin.registered_at.file:
             facts.append(("registered at", str(origin.registered_at)))
-    family = family_of(operation)
-    fields = {name: field for field, name in family.parameter_names().items()} if family else {}
+    fields = entry.typed.field_names() if entry.typed else {}
     first_default = len(operation.parameters) - entry.origins[0].defaulted
-    rows = (
-        (
-            name,
-            fields.get(name, ""),
-            spell(value) + ("  (default)" if index >= first_default else ""),
-        )
-        for index, (name, value) in enumerate(entry.values.items())
-    )
+    rows = []
+    for index, (name, value) in enumerate(entry.values.items()):
+        remark = "  (default)" if index >= first_default else ""
+        rows.append((name, fields.get(name, ""), spell(value) + remark))
     table = text_table(("parameter", "field", "value"), rows)
     return "".join(f"{label:14}{text}\n" for label, text in facts) + "\n" + table

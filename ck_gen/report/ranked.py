@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
-from ck_gen.catalog.purpose import purpose
+from ck_gen.errors import UsageError
 from ck_gen.io.formats import Format
 from ck_gen.report.tabulate import csv_table, text_table
-from ck_gen.workload import tuned
 from ck_gen.workload.ranking import Ranked, Ranker
+from ck_gen.workload.tuned import type_and_layout
+from ck_gen.workload.tuned_file import TUNED_COLUMNS, tuned_cells
 
 _FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
@@ -18,10 +19,10 @@ _HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _F
 
 def tuned_csv(catalog: Catalog, ranking: Sequence[Ranked]) -> str:
     """A tuned table of the first candidates, and of the catalog's fallbacks."""
-    return csv_table(tuned.COLUMNS, tuned.table_rows(catalog, ranking))
+    return csv_table(TUNED_COLUMNS, tuned_cells(catalog, ranking))
 
 
-class Selected:
+class RankingReport:
     def __init__(self, catalog: Catalog, ranking: Sequence[Ranked], *, explain: bool) -> None:
         self._catalog, self._ranking, self._explain = catalog, ranking, explain
         self._cells = functools.cache(self._describe)
@@ -36,7 +37,9 @@ class Selected:
                 return csv_table(header, self._csv_rows())
             case "tuned":
                 return tuned_csv(self._catalog, self._ranking)
-        return "\n".join(self._table(ranked, width) for ranked in self._ranking)
+            case "table":
+                return "\n".join(self._table(ranked, width) for ranked in self._ranking)
+        raise UsageError(f"unknown format '{format_}'")
 
     @functools.cached_property
     def _ranker(self) -> Ranker:
@@ -45,7 +48,8 @@ class Selected:
     def _describe(self, id_: str) -> tuple[object, ...]:
         entry = self._catalog[id_]
         texts = (abbreviated(entry.instance, field) for field in _FIELDS)
-        return id_, *purpose(entry)[1:], *(int(t) if t.isdecimal() else t for t in texts)
+        cells = [int(text) if text.isdecimal() else text for text in texts]
+        return id_, *type_and_layout(entry), *cells
 
     def _refusals(self, ranked: Ranked) -> dict[str, str]:
         refusals = self._ranker.refusals(ranked.shape) if self._explain else {}
@@ -62,12 +66,12 @@ class Selected:
             {"name": entry.name, **dict(zip(_HEADER, self._cells(entry.id), strict=True))}
             for entry in ranked.candidates
         ]
-        return {
-            **ranked.shape.columns(),
-            "candidates": candidates,
-            **({"why_none": ranked.why_none} if ranked.why_none else {}),
-            **({"unsupported": self._refusals(ranked)} if self._explain else {}),
-        }
+        row = {**ranked.shape.columns(), "candidates": candidates}
+        if ranked.why_none:
+            row["why_none"] = ranked.why_none
+        if self._explain:
+            row["unsupported"] = self._refusals(ranked)
+        return row
 
     def _csv_rows(self) -> Iterator[list[object]]:
         for ranked in self._ranking:

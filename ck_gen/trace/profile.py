@@ -1,5 +1,6 @@
 """One run: the time of each kernel, and the sequences of kernels that repeat."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,14 +8,15 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import find_tree
 from ck_gen.io.paths import StrPath
 from ck_gen.loading.loader import load
 from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_grids
 from ck_gen.trace.events import Event, read_streams
-from ck_gen.trace.kernels import Identifier, Identity
+from ck_gen.trace.kernels import Identity, KernelIdentifier
 
 
 class KernelTime(NamedTuple):
@@ -58,8 +60,11 @@ class Profile:
             sums = times.setdefault(names, [0.0] * len(names))
             for place, event in enumerate(sequence):
                 sums[place] += event.microseconds
-        ordered = sorted(times, key=lambda names: -sum(times[names]))
-        return [Pattern(n, launches[n], tuple(t / launches[n] for t in times[n])) for n in ordered]
+        costliest_first = sorted(times.items(), key=lambda item: -sum(item[1]))
+        return [
+            Pattern(names, launches[names], tuple(total / launches[names] for total in totals))
+            for names, totals in costliest_first
+        ]
 
 
 def read_trace(
@@ -73,17 +78,20 @@ def read_trace(
         with open_session(find_tree(ck or known.context.tree), known.gpu) as session:
             return read_grids(session, header)
 
-    identify = Identifier(known, grids).identify
-    by_name: dict[str, list[float]] = defaultdict(list)
-    for event in (event for stream in streams for event in stream):
-        by_name[event.name].append(event.microseconds)
-    names, kernels = {}, dict[str, KernelTime]()
-    for raw, durations in by_name.items():
-        identity = identify(raw)
-        name = names[raw] = _name(identity)
-        old = kernels.get(name) or KernelTime(name, identity.instances, 0, 0, identity.description)
-        total = old.microseconds + sum(durations)
-        kernels[name] = old._replace(calls=old.calls + len(durations), microseconds=total)
+    identify = KernelIdentifier(known, grids).identify
+    durations: dict[str, list[float]] = defaultdict(list)
+    for event in itertools.chain(*streams):
+        durations[event.name].append(event.microseconds)
+    names: dict[str, str] = {}
+    kernels: dict[str, KernelTime] = {}
+    for raw_name, times in durations.items():
+        identity = identify(raw_name)
+        name = names[raw_name] = _name(identity)
+        none_yet = KernelTime(name, identity.instances, 0, 0, identity.description)
+        so_far = kernels.get(name, none_yet)
+        kernels[name] = so_far._replace(
+            calls=so_far.calls + len(times), microseconds=so_far.microseconds + sum(times)
+        )
     ordered = sorted(kernels.values(), key=lambda kernel: (-kernel.microseconds, kernel.name))
     return Profile(tuple(ordered), streams, names)
 
@@ -95,20 +103,25 @@ def _name(identity: Identity) -> str:
 
 def _sequences(streams: Sequence[Sequence[Event]]) -> Iterator[Sequence[Event]]:
     """Each graph launch, and each step of a loop among the kernels that were launched alone."""
-    sizes = Counter(event.launch for stream in streams for event in stream)
+    kernels_in_launch = Counter(event.launch for event in itertools.chain(*streams))
     for stream in streams:
         graphs: dict[int, list[Event]] = defaultdict(list)
+        launched_alone = []
         for event in stream:
-            graphs[event.launch if sizes[event.launch] > 1 else 0].append(event)
-        yield from _steps(graphs.pop(0, []))
+            if event.launch and kernels_in_launch[event.launch] > 1:
+                graphs[event.launch].append(event)
+            else:
+                launched_alone.append(event)
+        yield from _steps(launched_alone)
         yield from graphs.values()
 
 
 def _steps(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
     """A loop's first kernel is taken to be the first that runs as often as most kernels do."""
     calls = Counter(event.name for event in events)
-    counts = Counter(count for count in calls.values() if count > 1)
-    steps = min(counts, key=lambda count: (-counts[count], count), default=0)
+    kernels_with = Counter(count for count in calls.values() if count > 1)
+    steps = min(kernels_with, key=lambda count: (-kernels_with[count], count), default=0)
     first = next((name for name, count in calls.items() if count == steps), None)
-    starts = [at for at, event in enumerate(events) if at == 0 or event.name == first]
-    yield from (events[a:b] for a, b in zip(starts, [*starts[1:], len(events)], strict=False))
+    starts = [place for place, event in enumerate(events) if place == 0 or event.name == first]
+    for start, end in itertools.pairwise([*starts, len(events)]):
+        yield events[start:end]

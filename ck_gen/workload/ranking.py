@@ -4,29 +4,34 @@ import itertools
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
-from ck_gen.catalog.catalog import Catalog, Entry
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, UsageError
-from ck_gen.families.shared.geometry import padded
-from ck_gen.families.shared.xdl import BatchedGemm, UniversalGemm
-from ck_gen.families.shared.xdl_rules import Violation
-from ck_gen.workload.cost import Cost, Tile
-from ck_gen.workload.shapes import ConvShape, GemmShape, Shape, require_shape
-from ck_gen.workload.support import Support
+from ck_gen.families import FAMILY_NAMES
+from ck_gen.families.shared.abilities import Tile, Tuning
+from ck_gen.families.shared.family import Family, MissingAbilityError
+from ck_gen.families.shared.requirements import ROLES, Requirements, Role
+from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, require_shape
+from ck_gen.workload.cost import Cost, as_modelled
 
 DEFAULT_TOP = 5
-_MIDDLING = GemmShape(1024, 1024, 1024)
+_MEDIUM_PROBLEM = GemmShape(1024, 1024, 1024)
 # The model can't tell pipelines apart. The first three win most in the measured tables.
 _PIPELINES = ("v3", "v1", "v2", "v5", "v4")
 _SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
+_CAUSES_SHOWN = 4
 
 log = logging.getLogger(__name__)
+
+RequirementsOf = Callable[[Family, Gpu], Requirements]
 
 
 class Ranked(NamedTuple):
@@ -36,113 +41,153 @@ class Ranked(NamedTuple):
     why_none: str
 
 
-class _Member(NamedTuple):
+class _Contender(NamedTuple):
     entry: Entry
-    support: Support
+    requirements: Requirements
+    tuning: Tuning
 
 
-class _Rivals:
-    """The instances of one purpose."""
+class _InterchangeableKernels:
+    """The instances of one purpose, of which a problem needs only one."""
 
-    def __init__(self, members: list[_Member], gpu: Gpu) -> None:
-        self.members = sorted(members, key=_preference)
-        self.kernel = self.members[0].support.kernel
-        by_tile: dict[Tile, list[_Member]] = defaultdict(list)
-        for member in self.members:
-            by_tile[Tile.of(member.support.kernel)].append(member)
+    def __init__(self, contenders: list[_Contender], gpu: Gpu) -> None:
+        self.contenders = sorted(contenders, key=_order_within_tile)
+        by_tile: dict[Tile, list[_Contender]] = defaultdict(list)
+        for contender in self.contenders:
+            by_tile[as_modelled(contender.tuning.tile)].append(contender)
         self._tiles = [(Cost(tile, gpu), members) for tile, members in by_tile.items()]
+
+    def role(self, shape: Shape) -> Role | None:
+        return self.contenders[0].requirements.role(shape)
 
     def best_first(self, shape: Shape) -> Iterator[Entry]:
         """One instance of each tile comes before the second of any, which spreads the bets."""
-        gemm, rest = shape.gemm, []
+        gemm = shape.gemm
+        rest_of_each_tile = []
         for _, members in sorted(self._tiles, key=lambda tile: tile[0].cycles(gemm)):
-            able = (member.entry for member in members if not member.support.why_not(shape))
+            able = (member.entry for member in members if not member.requirements.why_not(shape))
             yield from itertools.islice(able, 1)
-            rest.append(able)
-        for others in itertools.zip_longest(*rest):
-            yield from filter(None, others)
+            rest_of_each_tile.append(able)
+        for next_of_each_tile in itertools.zip_longest(*rest_of_each_tile):
+            yield from filter(None, next_of_each_tile)
 
     def fallback(self) -> Entry | None:
         """The most tolerant instance. Some other may still take a size that it refuses."""
-        sound = [(cost, m) for cost, members in self._tiles for m in members if not m.support.fault]
-
-        def demands(choice: tuple[Cost, _Member]) -> tuple[float, ...]:
-            cost, (_, support) = choice
-            return (
-                getattr(support.kernel, "specialization", "Default") != "Default",
-                -len(padded(support.kernel)),
-                support.least_k,
-                math.prod(map(support.multiple, {multiple.size for multiple in support.multiples})),
-                cost.cycles(_MIDDLING),
-            )
-
-        return min(sound, key=demands)[1].entry if sound else None
+        demands = {
+            member.entry: (*_demands(member), cost.cycles(_MEDIUM_PROBLEM))
+            for cost, members in self._tiles
+            for member in members
+            if not member.requirements.fault
+        }
+        return min(demands, key=demands.__getitem__, default=None)
 
 
-def _preference(member: _Member) -> tuple[object, ...]:
-    """Among instances of one tile: the one that has least to check and moves most at a time."""
-    kernel = member.support.kernel
+def _order_within_tile(contender: _Contender) -> tuple[object, ...]:
+    """First comes the instance that has least to check and moves most at a time."""
+    tuning = contender.tuning
     return (
-        _place(getattr(kernel, "specialization", "Default"), _SPECIALIZATIONS),
-        -kernel.a_vector * kernel.b_vector * kernel.c_vector,
-        _place(kernel.pipeline, _PIPELINES),
-        len(padded(kernel)),
-        member.entry.id,
+        _place(tuning.specialization, _SPECIALIZATIONS),
+        -tuning.vectors,
+        _place(tuning.pipeline, _PIPELINES),
+        len(tuning.padded),
+        contender.entry.id,
     )
 
 
 def _place(name: str, order: tuple[str, ...]) -> int:
-    return (*order, name).index(name)
+    return order.index(name) if name in order else len(order)
+
+
+def _demands(contender: _Contender) -> tuple[float, ...]:
+    """What an instance asks of a problem. The less, the more problems it runs."""
+    _, requirements, tuning = contender
+    sizes = {multiple.size for multiple in requirements.multiples}
+    return (
+        tuning.specialization != "Default",
+        -len(tuning.padded),
+        requirements.least_k,
+        math.prod(requirements.multiple(size) for size in sizes),
+    )
+
+
+def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements:
+    return kernel.requirements(gpu)
+
+
+def _contenders(catalog: Catalog, gpu: Gpu, requirements_of: RequirementsOf) -> list[_Contender]:
+    contenders = []
+    lacking: Counter[str] = Counter()
+    for entry in catalog:
+        if kernel := entry.typed:
+            try:
+                contenders.append(_Contender(entry, requirements_of(kernel, gpu), kernel.tuning()))
+            except MissingAbilityError as error:
+                lacking[error.message] += 1
+    if lacking and not contenders:
+        raise CkGenError("; ".join(lacking))
+    for message, count in lacking.items():
+        log.warning("%s; instances not ranked: %d", message, count)
+    return contenders
 
 
 class Ranker:
     def __init__(
-        self, catalog: Catalog, compute_units: int | None = None, *, as_inductor: bool = False
+        self,
+        catalog: Catalog,
+        compute_units: int | None = None,
+        requirements_of: RequirementsOf = _own_requirements,
     ) -> None:
+        """`requirements_of` serves a caller that asks more of a problem than CK does."""
         if compute_units is not None and compute_units < 1:
             raise UsageError(f"compute_units must be at least 1, not {compute_units}")
-        self._untyped = sum(entry.typed is None for entry in catalog)
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
-        members: dict[Purpose, list[_Member]] = defaultdict(list)
-        for entry in catalog:
-            if entry.typed:
-                support = Support(entry.typed, gpu, as_inductor=as_inductor)
-                members[purpose(entry)].append(_Member(entry, support))
-        if not members:
-            raise CkGenError("no instance of the three families is selected, so none can be ranked")
-        self._rivals = {key: _Rivals(members[key], gpu) for key in sorted(members)}
+        contenders = _contenders(catalog, gpu, requirements_of)
+        if not contenders:
+            raise CkGenError(
+                f"none of the selected instances can be ranked; that takes one of the families "
+                f"{', '.join(FAMILY_NAMES)}"
+            )
+        self._unranked = len(catalog) - len(contenders)
+        by_purpose: dict[Purpose, list[_Contender]] = defaultdict(list)
+        for contender in contenders:
+            by_purpose[purpose(contender.entry)].append(contender)
+        self._groups = [_InterchangeableKernels(by_purpose[key], gpu) for key in sorted(by_purpose)]
 
-    def _suited(self, shape: Shape) -> list[list[_Rivals]]:
-        """The instances that are meant for a shape, then those that can stand in for them."""
+    def _groups_for(self, shape: Shape, role: Role) -> list[_InterchangeableKernels]:
         require_shape(shape, GemmShape, ConvShape)
-        if isinstance(shape, ConvShape):
-            axes = len(shape.image)
-            rivals = self._rivals.values()
-            return [[r for r in rivals if getattr(r.kernel, "spatial_dims", None) == axes]]
-        families = (BatchedGemm,) if shape.batch > 1 else (UniversalGemm, BatchedGemm)
-        return [[r for r in self._rivals.values() if type(r.kernel) is f] for f in families]
+        return [group for group in self._groups if group.role(shape) == role]
 
     def rank(self, shape: Shape, top: int) -> Ranked:
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
-        for suited in self._suited(shape):
-            best = (itertools.islice(rivals.best_first(shape), top) for rivals in suited)
-            if candidates := tuple(itertools.chain(*best)):
-                return Ranked(shape, candidates, "")
-        why = _in_short(self.refusals(shape).values())
-        if self._untyped and isinstance(shape, ConvShape):
-            why += f"; not considered: {self._untyped:,} instances outside the three families"
+        for role in ROLES:
+            candidates: list[Entry] = []
+            for group in self._groups_for(shape, role):
+                candidates += itertools.islice(group.best_first(shape), top)
+            if candidates:
+                return Ranked(shape, tuple(candidates), "")
+        why = _commonest_causes(self.refusals(shape).values())
+        if self._unranked and isinstance(shape, ConvShape):
+            why += f"; not considered: {self._unranked:,} instances of templates that aren't ranked"
         return Ranked(shape, (), why)
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
-        members = (m for suited in self._suited(shape) for r in suited for m in r.members)
-        return {m.entry.id: refusal for m in members if (refusal := m.support.why_not(shape))}
+        """By id, why each instance that is for this kind of problem can't run this one."""
+        groups = [group for role in ROLES for group in self._groups_for(shape, role)]
+        return {
+            entry.id: refusal
+            for group in groups
+            for entry, requirements, _ in group.contenders
+            if (refusal := requirements.why_not(shape))
+        }
 
     def fallbacks(self, shapes: Iterable[Shape] | None = None) -> list[Entry]:
         """One for each type and layout that such shapes can have, or else for every one."""
-        wanted = {r for shape in shapes or () for r in next(filter(None, self._suited(shape)), ())}
-        chosen = (r for r in self._rivals.values() if shapes is None or r in wanted)
-        return [entry for rivals in chosen if (entry := rivals.fallback())]
+        wanted = set(self._groups if shapes is None else ())
+        for shape in shapes or ():
+            wanted.update(self._groups_for(shape, "meant") or self._groups_for(shape, "stand-in"))
+        chosen = (group.fallback() for group in self._groups if group in wanted)
+        return [entry for entry in chosen if entry]
 
     def needed(self, shapes: Sequence[Shape], top: int) -> set[str]:
         ids = set()
@@ -154,12 +199,12 @@ class Ranker:
         return ids
 
 
-def _in_short(refusals: Iterable[Violation]) -> str:
-    counts = Counter(refusal.message for refusal in refusals)
-    common = [f"{message} ({count:,})" for message, count in counts.most_common(4)]
-    if others := counts.total() - sum(count for _, count in counts.most_common(4)):
-        common.append(f"other causes ({others:,})")
-    return "; ".join(common) or "none of the selected instances is for this kind of problem"
+def _commonest_causes(refusals: Iterable[Violation]) -> str:
+    counts = Counter(refusal.message for refusal in refusals).most_common()
+    causes = [f"{message} ({count:,})" for message, count in counts[:_CAUSES_SHOWN]]
+    if others := sum(count for _, count in counts[_CAUSES_SHOWN:]):
+        causes.append(f"other causes ({others:,})")
+    return "; ".join(causes) or "none of the selected instances is for this kind of problem"
 
 
 def rank(
@@ -188,7 +233,10 @@ def for_shapes(
 
 
 def why_unsupported(catalog: Catalog, shape: Shape) -> dict[str, str]:
-    """By id, why each instance of the three families that can't run a shape can't."""
+    """By id, why each instance that has a family and can't run a shape can't."""
     require_shape(shape, GemmShape, ConvShape)
-    supports = ((e.id, Support(e.typed, catalog.gpu)) for e in catalog if e.typed)
-    return {id_: str(refusal) for id_, s in supports if (refusal := s.why_not(shape))}
+    return {
+        entry.id: str(refusal)
+        for entry, requirements, _ in _contenders(catalog, catalog.gpu, _own_requirements)
+        if (refusal := requirements.why_not(shape))
+    }

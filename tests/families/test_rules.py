@@ -2,7 +2,6 @@ import pytest
 
 import ck_gen
 from ck_gen.ck.gpus import GPUS
-from ck_gen.families.shared.xdl_rules import violations
 from tests.families import verdicts
 
 
@@ -23,14 +22,14 @@ from tests.families import verdicts
     ],
 )
 def test_a_message_has_the_numbers_and_a_way_out(gemm, change, rule, message):
-    assert violations(gemm, GPUS["gfx942"]) == []
-    first = violations(gemm.vary(**change), GPUS["gfx942"])[0]
+    assert gemm.violations(GPUS["gfx942"]) == []
+    first = gemm.vary(**change).violations(GPUS["gfx942"])[0]
     assert first.rule == rule
     assert message in first.message
 
 
 def test_rules_know_the_gpu(gemm):
-    assert violations(gemm.vary(k_per_block=256), GPUS["gfx950"]) == []
+    assert gemm.vary(k_per_block=256).violations(GPUS["gfx950"]) == []
 
 
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx950"])

@@ -1,4 +1,4 @@
-"""A family: a validated, lossless view of the instances of one operation."""
+"""The base of every family: fields for CK's parameters, and what the commands may ask."""
 
 import functools
 from collections.abc import Mapping
@@ -6,23 +6,38 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import brief
 from ck_gen.errors import CkGenError, suggest
-from ck_gen.families.shared.fields import FieldError
+from ck_gen.families.shared.abilities import Call, KernelName, Tuning
+from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral
+from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.rules import Rules, Violation
+from ck_gen.families.shared.shapes import Shape
 from ck_gen.model import Instance, Operation, Value, from_json, unqualified
 
 F = TypeVar("F", bound="Family")
 
 
+class MissingAbilityError(CkGenError):
+    """A family was asked for something that its module doesn't define."""
+
+    def __init__(self, family: str, method: str, purpose: str) -> None:
+        super().__init__(f"the family {family} defines no {method}(), which {purpose} needs")
+
+
 class _CheckedKeywords(type):
+    """Explains a wrong keyword, where Python would only raise a `TypeError`."""
+
     if not TYPE_CHECKING:  # type checkers keep seeing the signature that attrs makes
 
         def __call__(cls, *positional, **keywords):
             fields = attrs.fields_dict(cls)
             if positional:
                 raise FieldError(f"{cls.__name__} takes keywords only")
-            for name in sorted(keywords.keys() - fields.keys()):
-                by_parameter = {f.metadata["parameter"]: f.name for f in cls.parameter_fields()}
-                hint = suggest(by_parameter.get(name, name), fields)
+            if unknown := keywords.keys() - fields.keys():
+                name = min(unknown)
+                hint = suggest(cls.field_names().get(name, name), fields)
                 raise FieldError(f"{cls.__name__} has no field '{name}'{hint}")
             required = (name for name, field in fields.items() if field.default is attrs.NOTHING)
             if missing := [name for name in required if name not in keywords]:
@@ -30,70 +45,148 @@ class _CheckedKeywords(type):
             return super().__call__(**keywords)
 
 
-def _pairs(values: Any) -> tuple[tuple[str, Value], ...]:
+def _sorted_pairs(values: Any) -> tuple[tuple[str, Value], ...]:
     try:
         return tuple(sorted((name, from_json(value)) for name, value in dict(values).items()))
     except (TypeError, ValueError):
         raise FieldError(f"extra must map parameter names to values, not {values!r}") from None
 
 
-def _headers(names: Any) -> tuple[str, ...]:
+def _header_names(names: Any) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
 @attrs.frozen(kw_only=True)
 class Family(metaclass=_CheckedKeywords):
+    """An instance of one of CK's templates, as validated keywords."""
+
     family: ClassVar[str]
+    """The family's name, which is also that of its module."""
     template: ClassVar[str]
     interface: ClassVar[str]
+    """The template's base class. Two templates can share a name, so this must match too."""
     header: ClassVar[str]
+    problem: ClassVar[type[Shape]]
     later_added: ClassVar[Mapping[str, Value]] = {}
-    """Parameters that older CK trees lack, with the value that they imply. Ids rest on these
-    entries, so none may ever change."""
+    """The parameters that older CK trees lack, each with the value that such a tree implies."""
 
-    extra: tuple[tuple[str, Value], ...] = attrs.field(default=(), converter=_pairs)
+    extra: tuple[tuple[str, Value], ...] = attrs.field(default=(), converter=_sorted_pairs)
     """Values for parameters that a newer CK has and this class doesn't know, by CK's names."""
-    includes: tuple[str, ...] = attrs.field(default=(), converter=_headers, eq=False, repr=False)
+    includes: tuple[str, ...] = attrs.field(
+        default=(), converter=_header_names, eq=False, repr=False
+    )
     """The headers that declare types of your own among the values."""
 
-    @classmethod
-    @functools.cache
-    def parameter_fields(cls) -> "tuple[attrs.Attribute[Any], ...]":
-        return tuple(field for field in attrs.fields(cls) if field.metadata)
+    # What the commands ask. A family defines those that it can answer.
+
+    def rules(self) -> Rules:
+        raise MissingAbilityError(self.family, "rules", "check")
+
+    def requirements(self, gpu: Gpu) -> Requirements:
+        raise MissingAbilityError(self.family, "requirements", "select")
+
+    def tuning(self) -> Tuning:
+        raise MissingAbilityError(self.family, "tuning", "select")
+
+    def call(self) -> Call:
+        raise MissingAbilityError(self.family, "call", "repro")
 
     @classmethod
-    @functools.cache
-    def parameter_names(cls) -> dict[str, str]:
-        """The table from this family's fields to CK's template parameters."""
-        return {field.name: field.metadata["parameter"] for field in cls.parameter_fields()}
+    def kernel_names(cls) -> list[KernelName]:
+        raise MissingAbilityError(cls.family, "kernel_names", "trace")
 
-    @classmethod
-    def matches(cls, operation: Operation) -> bool:
-        """Two templates can share a name, so the interface must match too."""
-        names = operation.short_name, unqualified(operation.interface.name)
-        return names == (cls.template, cls.interface)
+    # What follows from the fields and from those answers.
 
-    @classmethod
-    def from_instance(cls: type[F], instance: Instance) -> F:
-        values = instance.values
-        known = {f: values.pop(p) for f, p in cls.parameter_names().items() if p in values}
-        return cls(**known, extra=values, includes=instance.includes)
+    def violations(self, gpu: Gpu) -> list[Violation]:
+        """The rules that this instance breaks on a GPU."""
+        for stage in self.rules():
+            broken = [Violation(name, text) for name, check in stage for text in check(self, gpu)]
+            if broken:
+                return broken
+        return []
+
+    def in_kernel_name(self) -> dict[str, str]:
+        """Each field as a kernel's name shows it, where a flag is a number."""
+        values = {field: getattr(self, field) for field in self.parameter_names()}
+        return {
+            field: brief(int(value) if isinstance(value, bool) else value)
+            for field, value in values.items()
+        }
+
+    def vary(self: F, **changes: Any) -> F:
+        """Like `attrs.evolve`, but a default that follows another field keeps following it."""
+        keywords = attrs.asdict(self, recurse=False)
+        for field in self._parameter_fields():
+            follow = getattr(field.default, "factory", None)
+            if follow and follow(self) == keywords[field.name]:
+                del keywords[field.name]
+        return type(self)(**keywords | changes)
 
     def to_values(self) -> dict[str, Value]:
         """The template arguments by CK's parameter names."""
         values = {
             field.metadata["parameter"]: field.metadata["kind"].to_model(getattr(self, field.name))
-            for field in self.parameter_fields()
+            for field in self._parameter_fields()
         }
         if repeated := values.keys() & dict(self.extra):
             raise CkGenError(f"extra repeats {min(repeated)}, which has a field of its own")
         return {**values, **dict(self.extra)}
 
-    def vary(self: F, **changes: Any) -> F:
-        """Like `attrs.evolve`, but a default that follows another field keeps following it."""
-        keywords = attrs.asdict(self, recurse=False)
-        for field in self.parameter_fields():
-            follow = getattr(field.default, "factory", None)
-            if follow and follow(self) == keywords[field.name]:
-                del keywords[field.name]
-        return type(self)(**keywords | changes)
+    @classmethod
+    def from_instance(cls: type[F], instance: Instance) -> F:
+        others = instance.values
+        keywords = {
+            field: others.pop(parameter)
+            for field, parameter in cls.parameter_names().items()
+            if parameter in others
+        }
+        return cls(**keywords, extra=others, includes=instance.includes)
+
+    @classmethod
+    @functools.cache
+    def _parameter_fields(cls) -> "tuple[attrs.Attribute[Any], ...]":
+        return tuple(field for field in attrs.fields(cls) if field.metadata)
+
+    @classmethod
+    @functools.cache
+    def parameter_names(cls) -> dict[str, str]:
+        """CK's template parameter for each field."""
+        return {field.name: field.metadata["parameter"] for field in cls._parameter_fields()}
+
+    @classmethod
+    def field_names(cls) -> dict[str, str]:
+        """The field for each of CK's template parameters."""
+        return {parameter: field for field, parameter in cls.parameter_names().items()}
+
+    @classmethod
+    @functools.cache
+    def fields_of(cls, kind: FieldKind) -> tuple[str, ...]:
+        """The fields that hold one value of this kind, such as each data type but those of D."""
+        return tuple(
+            field.name
+            for field in cls._parameter_fields()
+            if field.metadata["kind"] in (kind, OneOrSeveral(kind))
+        )
+
+    @classmethod
+    def matches(cls, operation: Operation) -> bool:
+        names = operation.short_name, unqualified(operation.interface.name)
+        return names == (cls.template, cls.interface)
+
+    @classmethod
+    def fields_missing_from(cls, operation: Operation) -> list[str]:
+        """The fields that have no parameter in this tree's template, though they need one."""
+        available = {parameter.name for parameter in operation.parameters} | set(cls.later_added)
+        return [field for field, name in cls.parameter_names().items() if name not in available]
+
+    @classmethod
+    def check_definition(cls) -> None:
+        for name in ("template", "interface", "header", "problem"):
+            if not hasattr(cls, name):
+                raise CkGenError(f"the family {cls.family} defines no {name}")
+        for base in cls.__mro__[1:]:
+            if other := vars(base).get("family"):
+                raise CkGenError(
+                    f"the family {cls.family} derives from {other}, and so would run as that; "
+                    "derive it from a class in families/shared"
+                )

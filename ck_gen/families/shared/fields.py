@@ -1,11 +1,21 @@
 """The kinds of field that a family has, each with its check and its form in the model."""
 
 import functools
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any, NamedTuple, Protocol
 
 import attrs
 
-from ck_gen.ck.names import GPU_DEPENDENT, Vocabulary
+from ck_gen.ck.gpus import GPUS
+from ck_gen.ck.names import (
+    CONV_LAYOUTS,
+    DATA_TYPES,
+    ELEMENTWISE,
+    GEMM_LAYOUTS,
+    GPU_DEPENDENT,
+    Vocabulary,
+)
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.model import Value
 
@@ -14,7 +24,7 @@ class FieldError(CkGenError, TypeError, ValueError):
     """An unknown, missing or ill-typed keyword."""
 
 
-class FieldKind(Protocol):
+class FieldKind(Hashable, Protocol):
     def check(self, value: object) -> Value:
         """The value in its one normal spelling. Raises `ValueError` with what it should be."""
 
@@ -52,7 +62,7 @@ class Name:
         if isinstance(value, str) and (short := self._short(value)):
             return short
         if value in GPU_DEPENDENT:
-            hint = "; say which fp8: f8_fnuz on gfx90a and gfx942, f8_ocp on gfx950"
+            hint = f"; say which fp8: {_fp8_by_gpu()}"
         else:
             hint = suggest(str(value), self.vocabulary.names, list_up_to=16)
         raise ValueError(
@@ -63,33 +73,49 @@ class Name:
         return self.vocabulary.full(value)
 
 
-class Several(NamedTuple):
+def _fp8_by_gpu() -> str:
+    gpus: dict[str, list[str]] = defaultdict(list)
+    for gpu in GPUS.values():
+        gpus[f"f8_{gpu.fp8}"].append(gpu.name)
+    return "; ".join(f"{dtype} on {', '.join(names)}" for dtype, names in gpus.items())
+
+
+@attrs.frozen
+class Several:
     each: FieldKind
     length: int | None = None
 
     def check(self, value: object) -> Value:
-        if not isinstance(value, tuple | list) or self.length not in (None, len(value)):
-            size = f" of {self.length}" if self.length else ""
-            raise ValueError(f"a tuple{size}, not {value!r}")
-        return tuple(map(self.each.check, value))
+        if isinstance(value, tuple | list) and (not self.length or len(value) == self.length):
+            return tuple(map(self.each.check, value))
+        size = f" of {self.length}" if self.length else ""
+        raise ValueError(f"a tuple{size}, not {value!r}")
 
     def to_model(self, value: tuple[Value, ...]) -> Value:
         return tuple(map(self.each.to_model, value))
 
 
-class OneOrSeveral(NamedTuple):
+@attrs.frozen
+class OneOrSeveral:
     each: FieldKind
 
     def check(self, value: object) -> Value:
-        return (Several(self.each) if isinstance(value, tuple | list) else self.each).check(value)
+        return self._kind_of(value).check(value)
 
     def to_model(self, value: Any) -> Value:
-        return (Several(self.each) if isinstance(value, tuple) else self.each).to_model(value)
+        return self._kind_of(value).to_model(value)
+
+    def _kind_of(self, value: object) -> FieldKind:
+        return Several(self.each) if isinstance(value, tuple | list) else self.each
 
 
 POSITIVE = Integer()
 INDEX = Integer(least=0)
 FLAG = Flag()
+DTYPE = Name(DATA_TYPES)
+MATRIX_LAYOUT = Name(GEMM_LAYOUTS)
+CONV_LAYOUT = Name(CONV_LAYOUTS)
+ELEMENTWISE_OP = Name(ELEMENTWISE)
 
 
 def parameter(name: str, kind: FieldKind, default: Any = attrs.NOTHING) -> Any:

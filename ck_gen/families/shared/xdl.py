@@ -1,42 +1,89 @@
-"""The three typed families. All run on CK's XDL C-shuffle V3 kernels, and share most fields."""
+"""What the templates on CK's XDL C-shuffle V3 kernels have in common."""
 
+import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import attrs
 
-from ck_gen.ck import names
-from ck_gen.ck.names import PADDINGS, PIPELINES
+from ck_gen.ck.names import PADDINGS, PIPELINES, SCHEDULERS, bytes_of
+from ck_gen.errors import CkGenError
+from ck_gen.families.shared.abilities import Call, Tensor, Tile, Tuning
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import (
+    DTYPE,
+    ELEMENTWISE_OP,
     FLAG,
     INDEX,
     POSITIVE,
     Name,
-    OneOrSeveral,
     Several,
     parameter,
-    same_as,
 )
-from ck_gen.model import Value
+from ck_gen.spelling import spell
 
-_IMPL = "ck/tensor_operation/gpu/device/impl"
-DTYPE = Name(names.DATA_TYPES)
-MATRIX = Name(names.GEMM_LAYOUTS)
-TENSOR = Name(names.CONV_LAYOUTS)
-ELEMENTWISE = Name(names.ELEMENTWISE)
-CLUSTER = Several(POSITIVE, 3)
-ORDER = Several(INDEX, 3)
-SHUFFLE_CLUSTER = Several(POSITIVE, 4)
+DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
+X = TypeVar("X", bound="XdlV3")
+
+_CLUSTER = Several(POSITIVE, 3)
+_ORDER = Several(INDEX, 3)
+SHUFFLE_CLUSTER = Several(POSITIVE, 4)
+COMPUTED_BY_CK = ("n_xdl_per_wave",)
+"""The fields that CK works out anew on the way to the kernel."""
+
+
+class Operand(NamedTuple):
+    """A or B, as one block reads it into LDS."""
+
+    name: str
+    rows_field: str
+    tile: Triple
+    """The tile's lengths along K0, along M or N, and along K1."""
+    cluster: Triple
+    cluster_order: Triple
+    access_order: Triple
+    vector_dim: int
+    vector: int
+    lds_vector: int
+    lds_extra: bool
+    dtype: str
+    lds_dtype: str
+
+    @property
+    def per_thread(self) -> tuple[int, ...]:
+        lengths = zip(self.tile, self.cluster, strict=True)
+        return tuple(length // threads for length, threads in lengths)
+
+
+class _DeclaredByEachFamily:
+    """Every such template has these, but with names and defaults of its own."""
+
+    __slots__ = ()
+
+    a_layout: str
+    b_layout: str
+    c_layout: str
+    a_dtype: str
+    b_dtype: str
+    c_dtype: str
+    acc_dtype: str
+    a_compute_dtype: str
+    b_compute_dtype: str
+    c_op: str
+    c_cluster: tuple[int, ...]
+    c_vector: int
 
 
 @attrs.frozen(kw_only=True)
-class XdlKernel(Family):
+class XdlV3(Family, _DeclaredByEachFamily):
     """The tile, the block transfers, the shuffle and the pipeline."""
 
-    a_op: str = parameter("AElementwiseOperation", ELEMENTWISE, "PassThrough")
-    b_op: str = parameter("BElementwiseOperation", ELEMENTWISE, "PassThrough")
+    c_vector_name: ClassVar[str] = "c_vector"
+    """What messages call the output's vector width."""
+
+    a_op: str = parameter("AElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
+    b_op: str = parameter("BElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
     shuffle_dtype: str = parameter("CShuffleDataType", DTYPE)
     padding: str = parameter("GemmSpec", Name(PADDINGS))
 
@@ -51,17 +98,17 @@ class XdlKernel(Family):
     m_xdl_per_wave: int = parameter("MXdlPerWave", POSITIVE)
     n_xdl_per_wave: int = parameter("NXdlPerWave", POSITIVE)
 
-    a_cluster: Triple = parameter("ABlockTransferThreadClusterLengths_AK0_M_AK1", CLUSTER)
-    a_cluster_order: Triple = parameter("ABlockTransferThreadClusterArrangeOrder", ORDER)
-    a_access_order: Triple = parameter("ABlockTransferSrcAccessOrder", ORDER)
+    a_cluster: Triple = parameter("ABlockTransferThreadClusterLengths_AK0_M_AK1", _CLUSTER)
+    a_cluster_order: Triple = parameter("ABlockTransferThreadClusterArrangeOrder", _ORDER)
+    a_access_order: Triple = parameter("ABlockTransferSrcAccessOrder", _ORDER)
     a_vector_dim: int = parameter("ABlockTransferSrcVectorDim", INDEX)
     a_vector: int = parameter("ABlockTransferSrcScalarPerVector", POSITIVE)
     a_lds_vector: int = parameter("ABlockTransferDstScalarPerVector_AK1", POSITIVE)
     a_lds_extra: bool = parameter("ABlockLdsExtraM", FLAG)
 
-    b_cluster: Triple = parameter("BBlockTransferThreadClusterLengths_BK0_N_BK1", CLUSTER)
-    b_cluster_order: Triple = parameter("BBlockTransferThreadClusterArrangeOrder", ORDER)
-    b_access_order: Triple = parameter("BBlockTransferSrcAccessOrder", ORDER)
+    b_cluster: Triple = parameter("BBlockTransferThreadClusterLengths_BK0_N_BK1", _CLUSTER)
+    b_cluster_order: Triple = parameter("BBlockTransferThreadClusterArrangeOrder", _ORDER)
+    b_access_order: Triple = parameter("BBlockTransferSrcAccessOrder", _ORDER)
     b_vector_dim: int = parameter("BBlockTransferSrcVectorDim", INDEX)
     b_vector: int = parameter("BBlockTransferSrcScalarPerVector", POSITIVE)
     b_lds_vector: int = parameter("BBlockTransferDstScalarPerVector_BK1", POSITIVE)
@@ -70,95 +117,91 @@ class XdlKernel(Family):
     m_xdl_per_shuffle: int = parameter("CShuffleMXdlPerWavePerShuffle", POSITIVE)
     n_xdl_per_shuffle: int = parameter("CShuffleNXdlPerWavePerShuffle", POSITIVE)
 
-    scheduler: str = parameter("BlkGemmPipeSched", Name(names.SCHEDULERS), "Intrawave")
+    scheduler: str = parameter("BlkGemmPipeSched", Name(SCHEDULERS), "Intrawave")
     pipeline: str = parameter("BlkGemmPipelineVer", Name(PIPELINES), "v1")
 
+    def lds_dtypes(self) -> tuple[str, str]:
+        """The types in which A and B lie in LDS."""
+        return self.a_dtype, self.b_dtype
 
-@attrs.frozen(kw_only=True)
-class Gemm(XdlKernel):
-    """What the plain and the batched GEMM share."""
+    def takes_short_fp8_instruction(self) -> bool:
+        """Whether CK passes over the wider of two fp8 instructions, where a GPU has both."""
+        return self.k_per_block < 128 and self.m_per_xdl == 16
 
-    a_layout: str = parameter("ALayout", MATRIX)
-    b_layout: str = parameter("BLayout", MATRIX)
-    c_layout: str = parameter("CLayout", MATRIX)
-    a_dtype: str = parameter("ADataType", DTYPE)
-    b_dtype: str = parameter("BDataType", DTYPE)
-    c_dtype: str = parameter("CDataType", DTYPE)
-    acc_dtype: str = parameter("GemmAccDataType", DTYPE)
-    c_op: str = parameter("CElementwiseOperation", ELEMENTWISE, "PassThrough")
-    c_cluster: tuple[int, ...] = parameter(
-        "CShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
-    )
+    def with_c_vector(self: X, width: int) -> X:
+        return self.vary(c_vector=width)
+
+    def operands(self) -> tuple[Operand, Operand]:
+        a_lds_dtype, b_lds_dtype = self.lds_dtypes()
+        a = Operand(
+            name="a",
+            rows_field="m_per_block",
+            tile=(self.k_per_block // self.ak1, self.m_per_block, self.ak1),
+            cluster=self.a_cluster,
+            cluster_order=self.a_cluster_order,
+            access_order=self.a_access_order,
+            vector_dim=self.a_vector_dim,
+            vector=self.a_vector,
+            lds_vector=self.a_lds_vector,
+            lds_extra=self.a_lds_extra,
+            dtype=self.a_dtype,
+            lds_dtype=a_lds_dtype,
+        )
+        b = Operand(
+            name="b",
+            rows_field="n_per_block",
+            tile=(self.k_per_block // self.bk1, self.n_per_block, self.bk1),
+            cluster=self.b_cluster,
+            cluster_order=self.b_cluster_order,
+            access_order=self.b_access_order,
+            vector_dim=self.b_vector_dim,
+            vector=self.b_vector,
+            lds_vector=self.b_lds_vector,
+            lds_extra=self.b_lds_extra,
+            dtype=self.b_dtype,
+            lds_dtype=b_lds_dtype,
+        )
+        return a, b
+
+    def tile_sizes(self) -> dict[str, int]:
+        return {"M": self.m_per_block, "N": self.n_per_block, "K": self.k_per_block}
+
+    def padded(self) -> str:
+        """The dimensions that may end in a partial tile, such as `MK` for `MKPadding`."""
+        dimensions = self.padding.removesuffix("Padding")
+        return dimensions if set(dimensions) <= set("MNK") else ""
+
+    def whole_element_bytes(self) -> tuple[int, ...]:
+        """The bytes of an element of A, B and C, as CK's size checks count them."""
+        dtypes = self.a_dtype, self.b_dtype, self.c_dtype
+        return tuple(math.ceil(bytes_of(dtype)) for dtype in dtypes)
+
+    def tuning(self) -> Tuning:
+        a_bytes, b_bytes = bytes_of(self.a_dtype), bytes_of(self.b_dtype)
+        tile = Tile(
+            threads=self.block_size,
+            m=self.m_per_block,
+            n=self.n_per_block,
+            k=self.k_per_block,
+            a_bytes=a_bytes,
+            b_bytes=b_bytes,
+            c_bytes=bytes_of(self.c_dtype),
+            vector_bytes=min(a_bytes * self.a_vector, b_bytes * self.b_vector),
+        )
+        vectors = self.a_vector * self.b_vector * self.c_vector
+        return Tuning(tile, vectors, self.padded(), self.pipeline)
+
+    def make_call(self, arguments: str, sizes: Mapping[str, int]) -> Call:
+        """A call on this instance's A, B and C."""
+        for field in self.fields_of(DTYPE):
+            dtype = getattr(self, field)
+            if isinstance(dtype, tuple) or dtype == "i4":
+                raise cannot_make_inputs(field, dtype)
+        values = self.to_values()
+        cpp = {field: spell(values[name]) for field, name in self.parameter_names().items()}
+        a, b, c = (Tensor(cpp[f"{x}_dtype"], cpp[f"{x}_layout"], cpp[f"{x}_op"]) for x in "abc")
+        return Call(arguments, a, b, c, cpp["acc_dtype"], sizes)
 
 
-@attrs.frozen(kw_only=True)
-class UniversalGemm(Gemm):
-    """`DeviceGemm_Xdl_CShuffleV3`: C = A B, with split-K."""
-
-    family: ClassVar[str] = "universal_gemm"
-    template: ClassVar[str] = "DeviceGemm_Xdl_CShuffleV3"
-    interface: ClassVar[str] = "DeviceGemmV2"
-    header: ClassVar[str] = f"{_IMPL}/device_gemm_xdl_cshuffle_v3.hpp"
-    later_added: ClassVar[Mapping[str, Value]] = {"PermuteA": False, "PermuteB": False}
-
-    c_vector: int = parameter("CShuffleBlockTransferScalarPerVector_NPerBlock", POSITIVE)
-    a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("c_dtype"))
-    b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("a_compute_dtype"))
-    permute_a: bool = parameter("PermuteA", FLAG, default=False)
-    permute_b: bool = parameter("PermuteB", FLAG, default=False)
-
-
-@attrs.frozen(kw_only=True)
-class BatchedGemm(Gemm):
-    """`DeviceBatchedGemmMultiD_Xdl_CShuffle_V3`: a batch of C = op(A B, D...)."""
-
-    family: ClassVar[str] = "batched_gemm"
-    template: ClassVar[str] = "DeviceBatchedGemmMultiD_Xdl_CShuffle_V3"
-    interface: ClassVar[str] = "DeviceBatchedGemmV2MultiD"
-    header: ClassVar[str] = f"{_IMPL}/device_batched_gemm_multiple_d_xdl_cshuffle_v3.hpp"
-
-    d_layouts: tuple[str, ...] = parameter("DsLayout", Several(MATRIX), ())
-    d_dtypes: tuple[str, ...] = parameter("DsDataType", Several(DTYPE), ())
-    c_vectors: tuple[int, ...] = parameter(
-        "CDEShuffleBlockTransferScalarPerVectors", Several(POSITIVE)
-    )
-    a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("a_dtype"))
-    b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("b_dtype"))
-    a_lds_dtype: str = parameter("LDSTypeA", DTYPE, same_as("a_compute_dtype"))
-    b_lds_dtype: str = parameter("LDSTypeB", DTYPE, same_as("b_compute_dtype"))
-
-    @property
-    def c_vector(self) -> int:
-        return self.c_vectors[0] if self.c_vectors else 1
-
-
-@attrs.frozen(kw_only=True)
-class GroupedConvFwd(XdlKernel):
-    """`DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle_V3`: A is the input, B the weights, and C
-    (CK's E) the output."""
-
-    family: ClassVar[str] = "grouped_conv_fwd"
-    template: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle_V3"
-    interface: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD"
-    header: ClassVar[str] = f"{_IMPL}/device_grouped_conv_fwd_multiple_abd_xdl_cshuffle_v3.hpp"
-    later_added: ClassVar[Mapping[str, Value]] = {"DirectLoad": False}
-
-    spatial_dims: int = parameter("NDimSpatial", POSITIVE)
-    a_layout: str = parameter("ALayout", TENSOR)
-    b_layout: str = parameter("BLayout", TENSOR)
-    d_layouts: tuple[str, ...] = parameter("DsLayout", Several(TENSOR), ())
-    c_layout: str = parameter("ELayout", TENSOR)
-    a_dtype: str = parameter("ADataType", OneOrSeveral(DTYPE))
-    b_dtype: str = parameter("BDataType", OneOrSeveral(DTYPE))
-    d_dtypes: tuple[str, ...] = parameter("DsDataType", Several(DTYPE), ())
-    c_dtype: str = parameter("EDataType", DTYPE)
-    acc_dtype: str = parameter("AccDataType", DTYPE)
-    c_op: str = parameter("CDEElementwiseOperation", ELEMENTWISE, "PassThrough")
-    specialization: str = parameter("ConvForwardSpecialization", Name(names.CONV_SPECIALIZATIONS))
-    c_cluster: tuple[int, ...] = parameter(
-        "CDEBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
-    )
-    c_vector: int = parameter("CDEBlockTransferScalarPerVector_NPerBlock", POSITIVE)
-    a_compute_dtype: str = parameter("AComputeDataType", DTYPE, same_as("a_dtype"))
-    b_compute_dtype: str = parameter("BComputeDataType", DTYPE, same_as("a_compute_dtype"))
-    direct_load: bool = parameter("DirectLoad", FLAG, default=False)
+def cannot_make_inputs(field: str, value: object) -> CkGenError:
+    return CkGenError(f"cannot yet make inputs for an instance with {field} = {value}")

@@ -1,279 +1,256 @@
-"""What CK and the GPU require of an instance, lest it fail to compile or come out empty."""
+"""The rules that XDL V3 templates share. Each family lists those that hold for it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import BYTES
-from ck_gen.families import Kernel
-from ck_gen.families.shared.geometry import lds_bytes, operands, shuffle_tile, waves
-from ck_gen.families.shared.xdl import BatchedGemm, GroupedConvFwd, UniversalGemm
+from ck_gen.ck.names import DATA_TYPES, FP8_TYPES, bytes_of
+from ck_gen.families.shared.geometry import lds_bytes, shuffle_tile, waves
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.xdl import XdlV3
 
-Rule = Callable[[Kernel, Gpu], Iterator[str]]
 _VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
-_MOST_THREADS = 1024
+_MOST_VECTOR_BYTES = 64
+_LARGEST_SUGGESTION = 1024
 
 
-class Violation(NamedTuple):
-    rule: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.message} [{self.rule}]"
-
-
-def violations(kernel: Kernel, gpu: Gpu) -> list[Violation]:
-    """The broken rules. Those that build on the tile are asked only once the tile is sound."""
-    for stage in _STAGES:
-        found = [
-            Violation(name, text) for name, rule in stage.items() for text in rule(kernel, gpu)
-        ]
-        if found:
-            return found
-    return []
+@rule("tile")
+def k1_divides_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    depth = kernel.k_per_block
+    for field, k1 in (("ak1", kernel.ak1), ("bk1", kernel.bk1)):
+        if depth % k1:
+            fitting = [width for width in _VECTOR_WIDTHS if depth % width == 0]
+            way_out = could_be(field, fitting)
+            yield f"k_per_block = {depth} is no multiple of {field} = {k1}{way_out}"
 
 
-def _choices(field: str, values: Iterable[object]) -> str:
-    texts = [str(value) for value in values]
-    return f"; {field} could be {', '.join(texts[:8])}" if texts else ""
+@rule("tile")
+def waves_share_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    if kernel.block_size % gpu.wave_size or kernel.block_size > gpu.most_threads:
+        yield (
+            f"block_size = {kernel.block_size} must be a multiple of the wave size "
+            f"{gpu.wave_size}, up to {gpu.most_threads}{could_be('block_size', (64, 128, 256))}"
+        )
+        return
+    count = kernel.block_size // gpu.wave_size
+    grid = waves(kernel, gpu)
+    if kernel.m_per_block % (kernel.m_xdl_per_wave * kernel.m_per_xdl):
+        fault = (
+            f"m_per_block = {kernel.m_per_block} is no multiple of m_xdl_per_wave * m_per_xdl = "
+            f"{kernel.m_xdl_per_wave} * {kernel.m_per_xdl}"
+        )
+    elif count % grid.along_m:
+        fault = (
+            f"m_per_block / (m_xdl_per_wave * m_per_xdl) = {grid.along_m} waves along M, which "
+            f"doesn't divide the {count} waves of block_size = {kernel.block_size}"
+        )
+    elif kernel.n_per_block % (grid.along_n * kernel.n_per_xdl):
+        fault = (
+            f"n_per_block = {kernel.n_per_block} is no multiple of the waves along N * n_per_xdl = "
+            f"{grid.along_n} * {kernel.n_per_xdl}"
+        )
+    else:
+        return
+    way_out = could_be("m_xdl_per_wave", _fitting_m_xdl_per_wave(kernel, count))
+    yield fault + (way_out or f"; this tile can't be shared among {count} waves at all")
+
+
+def _fitting_m_xdl_per_wave(kernel: XdlV3, wave_count: int) -> Iterator[int]:
+    for along_m in _divisors(wave_count):
+        rows = along_m * kernel.m_per_xdl
+        columns = wave_count // along_m * kernel.n_per_xdl
+        if kernel.m_per_block % rows == 0 and kernel.n_per_block % columns == 0:
+            yield kernel.m_per_block // rows
+
+
+@rule("instruction")
+def gpu_has_instruction(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    dtype, b_dtype = kernel.a_compute_dtype, kernel.b_compute_dtype
+    instruction = gpu.instructions.get(dtype)
+    if instruction is None and dtype in DATA_TYPES.names:
+        way_out = could_be("a_compute_dtype", gpu.instructions)
+        yield f"{gpu.name} has no matrix instruction for a_compute_dtype = {dtype}{way_out}"
+    elif dtype != b_dtype and not {dtype, b_dtype} <= FP8_TYPES:
+        yield (
+            f"no matrix instruction mixes a_compute_dtype = {dtype} with b_compute_dtype = "
+            f"{b_dtype}{could_be('b_compute_dtype', [dtype])}"
+        )
+    elif instruction is None:
+        return  # nothing is known of a user's own type
+    elif kernel.acc_dtype != instruction.sums_in:
+        yield (
+            f"{dtype} matrix instructions sum in {instruction.sums_in}, not in acc_dtype = "
+            f"{kernel.acc_dtype}"
+        )
+    elif (kernel.m_per_xdl, kernel.n_per_xdl) not in instruction.shapes:
+        squares = [f"{m} x {n}" for m, n in instruction.shapes[:2]]
+        yield (
+            f"{gpu.name} has no {dtype} instruction with m_per_xdl x n_per_xdl = "
+            f"{kernel.m_per_xdl} x {kernel.n_per_xdl}{could_be('they', squares)}"
+        )
+
+
+@rule("order")
+def orders_are_permutations(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    for operand in kernel.operands():
+        orders = {"cluster_order": operand.cluster_order, "access_order": operand.access_order}
+        for name, order in orders.items():
+            if sorted(order) != [0, 1, 2]:
+                field = f"{operand.name}_{name}"
+                way_out = could_be(field, [(1, 0, 2), (0, 2, 1)])
+                yield f"{field} = {order} is no order of 0, 1, 2{way_out}"
+        if operand.vector_dim > 2:
+            field = f"{operand.name}_vector_dim"
+            yield f"{field} = {operand.vector_dim} names no dimension{could_be(field, (1, 2))}"
+
+
+@rule("pipeline")
+def pipeline_exists(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    pipeline = kernel.pipeline
+    if pipeline not in ("v3", "v4", "v5"):
+        return
+    if kernel.scheduler == "Interwave":
+        yield f"pipeline = {pipeline} has no scheduler = Interwave; scheduler could be Intrawave"
+    if kernel.n_per_xdl not in (16, 32):
+        yield f"pipeline = {pipeline} has no n_per_xdl = {kernel.n_per_xdl}; it could be 16, 32"
+
+
+@rule("k-pack")
+def steps_divide_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    instruction = gpu.instructions.get(kernel.a_compute_dtype)
+    if instruction is None or kernel.m_per_xdl != kernel.n_per_xdl:
+        return
+    k1 = math.lcm(kernel.ak1, kernel.bk1)
+    if kernel.a_compute_dtype in FP8_TYPES:
+        is_short = kernel.takes_short_fp8_instruction()
+    else:
+        is_short = k1 <= instruction.short_k
+    k_per_lane = max(k1, instruction.short_k if is_short else instruction.long_k)
+    step = k_per_lane * (gpu.wave_size // kernel.m_per_xdl)
+    if kernel.k_per_block % step:
+        yield (
+            f"k_per_block = {kernel.k_per_block} is no multiple of {step}, the K that a wave takes "
+            f"in one step with ak1 = {kernel.ak1}, bk1 = {kernel.bk1} and m_per_xdl = "
+            f"{kernel.m_per_xdl}{could_be('k_per_block', (step, 2 * step))}"
+        )
+
+
+@rule("transfer")
+def threads_cover_inputs(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    for operand in kernel.operands():
+        name = operand.name
+        if fault := _why_uneven(
+            f"{name}_cluster", operand.cluster, operand.tile, kernel.block_size
+        ):
+            yield fault
+            continue
+        part = operand.per_thread
+        yield from _vector_faults(
+            f"{name}_vector", operand.vector, part[operand.vector_dim], operand.dtype
+        )
+        yield from _vector_faults(
+            f"{name}_lds_vector", operand.lds_vector, part[2], operand.lds_dtype
+        )
+
+
+@rule("shuffle")
+def threads_cover_output(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    for dimension, per_wave, per_shuffle in (
+        ("M", kernel.m_xdl_per_wave, kernel.m_xdl_per_shuffle),
+        ("N", waves(kernel, gpu).n_xdl_per_wave, kernel.n_xdl_per_shuffle),
+    ):
+        if per_wave % per_shuffle:
+            field = f"{dimension.lower()}_xdl_per_shuffle"
+            yield (
+                f"{field} = {per_shuffle} doesn't divide the {per_wave} instructions per wave "
+                f"along {dimension}{could_be(field, _divisors(per_wave))}"
+            )
+            return
+    tile = shuffle_tile(kernel, gpu)
+    if fault := _why_uneven("c_cluster", kernel.c_cluster, tile, kernel.block_size):
+        yield fault
+    else:
+        columns = tile[3] // kernel.c_cluster[3]
+        yield from _vector_faults(kernel.c_vector_name, kernel.c_vector, columns, kernel.c_dtype)
+
+
+@rule("lds")
+def tiles_fit_lds(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    needed = lds_bytes(kernel, gpu)
+    if needed <= gpu.lds_bytes:
+        return
+    way_out = "lower k_per_block, or the instructions per shuffle"
+    if kernel.pipeline == "v4":
+        way_out += ", or leave v4, which takes two buffers"
+    yield (
+        f"the tile {kernel.m_per_block} x {kernel.n_per_block} x {kernel.k_per_block} with "
+        f"pipeline {kernel.pipeline} takes {needed:,} bytes of LDS, but {gpu.name} has "
+        f"{gpu.lds_bytes:,}; {way_out}"
+    )
+
+
+@rule("schedule")
+def each_thread_loads(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    """Pipelines v3 and v4 spread their work over each thread's loads, so there must be one."""
+    if kernel.pipeline not in ("v3", "v4"):
+        return
+    threads = kernel.block_size
+    for operand in kernel.operands():
+        elements = math.prod(operand.tile)
+        if elements < threads * operand.vector:
+            field = f"{operand.name}_vector"
+            fitting = [width for width in _VECTOR_WIDTHS if threads * width <= elements]
+            yield (
+                f"pipeline = {kernel.pipeline} needs a load for each thread, but "
+                f"{operand.rows_field} * k_per_block = {elements} is less than block_size * "
+                f"{field} = {threads} * {operand.vector}{could_be(field, fitting)}"
+            )
+
+
+XDL_V3_RULES = Rules(
+    first=(
+        k1_divides_tile,
+        waves_share_tile,
+        gpu_has_instruction,
+        orders_are_permutations,
+        pipeline_exists,
+    ),
+    then=(
+        steps_divide_tile,
+        threads_cover_inputs,
+        threads_cover_output,
+        tiles_fit_lds,
+        each_thread_loads,
+    ),
+)
 
 
 def _divisors(number: int) -> list[int]:
-    return [n for n in range(1, min(number, _MOST_THREADS) + 1) if number % n == 0]
+    return [n for n in range(1, min(number, _LARGEST_SUGGESTION) + 1) if number % n == 0]
 
 
-def _tile(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    for field, k1 in (("ak1", k.ak1), ("bk1", k.bk1)):
-        if k.k_per_block % k1:
-            fits = _choices(field, (n for n in _VECTOR_WIDTHS if k.k_per_block % n == 0))
-            yield f"k_per_block = {k.k_per_block} is no multiple of {field} = {k1}{fits}"
-    if k.block_size % gpu.wave_size or k.block_size > _MOST_THREADS:
-        yield (
-            f"block_size = {k.block_size} must be a multiple of the wave size {gpu.wave_size}, "
-            f"up to {_MOST_THREADS}{_choices('block_size', (64, 128, 256))}"
-        )
-        return
-    count = k.block_size // gpu.wave_size
-    fits = (
-        _choices(
-            "m_xdl_per_wave",
-            (
-                k.m_per_block // (m * k.m_per_xdl)
-                for m in _divisors(count)
-                if k.m_per_block % (m * k.m_per_xdl)
-                == k.n_per_block % (count // m * k.n_per_xdl)
-                == 0
-            ),
-        )
-        or f"; this tile can't be shared among {count} waves at all"
-    )
-    grid = waves(k, gpu)
-    if k.m_per_block % (k.m_xdl_per_wave * k.m_per_xdl):
-        yield (
-            f"m_per_block = {k.m_per_block} is no multiple of m_xdl_per_wave * m_per_xdl = "
-            f"{k.m_xdl_per_wave} * {k.m_per_xdl}{fits}"
-        )
-    elif count % grid.m:
-        yield (
-            f"m_per_block / (m_xdl_per_wave * m_per_xdl) = {grid.m} waves along M, which doesn't "
-            f"divide the {count} waves of block_size = {k.block_size}{fits}"
-        )
-    elif k.n_per_block % (grid.n * k.n_per_xdl):
-        yield (
-            f"n_per_block = {k.n_per_block} is no multiple of the waves along N * n_per_xdl = "
-            f"{grid.n} * {k.n_per_xdl}{fits}"
-        )
-
-
-def _instruction(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    dtype = k.a_compute_dtype
-    shapes = [(16, 16)]
-    if dtype != "f64" and not gpu.is_rdna:
-        shapes += [(32, 32), *((m, 64) for m in (4, 8, 16, 32, 64) if dtype in ("f16", "f32"))]
-    if dtype in BYTES and dtype not in gpu.k_per_lane:
-        fits = _choices("a_compute_dtype", gpu.k_per_lane)
-        yield f"{gpu.name} has no matrix instruction for a_compute_dtype = {dtype}{fits}"
-    elif dtype != k.b_compute_dtype and not all("f8" in t for t in (dtype, k.b_compute_dtype)):
-        yield (
-            f"no matrix instruction mixes a_compute_dtype = {dtype} with b_compute_dtype = "
-            f"{k.b_compute_dtype}{_choices('b_compute_dtype', [dtype])}"
-        )
-    elif dtype in BYTES and k.acc_dtype != (sums := {"i8": "i32", "f64": "f64"}.get(dtype, "f32")):
-        yield f"{dtype} matrix instructions sum in {sums}, not in acc_dtype = {k.acc_dtype}"
-    elif (k.m_per_xdl, k.n_per_xdl) not in shapes:
-        yield (
-            f"{gpu.name} has no {dtype} instruction with m_per_xdl x n_per_xdl = {k.m_per_xdl} x "
-            f"{k.n_per_xdl}{_choices('they', (f'{m} x {n}' for m, n in shapes[:2]))}"
-        )
-
-
-def _k_pack(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    if k.a_compute_dtype not in gpu.k_per_lane or k.m_per_xdl != k.n_per_xdl:
-        return
-    k1 = math.lcm(k.ak1, k.bk1)
-    narrow, wide = gpu.k_per_lane[k.a_compute_dtype]
-    if "f8" in k.a_compute_dtype:
-        is_narrow = (
-            k1 < 32 if isinstance(k, UniversalGemm) else k.k_per_block < 128 and k.m_per_xdl == 16
-        )
-    else:
-        is_narrow = k1 <= narrow
-    step = max(k1, narrow if is_narrow else wide) * (gpu.wave_size // k.m_per_xdl)
-    if k.k_per_block % step:
-        yield (
-            f"k_per_block = {k.k_per_block} is no multiple of {step}, the K that a wave takes in "
-            f"one step with ak1 = {k.ak1}, bk1 = {k.bk1} and m_per_xdl = {k.m_per_xdl}"
-            f"{_choices('k_per_block', (step, 2 * step))}"
-        )
-    is_packed = (k.ak1 >= 32 and k.a_dtype == "i4") or (k.bk1 >= 32 and k.b_dtype == "i4")
-    has_wide_instructions = any(narrow != wide for narrow, wide in gpu.k_per_lane.values())
-    if (
-        isinstance(k, UniversalGemm)
-        and max(k.ak1, k.bk1) >= 32
-        and not (is_packed or has_wide_instructions)
-    ):
-        yield (
-            f"on {gpu.name}, CK leaves the kernel empty unless ak1 = {k.ak1} and bk1 = {k.bk1} are "
-            f"below 32{_choices('they', (8, 16))}"
-        )
-
-
-def _cluster(
-    field: str, cluster: tuple[int, ...], tile: tuple[int, ...], threads: int
-) -> Iterator[str]:
-    """A block's threads must cover a tile evenly."""
-    if any(n % c for n, c in zip(tile, cluster, strict=True)):
-        problem = f"doesn't divide the tile {tile} that it copies"
+def _why_uneven(field: str, cluster: tuple[int, ...], tile: tuple[int, ...], threads: int) -> str:
+    """Empty if a cluster of the block's threads covers the tile evenly."""
+    if any(length % count for length, count in zip(tile, cluster, strict=True)):
+        fault = f"doesn't divide the tile {tile} that it copies"
     elif math.prod(cluster) > threads:
-        problem = f"takes {math.prod(cluster)} threads, but block_size is {threads}"
+        fault = f"takes {math.prod(cluster)} threads, but block_size is {threads}"
     else:
-        return
-    fitting, left = [], threads
+        return ""
+    fitting, spare_threads = [], threads
     for length, wanted in zip(tile, cluster, strict=True):
-        fitting.append(max(n for n in _divisors(length) if n <= min(wanted, left)))
-        left //= fitting[-1]
-    yield f"{field} = {cluster} {problem}{_choices(field, [tuple(fitting)])}"
+        count = max(n for n in _divisors(length) if n <= min(wanted, spare_threads))
+        fitting.append(count)
+        spare_threads //= count
+    return f"{field} = {cluster} {fault}{could_be(field, [tuple(fitting)])}"
 
 
-def _vector(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
-    fits = [n for n in _VECTOR_WIDTHS if elements % n == 0 and n * BYTES.get(dtype, 1) <= 64]
-    if width not in fits:
+def _vector_faults(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
+    widest = _MOST_VECTOR_BYTES / bytes_of(dtype)
+    fitting = [n for n in _VECTOR_WIDTHS if elements % n == 0 and n <= widest]
+    if width not in fitting:
         yield (
-            f"{field} = {width} must be a power of two, within 64 bytes, that divides the "
-            f"{elements} elements of a thread along that dimension{_choices(field, fits)}"
+            f"{field} = {width} must be a power of two, within {_MOST_VECTOR_BYTES} bytes, that "
+            f"divides the {elements} elements of a thread along that dimension"
+            f"{could_be(field, fitting)}"
         )
-
-
-def _orders(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    for operand in operands(k):
-        for field in ("cluster_order", "access_order"):
-            if sorted(order := getattr(operand, field)) != [0, 1, 2]:
-                name = f"{operand.name}_{field}"
-                fits = _choices(name, [(1, 0, 2), (0, 2, 1)])
-                yield f"{name} = {order} is no order of 0, 1, 2{fits}"
-        if operand.vector_dim > 2:
-            name = f"{operand.name}_vector_dim"
-            yield f"{name} = {operand.vector_dim} names no dimension{_choices(name, (1, 2))}"
-
-
-def _transfers(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    if isinstance(k, GroupedConvFwd) and k.direct_load:
-        return  # these bypass the registers, and take their clusters differently
-    for operand in operands(k):
-        x = operand.name
-        if broken := list(_cluster(f"{x}_cluster", operand.cluster, operand.tile, k.block_size)):
-            yield from broken
-            continue
-        elements = operand.per_thread
-        yield from _vector(
-            f"{x}_vector", operand.vector, elements[operand.vector_dim], operand.dtype
-        )
-        yield from _vector(f"{x}_lds_vector", operand.lds_vector, elements[2], operand.lds_dtype)
-
-
-def _shuffle(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    per_wave = {
-        "m": (k.m_xdl_per_wave, k.m_xdl_per_shuffle),
-        "n": (waves(k, gpu).n_xdl, k.n_xdl_per_shuffle),
-    }
-    for d, (whole, step) in per_wave.items():
-        if whole % step:
-            field = f"{d}_xdl_per_shuffle"
-            yield (
-                f"{field} = {step} doesn't divide the {whole} instructions per wave along "
-                f"{d.upper()}{_choices(field, _divisors(whole))}"
-            )
-            return
-    tile = shuffle_tile(k, gpu)
-    if broken := list(_cluster("c_cluster", k.c_cluster, tile, k.block_size)):
-        yield from broken
-    else:
-        field = "c_vectors[0]" if isinstance(k, BatchedGemm) else "c_vector"
-        yield from _vector(field, k.c_vector, tile[3] // k.c_cluster[3], k.c_dtype)
-
-
-def _lds(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    if (needed := lds_bytes(k, gpu)) > gpu.lds_bytes:
-        yield (
-            f"the tile {k.m_per_block} x {k.n_per_block} x {k.k_per_block} with pipeline "
-            f"{k.pipeline} takes {needed:,} bytes of LDS, but {gpu.name} has {gpu.lds_bytes:,}; "
-            "lower k_per_block, or the instructions per shuffle"
-            + (", or leave v4, which takes two buffers" if k.pipeline == "v4" else "")
-        )
-
-
-def _pipeline(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    is_direct = isinstance(k, GroupedConvFwd) and k.direct_load
-    if k.scheduler == "Interwave" and (is_direct or k.pipeline in ("v3", "v4", "v5")):
-        culprit = "direct_load" if is_direct else f"pipeline = {k.pipeline}"
-        yield f"{culprit} has no scheduler = Interwave; scheduler could be Intrawave"
-    if k.pipeline in ("v3", "v4", "v5") and k.n_per_xdl not in (16, 32):
-        yield f"pipeline = {k.pipeline} has no n_per_xdl = {k.n_per_xdl}; it could be 16, 32"
-    if is_direct and k.pipeline in ("v2", "v3", "v5"):
-        yield f"pipeline = {k.pipeline} has no direct_load; pipeline could be v1, v4"
-
-
-def _schedule(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    """Pipelines v3 and v4 spread their work over each thread's loads, so there must be one."""
-    if k.pipeline not in ("v3", "v4") or (isinstance(k, GroupedConvFwd) and k.direct_load):
-        return
-    for operand in operands(k):
-        if (elements := math.prod(operand.tile)) < k.block_size * operand.vector:
-            field = f"{operand.name}_vector"
-            fits = _choices(field, (n for n in _VECTOR_WIDTHS if k.block_size * n <= elements))
-            yield (
-                f"pipeline = {k.pipeline} needs a load for each thread, but {operand.rows_field} * "
-                f"k_per_block = {elements} is less than block_size * {field} = {k.block_size} * "
-                f"{operand.vector}{fits}"
-            )
-
-
-def _layouts(k: Kernel, gpu: Gpu) -> Iterator[str]:
-    if isinstance(k, GroupedConvFwd) and k.a_layout.startswith("NGC") != k.b_layout.startswith(
-        "GKC"
-    ):
-        filters = {1: "X", 2: "YX", 3: "ZYX"}.get(k.spatial_dims, "")
-        fitting = f"GKC{filters}" if k.a_layout.startswith("NGC") else f"GK{filters}C"
-        yield (
-            f"a_layout = {k.a_layout} and b_layout = {k.b_layout} disagree on whether channels "
-            f"come first{_choices('b_layout', [fitting])}"
-        )
-
-
-_STAGES: tuple[dict[str, Rule], ...] = (
-    {
-        "tile": _tile,
-        "instruction": _instruction,
-        "order": _orders,
-        "pipeline": _pipeline,
-        "layout": _layouts,
-    },
-    {
-        "k-pack": _k_pack,
-        "transfer": _transfers,
-        "shuffle": _shuffle,
-        "lds": _lds,
-        "schedule": _schedule,
-    },
-)

@@ -1,0 +1,53 @@
+"""One instance in a catalog."""
+
+import functools
+
+import attrs
+
+from ck_gen.catalog.columns import readable_name
+from ck_gen.errors import CkGenError
+from ck_gen.families import family_of
+from ck_gen.families.shared.family import Family
+from ck_gen.model import Instance, Origin, Value
+
+
+@attrs.frozen
+class Entry:
+    """One instance in a catalog."""
+
+    id: str
+    instance: Instance = attrs.field(repr=False)
+    origins: tuple[Origin, ...] = attrs.field(eq=False, repr=False)
+
+    @functools.cached_property
+    def name(self) -> str:
+        """A readable C++ identifier that ends in the id."""
+        return readable_name(self.instance, self.id)
+
+    @property
+    def values(self) -> dict[str, Value]:
+        """The template arguments by CK's parameter names."""
+        return self.instance.values
+
+    @property
+    def family(self) -> str | None:
+        family = family_of(self.instance.operation)
+        return family.family if family else None
+
+    @property
+    def kind(self) -> str:
+        """The name of its family, or else of its operation."""
+        return self.family or self.instance.operation.short_name
+
+    @functools.cached_property
+    def typed(self) -> Family | None:
+        """The instance as an object of its family, if it has one."""
+        family = family_of(self.instance.operation)
+        try:
+            return family.from_instance(self.instance) if family else None
+        except CkGenError as error:
+            raise CkGenError(error.message, self.origins[0].location) from None
+
+    @property
+    def llvm_options(self) -> tuple[str, ...]:
+        return tuple(sorted({flag for origin in self.origins for flag in origin.flags}))

@@ -1,0 +1,33 @@
+"""`check`, which takes instances or a tuned table."""
+
+from typing import NamedTuple
+
+from ck_gen.catalog.checks import Problem, check
+from ck_gen.commands.selection import Selection
+from ck_gen.errors import counted
+from ck_gen.workload.tuned_file import check_tuned, gpus_in
+
+
+class Findings(NamedTuple):
+    problems: list[Problem]
+    summary: str
+    ok: bool
+
+
+def check_selection(selection: Selection) -> Findings:
+    if selection.tuned:
+        return _check_table(selection, selection.tuned)
+    catalog = selection.load(keep_going=True)
+    problems = check(catalog)
+    summary = f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken"
+    if unchecked := sum(entry.family is None for entry in catalog):
+        summary += f"; {unchecked:,} not checked, as ck-gen has no rules for their templates"
+    return Findings(problems, summary, ok=not problems and not catalog.errors)
+
+
+def _check_table(selection: Selection, table: str) -> Findings:
+    problems = []
+    for arch in [selection.arch] if selection.arch else gpus_in(table):
+        problems += check_tuned(table, selection.unfiltered()._replace(arch=arch).load())
+    summary = f"{table}: {counted(len(problems), 'faulty row')}"
+    return Findings(sorted(problems), summary, ok=not problems)

@@ -1,0 +1,20 @@
+"""`generate`, which skips the whole run if nothing has changed since the last one."""
+
+import os
+
+import ck_gen
+from ck_gen.commands.selection import Selection
+from ck_gen.io.stamp import Stamp
+
+
+def generate_if_stale(selection: Selection, folder: str, dep_target: str) -> str:
+    """Write the library, and return what to tell the user."""
+    stamp = Stamp(["generate", selection, folder, dep_target])
+    if summary := stamp.summary_if_current():
+        return f"{summary}\n{folder} is up to date"
+    catalog, tuned = selection.load_with_table()
+    written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
+    ck = selection.ck or os.environ.get("CK_DIR", ".")
+    named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
+    stamp.record(catalog.summary(), written.fingerprints, named)
+    return f"{catalog.summary()}\n{written}"

@@ -1,0 +1,104 @@
+"""The options that choose instances, and the catalog that they come to.
+
+This imports its work on first use, so that a `generate` with nothing to do ends quickly.
+"""
+
+import logging
+from typing import TYPE_CHECKING, NamedTuple
+
+import ck_gen
+from ck_gen.errors import UsageError
+from ck_gen.io.paths import TABLE_SUFFIXES
+
+if TYPE_CHECKING:
+    from ck_gen import Catalog, TunedTable
+
+log = logging.getLogger(__name__)
+
+
+class Selection(NamedTuple):
+    sources: tuple[str, ...]
+    ck: str | None
+    arch: str | None
+    family: tuple[str, ...]
+    folders: tuple[str, ...]
+    all_folders: bool
+    where: tuple[str, ...]
+    ids: tuple[str, ...]
+    include_dirs: tuple[str, ...]
+    defines: tuple[str, ...]
+    report: str | None
+    keep_spilling: bool
+    dtype: str | None
+    layout: str | None
+    shapes: str | None
+    top: int
+    compute_units: int | None
+    tuned: str | None
+
+    @property
+    def other_files(self) -> list[str]:
+        return [file for file in (self.report, self.shapes, self.tuned) if file]
+
+    @property
+    def single_ids(self) -> list[str]:
+        """One `--id` may hold several, with commas between them."""
+        return [id_ for group in self.ids for id_ in group.split(",")]
+
+    def with_table_from_sources(self) -> "Selection":
+        """A table among the sources means the same as `--tuned`."""
+        tables = [name for name in self.sources if name.lower().endswith(TABLE_SUFFIXES)]
+        if not tables:
+            return self
+        if self.tuned or len(tables) > 1:
+            raise UsageError("name one tuned table at a time")
+        others = tuple(name for name in self.sources if name not in tables)
+        return self._replace(sources=others, tuned=tables[0])
+
+    def unfiltered(self) -> "Selection":
+        """The same sources, with every instance that they have."""
+        return self._replace(
+            tuned=None, shapes=None, dtype=None, layout=None, family=(), where=(), ids=()
+        )
+
+    def load(self, *, keep_going: bool = False) -> "Catalog":
+        catalog, _ = self.load_with_table(keep_going=keep_going)
+        return catalog
+
+    def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
+        from ck_gen.catalog.filters import dtype_and_layout_conditions
+
+        # The small files come first, so that a fault in one shows at once.
+        shapes = ck_gen.read_shapes(self.shapes) if self.shapes else None
+        report = ck_gen.CompileReport.read(self.report) if self.report else None
+        catalog = ck_gen.load(
+            *self.sources,
+            ck=self.ck,
+            arch=self.arch or self._gpu_of_table(),
+            folders=self.folders,
+            all_folders=self.all_folders,
+            include_dirs=self.include_dirs,
+            defines=self.defines,
+            keep_going=keep_going,
+        ).depending_on(*self.other_files)
+        for error in catalog.errors:
+            log.info("%s", error.report())
+        if report:
+            catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)
+        log.info("%s", catalog.accounts())
+
+        table = ck_gen.load_tuned(self.tuned, catalog) if self.tuned else None
+        if table:
+            catalog = catalog.select(ids=table.ids)
+        where = [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
+        catalog = catalog.select(*where, family=self.family or None, ids=self.single_ids or None)
+        if shapes:
+            catalog = ck_gen.for_shapes(catalog, shapes, self.top, compute_units=self.compute_units)
+        return catalog, table
+
+    def _gpu_of_table(self) -> str | None:
+        if not self.tuned:
+            return None
+        from ck_gen.workload.tuned_file import only_gpu
+
+        return only_gpu(self.tuned)

@@ -1,0 +1,84 @@
+"""`DeviceGemm_Xdl_CShuffleV3`: C = A B, with split-K."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import Call, KernelName
+from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
+from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS, cannot_make_inputs
+from ck_gen.families.shared.xdl_gemm import MultiDKernelName, XdlGemm
+from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
+from ck_gen.model import Value
+
+
+@attrs.frozen(kw_only=True)
+class UniversalGemm(XdlGemm):
+    """`DeviceGemm_Xdl_CShuffleV3`: C = A B, with split-K."""
+
+    family: ClassVar[str] = "universal_gemm"
+    template: ClassVar[str] = "DeviceGemm_Xdl_CShuffleV3"
+    interface: ClassVar[str] = "DeviceGemmV2"
+    header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_xdl_cshuffle_v3.hpp"
+    later_added: ClassVar[Mapping[str, Value]] = {"PermuteA": False, "PermuteB": False}
+
+    c_vector: int = parameter("CShuffleBlockTransferScalarPerVector_NPerBlock", POSITIVE)
+    a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("c_dtype"))
+    b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("a_compute_dtype"))
+    permute_a: bool = parameter("PermuteA", FLAG, default=False)
+    permute_b: bool = parameter("PermuteB", FLAG, default=False)
+
+    def takes_short_fp8_instruction(self) -> bool:
+        return math.lcm(self.ak1, self.bk1) < 32
+
+    def rules(self) -> Rules:
+        return XDL_V3_RULES._replace(then=(_kernel_is_not_empty, *XDL_V3_RULES.then))
+
+    def requirements(self, gpu: Gpu) -> Requirements:
+        return self.gemm_requirements(gpu, takes_batch=False, is_limited_to_2_gb=False)
+
+    def call(self) -> Call:
+        if self.permute_a or self.permute_b:
+            raise cannot_make_inputs("permute_a" if self.permute_a else "permute_b", value=True)
+        return self.make_call(
+            "a, b, c, M, N, K, stride_a, stride_b, stride_c, split_k, a_op, b_op, c_op",
+            self.sizes_without_padding(),
+        )
+
+    @classmethod
+    def kernel_names(cls) -> list[KernelName]:
+        multi_d_header = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+        return [
+            KernelName("kernel_gemm_xdl_cshuffle_v3", cls.header, COMPUTED_BY_CK),
+            _NameInInductor("kernel_gemm_xdl_cshuffle_v3_multi_d", multi_d_header, COMPUTED_BY_CK),
+        ]
+
+
+@rule("k-pack")
+def _kernel_is_not_empty(kernel: UniversalGemm, gpu: Gpu) -> Iterator[str]:
+    """With a K1 too long for the GPU's instructions, CK compiles an empty kernel in silence."""
+    is_packed_a = kernel.ak1 >= 32 and kernel.a_dtype == "i4"
+    is_packed_b = kernel.bk1 >= 32 and kernel.b_dtype == "i4"
+    if is_packed_a or is_packed_b or gpu.has_long_instructions:
+        return
+    if max(kernel.ak1, kernel.bk1) >= 32:
+        yield (
+            f"on {gpu.name}, CK leaves the kernel empty unless ak1 = {kernel.ak1} and bk1 = "
+            f"{kernel.bk1} are below 32{could_be('they', (8, 16))}"
+        )
+
+
+@attrs.frozen
+class _NameInInductor(MultiDKernelName):
+    """Inductor runs these instances on the multi-D template, which permutes nothing."""
+
+    def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
+        return {**super().complete(fields, other_arguments), "permute_a": "0", "permute_b": "0"}
+
+    def may_differ(self, fields: Mapping[str, str]) -> set[str]:
+        return {"c_op", "shuffle_dtype"}  # for a bias or scales, Inductor rewrites these

@@ -1,0 +1,156 @@
+"""Decide which instances a wheel holds."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.catalog.ids import instance_id
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
+from ck_gen.errors import Location
+from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.inductor.derive import Candidate, Signature, derive
+from ck_gen.inductor.ops import why_unrenderable
+from ck_gen.inductor.rows import TableRow, table_rows
+from ck_gen.inductor.targets import MM, renderings, requirements_in_inductor
+from ck_gen.loading.binding import Declarations
+from ck_gen.model import Origin
+from ck_gen.parse.session import open_session
+from ck_gen.workload.ranking import Ranker
+
+log = logging.getLogger(__name__)
+
+# Inductor uses its preselected list for this problem only.
+_PRESELECTED = Signature(MM.family.family, ("f16", "f16", "f16"), ("Row", "Col", "Row"))
+
+
+class WheelOp(NamedTuple):
+    id: str
+    kernel: XdlV3
+    parent_id: str | None
+    rules: tuple[str, ...]
+    """The rules that derived it from its parent; none for a row of CK."""
+
+
+class WheelContents(NamedTuple):
+    ops: list[WheelOp]
+    """Sorted by id."""
+    catalog: Catalog
+    """The same instances, for the other commands."""
+    left_out: dict[Location, str]
+    """The rows of CK's tables that the wheel lacks in some or all forms, each with a reason."""
+
+
+def choose_contents(
+    tree: CkTree,
+    gpus: Sequence[Gpu],
+    paddings: Sequence[str],
+    faults: Mapping[str, str],
+    *,
+    derived: bool,
+) -> WheelContents:
+    """`faults` holds, by id, what a compiler found wrong."""
+    rows: dict[Gpu, list[TableRow]] = {}
+    for gpu in gpus:
+        with open_session(tree, gpu) as session:
+            rows[gpu] = table_rows(session, paddings)
+    if len({gpu.fp8 for gpu in gpus}) > 1:
+        log.warning("these GPUs mix FNUZ and OCP fp8, which one ck/config.h can't; fp8 is left out")
+
+    with open_session(tree, gpus[0]) as session:
+        declarations = Declarations(session)
+        id_of = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
+
+        @functools.cache
+        def why_unsound(kernel: XdlV3) -> str | None:
+            return (
+                why_unrenderable(kernel) or _why_broken(kernel, gpus) or faults.get(id_of(kernel))
+            )
+
+        kept, left_out = _sort_out(rows, tree, why_unsound)
+        if derived:
+            candidates = derive(kept, is_sound=lambda kernel: not why_unsound(kernel))
+        else:
+            candidates = [Candidate(kernel) for kernel in kept]
+
+        ops: dict[str, WheelOp] = {}
+        found = []
+        for kernel, parent, rules in candidates:
+            op = WheelOp(id_of(kernel), kernel, id_of(parent) if parent else None, rules)
+            ops.setdefault(op.id, op)
+            found.append(declarations.bind(kernel, Origin(kept[parent or kernel])))
+    catalog = collect(found, gpus[0], Context())
+    return WheelContents([ops[id_] for id_ in sorted(ops)], catalog, dict(sorted(left_out.items())))
+
+
+def _why_broken(kernel: XdlV3, gpus: Sequence[Gpu]) -> str | None:
+    for gpu in gpus:
+        for form in renderings(kernel):
+            if broken := form.violations(gpu):
+                return f"on {gpu.name}, {broken[0]}"
+    return None
+
+
+def _sort_out(
+    rows: Mapping[Gpu, list[TableRow]], tree: CkTree, why_unsound: Callable[[XdlV3], str | None]
+) -> tuple[dict[XdlV3, Location], dict[Location, str]]:
+    """The rows that every GPU has and that are sound, and why the others are left out."""
+    kernels = {gpu: {row.kernel for row in own} for gpu, own in rows.items()}
+    kept: dict[XdlV3, Location] = {}
+    left_out: dict[Location, str] = {}
+    for kernel, location in itertools.chain(*rows.values()):
+        place = Location(tree.portable(location.file), location.line)
+        if lacking := [gpu.name for gpu in rows if kernel not in kernels[gpu]]:
+            left_out.setdefault(place, f"CK doesn't have it for {lacking[0]}")
+        elif reason := why_unsound(kernel):
+            left_out.setdefault(place, reason)
+        else:
+            kept.setdefault(kernel, place)
+    return kept, left_out
+
+
+def for_workload(
+    contents: WheelContents,
+    gpus: Sequence[Gpu],
+    shapes: Sequence[Shape],
+    top: int,
+    compute_units: int | None,
+) -> WheelContents:
+    """The best for these shapes on each GPU, and a fallback for every problem that had one."""
+    ids: set[str] = set()
+    for gpu in gpus:
+        catalog = attrs.evolve(contents.catalog, gpu=gpu)
+        ranker = Ranker(catalog, compute_units, requirements_in_inductor)
+        ids |= ranker.needed(shapes, top) | {entry.id for entry in ranker.fallbacks()}
+    return contents._replace(
+        ops=[op for op in contents.ops if op.id in ids],
+        catalog=contents.catalog.keep(lambda entry: entry.id in ids),
+    )
+
+
+def preselect(ops: Sequence[WheelOp]) -> list[WheelOp]:
+    """One of CK's own rows for each M x N tile and padding, and the ops for odd sizes."""
+    suited = [op for op in ops if Signature.of(op.kernel) == _PRESELECTED]
+    best: dict[object, WheelOp] = {}
+    for op in sorted((op for op in suited if not op.rules), key=_merit):
+        best[op.kernel.m_per_block, op.kernel.n_per_block, op.kernel.padding] = op
+    for_odd_sizes = [op for op in suited if "scalar-mnk" in op.rules]
+    return sorted([*best.values(), *for_odd_sizes], key=lambda op: op.id)
+
+
+def _merit(op: WheelOp) -> tuple[object, ...]:
+    """The latest pipeline up to v3 wins, then the widest vectors, then the most K."""
+    kernel = op.kernel
+    return (
+        kernel.pipeline <= "v3",
+        kernel.pipeline,
+        kernel.a_vector + kernel.b_vector,
+        kernel.k_per_block,
+        attrs.astuple(kernel.vary(padding="Default")),  # so that one row wins in each padding
+    )

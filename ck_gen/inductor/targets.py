@@ -1,0 +1,110 @@
+"""The families that Inductor can render, and the templates that it renders them as."""
+
+from collections.abc import Callable
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families import family_of
+from ck_gen.families.batched_gemm import BatchedGemm
+from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
+from ck_gen.families.shared.family import Family
+from ck_gen.families.shared.requirements import Requirements, whole_tiles
+from ck_gen.families.shared.xdl import DEVICE_HEADERS, XdlV3
+from ck_gen.families.universal_gemm import UniversalGemm
+from ck_gen.inductor.ck4inductor._op import Op
+from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmOperation
+from ck_gen.inductor.ck4inductor.grouped_conv_fwd.op import CKGroupedConvFwdOp
+from ck_gen.inductor.ck4inductor.universal_gemm.op import CKGemmOperation
+from ck_gen.model import Operation
+
+
+def as_batched(kernel: XdlV3) -> XdlV3:
+    """A plain GEMM with the parameters of the multi-D templates, batched or not."""
+    shared = BatchedGemm.parameter_names().keys() & kernel.parameter_names()
+    keywords = {field: getattr(kernel, field) for field in shared}
+    return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,))
+
+
+@attrs.frozen(kw_only=True)
+class Target:
+    family: type[XdlV3]
+    op_class: type[Op]
+    template: str
+    header: str
+    rendered_family: type[XdlV3]
+    """The family that has the parameters of that template."""
+    as_rendered: Callable[[XdlV3], XdlV3] = lambda kernel: kernel
+    unrenderable: tuple[str, ...]
+    """The fields that Inductor has no use for, and that must be empty or false."""
+    derivations: tuple[str, ...]
+    """The rules in derive.py that may start from such an instance."""
+    adds_epilogues: bool = False
+    """Whether Inductor adds a bias or scales. It then shuffles in f32, and it turns the output's
+    vector width into a tuple itself."""
+    needs_whole_tiles: bool = False
+    """Whether Inductor passes over an op unless each dimension is padded or in whole tiles."""
+
+
+MM = Target(
+    family=UniversalGemm,
+    op_class=CKGemmOperation,
+    template="DeviceGemmMultiD_Xdl_CShuffle_V3",
+    header=f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp",
+    rendered_family=BatchedGemm,
+    as_rendered=as_batched,
+    unrenderable=("permute_a", "permute_b"),
+    derivations=("f16-from-bf16", "f32-from-bf16", "batched-from-universal", "scalar-n"),
+    adds_epilogues=True,
+    needs_whole_tiles=True,
+)
+BMM = Target(
+    family=BatchedGemm,
+    op_class=CKBatchedGemmOperation,
+    template=BatchedGemm.template,
+    header=BatchedGemm.header,
+    rendered_family=BatchedGemm,
+    unrenderable=("d_layouts", "d_dtypes"),
+    derivations=("f16-from-bf16", "scalar-n"),
+    needs_whole_tiles=True,
+)
+CONV = Target(
+    family=GroupedConvFwd,
+    op_class=CKGroupedConvFwdOp,
+    template=GroupedConvFwd.template,
+    header=GroupedConvFwd.header,
+    rendered_family=GroupedConvFwd,
+    unrenderable=("d_layouts", "d_dtypes"),
+    derivations=("f16-from-bf16",),
+)
+TARGETS = {target.family.family: target for target in (MM, BMM, CONV)}
+
+
+def target_for(operation: Operation) -> Target | None:
+    family = family_of(operation)
+    return TARGETS.get(family.family) if family else None
+
+
+def renderings(kernel: XdlV3) -> list[XdlV3]:
+    """Each form in which Inductor may compile an instance. All must be sound."""
+    target = TARGETS[kernel.family]
+    plain = target.as_rendered(kernel)
+    return [plain, attrs.evolve(plain, shuffle_dtype="f32")] if target.adds_epilogues else [plain]
+
+
+def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements:
+    """What a problem must be for Inductor to offer an instance, and for CK then to run it."""
+    assert isinstance(kernel, XdlV3)
+    requirements = kernel.requirements(gpu)
+    if not TARGETS[kernel.family].needs_whole_tiles:
+        return requirements
+    tiles = [
+        whole_tiles(size, tile)
+        for size, tile in kernel.tile_sizes().items()
+        if size not in kernel.padded()
+    ]
+    return attrs.evolve(
+        requirements,
+        multiples=(*tiles, *requirements.multiples),
+        limited_bytes=kernel.whole_element_bytes(),  # as both multi-D templates have it
+    )

@@ -1,0 +1,152 @@
+"""Read, check and write the CSV form of tuned tables. See docs/formats.md."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.checks import Problem
+from ck_gen.catalog.entry import Entry
+from ck_gen.catalog.ids import ID_LENGTH
+from ck_gen.ck.gpus import Gpu, find_gpu
+from ck_gen.errors import CkGenError, Location, UsageError, errors_at
+from ck_gen.families.shared.shapes import GemmShape
+from ck_gen.io.digests import fingerprint
+from ck_gen.io.formats import Format
+from ck_gen.io.paths import StrPath
+from ck_gen.io.tables import CsvRow, read_rows
+from ck_gen.loading.loader import load
+from ck_gen.workload.ranking import Ranked, Ranker
+from ck_gen.workload.shape_lists import gemm_shape
+from ck_gen.workload.tuned import (
+    Choice,
+    TunedRow,
+    TunedTable,
+    gemm_requirements,
+    section_key,
+    type_and_layout,
+)
+
+FORMAT = Format("ck-gen-tuned", version=1)
+TUNED_COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout")
+_REQUIRED_COLUMNS = ("arch", "M", "N", "K", "id")
+
+
+def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
+    """The rows for the catalog's GPU; by default, for CK's library on the file's GPU.
+
+    The result is cached until the file changes.
+    """
+    return _load(Path(path), fingerprint(path), catalog)
+
+
+@functools.lru_cache(maxsize=32)
+def _load(path: Path, content: str, catalog: Catalog | None) -> TunedTable:
+    """`content` is only part of the cache's key."""
+    if catalog is None:
+        catalog = load(arch=only_gpu(path))
+    rows, problems = _read(path, catalog)
+    if problems:
+        first, *others = problems
+        more = f" (and {len(others)} more; see ck-gen check)" if others else ""
+        raise CkGenError(first.message + more, first.location)
+    return TunedTable(catalog.gpu, tuple(rows))
+
+
+def check_tuned(path: StrPath, catalog: Catalog) -> list[Problem]:
+    """The unknown ids, unsupported shapes and conflicts among the rows for the catalog's GPU."""
+    _, problems = _read(Path(path), catalog)
+    return problems
+
+
+def gpus_in(path: StrPath) -> list[str]:
+    names = list(dict.fromkeys(gpu.name for gpu, _ in _rows(Path(path))))
+    if not names:
+        raise CkGenError("has no rows", Location(str(path)))
+    return names
+
+
+def only_gpu(path: StrPath) -> str | None:
+    first, *others = gpus_in(path)
+    return None if others else first
+
+
+def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
+    for row in read_rows(path, [_REQUIRED_COLUMNS]):
+        with errors_at(row.location):
+            FORMAT.check_version(row.number("version", default=1))
+            if row.has("splitK"):  # aiter's column of that name holds an exponent
+                raise CkGenError("name the column splitK split_k, and give it the number of parts")
+            if not row.text("arch"):
+                raise CkGenError("arch must name a GPU, but is empty")
+            gpu = find_gpu(row.text("arch"))
+        yield gpu, row
+
+
+def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
+    rows, problems = [], []
+    first_choices: dict[object, tuple[Choice, int]] = {}
+    requirements_of = functools.cache(lambda id_: gemm_requirements(catalog[id_], catalog.gpu))
+    for gpu, row in _rows(path):
+        if gpu != catalog.gpu:
+            continue
+        report = functools.partial(Problem, row.location, row.text("id"))
+        try:
+            entry = _entry(row, catalog)
+            requirements = requirements_of(entry.id)
+            is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
+            shape = None if is_fallback else gemm_shape(row)
+        except CkGenError as error:
+            problems.append(report("row", error.message))
+            continue
+        if refusal := requirements.why_not(shape) if shape else requirements.fault:
+            message = f"the instance can't run {shape or 'anything'}: {refusal.message}"
+            problems.append(report(refusal.rule, message))
+            continue
+        choice = Choice(entry.id, shape.split_k if shape else 1)
+        key = _question(shape, entry) if shape else entry.id
+        first_choice, line = first_choices.setdefault(key, (choice, row.location.line))
+        if line == row.location.line:
+            rows.append(TunedRow(shape, entry))
+        elif first_choice != choice:
+            message = f"line {line} makes another choice for this shape, type and layout"
+            problems.append(report("conflict", message))
+    if not rows and not problems:
+        others = ", ".join(gpus_in(path))
+        raise CkGenError(f"has rows for {others}, not {catalog.gpu.name}", Location(str(path)))
+    return rows, problems
+
+
+def _entry(row: CsvRow, catalog: Catalog) -> Entry:
+    id_ = row.text("id")
+    if len(id_.rpartition("_")[2]) != ID_LENGTH:  # a start may come to mean another instance
+        raise CkGenError(f"'{id_}' is no whole id; if a spreadsheet changed it, write the name")
+    entry = catalog[id_]
+    dtype, layout = type_and_layout(entry)
+    stated = row.text("dtype") or dtype, row.text("layout") or layout
+    if section_key(*stated, catalog.gpu) != section_key(dtype, layout, catalog.gpu):
+        raise CkGenError(f"{id_} is for {dtype} {layout}, not for {' '.join(stated)}")
+    return entry
+
+
+def _question(shape: GemmShape, entry: Entry) -> object:
+    """What a row answers. The split of K is part of the answer."""
+    return attrs.evolve(shape, split_k=1), type_and_layout(entry)
+
+
+def tuned_cells(catalog: Catalog, ranking: Sequence[Ranked]) -> Iterator[list[object]]:
+    """The rows under `TUNED_COLUMNS`: each shape's best instances, and then the fallbacks."""
+    best: dict[object, TunedRow] = {}
+    for shape, candidates, _ in ranking:
+        if not isinstance(shape, GemmShape):
+            raise UsageError("a tuned table holds GEMM shapes only")
+        for entry in candidates:
+            best.setdefault(_question(shape, entry), TunedRow(shape, entry))
+    fallbacks = Ranker(catalog).fallbacks(ranked.shape for ranked in ranking)
+    # A lookup tries them in this order, and a batched GEMM only stands in for a plain one.
+    fallbacks.sort(key=lambda entry: gemm_requirements(entry, catalog.gpu).takes_batch)
+    for tuned, entry in (*best.values(), *(TunedRow(None, entry) for entry in fallbacks)):
+        sizes = tuned.columns().values() if tuned else ["*", "*", "*", "", ""]
+        yield [FORMAT.version, catalog.gpu.name, *sizes, entry.id, *type_and_layout(entry)]
