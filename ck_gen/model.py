@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 import attrs
+from typing_extensions import assert_never
 
 from ck_gen.errors import CkGenError, Location, suggest
 
@@ -29,6 +30,11 @@ class Parameter:
     def default_in(self, values: Mapping[str, Value]) -> "Value | None":
         """The default beside these other values; None if there is none, or C++ computes it."""
         return values.get(self.default_from) if self.default_from else self.default
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Parameter":
+        default = from_json(data.get("default"))
+        return cls(data["name"], data["kind"], default, data.get("default_from"))
 
 
 @attrs.frozen
@@ -70,12 +76,18 @@ class Operation:
 
     def _as_kind(self, parameter: Parameter, value: Value) -> Value:
         # CK declares the same flag as bool in one template and as an integer in the next.
-        if parameter.kind == "bool" and value in (0, 1):
-            return bool(value)
-        if parameter.kind == "int" and isinstance(value, int):
-            return int(value)
-        if parameter.kind in ("type", "enum") and not isinstance(value, int):
-            return value
+        match parameter.kind:
+            case "bool":
+                if value in (0, 1):
+                    return bool(value)
+            case "int":
+                if isinstance(value, int):
+                    return int(value)
+            case "type" | "enum":
+                if not isinstance(value, int):
+                    return value
+            case _:
+                assert_never(parameter.kind)
         raise CkGenError(
             f"{self.short_name}: {parameter.name} takes {parameter.kind} values, not {value!r}"
         )
@@ -86,10 +98,7 @@ class Operation:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Operation":
         base = data["interface"]
-        parameters = (
-            Parameter(p["name"], p["kind"], from_json(p.get("default")), p.get("default_from"))
-            for p in data["parameters"]
-        )
+        parameters = [Parameter.from_json(parameter) for parameter in data["parameters"]]
         interface = Interface(base["name"], base["header"], tuple(base["arguments"]))
         return cls(data["name"], data["header"], interface, tuple(parameters))
 
@@ -111,7 +120,8 @@ class Instance:
     @property
     def values(self) -> dict[str, Value]:
         """The arguments by parameter name."""
-        return {p.name: v for p, v in zip(self.operation.parameters, self.arguments, strict=True)}
+        pairs = zip(self.operation.parameters, self.arguments, strict=True)
+        return {parameter.name: value for parameter, value in pairs}
 
 
 @attrs.frozen(order=True)
@@ -131,12 +141,12 @@ class Origin:
 
 @attrs.frozen
 class Found:
-    """One sighting of an instance."""
+    """An instance, with one place where it was found."""
 
     instance: Instance
     origin: Origin
     rejection: str = ""
-    """Why it doesn't count, if it doesn't."""
+    """Why it is left out of the catalog; empty if it is kept."""
 
 
 def from_json(value: Any) -> Any:

@@ -28,19 +28,27 @@ def spell_interface(instance: Instance) -> str:
     """The base class of an instance, as valid inside CK's `device` namespace."""
     interface, values = instance.operation.interface, instance.values
 
-    def substitute(name: re.Match[str]) -> str:
-        return spell(values.get(name[0], name[0]))
+    def substitute(match: re.Match[str]) -> str:
+        name = match.group()
+        return spell(values.get(name, name))
 
     arguments = _UNQUALIFIED_NAME.sub(substitute, ", ".join(interface.arguments))
     return f"{interface.name}<{arguments}>" if arguments else interface.name
 
 
 def printed_arguments(spelling: str) -> list[str]:
-    """The last template argument list in a type that a compiler has printed."""
-    arguments, depth, end = [], 0, len(spelling) - 1
-    for index in range(end, -1, -1) if spelling.endswith(">") else ():
+    """The last template argument list of a printed type: `A<1>::B<2, C<3>>` has `2` and `C<3>`."""
+    if not spelling.endswith(">"):
+        return []
+    arguments = []
+    depth = 0
+    end = len(spelling) - 1
+    for index in reversed(range(len(spelling))):
         character = spelling[index]
-        depth += (character in ">)") - (character in "<(")
+        if character in ">)":
+            depth += 1
+        elif character in "<(":
+            depth -= 1
         if depth == 0 or (depth == 1 and character == ","):
             arguments.append(spelling[index + 1 : end].strip())
             end = index
@@ -50,7 +58,7 @@ def printed_arguments(spelling: str) -> list[str]:
 
 
 def include_name(header: object) -> str:
-    """What follows `#include`, which knows no escapes."""
+    """A header in quotes, or in `<>` if its name holds a quote: `#include` has no escapes."""
     if '"' not in str(header):
         return f'"{header}"'
     if ">" in str(header):

@@ -13,7 +13,7 @@ class Resources(NamedTuple):
     """The worst figures among an instance's kernels that hold matrix instructions."""
 
     vgprs: int
-    """Accumulation registers included."""
+    """Vector registers, including the accumulation registers."""
     sgprs: int
     spills: int
     """Vector registers that go to scratch memory."""
@@ -25,17 +25,33 @@ class Resources(NamedTuple):
 def resources(assembly: str, *, matrix_only: bool = True) -> Resources | None:
     """None if every kernel is empty. A sound instance also has some empty ones."""
     code, _, metadata = assembly.partition(".amdgpu_metadata")
-    parts = _KERNEL_END.split(code)
-    occupancy = {
-        name: int(waves)
-        for text, waves in zip(parts[::2], parts[1::2], strict=False)
-        if not matrix_only or _MATRIX_INSTRUCTION.search(text)
-        for name in _KERNEL_NAME.findall(text)[-1:]
-    }
+    occupancy = _occupancy_by_kernel(code, matrix_only=matrix_only)
     if not occupancy:
         return None
-    described = (dict(_FIELD.findall(entry)) for entry in metadata.split("\n  - "))
-    kernels = [fields for fields in described if fields.get("name") in occupancy]
-    keys = ("vgpr_count", "sgpr_count", "vgpr_spill_count", "group_segment_fixed_size")
-    worst = (max((int(fields.get(key, 0)) for fields in kernels), default=0) for key in keys)
-    return Resources._make([*worst, min(occupancy.values())])
+    entries = [dict(_FIELD.findall(entry)) for entry in metadata.split("\n  - ")]
+    kernels = [fields for fields in entries if fields.get("name") in occupancy]
+
+    def largest(field: str) -> int:
+        return max((int(fields.get(field, 0)) for fields in kernels), default=0)
+
+    return Resources(
+        vgprs=largest("vgpr_count"),
+        sgprs=largest("sgpr_count"),
+        spills=largest("vgpr_spill_count"),
+        lds_bytes=largest("group_segment_fixed_size"),
+        occupancy=min(occupancy.values()),
+    )
+
+
+def _occupancy_by_kernel(code: str, *, matrix_only: bool) -> dict[str, int]:
+    """The compiler ends each kernel with a comment such as `; Occupancy: 2`."""
+    occupancy = {}
+    start = 0
+    for end in _KERNEL_END.finditer(code):
+        kernel = code[start : end.start()]
+        start = end.end()
+        if matrix_only and not _MATRIX_INSTRUCTION.search(kernel):
+            continue
+        if names := _KERNEL_NAME.findall(kernel):
+            occupancy[names[-1]] = int(end[1])
+    return occupancy

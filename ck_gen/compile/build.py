@@ -53,20 +53,10 @@ def compile_instances(
     tool = find_compiler(compiler)
     tool.require(catalog.gpu)
     cache = _Cache([tool.version, _headers_digest(catalog, tree)])
-    config = cpp.config_header([catalog.gpu])
-    accepted = functools.cache(lambda options: llvm_flags(tool.accepted(options, catalog.gpu)))
-    everywhere = [*base_flags(catalog.gpu), "-fPIC", *accepted(tree.llvm_options())]
-
-    def job_of(entry: Entry) -> CompileJob:
-        flags = (*everywhere, *accepted(entry.llvm_options), *catalog.context.options)
-        uses_matrix_cores = bool(_MATRIX_OPERATION.search(entry.instance.operation.short_name))
-        return CompileJob(
-            cpp.instance_source([entry]), config, flags, device_only, uses_matrix_cores
-        )
-
-    work = {entry.id: job_of(entry) for entry in catalog}
+    work = _jobs_by_id(catalog, tree, tool, device_only=device_only)
     outcomes = {id_: outcome for id_, job in work.items() if (outcome := cache.get(job))}
-    if missing := {id_: job for id_, job in work.items() if id_ not in outcomes}:
+    missing = {id_: job for id_, job in work.items() if id_ not in outcomes}
+    if missing:
         if cluster:
             running = on_cluster.run_jobs(missing, tool, tree, timeout, cluster)
         else:
@@ -75,7 +65,7 @@ def compile_instances(
             for id_, outcome in progress.track(running, len(missing), "Compiling", lines=True):
                 outcomes[id_] = cache.put(work[id_], outcome)
 
-    results = (CompileResult(e.id, e.name, *outcomes[e.id][:4], work[e.id].flags) for e in catalog)
+    results = [_result(entry, work[entry.id], outcomes[entry.id]) for entry in catalog]
     report = CompileReport(catalog.gpu.name, tool.version, tuple(results), len(missing))
     good = catalog.reject(lambda entry: outcomes[entry.id].error)
     if output and good:
@@ -84,14 +74,43 @@ def compile_instances(
             "report.json": report.to_json(),
         }
         objects = [cache.object_file(work[entry.id]) for entry in good]
-        contents[ARCHIVE] = _archive(
-            contents,
-            objects,
-            tool,
-            [*base_flags(catalog.gpu), *(f"-I{d}" for d in tree.include_dirs)],
-        )
-        write_folder(Path(output), contents, {})
+        flags = [*base_flags(catalog.gpu), *(f"-I{folder}" for folder in tree.include_dirs)]
+        contents[ARCHIVE] = _archive(contents, objects, tool, flags)
+        write_folder(Path(output), contents, inputs={})
     return report
+
+
+def _jobs_by_id(
+    catalog: Catalog, tree: CkTree, tool: Compiler, *, device_only: bool
+) -> dict[str, CompileJob]:
+    @functools.cache
+    def accepted_flags(llvm_options: tuple[str, ...]) -> list[str]:
+        return llvm_flags(tool.accepted(llvm_options, catalog.gpu))
+
+    config = cpp.config_header([catalog.gpu])
+    common_flags = [*base_flags(catalog.gpu), "-fPIC", *accepted_flags(tree.llvm_options())]
+    return {
+        entry.id: CompileJob(
+            source=cpp.instance_source([entry]),
+            config=config,
+            flags=(*common_flags, *accepted_flags(entry.llvm_options), *catalog.context.options),
+            device_only=device_only,
+            uses_matrix_cores=bool(_MATRIX_OPERATION.search(entry.instance.operation.short_name)),
+        )
+        for entry in catalog
+    }
+
+
+def _result(entry: Entry, job: CompileJob, outcome: Outcome) -> CompileResult:
+    return CompileResult(
+        id=entry.id,
+        name=entry.name,
+        status=outcome.status,
+        error=outcome.error,
+        resources=outcome.resources,
+        seconds=outcome.seconds,
+        flags=job.flags,
+    )
 
 
 def _headers_digest(catalog: Catalog, tree: CkTree) -> str:
@@ -105,44 +124,48 @@ class _Cache:
     def __init__(self, context: object) -> None:
         self._context = context
 
-    def _slot(self, job: CompileJob) -> Path:
+    def _record_file(self, job: CompileJob) -> Path:
         key = digest_of([self._context, job])
         return cache_dir() / "compiled" / key[:2] / key
 
     def object_file(self, job: CompileJob) -> Path:
-        return self._slot(job).with_suffix(".o")
+        return self._record_file(job).with_suffix(".o")
 
     def get(self, job: CompileJob) -> Outcome | None:
-        record = read_record(self._slot(job))
+        record = read_record(self._record_file(job))
         if not record or record["object"] != fingerprint(self.object_file(job)):
             return None
         status, error, used, seconds = record["outcome"]
-        return Outcome(status, error, used and Resources(*used), seconds)
+        return Outcome(status, error, Resources(*used) if used else None, seconds)
 
     def put(self, job: CompileJob, outcome: Outcome) -> Outcome:
+        """Returns the outcome without its object code, which would fill the memory."""
         if outcome.status != "unfinished":
             write_atomically(self.object_file(job), outcome.object_code)
-            record = {"outcome": outcome[:4], "object": digest(outcome.object_code)}
-            write_record(self._slot(job), record)
+            summary = [outcome.status, outcome.error, outcome.resources, outcome.seconds]
+            record = {"outcome": summary, "object": digest(outcome.object_code)}
+            write_record(self._record_file(job), record)
         return outcome._replace(object_code=b"")
 
 
 def _archive(
     library: dict[str, str | bytes], objects: Iterable[Path], tool: Compiler, flags: list[str]
 ) -> bytes:
-    """The instances' objects, and the registry's."""
+    """A static library of the instances' objects and of the registry, which is compiled here."""
     archiver = shutil.which("ar") or shutil.which("llvm-ar")
     if not archiver:
         raise CkGenError("found no ar to build the library with; install binutils")
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
         folder = Path(name)
-        write_folder(
-            folder,
-            {n: text for n, text in library.items() if n == REGISTRY or n.startswith("include/")},
-            {},
-        )
+        registry_sources = {
+            path: text
+            for path, text in library.items()
+            if path == REGISTRY or path.startswith("include/")
+        }
+        write_folder(folder, registry_sources, inputs={})
         members = ["registry.o"]
-        for file in objects:  # by plain names, which need no quoting in a response file
+        # Links give the objects plain names, which need no quoting in a response file.
+        for file in objects:
             (folder / file.name).symlink_to(file)
             members.append(file.name)
         (folder / "members").write_text("\n".join(members))
@@ -150,6 +173,7 @@ def _archive(
             [tool.path, "-Iinclude", *flags, "-fPIC", "-c", REGISTRY, "-o", "registry.o"],
             [archiver, "qcsD", ARCHIVE, "@members"],
         ):
-            if (ended := process.run(command, folder, 1800)).status != 0:
+            ended = process.run(command, folder, seconds=1800)
+            if ended.status != 0:
                 raise CkGenError(f"cannot build {ARCHIVE}: {ended.error}")
         return (folder / ARCHIVE).read_bytes()

@@ -8,9 +8,8 @@ from collections.abc import Generator, Mapping
 from pathlib import Path
 
 from ck_gen.ck.tree import CkTree
-from ck_gen.compile import job
 from ck_gen.compile.compiler import Compiler, find_compiler
-from ck_gen.compile.job import CompileJob, Outcome
+from ck_gen.compile.job import CompileJob, Outcome, run_job
 from ck_gen.errors import CkGenError
 from ck_gen.io.cache import cache_dir
 from ck_gen.io.digests import digest
@@ -35,22 +34,23 @@ def run_jobs(
     except (OSError, ValueError) as error:
         raise CkGenError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with contextlib.closing(client):
-        # A task rather than scattered data, which would be lost with the worker that held it.
-        headers = client.submit(bytes, _archive(tree))
+        # Dask reruns a task if its worker dies, whereas scattered data would be lost.
+        headers = client.submit(bytes, _zipped_headers(tree))
         futures = {
-            client.submit(_on_worker, one, compiler, headers, time_limit, pure=False): key
-            for key, one in jobs.items()
+            client.submit(_on_worker, job, compiler, headers, time_limit, pure=False): key
+            for key, job in jobs.items()
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 outcome = future.result()
-            except Exception as error:  # whatever befell a worker, the other jobs go on
-                outcome = Outcome("unfinished", f"on the cluster: {error!r}"[:400], None, 0)
+            except Exception as error:
+                # The other jobs go on, whatever happened to this worker.
+                outcome = Outcome("unfinished", f"on the cluster: {error!r}"[:400])
             yield futures.pop(future), outcome
             future.release()
 
 
-def _archive(tree: CkTree) -> bytes:
+def _zipped_headers(tree: CkTree) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for file in tree.headers():
@@ -59,15 +59,25 @@ def _archive(tree: CkTree) -> bytes:
     return buffer.getvalue()
 
 
-def _on_worker(one: CompileJob, wanted: Compiler, headers: bytes, time_limit: float) -> Outcome:
+def _on_worker(job: CompileJob, wanted: Compiler, headers: bytes, time_limit: float) -> Outcome:
     compiler = find_compiler(wanted.path if Path(wanted.path).is_file() else None)
     if compiler.version != wanted.version:
         error = f"a worker's compiler is {compiler.version}, not {wanted.version}"
-        return Outcome("unfinished", error, None, 0)
+        return Outcome("unfinished", error)
+    tree = _unpacked(headers)
+    return run_job(job, compiler, tree.include_dirs, time_limit)
+
+
+def _unpacked(headers: bytes) -> CkTree:
+    """The folder gets its name only when it is complete, so finding it needs no lock."""
     root = cache_dir() / "headers" / digest(headers)
+    if root.is_dir():
+        return CkTree(root)
     with lock_folder(root.parent):
+        # Another job may have unpacked the headers while we waited for the lock.
         if not root.is_dir():
-            shutil.rmtree(staging := root.with_name("staging"), ignore_errors=True)
+            staging = root.with_name("staging")
+            shutil.rmtree(staging, ignore_errors=True)
             zipfile.ZipFile(io.BytesIO(headers)).extractall(staging)
             staging.rename(root)
-    return job.run(one, compiler, CkTree(root).include_dirs, time_limit)
+    return CkTree(root)

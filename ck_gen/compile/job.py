@@ -28,12 +28,12 @@ class CompileJob(NamedTuple):
 class Outcome(NamedTuple):
     status: Status
     error: str
-    resources: Resources | None
-    seconds: float
+    resources: Resources | None = None
+    seconds: float = 0
     object_code: bytes = b""
 
 
-def run(
+def run_job(
     job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path], time_limit: float
 ) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
@@ -41,30 +41,34 @@ def run(
         (folder / "config/ck").mkdir(parents=True)
         (folder / "config/ck/config.h").write_text(job.config)
         (folder / "instance.cpp").write_text(job.source)
-        mode = (
-            ["--cuda-device-only", "-S", "-o", "instance-amdgcn.s"]
-            if job.device_only
-            else ["-save-temps", "-c", "-o", "instance.o"]
-        )
-        includes = [f"-I{path}" for path in ("config", *include_dirs)]
         start = time.monotonic()
-        ended = process.run(
-            [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", "instance.cpp"],
-            folder,
-            time_limit,
-        )
+        ended = process.run(_command(job, compiler, include_dirs), folder, time_limit)
         seconds = round(time.monotonic() - start, 1)
 
         if ended.status is None:
-            return Outcome("unfinished", f"timed out after {time_limit:g} s", None, seconds)
-        if ended.status:
+            return Outcome("unfinished", f"timed out after {time_limit:g} s", seconds=seconds)
+        if ended.status != 0:
             error = ended.error
             for path in include_dirs:
                 error = error.replace(f"{path}/", "")
-            is_transient = ended.status < 0 or _TRANSIENT.search(ended.output)
-            return Outcome("unfinished" if is_transient else "failed", error, None, seconds)
+            was_killed = ended.status < 0
+            if was_killed or _TRANSIENT.search(ended.output):
+                return Outcome("unfinished", error, seconds=seconds)
+            return Outcome("failed", error, seconds=seconds)
+
         assembly = "".join(file.read_text(errors="replace") for file in folder.glob("*amdgcn*.s"))
         used = resources(assembly, matrix_only=job.uses_matrix_cores)
         code = b"" if job.device_only else (folder / "instance.o").read_bytes()
-        error = "" if used else "no kernel holds a matrix instruction"
-        return Outcome("ok" if used else "empty", error, used, seconds, code)
+        if used is None:
+            return Outcome("empty", "no kernel holds a matrix instruction", None, seconds, code)
+        return Outcome("ok", "", used, seconds, code)
+
+
+def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
+    """Both modes leave the GPU's assembly in a file whose name holds `amdgcn`."""
+    if job.device_only:
+        mode = ["--cuda-device-only", "-S", "-o", "instance-amdgcn.s"]
+    else:
+        mode = ["-save-temps", "-c", "-o", "instance.o"]
+    includes = [f"-I{path}" for path in ("config", *include_dirs)]
+    return [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", "instance.cpp"]

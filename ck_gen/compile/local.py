@@ -7,16 +7,16 @@ from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
 
 from ck_gen.ck.tree import CkTree
-from ck_gen.compile import job, process
+from ck_gen.compile import process
 from ck_gen.compile.compiler import Compiler
-from ck_gen.compile.job import CompileJob, Outcome
+from ck_gen.compile.job import CompileJob, Outcome, run_job
 
-_MEMORY_PER_JOB = 2 << 30
+_MEMORY_PER_JOB = 2 * 1024**3
 
 
 def default_parallelism() -> int:
     available = re.search(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())
-    memory = int(available[1]) << 10 if available else _MEMORY_PER_JOB
+    memory = int(available[1]) * 1024 if available else _MEMORY_PER_JOB
     container = Path("/sys/fs/cgroup/memory.max")
     if container.is_file() and (limit := container.read_text().strip()).isdecimal():
         memory = min(memory, int(limit))
@@ -32,13 +32,14 @@ def run_jobs(
 ) -> Generator[tuple[str, Outcome]]:
     with ThreadPoolExecutor(at_once or default_parallelism()) as threads:
         futures = {
-            threads.submit(job.run, one, compiler, tree.include_dirs, time_limit): key
-            for key, one in jobs.items()
+            threads.submit(run_job, job, compiler, tree.include_dirs, time_limit): key
+            for key, job in jobs.items()
         }
         try:
             for future in as_completed(futures):
                 yield futures.pop(future), future.result()
         finally:
+            # A thread may be just about to start its compiler, so stopping once isn't enough.
             started = [future for future in futures if not future.cancel()]
             while wait(started, timeout=0.1).not_done:
                 process.stop_all()

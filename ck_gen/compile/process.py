@@ -13,24 +13,23 @@ _running: set[int] = set()
 _ERROR = re.compile(r"^.*\berror\b: .*$", re.MULTILINE)
 
 
-class Ended(NamedTuple):
+class ProcessResult(NamedTuple):
     status: int | None
-    """None after a time-out."""
+    """The exit status, or None after a time-out."""
     output: str
 
     @property
     def error(self) -> str:
         """The first error, which the others follow from, without its pages of template names."""
-        first = _ERROR.search(self.output)
-        line = (
-            first[0]
-            if first
-            else self.output.strip().rpartition("\n")[2] or f"status {self.status}"
-        )
+        if first := _ERROR.search(self.output):
+            line = first[0]
+        else:
+            last_line = self.output.strip().rpartition("\n")[2]
+            line = last_line or f"status {self.status}"
         return line if len(line) <= 400 else f"{line[:240]} [...] {line[-150:]}"
 
 
-def run(command: Sequence[str], folder: Path, seconds: float) -> Ended:
+def run(command: Sequence[str], folder: Path, seconds: float) -> ProcessResult:
     with subprocess.Popen(
         command,
         cwd=folder,
@@ -42,10 +41,10 @@ def run(command: Sequence[str], folder: Path, seconds: float) -> Ended:
     ) as process:
         _running.add(process.pid)
         try:
-            output = process.communicate(timeout=seconds)[0]
-            return Ended(process.returncode, output.decode(errors="replace"))
+            output, _ = process.communicate(timeout=seconds)
+            return ProcessResult(process.returncode, output.decode(errors="replace"))
         except subprocess.TimeoutExpired:
-            return Ended(None, "")
+            return ProcessResult(None, "")
         finally:
             if process.returncode is None:
                 _kill(process.pid)

@@ -10,6 +10,8 @@ from pathlib import Path
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import StrPath
 
+_SECONDS_BETWEEN_TRIES = 0.02
+
 
 @contextlib.contextmanager
 def report_os_errors(path: StrPath, action: str) -> Iterator[None]:
@@ -45,16 +47,32 @@ def write_atomically(path: Path, content: bytes, scratch: Path | None = None) ->
 
 
 @contextlib.contextmanager
-def lock_folder(folder: Path) -> Iterator[None]:
-    """Make a folder and keep other runs out of it. The lock leaves no file and dies with us."""
+def lock_folder(folder: Path, cancelled: threading.Event | None = None) -> Iterator[None]:
+    """Make a folder and keep other runs out of it, until the block or the process ends.
+
+    Ctrl-C reaches only the main thread, which can set `cancelled` to end another thread's wait.
+    """
     with report_os_errors(folder, "use this folder"):
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
     try:
-        with contextlib.suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        for leftover in folder.glob(".*.ck-gen-tmp*"):  # libclang adds a suffix to its own
+        cancelled = cancelled or threading.Event()
+        while not _try_to_lock(descriptor):
+            if cancelled.wait(_SECONDS_BETWEEN_TRIES):
+                raise CkGenError("stopped waiting for another run", Location(str(folder)))
+        # A killed run leaves temporary files. libclang adds a suffix to the names of its own.
+        for leftover in folder.glob(".*.ck-gen-tmp*"):
             leftover.unlink(missing_ok=True)
         yield
     finally:
         os.close(descriptor)
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        pass  # Some network file systems have no locks, so we go on without one.
+    return True

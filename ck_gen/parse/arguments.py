@@ -13,7 +13,7 @@ from ck_gen.errors import CkGenError
 
 STANDINS = Path(__file__).parent / "standins"
 
-# As HIP, for the host. As plain C++, CK's host and device overloads would clash.
+# CK is read as HIP for the host, because in plain C++ its host and device overloads would clash.
 _LANGUAGE = ("-x", "hip", "-std=c++20", "--cuda-host-only", "-nogpuinc", "-nogpulib", "-w")
 
 
@@ -38,22 +38,28 @@ def clang_arguments(
 @functools.cache
 def _standard_header_folders() -> list[str]:
     """Ask an installed compiler: the libclang wheel has no headers, not even `stddef.h`."""
-    for compiler in filter(None, (os.environ.get("CXX"), "c++", "g++", "clang++", "amdclang++")):
-        try:
-            probe = subprocess.run(
-                [*shlex.split(compiler), "-x", "c++", "-E", "-v", "-"],
-                input="",
-                capture_output=True,
-                text=True,
-                env={**os.environ, "LC_ALL": "C"},
-                check=False,
-            )
-        except (OSError, ValueError):
-            continue
-        listing = probe.stderr.partition("<...> search starts here:")[2].partition("End of")[0]
-        folders = [os.path.realpath(line.strip()) for line in listing.strip().splitlines()]
+    for compiler in (os.environ.get("CXX"), "c++", "g++", "clang++", "amdclang++"):
+        folders = _search_path(compiler) if compiler else []
         if any((Path(folder) / "type_traits").is_file() for folder in folders):
             return folders
     raise CkGenError(
         "found no C++ standard headers; install g++ or clang++, or name a compiler in CXX"
     )
+
+
+def _search_path(compiler: str) -> list[str]:
+    """The folders in which a compiler looks for `<...>` includes; none if it doesn't run."""
+    try:
+        probe = subprocess.run(
+            [*shlex.split(compiler), "-x", "c++", "-E", "-v", "-"],
+            input="",
+            capture_output=True,
+            text=True,
+            env={**os.environ, "LC_ALL": "C"},
+            check=False,
+        )
+    except (OSError, ValueError):
+        return []
+    _, _, rest = probe.stderr.partition("<...> search starts here:")
+    listing, _, _ = rest.partition("End of")
+    return [os.path.realpath(line.strip()) for line in listing.strip().splitlines()]

@@ -28,10 +28,10 @@ def read_library(session: Session, folders: Sequence[str]) -> list[Found]:
     units = plan(session, map(Path, folder_of))
 
     found = []
-    results = UnitReader(session).read(units)
-    for sighting in (row for result in results for row in session.found(result)):
-        source = sighting.origin.registered_at.file
-        folder = folder_of.get(source) or Path(source).relative_to(tree.library).parts[0]
-        origin = attrs.evolve(sighting.origin, folder=folder, flags=flags_of.get(source, ()))
-        found.append(Found(sighting.instance, origin, sighting.rejection))
+    for result in UnitReader(session).read(units):
+        for row in session.found(result):
+            source = row.origin.registered_at.file
+            folder = folder_of.get(source) or Path(source).relative_to(tree.library).parts[0]
+            origin = attrs.evolve(row.origin, folder=folder, flags=flags_of.get(source, ()))
+            found.append(Found(row.instance, origin, row.rejection))
     return found

@@ -23,7 +23,8 @@ class Table(NamedTuple):
     """The name and the type of each parameter that has no default."""
 
     def holds(self, row: Location) -> bool:
-        return row.file == self.header and self.lines[0] <= row.line <= self.lines[1]
+        first, last = self.lines
+        return row.file == self.header and first <= row.line <= last
 
 
 def list_tables(session: Session, folders: Sequence[str], kernels: Iterable[str]) -> list[Table]:
@@ -31,12 +32,11 @@ def list_tables(session: Session, folders: Sequence[str], kernels: Iterable[str]
     sources = [file for folder in folders for file in session.tree.sources(folder, session.gpu)]
     includes = {include for unit in plan(session, sources) for include in unit.includes}
     wanted = set(map(include_name, kernels))
-    headers = {
-        header
-        for include in includes
-        if (header := library_header(session, include))
-        and wanted.intersection(kernel_headers(session, [include]))
-    }
+    headers = set()
+    for include in includes:
+        header = library_header(session, include)
+        if header and wanted.intersection(kernel_headers(session, [include])):
+            headers.add(header)
     units = [_unit(session, header, []) for header in sorted(headers)]
     results = UnitReader(session, "tables").read(units)
     return [Table(*from_json(table)) for result in results for table in result]
@@ -44,8 +44,13 @@ def list_tables(session: Session, folders: Sequence[str], kernels: Iterable[str]
 
 def instantiate(session: Session, calls: Iterable[tuple[Table, Sequence[Value]]]) -> list[Found]:
     """The rows of each table with its arguments, as the GPU's device pass sees them."""
+
+    def header_of(call: tuple[Table, Sequence[Value]]) -> str:
+        table, _ = call
+        return table.header
+
     units = []
-    for header, group in itertools.groupby(calls, lambda call: call[0].header):
+    for header, group in itertools.groupby(calls, header_of):
         statements = [
             _REGISTRATION.format(table=table.name, arguments=", ".join(map(spell, values)))
             for table, values in group

@@ -1,4 +1,4 @@
-"""What a worker is asked and what it answers: plain data on both ways, and in the cache."""
+"""What a worker is asked and what it answers: plain data, which the cache stores too."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
@@ -7,7 +7,7 @@ from ck_gen.errors import Location
 from ck_gen.model import Found, Instance, Operation, Origin, Value, from_json
 
 Task = Literal[
-    "precompile", "registrations", "tables", "mentions", "declarations", "names", "grids"
+    "precompile", "registrations", "tables", "user_instances", "declarations", "names", "grids"
 ]
 
 
@@ -29,31 +29,30 @@ class ParseRequest(NamedTuple):
 
 
 def pack(found: Iterable[Found]) -> dict[str, Any]:
-    """Sightings as JSON data, in which each operation and each value stands only once."""
+    """Instances as JSON data. Each operation and value is stored once, and rows hold indices."""
     operations: dict[Operation, int] = {}
     values: dict[tuple[type, Value], int] = {}
 
-    def number(value: Value) -> int:
-        return values.setdefault((type(value), value), len(values))  # True is not 1 here
+    def index_of(value: Value) -> int:
+        # The type is part of the key, because Python takes True and 1 to be equal.
+        return values.setdefault((type(value), value), len(values))
 
-    rows = [
-        (
-            operations.setdefault(f.instance.operation, len(operations)),
-            [number(value) for value in f.instance.arguments],
-            [
-                number(v)
-                for v in (
-                    f.rejection,
-                    f.instance.includes,
-                    f.instance.headerless,
-                    f.instance.nested,
-                )
-            ],
-            [number(f.origin.location), number(f.origin.registered_at)],
-            f.origin.defaulted,
+    rows = []
+    for row in found:
+        instance, origin = row.instance, row.origin
+        rows.append(
+            (
+                operations.setdefault(instance.operation, len(operations)),
+                [index_of(value) for value in instance.arguments],
+                index_of(instance.includes),
+                index_of(instance.headerless),
+                index_of(instance.nested),
+                index_of(origin.location),
+                index_of(origin.registered_at),
+                origin.defaulted,
+                index_of(row.rejection),
+            )
         )
-        for f in found
-    ]
     return {
         "operations": [operation.to_json() for operation in operations],
         "values": [value for _, value in values],
@@ -63,13 +62,17 @@ def pack(found: Iterable[Found]) -> dict[str, Any]:
 
 def unpack(data: Mapping[str, Any], known: dict[Operation, Operation]) -> Iterator[Found]:
     """The inverse of `pack`. Equal operations become one object, which compares quickly."""
-    operations = [known.setdefault(o, o) for o in map(Operation.from_json, data["operations"])]
-    value = [from_json(value) for value in data["values"]].__getitem__
-    for operation, arguments, details, places, defaulted in data["rows"]:
-        rejection, *needs = map(value, details)
-        location, registered_at = (Location(*value(place)) for place in places)
-        yield Found(
-            Instance(operations[operation], tuple(map(value, arguments)), *needs),
-            Origin(location, registered_at, defaulted=defaulted),
-            rejection,
+    decoded = map(Operation.from_json, data["operations"])
+    operations = [known.setdefault(operation, operation) for operation in decoded]
+    values = [from_json(value) for value in data["values"]]
+    for row in data["rows"]:
+        operation, arguments, includes, headerless, nested, line, call, defaulted, rejection = row
+        instance = Instance(
+            operations[operation],
+            tuple([values[index] for index in arguments]),
+            values[includes],
+            values[headerless],
+            values[nested],
         )
+        origin = Origin(Location(*values[line]), Location(*values[call]), defaulted=defaulted)
+        yield Found(instance, origin, values[rejection])

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import importlib.util
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any, TypeVar
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.errors import CkGenError
 from ck_gen.io import progress
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import code_digest, digest, digest_of, fingerprint
@@ -22,7 +25,36 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
+# The code that turns a request into a cached record. Code that only builds requests, such as
+# units.py, isn't listed, because the whole request is part of the record's key.
+PARSER_CODE = (
+    "errors.py",
+    "model.py",
+    "spelling.py",
+    "parse/clang",
+    "parse/requests.py",
+    "parse/session.py",
+    "parse/standins",
+)
+
+
+def _parser_version() -> str:
+    code = [PACKAGE / name for name in PARSER_CODE]
+    # libclang's bindings change with its releases, and are far quicker to hash than the library.
+    libclang = importlib.util.find_spec("clang")
+    if libclang and libclang.origin:
+        code.append(Path(libclang.origin).with_name("cindex.py"))
+    return code_digest(*code)
+
+
 class Session:
+    """Answers requests from the cache, or else from a worker.
+
+    Reading the cache needs no lock, because each record is replaced whole. The first miss locks
+    the cache folder until the session ends, so that no other run replaces a precompiled header
+    or a generated source while our workers read it.
+    """
+
     def __init__(self, tree: CkTree, gpu: Gpu) -> None:
         self.tree = tree
         self.gpu = gpu
@@ -32,8 +64,10 @@ class Session:
         self.pool = WorkerPool()
         self._fingerprint = functools.cache(fingerprint)
         self._operations: dict[Operation, Operation] = {}
-        code = (PACKAGE / name for name in ("parse", "model.py", "spelling.py"))
-        self._version = code_digest(*code)
+        self._version = _parser_version()
+        self._folder_lock: contextlib.ExitStack | None = None
+        self._thread_lock = threading.Lock()
+        self._closed = threading.Event()
         self.depend_on(tree.root / "CMakeLists.txt")
 
     def job(self, task: Task, main: Path, arguments: list[str], **details: Any) -> ParseRequest:
@@ -50,8 +84,8 @@ class Session:
         return content
 
     def cached(self, job: ParseRequest, context: object = None) -> Any:
-        """The stored answer, if the job, its context and each file that it read are the same."""
-        record = read_record(self._slot(job))
+        """The stored record, if the job, its context and each file that it read are the same."""
+        record = read_record(self._record_file(job))
         if record is None or record["key"] != self._key(job, context):
             return None
         if any(self._fingerprint(path) != known for path, known in record["inputs"].items()):
@@ -60,15 +94,22 @@ class Session:
         return record
 
     def run(self, job: ParseRequest, context: object = None) -> Any:
+        """The record of a job that missed the cache, or whose precompiled header is needed."""
+        self._lock_cache()
+        # Another run may have done the job while we waited for the lock.
+        record = self.cached(job, context)
+        if record and _output_is_intact(job, record):
+            return record
         record = {**self.pool.run(job), "key": self._key(job, context)}
         if job.task == "precompile":
             record["output"] = fingerprint(job.precompiled)
-        write_record(self._slot(job), record)
+        write_record(self._record_file(job), record)
         self.inputs.update(record["inputs"])
         return record
 
     def answer(self, job: ParseRequest) -> Any:
-        return (self.cached(job) or self.run(job))["result"]
+        record = self.cached(job) or self.run(job)
+        return record["result"]
 
     def found(self, result: Any) -> Iterator[Found]:
         return unpack(result, self._operations)
@@ -81,7 +122,26 @@ class Session:
         finally:
             threads.shutdown(wait=False, cancel_futures=True)
 
-    def _slot(self, job: ParseRequest) -> Path:
+    def close(self) -> None:
+        self._closed.set()
+        try:
+            self.pool.close()
+        finally:
+            with self._thread_lock:
+                if self._folder_lock:
+                    self._folder_lock.close()
+
+    def _lock_cache(self) -> None:
+        with self._thread_lock:
+            # After an error, other threads may get here late. Nobody would release their lock.
+            if self._closed.is_set():
+                raise CkGenError("the run has ended")
+            if self._folder_lock is None:
+                held = contextlib.ExitStack()
+                held.enter_context(lock_folder(self.folder, cancelled=self._closed))
+                self._folder_lock = held
+
+    def _record_file(self, job: ParseRequest) -> Path:
         # A new answer replaces the old one, so the cache doesn't grow with each edit.
         return self.folder / f"{digest_of([job.task, job.main, job.arguments])}.json"
 
@@ -89,8 +149,13 @@ class Session:
         return digest_of([self._version, job, context])
 
 
+def _output_is_intact(job: ParseRequest, record: Any) -> bool:
+    if job.task != "precompile":
+        return True
+    return bool(record["output"] == fingerprint(job.precompiled))
+
+
 @contextlib.contextmanager
 def open_session(tree: CkTree, gpu: Gpu) -> Iterator[Session]:
-    session = Session(tree, gpu)
-    with lock_folder(session.folder), contextlib.closing(session.pool):
+    with contextlib.closing(Session(tree, gpu)) as session:
         yield session

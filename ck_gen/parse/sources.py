@@ -13,16 +13,17 @@ from ck_gen.parse.arguments import clang_arguments
 from ck_gen.parse.requests import Task
 from ck_gen.parse.session import Session
 
-SIZE_LIMIT = 64 << 20
+_MEGABYTE = 1024**2
+SIZE_LIMIT = 64 * _MEGABYTE
 
 
 def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> list[Found]:
     """Each device operation that a source or its own headers name with concrete arguments."""
-    source_bytes(session, source)
+    source_bytes(session, source)  # This refuses a file that can't be C++.
     # A HIP compiler knows `__host__` and its like before any include.
     builtin = ("-include", "hip/hip_runtime.h")
     arguments = clang_arguments(session.tree, session.gpu, options=[*builtin, *options])
-    job = session.job("mentions", absolute(source), arguments)
+    job = session.job("user_instances", absolute(source), arguments)
     return list(session.found(session.answer(job)))
 
 
@@ -30,7 +31,7 @@ def read_unsaved(session: Session, text: str, options: Sequence[str] = ()) -> li
     """Like `read_source`, for a source that isn't written yet."""
     arguments = clang_arguments(session.tree, session.gpu, options=options)
     main = session.folder / f"{digest_of(text)}.cpp"
-    job = session.job("mentions", main, arguments, text=text, subject="the generated source")
+    job = session.job("user_instances", main, arguments, text=text, subject="the generated source")
     return list(session.found(session.answer(job)))
 
 
@@ -40,7 +41,9 @@ def source_bytes(session: Session, source: Path) -> bytes:
     if source.exists() and not source.is_file():
         raise CkGenError("not a regular file; save the source as one", where)
     if source.is_file() and source.stat().st_size > SIZE_LIMIT:
-        raise CkGenError(f"larger than the limit of {SIZE_LIMIT >> 20} MB for a source", where)
+        raise CkGenError(
+            f"larger than the limit of {SIZE_LIMIT // _MEGABYTE} MB for a source", where
+        )
     content = session.read(absolute(source))
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise CkGenError("saved as UTF-16, which C++ compilers refuse; save it as UTF-8", where)

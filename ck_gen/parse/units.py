@@ -20,6 +20,7 @@ _COMMENT = r"//.*|/\*[\s\S]*?\*/"
 _INCLUDE = r'# *include *([<"][^>"\n]+[>"])'
 _LEADING_LINES = re.compile(rf"(?:\s|{_COMMENT}|# *pragma +once|{_INCLUDE})*")
 _COMMENT_OR_INCLUDE = re.compile(f"{_COMMENT}|{_INCLUDE}")
+# The effect of these directives would reach the next source of a unit.
 _LASTING_DIRECTIVE = re.compile(r"^[ \t]*#\s*(include|define|undef)\b", re.MULTILINE)
 _KERNEL_FOLDER = "/device/impl/"
 
@@ -44,6 +45,7 @@ class Unit:
         return self.script or (self.includes, self.sources)
 
     def split(self) -> "list[Unit]":
+        """One unit for each source."""
         return [
             attrs.evolve(self, sources=(Path(name),), overlay={name: body})
             for name, body in self.overlay.items()
@@ -55,9 +57,11 @@ class Unit:
         lines = [f"#include {name}" for name in self.includes]
         for number, source in enumerate(self.sources):
             include = f"#include {include_name(source)}"
-            # In namespaces of their own, the sources' aliases can't clash.
-            renamed = [f"#define instance instance::source_{number}", include, "#undef instance"]
-            lines += renamed if self.overlay else [include]
+            if self.overlay:
+                # Each source gets a namespace of its own, so that their aliases can't clash.
+                lines += [f"#define instance instance::source_{number}", include, "#undef instance"]
+            else:
+                lines.append(include)
         return "\n".join(lines) + "\n"
 
 
@@ -71,18 +75,25 @@ def kernel_headers(session: Session, includes: Iterable[str]) -> tuple[str, ...]
                 yield include
             elif include not in seen and (header := library_header(session, include)):
                 seen.add(include)
-                yield from follow(_split(session, header)[0])
+                nested, _ = _split(session, header)
+                yield from follow(nested)
 
     return tuple(dict.fromkeys(follow(includes)))
 
 
+def without_quotes(include: str) -> str:
+    """The name in an include: `ck/ck.hpp` for both `"ck/ck.hpp"` and `<ck/ck.hpp>`."""
+    return include[1:-1]
+
+
 def library_header(session: Session, include: str) -> Path | None:
     """The file of an include, if it belongs to the instance library and so may hold tables."""
-    name = include[1:-1]
+    name = without_quotes(include)
     return session.tree.header(name) if name.startswith(("/", "ck/library/")) else None
 
 
 def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
+    """Sources that begin with the same includes share a unit."""
     units = []
     groups: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for source in sources:
@@ -104,7 +115,8 @@ def _split(session: Session, file: Path) -> tuple[tuple[str, ...], str]:
     assert leading is not None
     includes = []
     for include in filter(None, _COMMENT_OR_INCLUDE.findall(leading[0])):
-        neighbour = file.parent / include[1:-1]
+        neighbour = file.parent / without_quotes(include)
         is_local = include.startswith('"') and neighbour.is_file()
         includes.append(include_name(absolute(neighbour)) if is_local else include)
-    return tuple(includes), "\n" * leading[0].count("\n") + text[leading.end() :]
+    blank_lines = "\n" * leading[0].count("\n")
+    return tuple(includes), blank_lines + text[leading.end() :]

@@ -27,7 +27,7 @@ class _Crash(CkGenError):
 class _Worker:
     def __init__(self) -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="ck-gen-")
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         # The worker must run this very package, whatever the working folder holds.
         start = (
             "import sys; sys.path[0] = sys.argv[1]; "
@@ -37,7 +37,7 @@ class _Worker:
             [sys.executable, "-c", start, PACKAGE.parent, self._scratch.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=self._complaints,
+            stderr=self._stderr,
         )
 
     def ask(self, job: ParseRequest) -> Any:
@@ -50,14 +50,16 @@ class _Worker:
             raise CkGenError(message, Location(job.subject))
         answer = self.process.stdout.readline()
         if not answer.endswith(b"\n"):
-            status = self.process.wait()
-            self._complaints.seek(0)
-            last_words = (
-                self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-            )
-            message = f"libclang crashed or ran out of memory here ({last_words or status})"
+            message = f"libclang crashed or ran out of memory here ({self._cause_of_exit()})"
             raise _Crash(message, Location(job.subject))
         return json.loads(answer)
+
+    def _cause_of_exit(self) -> str:
+        """The last line that the worker printed, or else its exit status."""
+        status = self.process.wait()
+        self._stderr.seek(0)
+        printed = self._stderr.read().decode(errors="replace").strip()
+        return printed.rpartition("\n")[2] or str(status)
 
     def _answers_in_time(self) -> bool:
         """Waiting for a core of a busy machine doesn't count. Waiting for anything else does."""
@@ -65,21 +67,28 @@ class _Worker:
         spent = 0.0
         while spent < TIME_LIMIT:
             before = self._processor_seconds()
-            if select.select([self.process.stdout], [], [], 1)[0]:
+            readable, _, _ = select.select([self.process.stdout], [], [], 1)
+            if readable:
                 return True
-            spent += self._processor_seconds() - before or 1
+            used = self._processor_seconds() - before
+            # A worker that used no processor time is blocked, so the whole second counts.
+            spent += used if used else 1
         return False
 
     def _processor_seconds(self) -> float:
         try:
-            fields = Path(f"/proc/{self.process.pid}/stat").read_bytes().rpartition(b")")[2]
+            stat = Path(f"/proc/{self.process.pid}/stat").read_bytes()
         except OSError:
             return 0
-        return sum(map(int, fields.split()[11:13])) / os.sysconf("SC_CLK_TCK")
+        # The program's name stands in parentheses and may hold spaces. See proc(5) for the rest.
+        fields = stat.rpartition(b")")[2].split()
+        user_and_system_ticks = fields[11:13]
+        return sum(map(int, user_and_system_ticks)) / os.sysconf("SC_CLK_TCK")
 
     def stop(self) -> None:
         self.process.kill()
-        with contextlib.suppress(BrokenPipeError), self._scratch, self.process, self._complaints:
+        # Leaving the block closes the files, waits for the process and removes its folder.
+        with contextlib.suppress(BrokenPipeError), self._scratch, self.process, self._stderr:
             pass
 
 
@@ -95,7 +104,7 @@ class WorkerPool:
 
     def run(self, job: ParseRequest) -> Any:
         answer = None
-        # What crashes a used worker may be the remains of an earlier job, so a new one decides.
+        # An earlier job may be what crashes a used worker, so the job is retried in a new one.
         with contextlib.suppress(queue.Empty, _Crash):
             answer = self._ask(self._idle.get_nowait(), job)
         if answer is None:
@@ -105,10 +114,12 @@ class WorkerPool:
         return answer
 
     def _start(self) -> _Worker:
-        with self._lock:  # after an error, other threads are still at work when the pool closes
+        with self._lock:
+            # After an error, other threads are still at work when the pool closes.
             if self._closed:
                 raise CkGenError("the run has ended")
-            self._started.append(worker := _Worker())
+            worker = _Worker()
+            self._started.append(worker)
         return worker
 
     def _ask(self, worker: _Worker, job: ParseRequest) -> Any:
@@ -123,6 +134,7 @@ class WorkerPool:
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            self._idle = queue.SimpleQueue()  # so that no late job goes to a stopped worker
+            # A late job must not go to a stopped worker.
+            self._idle = queue.SimpleQueue()
         for worker in self._started:
             worker.stop()

@@ -25,7 +25,8 @@ _POINTER = ctypes.c_void_p
 
 
 def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
-    function = cindex.conf.lib[name]  # a fresh object, so the bindings' own stays as it is
+    # Indexing gives a new object, so the bindings' own signature of the function is unchanged.
+    function = cindex.conf.lib[name]
     function.restype, function.argtypes = result, parameters
     return function  # type: ignore[no-any-return]
 
@@ -35,8 +36,18 @@ _dispose_action = _function("clang_IndexAction_dispose", None, _POINTER)
 _index_source_file = _function(
     "clang_indexSourceFile",
     ctypes.c_int,
-    *(_POINTER, _POINTER, _POINTER, ctypes.c_uint, ctypes.c_uint, ctypes.c_char_p),
-    *(_POINTER, ctypes.c_int, _POINTER, ctypes.c_uint, _POINTER, ctypes.c_uint),
+    _POINTER,  # action
+    _POINTER,  # client_data
+    _POINTER,  # index_callbacks
+    ctypes.c_uint,  # index_callbacks_size
+    ctypes.c_uint,  # index_options
+    ctypes.c_char_p,  # source_filename
+    _POINTER,  # command_line_args
+    ctypes.c_int,  # num_command_line_args
+    _POINTER,  # unsaved_files
+    ctypes.c_uint,  # num_unsaved_files
+    _POINTER,  # out_TU
+    ctypes.c_uint,  # TU_options
 )
 _file_contents = _function(
     "clang_getFileContents", _POINTER, cindex.TranslationUnit, cindex.File, _POINTER
@@ -50,7 +61,7 @@ _unary_operator = _function("clang_getCursorUnaryOperatorKind", ctypes.c_int, ci
 _BINARY_OPERATORS = {15: "==", 16: "!=", 20: "&&", 21: "||"}
 _UNARY_OPERATORS = {10: "!"}
 
-# The bindings raise on meeting a kind that they have no name for.
+# The bindings raise on meeting a kind that they have no name for, so all are registered here.
 for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
     for _value in range(1000):
         try:
@@ -58,30 +69,43 @@ for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
         except ValueError:
             _enumeration(_value)
 
-# One for the process: the garbage collector might otherwise free an index before its unit.
+# The process has one index, since the garbage collector might free an index before its unit.
 _INDEX = cindex.Index.create(excludeDecls=True)
 
 
 def parse(main: str, arguments: Sequence[str], *, instantiate: bool = False) -> TranslationUnit:
     """Parse a file. The first compiler error is raised, since clang goes on by guessing.
 
-    Only the indexing entry point can skip the function bodies of system headers, which CK's
-    are to us, while it reads all others.
+    This uses the indexing entry point, because only it can skip the function bodies of system
+    headers and still read all others. We pass CK's headers as system headers.
     """
     argv = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
     no_callbacks = (_POINTER * 8)()
     pointer = cindex.c_object_p()
     action = _create_action(_INDEX)
-    options = _SKIP_BODIES_IN_SYSTEM_HEADERS | _INSTANTIATE_CALLED_TEMPLATES * instantiate
+    options = _SKIP_BODIES_IN_SYSTEM_HEADERS
+    if instantiate:
+        options |= _INSTANTIATE_CALLED_TEMPLATES
     status = _index_source_file(
-        *(action, None, no_callbacks, ctypes.sizeof(no_callbacks), options),
-        *(os.fsencode(main), argv, len(argv), None, 0, ctypes.byref(pointer), 0),
+        action,
+        None,
+        no_callbacks,
+        ctypes.sizeof(no_callbacks),
+        options,
+        os.fsencode(main),
+        argv,
+        len(argv),
+        None,
+        0,
+        ctypes.byref(pointer),
+        0,
     )
     _dispose_action(action)
     unit = cindex.TranslationUnit(pointer, _INDEX) if pointer else None
-    for diagnostic in unit.diagnostics if unit else ():
-        if diagnostic.severity >= cindex.Diagnostic.Error:
-            raise _as_error(diagnostic, main)
+    if unit:
+        for diagnostic in unit.diagnostics:
+            if diagnostic.severity >= cindex.Diagnostic.Error:
+                raise _as_error(diagnostic, main)
     if status or not unit:
         raise CkGenError(f"libclang failed on this file (status {status})", Location(main))
     return unit
@@ -94,7 +118,8 @@ def _as_error(diagnostic: Any, main: str) -> CkGenError:
         message = f"{message[:250]} [...] {message[-140:]}"
     if re.search(r"'(hip[A-Z/]|__[a-z])", message):
         message += (
-            "; if this is part of HIP, ck-gen's stand-in lacks it: declare it under __CK_GEN__"
+            "; if this is part of HIP, ck-gen's minimal HIP headers lack it:"
+            " declare it under #ifdef __CK_GEN__"
         )
     where = _location(diagnostic.location) or Location(main)
     if diagnostic.location.is_in_system_header:
@@ -191,11 +216,15 @@ def logical_operator(expression: Cursor) -> str | None:
 
 
 def text(cursor: Cursor) -> str:
-    """A cursor's source text on one line."""
-    words, end = [], None
+    """A cursor's source text on one line, with one space for each gap or comment."""
+    pieces = []
+    previous_end = None
     for token in cursor.get_tokens():
-        if token.kind != cindex.TokenKind.COMMENT:
-            extent = token.extent
-            words.append((" " if end not in (None, extent.start.offset) else "") + token.spelling)
-            end = extent.end.offset
-    return "".join(words)
+        if token.kind == cindex.TokenKind.COMMENT:
+            continue
+        extent = token.extent
+        if previous_end is not None and previous_end != extent.start.offset:
+            pieces.append(" ")
+        pieces.append(token.spelling)
+        previous_end = extent.end.offset
+    return "".join(pieces)

@@ -30,7 +30,8 @@ def _evaluate(node: Cursor, device: str) -> int | str:
     if node.kind in (*_TRANSPARENT, CursorKind.COMPOUND_STMT) and len(parts) == 1:
         return _evaluate(parts[0], device)
     if node.kind == CursorKind.CONDITIONAL_OPERATOR:
-        return _evaluate(parts[1] if _evaluate(parts[0], device) else parts[2], device)
+        condition, if_true, if_false = parts
+        return _evaluate(if_true if _evaluate(condition, device) else if_false, device)
     if node.kind in (CursorKind.BINARY_OPERATOR, CursorKind.UNARY_OPERATOR):
         return _apply(bindings.logical_operator(node), parts, device)
     if node.kind == CursorKind.DECL_REF_EXPR and node.referenced.type.is_const_qualified():
@@ -55,6 +56,7 @@ def _follow(declaration: Cursor, device: str) -> int | str:
 
 
 def _apply(operator: str | None, operands: list[Cursor], device: str) -> bool:
+    # The operands are evaluated lazily, so that `&&` and `||` stop early as they do in C++.
     values = (_evaluate(operand, device) for operand in operands)
     match operator:
         case "!":
@@ -63,6 +65,8 @@ def _apply(operator: str | None, operands: list[Cursor], device: str) -> bool:
             return all(values)
         case "||":
             return any(values)
-        case "==" | "!=":
-            return (next(values) == next(values)) == (operator == "==")
+        case "==":
+            return next(values) == next(values)
+        case "!=":
+            return next(values) != next(values)
     raise _Undecidable

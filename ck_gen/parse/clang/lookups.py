@@ -11,12 +11,11 @@ _LOOKUP = re.compile(rb'(?:#\s*include|__has_include)\s*\(?\s*[<"]([^>"\n\0]+)[>
 
 
 def candidates(own_files: Iterable[str], arguments: Sequence[str]) -> dict[str, str]:
-    """The fingerprint, mostly "absent", of each path that an include of these files may try."""
-    folders = [argument[2:] for argument in arguments if argument.startswith("-I")]
-    paths = {
-        os.path.normpath(Path(folder, os.fsdecode(name)))
-        for file in own_files
-        for name in _LOOKUP.findall(Path(file).read_bytes())
-        for folder in (str(Path(file).parent), *folders)
-    }
+    """The fingerprint of each path that an include of these files may try. Most don't exist."""
+    folders = [argument.removeprefix("-I") for argument in arguments if argument.startswith("-I")]
+    paths = set()
+    for file in map(Path, own_files):
+        for name in _LOOKUP.findall(file.read_bytes()):
+            for folder in (str(file.parent), *folders):
+                paths.add(os.path.normpath(Path(folder, os.fsdecode(name))))
     return {path: fingerprint(path) for path in paths}

@@ -2,19 +2,31 @@
 
 from typing import NamedTuple
 
+from typing_extensions import assert_never
+
 from ck_gen.errors import CkGenError
 from ck_gen.model import Instance, Interface, Kind, Operation, Parameter, Value
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
-from ck_gen.parse.clang.values import TEMPLATE_PARAMETERS, ValueReader, combined
+from ck_gen.parse.clang.values import (
+    TEMPLATE_PARAMETERS,
+    ValueReader,
+    combined,
+    template_parameters,
+)
 from ck_gen.spelling import printed_arguments
 
 _ROOT_CLASS = "BaseOperator"
 _REFERENCE_IMPLEMENTATIONS = "ck/library/"
 _INTEGERS = {
-    getattr(TypeKind, sign + size)
-    for sign in ("", "U")
-    for size in ("SHORT", "INT", "LONG", "LONGLONG")
+    TypeKind.SHORT,
+    TypeKind.INT,
+    TypeKind.LONG,
+    TypeKind.LONGLONG,
+    TypeKind.USHORT,
+    TypeKind.UINT,
+    TypeKind.ULONG,
+    TypeKind.ULONGLONG,
 }
 
 
@@ -24,9 +36,10 @@ class Declared(NamedTuple):
     """For each parameter, the names of its values if it is an enumeration."""
 
 
-class Sighting(NamedTuple):
+class ParsedInstance(NamedTuple):
     instance: Instance
     defaulted: int
+    """How many of its last arguments are at their defaults."""
 
 
 class OperationReader:
@@ -51,10 +64,11 @@ class OperationReader:
         header = self.values.header(bindings.location(definition).file)
         if header.startswith(_REFERENCE_IMPLEMENTATIONS) or not _interface_base(definition):
             return False
-        methods = [c for c in bindings.children(definition) if c.kind == CursorKind.CXX_METHOD]
-        return not any(method.is_pure_virtual_method() for method in methods) and any(
-            method.spelling == "IsSupportedArgument" for method in methods
-        )
+        members = bindings.children(definition)
+        methods = [member for member in members if member.kind == CursorKind.CXX_METHOD]
+        if any(method.is_pure_virtual_method() for method in methods):
+            return False
+        return any(method.spelling == "IsSupportedArgument" for method in methods)
 
     def template_of(self, type_: Type) -> Cursor | None:
         """The operation that a canonical type is an instance of."""
@@ -70,12 +84,13 @@ class OperationReader:
         return self._declared[key]
 
     def _declare(self, template: Cursor) -> Declared:
-        cursors = [c for c in bindings.children(template) if c.kind in TEMPLATE_PARAMETERS]
-        while not cursors[-1].spelling:  # an enable_if, which nobody passes
+        cursors = template_parameters(template)
+        # A last parameter without a name is an `enable_if`, which nobody passes.
+        while not cursors[-1].spelling:
             cursors.pop()
         enumerators = [
-            self.values.enumerators(c.type.get_canonical()) if _kind(c) == "enum" else {}
-            for c in cursors
+            self.values.enumerators(cursor.type.get_canonical()) if _kind(cursor) == "enum" else {}
+            for cursor in cursors
         ]
         base = _interface_base(template)
         assert base is not None
@@ -95,7 +110,10 @@ class OperationReader:
 
     def _parameter(self, cursor: Cursor, enumerators: dict[int, str]) -> Parameter:
         name, kind = cursor.spelling, _kind(cursor)
-        parts = [c for c in bindings.children(cursor) if c.kind != CursorKind.NAMESPACE_REF]
+        # The children of a parameter spell its default.
+        parts = [
+            part for part in bindings.children(cursor) if part.kind != CursorKind.NAMESPACE_REF
+        ]
         if kind != "type":
             parts = [part for part in parts if part.kind.is_expression()]
         referenced = parts[0].referenced if len(parts) == 1 else None
@@ -104,7 +122,9 @@ class OperationReader:
         if kind == "type":
             return Parameter(name, kind, self._default_type(cursor, parts))
         number = bindings.constant(parts[-1]) if parts else None
-        return Parameter(name, kind, None if number is None else _typed(number, kind, enumerators))
+        if number is None:
+            return Parameter(name, kind)
+        return Parameter(name, kind, _typed(number, kind, enumerators))
 
     def _default_type(self, parameter: Cursor, parts: list[Cursor]) -> "Value | None":
         """libclang has no call for this, so only plain defaults are known."""
@@ -112,14 +132,17 @@ class OperationReader:
             builtin = bindings.text(parameter).partition("=")[2].strip()
             return self.values.type_names.get(builtin, builtin) or None
         first, *rest = parts
-        if first.kind == CursorKind.TYPE_REF and not rest:
-            return self.values.read(first.type.get_canonical()).value
-        numbers = tuple(n for part in rest if (n := bindings.constant(part)) is not None)
-        if first.spelling == ("Sequence" if rest else "Tuple") and len(numbers) == len(rest):
-            return numbers
-        return None
+        if not rest:
+            if first.kind == CursorKind.TYPE_REF:
+                return self.values.read(first.type.get_canonical()).value
+            return () if first.spelling == "Tuple" else None
+        if first.spelling != "Sequence":
+            return None
+        constants = [bindings.constant(part) for part in rest]
+        numbers = tuple(number for number in constants if number is not None)
+        return numbers if len(numbers) == len(rest) else None
 
-    def instance(self, type_: Type, template: Cursor) -> Sighting:
+    def instance(self, type_: Type, template: Cursor) -> ParsedInstance:
         """Read a canonical type that specializes the operation `template`."""
         operation, enumerators = self.declared(template)
         declaration = type_.get_declaration()
@@ -131,10 +154,12 @@ class OperationReader:
         for index, parameter in enumerate(operation.parameters):
             if parameter.kind == "type":
                 argument = declaration.get_template_argument_type(index)
-                types.append(self.values.read(argument))
-                if str(types[-1].value).endswith(">"):
-                    nested = nested or self.named_values(argument)
-                arguments.append(types[-1].value)
+                read = self.values.read(argument)
+                types.append(read)
+                arguments.append(read.value)
+                # Only a template's specialization can be an operation inside this one.
+                if not nested and str(read.value).endswith(">"):
+                    nested = self.named_values(argument)
             else:
                 number = declaration.get_template_argument_value(index)
                 arguments.append(_typed(number, parameter.kind, enumerators[index]))
@@ -147,21 +172,34 @@ class OperationReader:
             nested,
         )
         # In print, clang leaves out the trailing arguments that are at their defaults.
-        return Sighting(instance, max(len(arguments) - len(printed_arguments(type_.spelling)), 0))
+        printed = printed_arguments(type_.spelling)
+        return ParsedInstance(instance, defaulted=max(len(arguments) - len(printed), 0))
 
     def named_values(self, type_: Type) -> tuple[tuple[str, Value], ...]:
         """The values of a canonical type, if it is an instance."""
         template = self.template_of(type_)
-        return tuple(self.instance(type_, template).instance.values.items()) if template else ()
+        if template is None:
+            return ()
+        return tuple(self.instance(type_, template).instance.values.items())
 
 
 def _typed(number: int, kind: Kind, enumerators: dict[int, str]) -> Value:
-    if kind != "enum":
-        return bool(number) if kind == "bool" else number
-    if number not in enumerators:
-        enumeration = next(iter(enumerators.values())).rpartition("::")[0]
-        raise CkGenError(f"{enumeration} has no enumerator with the value {number}")
-    return enumerators[number]
+    """libclang gives each argument that isn't a type as an integer."""
+    match kind:
+        case "int":
+            return number
+        case "bool":
+            return bool(number)
+        case "enum":
+            if number not in enumerators:
+                any_name = next(iter(enumerators.values()))
+                enumeration, _, _ = any_name.rpartition("::")
+                raise CkGenError(f"{enumeration} has no enumerator with the value {number}")
+            return enumerators[number]
+        case "type":
+            raise AssertionError("a type has no integer value")
+        case _:
+            assert_never(kind)
 
 
 def _kind(parameter: Cursor) -> Kind:
@@ -170,9 +208,11 @@ def _kind(parameter: Cursor) -> Kind:
     type_kind = parameter.type.get_canonical().kind
     if type_kind in _INTEGERS:
         return "int"
-    if type_kind in (TypeKind.BOOL, TypeKind.ENUM):
-        return "bool" if type_kind == TypeKind.BOOL else "enum"
-    message = f"parameter {parameter.spelling} is no type, integer, flag or enumerator"
+    if type_kind == TypeKind.BOOL:
+        return "bool"
+    if type_kind == TypeKind.ENUM:
+        return "enum"
+    message = f"parameter {parameter.spelling} is not a type, integer, bool or enum"
     raise CkGenError(message, bindings.location(parameter))
 
 
@@ -184,7 +224,10 @@ def _class_of(base: Cursor) -> Cursor:
 
 def _interface_base(definition: Cursor, depth: int = 8) -> Cursor | None:
     """The base specifier that leads to `BaseOperator`."""
-    for base in bindings.children(definition) if depth else ():  # a template may inherit itself
+    # The search needs a limit, because a template may inherit from itself.
+    if depth == 0:
+        return None
+    for base in bindings.children(definition):
         if base.kind == CursorKind.CXX_BASE_SPECIFIER:
             parent = _class_of(base).get_definition()
             if parent and (parent.spelling == _ROOT_CLASS or _interface_base(parent, depth - 1)):

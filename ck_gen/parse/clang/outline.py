@@ -5,12 +5,12 @@ from typing import Any
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, TypeKind
 from ck_gen.parse.clang.operations import OperationReader
-from ck_gen.parse.clang.values import TEMPLATE_PARAMETERS, ValueReader
-
-
-def _in_ck(unit: bindings.TranslationUnit) -> list[Cursor]:
-    scopes = (s for s in bindings.children(unit.cursor) if s.kind == CursorKind.NAMESPACE)
-    return [child for s in scopes if s.spelling == "ck" for child in bindings.children(s)]
+from ck_gen.parse.clang.values import (
+    TEMPLATE_PARAMETERS,
+    ValueReader,
+    declarations_in_ck,
+    template_parameters,
+)
 
 
 def _declared_in(unit: bindings.TranslationUnit, header: str, kind: object) -> list[Cursor]:
@@ -24,11 +24,15 @@ def _declared_in(unit: bindings.TranslationUnit, header: str, kind: object) -> l
 
 def operations(unit: bindings.TranslationUnit, header: str, reader: OperationReader) -> list[Any]:
     templates = _declared_in(unit, header, CursorKind.CLASS_TEMPLATE)
-    return [reader.declared(t).operation.to_json() for t in templates if reader.is_operation(t)]
+    return [
+        reader.declared(template).operation.to_json()
+        for template in templates
+        if reader.is_operation(template)
+    ]
 
 
 def tables(unit: bindings.TranslationUnit, header: str, reader: OperationReader) -> list[Any]:
-    """The alias templates of tuples, as the fields of `tables.Table`."""
+    """The alias templates of tuples, as the fields of `instance_tables.Table`."""
     found = []
     for template in _declared_in(unit, header, CursorKind.TYPE_ALIAS_TEMPLATE_DECL):
         parts = bindings.children(template)
@@ -45,12 +49,14 @@ def tables(unit: bindings.TranslationUnit, header: str, reader: OperationReader)
 
 
 def names_in_ck(unit: bindings.TranslationUnit) -> list[str]:
-    return sorted({declaration.spelling for declaration in _in_ck(unit)})
+    return sorted({declaration.spelling for declaration in declarations_in_ck(unit)})
 
 
 def grids(unit: bindings.TranslationUnit, values: ValueReader) -> dict[str, Any]:
-    """The grid-level templates, which kernels' names spell out: each parameter's name, with its
-    enumerators if it has any."""
+    """The parameters of each `Gridwise...` template, whose arguments a kernel's name spells out.
+
+    A parameter is given by its name, and its enumerators if it has any.
+    """
 
     def enumerators(parameter: Cursor) -> dict[int, str]:
         type_ = parameter.type.get_canonical()
@@ -58,10 +64,9 @@ def grids(unit: bindings.TranslationUnit, values: ValueReader) -> dict[str, Any]
 
     return {
         template.spelling: [
-            (part.spelling, enumerators(part))
-            for part in bindings.children(template)
-            if part.kind in TEMPLATE_PARAMETERS
+            (parameter.spelling, enumerators(parameter))
+            for parameter in template_parameters(template)
         ]
-        for template in _in_ck(unit)
+        for template in declarations_in_ck(unit)
         if template.kind == CursorKind.CLASS_TEMPLATE and template.spelling.startswith("Gridwise")
     }

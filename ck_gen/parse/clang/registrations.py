@@ -26,20 +26,28 @@ class RegistrationReader:
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
         for declaration in _own_declarations(unit.cursor):
             if declaration.kind in _FUNCTIONS:
-                parts = bindings.children(declaration)
-                has_body = parts and parts[-1].kind == CursorKind.COMPOUND_STMT
-                if (
-                    has_body
-                    and not self._is_wrapper(declaration)
-                    and (_holds_operations(declaration) or _registers(parts[-1]))
-                ):
-                    self._run(parts[-1], skipped="")
+                self._read_function(declaration)
             elif declaration.kind not in ALIAS_KINDS and _registers(declaration):
                 raise _not_understood(declaration)
         return self._found
 
+    def _read_function(self, function: Cursor) -> None:
+        parts = bindings.children(function)
+        if not parts or parts[-1].kind != CursorKind.COMPOUND_STMT:
+            return
+        # A wrapper is read where it is called, since only there is its table known.
+        if self._is_wrapper(function):
+            return
+        body = parts[-1]
+        if _takes_or_returns_instances(function) or _registers(body):
+            self._run(body, skipped="")
+
     def _run(self, statement: Cursor, skipped: str) -> str:
-        """Read a statement. `skipped` says why it isn't reached; the result, why the next isn't."""
+        """Read a statement.
+
+        `skipped` says why this GPU doesn't reach the statement, and is empty if it does.
+        The result says the same of the next statement.
+        """
         if statement.kind == CursorKind.COMPOUND_STMT:
             for part in bindings.children(statement):
                 skipped = self._run(part, skipped)
@@ -51,22 +59,12 @@ class RegistrationReader:
                 self._run(part, skipped)
             line = bindings.location(statement).line
             return skipped or f"not for {self._device}: the function returns at line {line}"
-        while (
-            statement.kind == CursorKind.UNEXPOSED_EXPR
-            and len(parts := bindings.children(statement)) == 1
-        ):
-            statement = parts[0]
+        statement = _without_implicit_nodes(statement)
         if statement.kind == CursorKind.CALL_EXPR and _is_registration(statement):
             self._register(statement, skipped)
         elif wrapper := self._called_wrapper(statement):
-            where = bindings.location(statement)
-            instances = list(wrapper.instances(statement.referenced))
-            lines = self._rows.lines(statement, len(instances)) or [where] * len(instances)
-            self._found += [
-                Found(i, Origin(line, where), skipped)
-                for i, line in zip(instances, lines, strict=True)
-            ]
-        elif _bears_on_instances(statement) and not _delegates(statement):
+            self._register_wrapped(statement, wrapper, skipped)
+        elif _may_affect_instances(statement) and not _delegates(statement):
             raise _not_understood(statement)
         return skipped
 
@@ -85,6 +83,7 @@ class RegistrationReader:
         holds = conditions.holds(condition, self._device)
         reason = f"not for {self._device}: `{bindings.text(condition)}` is {str(holds).lower()}"
         after = skipped
+        # An `if` without an `else` has only one branch.
         for branch, taken in zip(branches, (holds, not holds), strict=False):
             if taken:
                 after = self._run(branch, skipped)
@@ -104,11 +103,32 @@ class RegistrationReader:
             instance, defaulted = self._operations.instance(row, template)
             self._found.append(Found(instance, Origin(line, where, defaulted=defaulted), skipped))
 
+    def _register_wrapped(self, call: Cursor, wrapper: Wrapper, skipped: str) -> None:
+        where = bindings.location(call)
+        instances = list(wrapper.instances(call.referenced))
+        lines = self._rows.lines(call, len(instances)) or [where] * len(instances)
+        for instance, line in zip(instances, lines, strict=True):
+            self._found.append(Found(instance, Origin(line, where), skipped))
+
+
+def _without_implicit_nodes(statement: Cursor) -> Cursor:
+    """Clang wraps a call in nodes of its own, for example to destroy temporaries."""
+    while statement.kind == CursorKind.UNEXPOSED_EXPR:
+        parts = bindings.children(statement)
+        if len(parts) != 1:
+            break
+        statement = parts[0]
+    return statement
+
 
 def _own_declarations(scope: Cursor) -> Iterator[Cursor]:
     for child in bindings.children(scope):
-        if bindings.is_own(child):
-            yield from _own_declarations(child) if child.kind == CursorKind.NAMESPACE else [child]
+        if not bindings.is_own(child):
+            continue
+        if child.kind == CursorKind.NAMESPACE:
+            yield from _own_declarations(child)
+        else:
+            yield child
 
 
 def _rows(table: Type, call: Cursor) -> list[Type]:
@@ -119,7 +139,7 @@ def _rows(table: Type, call: Cursor) -> list[Type]:
     return [row for row in rows if row.kind != TypeKind.NULLPTR]
 
 
-def _holds_operations(function: Cursor) -> bool:
+def _takes_or_returns_instances(function: Cursor) -> bool:
     return "unique_ptr<" in function.type.get_canonical().spelling
 
 
@@ -133,16 +153,14 @@ def _registers(cursor: Cursor) -> bool:
     return any(name.spelling == _REGISTER for name in names)
 
 
-def _bears_on_instances(statement: Cursor) -> bool:
+def _may_affect_instances(statement: Cursor) -> bool:
     """Whether a statement could add to the function's list, or end the function."""
-    names = bindings.descendants(statement, CursorKind.DECL_REF_EXPR)
-    return (
-        _registers(statement)
-        or any(
-            n.referenced is not None and n.referenced.kind == CursorKind.PARM_DECL for n in names
-        )
-        or bool(bindings.descendants(statement, CursorKind.RETURN_STMT, CursorKind.GOTO_STMT))
-    )
+    if _registers(statement):
+        return True
+    for name in bindings.descendants(statement, CursorKind.DECL_REF_EXPR):
+        if name.referenced is not None and name.referenced.kind == CursorKind.PARM_DECL:
+            return True
+    return bool(bindings.descendants(statement, CursorKind.RETURN_STMT, CursorKind.GOTO_STMT))
 
 
 def _delegates(statement: Cursor) -> bool:

@@ -23,11 +23,11 @@ class RowFinder:
 
     def _lines(self, cursor: Cursor) -> list[Location]:
         # Rows are mostly written as templates, and the many plain names are slow to follow.
-        return self._named(cursor, CursorKind.TEMPLATE_REF) or self._named(
-            cursor, CursorKind.TYPE_REF
-        )
+        if lines := self._lines_of_references(cursor, CursorKind.TEMPLATE_REF):
+            return lines
+        return self._lines_of_references(cursor, CursorKind.TYPE_REF)
 
-    def _named(self, cursor: Cursor, kind: object) -> list[Location]:
+    def _lines_of_references(self, cursor: Cursor, kind: object) -> list[Location]:
         lines = []
         for reference in bindings.descendants(cursor, kind):
             target = reference.referenced
@@ -36,8 +36,11 @@ class RowFinder:
                 if key not in self._in_alias:
                     self._in_alias[key] = self._lines(target)
                 inside = self._in_alias[key]
-                is_helper = len(inside) == 1 and cursor.kind in ALIAS_KINDS
-                lines += [bindings.location(reference)] if is_helper else inside
+                # An alias of one instance is a shorthand, so the row is where a table uses it.
+                if len(inside) == 1 and cursor.kind in ALIAS_KINDS:
+                    lines.append(bindings.location(reference))
+                else:
+                    lines += inside
             elif self._operations.is_operation(target):
                 lines.append(bindings.location(reference))
         return lines

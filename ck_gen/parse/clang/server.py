@@ -10,57 +10,69 @@ from pathlib import Path
 from typing import Any
 
 from clang import cindex
+from typing_extensions import assert_never
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.files import replacing, write_atomically
 from ck_gen.parse.clang import bindings, lookups, outline
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
-from ck_gen.parse.clang.user_instances import MentionReader
+from ck_gen.parse.clang.user_instances import UserInstanceReader
 from ck_gen.parse.clang.values import ValueReader, ck_type_names
 from ck_gen.parse.requests import ParseRequest, pack
 
-MEMORY_LIMIT = 4 << 30
+MEMORY_LIMIT = 4 * 1024**3
 
 
 def run(job: ParseRequest, scratch: Path) -> dict[str, Any]:
-    arguments = list(job.arguments)
-    if job.precompiled and job.task != "precompile":
-        # Our cache goes by content. Clang's own check goes by time stamp.
-        arguments += ["-include-pch", job.precompiled, "-Xclang", "-fno-validate-pch"]
     if job.text:
         write_atomically(Path(job.main), os.fsencode(job.text))
-    # Not as unsaved files: the indexing entry point frees those while the unit still uses them.
+    arguments = list(job.arguments)
+    if job.precompiled and job.task != "precompile":
+        # Clang would check the header by time stamps, but our cache has checked it by content.
+        arguments += ["-include-pch", job.precompiled, "-Xclang", "-fno-validate-pch"]
+    # libclang's "unsaved files" won't do: indexing frees them while the unit still uses them.
     for number, (name, text) in enumerate(job.overlay.items()):
-        write_atomically(scratch / str(number), text.encode("latin-1"))
-        arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{scratch / str(number)}"]
-    unit = bindings.parse(job.main, arguments, instantiate=job.task == "mentions")
+        replacement = scratch / str(number)
+        write_atomically(replacement, text.encode("latin-1"))
+        arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{replacement}"]
+    unit = bindings.parse(job.main, arguments, instantiate=job.task == "user_instances")
+    return {"result": _result(job, unit), "inputs": _inputs(job, unit)}
+
+
+def _result(job: ParseRequest, unit: bindings.TranslationUnit) -> Any:
     type_names = job.type_names or ck_type_names(unit)
     operations = OperationReader(ValueReader(type_names, job.ck_include_dirs))
-    result: Any
     match job.task:
         case "precompile":
             _save(unit, Path(job.precompiled))
-            result = type_names
+            return type_names
         case "registrations":
-            result = pack(RegistrationReader(operations, job.device).read(unit))
-        case "mentions":
-            result = pack(MentionReader(operations).read(unit))
+            return pack(RegistrationReader(operations, job.device).read(unit))
+        case "user_instances":
+            return pack(UserInstanceReader(operations).read(unit))
         case "tables":
-            result = outline.tables(unit, job.subject, operations)
+            return outline.tables(unit, job.subject, operations)
         case "declarations":
-            result = outline.operations(unit, job.subject, operations)
+            return outline.operations(unit, job.subject, operations)
         case "grids":
-            result = {"types": type_names, "templates": outline.grids(unit, operations.values)}
+            return {"types": type_names, "templates": outline.grids(unit, operations.values)}
         case "names":
-            result = outline.names_in_ck(unit)
-    ours = {os.path.realpath(name) for name in (*job.overlay, job.text and job.main)}
-    inputs = {
-        name: d for name, d in bindings.fingerprints(unit, job.main).items() if name not in ours
-    }
-    if job.task == "mentions" and not job.text:
-        inputs = lookups.candidates(bindings.own_files(unit, job.main), arguments) | inputs
-    return {"result": result, "inputs": inputs}
+            return outline.names_in_ck(unit)
+        case _:
+            assert_never(job.task)
+
+
+def _inputs(job: ParseRequest, unit: bindings.TranslationUnit) -> dict[str, str]:
+    """The fingerprints of the files that the result depends on, but for those the job holds."""
+    inputs = bindings.fingerprints(unit, job.main)
+    for name in job.overlay:
+        inputs.pop(os.path.realpath(name), None)
+    if job.text:
+        inputs.pop(os.path.realpath(job.main), None)
+    elif job.task == "user_instances":
+        inputs = lookups.candidates(bindings.own_files(unit, job.main), job.arguments) | inputs
+    return inputs
 
 
 def _save(unit: bindings.TranslationUnit, path: Path) -> None:
@@ -85,7 +97,9 @@ def serve(scratch: str) -> None:
         except CkGenError as error:
             where = error.location
             if where is None or (where.file == job.main and job.text):
-                where = Location(job.subject)  # a place in text of our own would help nobody
+                # A line of a generated source would mean nothing to the user.
+                where = Location(job.subject)
             answer = {"error": error.message, "location": where}
         print(json.dumps(answer), flush=True)
-        gc.collect()  # cursors form cycles, which would keep each unit's memory
+        # Cursors form cycles, which would keep each unit in memory.
+        gc.collect()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ck_gen.errors import CkGenError, Location
+from ck_gen.errors import Location, errors_at
 from ck_gen.model import Found, Origin
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
@@ -15,26 +15,27 @@ _FUNCTIONS = (CursorKind.FUNCTION_DECL, CursorKind.CXX_METHOD, CursorKind.CONSTR
 _INDIRECT = (TypeKind.POINTER, TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENCE)
 
 
-class MentionReader:
+class UserInstanceReader:
     """Looks into the type of every declaration and expression, and into templates as called."""
 
     def __init__(self, operations: OperationReader) -> None:
         self._operations = operations
         self._rows = RowFinder(operations)
-        self._inside: dict[int, list[Type]] = {}
+        self._instances_by_type: dict[int, list[Type]] = {}
         self._lines: dict[int, set[Location]] = {}
         self._followed: set[int] = set()
         self._found: list[Found] = []
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
         pending = [cursor for cursor in bindings.children(unit.cursor) if bindings.is_own(cursor)]
-        for root in pending:  # grows as calls lead to instantiated functions
+        # The list grows during the loop, as calls lead to instantiated functions.
+        for root in pending:
             for cursor in (root, *bindings.descendants(root)):
-                self._note(cursor, self._instances_in(cursor.type))
+                self._record(cursor, self._instances_in(cursor.type))
                 if cursor.kind in _USES and (function := self._newly_called(cursor)):
                     arguments = _function_template_arguments(function)
                     for type_ in (function.semantic_parent.type, *arguments):
-                        self._note(cursor, self._instances_in(type_))
+                        self._record(cursor, self._instances_in(type_))
                     if bindings.is_own(function) or any(map(_is_own_lambda, arguments)):
                         pending.append(function)
         return self._found
@@ -50,10 +51,11 @@ class MentionReader:
         self._followed.add(key)
         return function
 
-    def _note(self, cursor: Cursor, types: list[Type]) -> None:
+    def _record(self, cursor: Cursor, types: list[Type]) -> None:
         if not types:
             return
-        # A row counts on each line that spells it. Any other mention counts only as the first.
+        # An instance counts once for each table row that spells it. Any other use of it counts
+        # only if the instance is new.
         written = self._rows.lines(cursor, len(types)) if cursor.kind in ALIASES else None
         for index, type_ in enumerate(types):
             line = written[index] if written else bindings.location(cursor)
@@ -61,12 +63,9 @@ class MentionReader:
             if line in known or (known and not written):
                 continue
             known.add(line)
-            try:
-                instance, defaulted = self._operations.instance(
-                    type_, self._operations.template_of(type_)
-                )
-            except CkGenError as error:
-                raise CkGenError(error.message, error.location or line) from None
+            template = self._operations.template_of(type_)
+            with errors_at(line):
+                instance, defaulted = self._operations.instance(type_, template)
             self._found.append(Found(instance, Origin(line, defaulted=defaulted)))
 
     def _instances_in(self, type_: Type) -> list[Type]:
@@ -74,13 +73,19 @@ class MentionReader:
             return []
         type_ = type_.get_canonical()
         key = bindings.key(type_)
-        if key not in self._inside:
-            self._inside[key] = []  # a class may hold a pointer to itself
-            if self._operations.template_of(type_) is not None:
-                self._inside[key] = [type_.get_declaration().type]  # without const
-            else:
-                self._inside[key] = [t for p in _parts(type_) for t in self._instances_in(p)]
-        return self._inside[key]
+        if key in self._instances_by_type:
+            return self._instances_by_type[key]
+        # A class may hold a pointer to itself. This empty entry ends that recursion.
+        self._instances_by_type[key] = []
+        instances = []
+        if self._operations.template_of(type_) is not None:
+            # The declaration's type has no `const`.
+            instances.append(type_.get_declaration().type)
+        else:
+            for part in _parts(type_):
+                instances += self._instances_in(part)
+        self._instances_by_type[key] = instances
+        return instances
 
 
 def _parts(type_: Type) -> Iterator[Type]:
@@ -108,6 +113,5 @@ def _function_template_arguments(function: Cursor) -> list[Type]:
 def _is_own_lambda(type_: Type) -> bool:
     if type_.kind in _INDIRECT:
         type_ = type_.get_pointee()
-    return type_.spelling.removeprefix("const ").startswith("(lambda at") and bindings.is_own(
-        type_.get_declaration()
-    )
+    is_lambda = type_.spelling.removeprefix("const ").startswith("(lambda at")
+    return is_lambda and bindings.is_own(type_.get_declaration())

@@ -10,7 +10,8 @@ from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
 from ck_gen.spelling import printed_arguments, spell
 
-# CK's names for types that the compiler knows by another. `f8_t` is not one: it varies by GPU.
+# CK's names for types that the compiler calls otherwise, such as `half_t` for `_Float16`.
+# `f8_t` is left out, because its meaning varies by GPU.
 _CK_TYPEDEFS = frozenset(
     {"half_t", "bhalf_t", "tf32_t", "int4_t", "f4_t", "f6_t", "bf6_t", "f8_fnuz_t", "bf8_fnuz_t"}
     | {"f6x16_pk_t", "f6x32_pk_t", "bf6x16_pk_t", "bf6x32_pk_t"}
@@ -35,18 +36,34 @@ class Argument(NamedTuple):
 
 
 def combined(value: Value, parts: Sequence[Argument]) -> Argument:
-    includes = frozenset[str]().union(*(part.includes for part in parts))
-    return Argument(value, includes, frozenset[str]().union(*(part.headerless for part in parts)))
+    """A value that needs all the headers that its parts need."""
+    includes: set[str] = set()
+    headerless: set[str] = set()
+    for part in parts:
+        includes |= part.includes
+        headerless |= part.headerless
+    return Argument(value, frozenset(includes), frozenset(headerless))
+
+
+def template_parameters(template: Cursor) -> list[Cursor]:
+    return [child for child in bindings.children(template) if child.kind in TEMPLATE_PARAMETERS]
+
+
+def declarations_in_ck(unit: bindings.TranslationUnit) -> list[Cursor]:
+    """What stands directly in the namespace `ck`."""
+    declarations = []
+    for scope in bindings.children(unit.cursor):
+        if scope.kind == CursorKind.NAMESPACE and scope.spelling == "ck":
+            declarations += bindings.children(scope)
+    return declarations
 
 
 def ck_type_names(unit: bindings.TranslationUnit) -> dict[str, str]:
     """CK's name for each canonical spelling, from the typedefs of the tree in hand."""
     names = dict(_FIXED_WIDTH)
-    for scope in bindings.children(unit.cursor):
-        if scope.kind == CursorKind.NAMESPACE and scope.spelling == "ck":
-            for alias in bindings.children(scope):
-                if alias.kind in ALIASES and alias.spelling in _CK_TYPEDEFS:
-                    names[alias.type.get_canonical().spelling] = f"ck::{alias.spelling}"
+    for alias in declarations_in_ck(unit):
+        if alias.kind in ALIASES and alias.spelling in _CK_TYPEDEFS:
+            names[alias.type.get_canonical().spelling] = f"ck::{alias.spelling}"
     return names
 
 
@@ -75,7 +92,9 @@ class ValueReader:
             return combined(f"{const}{named.value}", [named])
         parts = self._template_arguments(type_)
         values = tuple(part.value for part in parts)
-        if not const and (named.value == "ck::Tuple" or (named.value == "ck::Sequence" and parts)):
+        # An empty Python tuple means `ck::Tuple<>`, so `ck::Sequence<>` has to stay text.
+        is_tuple = named.value == "ck::Tuple" or (named.value == "ck::Sequence" and parts)
+        if is_tuple and not const:
             return combined(values, parts)
         return combined(f"{const}{named.value}<{', '.join(map(spell, values))}>", [named, *parts])
 
@@ -96,8 +115,7 @@ class ValueReader:
     def _hidden_default(self, specialization: Cursor, index: int) -> Value:
         """A non-type argument that is at its default, and therefore not printed."""
         template = bindings.template_of(specialization)
-        parameters = [c for c in bindings.children(template) if c.kind in TEMPLATE_PARAMETERS]
-        type_ = parameters[index].type.get_canonical()
+        type_ = template_parameters(template)[index].type.get_canonical()
         number: int = specialization.get_template_argument_value(index)
         if type_.kind == TypeKind.ENUM:
             return self.enumerators(type_)[number]
@@ -113,8 +131,9 @@ class ValueReader:
         name = "::".join(names)
         scope = []
         if parent.kind in _CLASSES:
-            scope = [self.read(parent.type.get_canonical())]
-            name = f"{spell(scope[0].value)}::{name}"
+            outer_class = self.read(parent.type.get_canonical())
+            scope.append(outer_class)
+            name = f"{spell(outer_class.value)}::{name}"
         elif len(names) == 1:
             name = f"::{name}"
 
@@ -122,11 +141,14 @@ class ValueReader:
         is_local = parent.kind not in (CursorKind.TRANSLATION_UNIT, *_CLASSES)
         if is_local or where.file.endswith(_SOURCE_SUFFIXES) or not names[-1].isidentifier():
             return Argument(name, headerless=frozenset([f"{name} ({where})"]))
-        if name.startswith("std::"):  # declared in the library's internals; CK includes it
+        if name.startswith("std::"):
+            # Its header is internal to the standard library, and CK includes it anyway.
             return combined(name, scope)
-        return combined(name, [Argument("", frozenset([self.header(where.file)])), *scope])
+        own = Argument(name, includes=frozenset([self.header(where.file)]))
+        return combined(name, [own, *scope])
 
     def header(self, file: str) -> str:
+        """The name to include a file by: `ck/...` for one of CK's, else its full path."""
         for folder in self._ck_include_dirs:
             if Path(file).is_relative_to(folder):
                 return str(Path(file).relative_to(folder))
@@ -135,7 +157,8 @@ class ValueReader:
     def enumerators(self, enumeration: Type) -> dict[int, str]:
         declaration = enumeration.get_declaration()
         scope = self.name(declaration).value
-        return {  # of two names for one value, the first wins
+        # Going backwards makes the first of two names for one value win.
+        return {
             child.enum_value: f"{scope}::{child.spelling}"
             for child in reversed(bindings.children(declaration))
             if child.kind == CursorKind.ENUM_CONSTANT_DECL

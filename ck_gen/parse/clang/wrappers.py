@@ -1,7 +1,7 @@
 """Registration functions that wrap each row of a table in another operation.
 
 Such a function is a template that takes the table among its template arguments, and names the
-wrapped type in an alias. Reading that alias spares the completing of every class.
+wrapped type in an alias. Reading that alias is much quicker than instantiating the function.
 """
 
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from ck_gen.model import Instance
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type
 from ck_gen.parse.clang.operations import OperationReader
-from ck_gen.parse.clang.values import TEMPLATE_PARAMETERS, Argument, combined
+from ck_gen.parse.clang.values import Argument, combined, template_parameters
 from ck_gen.spelling import printed_arguments
 
 
@@ -38,26 +38,35 @@ class Wrapper:
 
     def instances(self, called: Cursor) -> Iterator[Instance]:
         """What a call of this specialization registers."""
-        known: dict[str, Argument] = {}
-        tables: list[Type] = []
-        parameters = (c for c in bindings.children(self._function) if c.kind in TEMPLATE_PARAMETERS)
-        for index, parameter in enumerate(parameters):
+        known, tables = self._arguments_of(called)
+        # The one name in the alias that isn't a parameter of the function stands for the row.
+        unknown = [name for name in self._written if name not in known]
+        if len(tables) != 1 or len(unknown) != 1:
+            message = f"cannot tell how {self._function.spelling} wraps the rows of its table"
+            raise CkGenError(message, bindings.location(self._function))
+        (table,) = tables
+        for index in range(table.get_num_template_arguments()):
+            row = table.get_template_argument_type(index)
+            arguments = [known.get(name, self._reader.values.read(row)) for name in self._written]
+            values = {
+                parameter.name: argument.value
+                for parameter, argument in zip(self._operation.parameters, arguments, strict=False)
+            }
+            includes = tuple(sorted(combined((), arguments).includes))
+            instance = self._operation.bind(values, includes)
+            yield attrs.evolve(instance, nested=self._reader.named_values(row))
+
+    def _arguments_of(self, called: Cursor) -> tuple[dict[str, Argument], list[Type]]:
+        """A call's template arguments by name, and apart from them those that are tables."""
+        known = {}
+        tables = []
+        for index, parameter in enumerate(template_parameters(self._function)):
             if parameter.kind != CursorKind.TEMPLATE_TYPE_PARAMETER:
                 known[parameter.spelling] = Argument(called.get_template_argument_value(index))
-            elif (
-                type_ := called.get_template_argument_type(index)
-            ).get_declaration().spelling == "tuple":
+                continue
+            type_ = called.get_template_argument_type(index)
+            if type_.get_declaration().spelling == "tuple":
                 tables.append(type_)
             else:
                 known[parameter.spelling] = self._reader.values.read(type_)
-        if len(tables) != 1 or sum(name not in known for name in self._written) != 1:
-            message = f"cannot tell how {self._function.spelling} wraps the rows of its table"
-            raise CkGenError(message, bindings.location(self._function))
-        for index in range(tables[0].get_num_template_arguments()):
-            row = tables[0].get_template_argument_type(index)
-            arguments = [known.get(name, self._reader.values.read(row)) for name in self._written]
-            values = {
-                p.name: a.value for p, a in zip(self._operation.parameters, arguments, strict=False)
-            }
-            instance = self._operation.bind(values, tuple(sorted(combined((), arguments).includes)))
-            yield attrs.evolve(instance, nested=self._reader.named_values(row))
+        return known, tables
