@@ -10,13 +10,32 @@ from ck_gen.catalog.catalog import Catalog, Entry
 from ck_gen.catalog.columns import field_of
 from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.ck.names import brief
-from ck_gen.compare.declarations import Alignment, Meaning, ParameterChange, counterparts
+from ck_gen.compare.declarations import AlignedValues, Alignment, ParameterChange, counterparts
 from ck_gen.model import Operation, Value
 
-# How many values may differ for an instance to count as changed, not as removed and added: if it
-# is written on another line, and on the same one.
-_MOST_TUNING_CHANGES = (4, 12)
-_MOST_OTHER_CHANGES = (1, 2)
+_EntriesByValues = dict[AlignedValues, Entry]
+
+
+class _ChangeLimit(NamedTuple):
+    """How many values may differ for an instance to count as changed, not as removed and added."""
+
+    on_same_line: int
+    on_other_line: int
+
+
+_TUNING_LIMIT = _ChangeLimit(on_same_line=12, on_other_line=4)
+_OTHER_LIMIT = _ChangeLimit(on_same_line=2, on_other_line=1)
+
+
+class _PossibleChange(NamedTuple):
+    """The fields are in such an order that the likeliest change sorts first."""
+
+    has_moved: bool
+    distance: int
+    old_id: str
+    new_id: str
+    old_values: AlignedValues
+    new_values: AlignedValues
 
 
 class Change(NamedTuple):
@@ -40,32 +59,40 @@ class Difference:
 def diff(old: Catalog, new: Catalog) -> Difference:
     """An instance that means the same on both sides is kept, even if its id is another."""
     olds, news = _by_operation(old), _by_operation(new)
-    same_old = {entry.id for entry in old if entry in new}
-    same_new = set(same_old)
+    shared_ids = {entry.id for entry in old if entry in new}
+    kept_old_ids, kept_new_ids = set(shared_ids), set(shared_ids)
     changed: list[Change] = []
     parameters: list[ParameterChange] = []
     for before, after in counterparts(olds, news).items():
         alignment = Alignment(before, after)
         parameters += alignment.changes()
-        gone, come = (
-            {alignment.meaning(e.instance): e for e in entries if not (e in old and e in new)}
-            for entries in (olds[before], news[after])
-        )
-        for meaning in gone.keys() & come.keys():
-            same_old.add(gone.pop(meaning).id)
-            same_new.add(come.pop(meaning).id)
-        changed += _pair(gone, come, alignment.names)
-    old_ids, new_ids = {c.old.id for c in changed}, {c.new.id for c in changed}
+        only_old = _by_values(olds[before], alignment, without=shared_ids)
+        only_new = _by_values(news[after], alignment, without=shared_ids)
+        for values in only_old.keys() & only_new.keys():
+            kept_old_ids.add(only_old.pop(values).id)
+            kept_new_ids.add(only_new.pop(values).id)
+        changed += _changes(only_old, only_new, alignment.names)
+
+    paired_old_ids = kept_old_ids | {change.old.id for change in changed}
+    paired_new_ids = kept_new_ids | {change.new.id for change in changed}
+    old_purposes = {purpose(entry) for entry in old if entry.id not in kept_old_ids}
+    new_purposes = {purpose(entry) for entry in new}
     return Difference(
-        kept=tuple(entry for entry in new if entry.id in same_new),
-        added=tuple(e for e in new if e.id not in same_new and e.id not in new_ids),
-        removed=tuple(e for e in old if e.id not in same_old and e.id not in old_ids),
+        kept=tuple(entry for entry in new if entry.id in kept_new_ids),
+        added=tuple(entry for entry in new if entry.id not in paired_new_ids),
+        removed=tuple(entry for entry in old if entry.id not in paired_old_ids),
         changed=tuple(sorted(changed, key=lambda change: change.old.name)),
         parameters=tuple(sorted(parameters, key=lambda change: change.operation)),
-        lost=tuple(
-            sorted({purpose(e) for e in old if e.id not in same_old} - {*map(purpose, new)})
-        ),
+        lost=tuple(sorted(old_purposes - new_purposes)),
     )
+
+
+def _by_values(entries: list[Entry], alignment: Alignment, without: set[str]) -> _EntriesByValues:
+    return {
+        alignment.aligned_values(entry.instance): entry
+        for entry in entries
+        if entry.id not in without
+    }
 
 
 def _by_operation(catalog: Catalog) -> dict[Operation, list[Entry]]:
@@ -81,37 +108,60 @@ def _is_tuning(name: str, value: "Value | None") -> bool:
     return isinstance(first, int) or field_of(name) in ("pipeline", "scheduler")
 
 
-def _pair(
-    gone: dict[Meaning, Entry], come: dict[Meaning, Entry], names: list[str]
-) -> Iterator[Change]:
-    """The nearest first, among those that differ only in tuning or only in other values."""
-    meanings = [*gone, *come]
-    tuning = {i for i, name in enumerate(names) if any(_is_tuning(name, m[i]) for m in meanings)}
-    others = set(range(len(names))) - tuning
-    near = []
-    for fixed, free in ((others, tuning), (tuning, others)):
-        buckets = defaultdict(list)
-        for new in come:
-            buckets[tuple(new[i] for i in fixed)].append(new)
-        limits = _MOST_TUNING_CHANGES if free is tuning else _MOST_OTHER_CHANGES
-        for old, entry in gone.items():
-            lines = {origin.location for origin in entry.origins}
-            for new in buckets.get(tuple(old[i] for i in fixed), ()):
-                steps = [(old[i], new[i]) for i in free if old[i] != new[i]]
-                # One type often stands in several places.
-                distance = len(steps if free is tuning else set(steps))
-                is_in_place = any(origin.location in lines for origin in come[new].origins)
-                if distance <= limits[is_in_place]:
-                    near.append(((not is_in_place, distance, entry.id, come[new].id), old, new))
-    for _, old, new in sorted(near, key=lambda pair: pair[0]):
-        if old in gone and new in come:
-            values = tuple(
-                (field_of(name), _text(before), _text(after))
-                for name, before, after in zip(names, old, new, strict=True)
-                if before != after
-            )
-            yield Change(gone.pop(old), come.pop(new), values)
+def _changes(olds: _EntriesByValues, news: _EntriesByValues, names: list[str]) -> Iterator[Change]:
+    """Pair the nearest first, among those that differ only in tuning or only in other values."""
+    rows = [*olds, *news]
+    tuning, others = [], []
+    for index, name in enumerate(names):
+        if any(_is_tuning(name, values[index]) for values in rows):
+            tuning.append(index)
+        else:
+            others.append(index)
+    candidates = [
+        *_possible_changes(olds, news, equal=others, varying=tuning, is_tuning=True),
+        *_possible_changes(olds, news, equal=tuning, varying=others, is_tuning=False),
+    ]
+    paired_old, paired_new = set(), set()
+    for candidate in sorted(candidates):
+        if candidate.old_id in paired_old or candidate.new_id in paired_new:
+            continue
+        paired_old.add(candidate.old_id)
+        paired_new.add(candidate.new_id)
+        old, new = candidate.old_values, candidate.new_values
+        values = tuple(
+            (field_of(name), _text(before), _text(after))
+            for name, before, after in zip(names, old, new, strict=True)
+            if before != after
+        )
+        yield Change(olds[old], news[new], values)
+
+
+def _possible_changes(
+    olds: _EntriesByValues,
+    news: _EntriesByValues,
+    *,
+    equal: list[int],
+    varying: list[int],
+    is_tuning: bool,
+) -> Iterator[_PossibleChange]:
+    """The pairs that agree at the indices `equal`, and differ at few enough of `varying`."""
+    limit = _TUNING_LIMIT if is_tuning else _OTHER_LIMIT
+    groups = defaultdict(list)
+    for new, new_entry in news.items():
+        groups[tuple(new[index] for index in equal)].append((new, new_entry))
+    for old, old_entry in olds.items():
+        old_lines = {origin.location for origin in old_entry.origins}
+        for new, new_entry in groups.get(tuple(old[index] for index in equal), ()):
+            steps = [(old[index], new[index]) for index in varying if old[index] != new[index]]
+            # A type often stands in several places, so f16 to bf16 for A, B and C is one step.
+            distance = len(steps) if is_tuning else len(set(steps))
+            has_moved = old_lines.isdisjoint(origin.location for origin in new_entry.origins)
+            allowed = limit.on_other_line if has_moved else limit.on_same_line
+            if distance <= allowed:
+                yield _PossibleChange(has_moved, distance, old_entry.id, new_entry.id, old, new)
 
 
 def _text(value: "Value | None") -> str:
-    return "absent" if value is None else brief(value) or "none"
+    if value is None:
+        return "absent"
+    return brief(value) or "none"

@@ -8,17 +8,28 @@ from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.columns import HEADINGS, abbreviated
 from ck_gen.compare.difference import Change, Difference
 
-_FIELDS = ("dtype", "layout", "tile", "pipeline", "scheduler", "padding", "specialization")
-_TRAITS = (
+_MAIN_FIELDS = ("dtype", "layout", "tile", "pipeline")
+_MINOR_FIELDS = (
+    "scheduler",
+    "padding",
+    "specialization",
+    "b_layout",
+    "a_compute_dtype",
+    "c_op",
+    "direct_load",
+)
+_ALL_FIELDS = (*_MAIN_FIELDS, *_MINOR_FIELDS)
+# A group of instances is described by its values for one of these combinations of fields.
+_COMBINATIONS = (
     (),
-    *((field,) for field in (*_FIELDS, "b_layout", "a_compute_dtype", "c_op", "direct_load")),
+    *((field,) for field in _ALL_FIELDS),
     ("dtype", "layout"),
     ("tile", "pipeline"),
     ("dtype", "tile", "pipeline"),
     ("dtype", "layout", "tile", "pipeline"),
 )
-_ALL_FIELDS = tuple(dict.fromkeys(field for trait in _TRAITS for field in trait))
 Trait = tuple[tuple[str, str], ...]
+"""Fields with their values, such as `(("dtype", "f16"), ("layout", "rcr"))`."""
 
 
 class ChangePattern(NamedTuple):
@@ -30,48 +41,69 @@ class ChangePattern(NamedTuple):
 def patterns(difference: Difference) -> list[ChangePattern]:
     """The most frequent first."""
     kept = [*difference.kept, *(change.new for change in difference.changed)]
-    changes = Counter(f"{c.old.kind}: {describe_change(c)}" for c in difference.changed)
+    changes = Counter(
+        f"{change.old.kind}: {describe_change(change)}" for change in difference.changed
+    )
     found = [ChangePattern(count, "changed", text) for text, count in changes.items()]
-    for change, entries in (("added", difference.added), ("removed", difference.removed)):
+    for verb, entries in (("added", difference.added), ("removed", difference.removed)):
         for kind in {entry.kind for entry in entries}:
-            own, others = ([e for e in side if e.kind == kind] for side in (entries, kept))
-            found += (ChangePattern(n, change, f"{kind}{text}") for n, text in _cover(own, others))
+            of_kind = [entry for entry in entries if entry.kind == kind]
+            others = [entry for entry in kept if entry.kind == kind]
+            for count, shared in _groups(of_kind, others):
+                text = f"{kind} with {shared}" if shared else kind
+                found.append(ChangePattern(count, verb, text))
     return sorted(found, key=lambda pattern: (-pattern.instances, pattern))
 
 
 def describe_change(change: Change) -> str:
+    """Fields that changed alike are named together, as in `a_dtype, b_dtype f16 to bf16`."""
     steps: dict[tuple[str, str], list[str]] = defaultdict(list)
-    tiles = abbreviated(change.old.instance, "tile"), abbreviated(change.new.instance, "tile")
-    if tiles[0] != tiles[1]:
-        steps[tiles].append("tile")
+    old_tile = abbreviated(change.old.instance, "tile")
+    new_tile = abbreviated(change.new.instance, "tile")
+    if old_tile != new_tile:
+        steps[old_tile, new_tile].append("tile")
     for field, old, new in change.values:
-        if not (field.endswith("_per_block") and tiles in steps):
+        is_told_by_tile = field.endswith("_per_block") and (old_tile, new_tile) in steps
+        if not is_told_by_tile:
             steps[old, new].append(field)
     return "; ".join(f"{', '.join(fields)} {old} to {new}" for (old, new), fields in steps.items())
 
 
 def _traits(entry: Entry) -> set[Trait]:
     values = {field: abbreviated(entry.instance, field) for field in _ALL_FIELDS}
-    return {tuple((f, values[f]) for f in fields if values[f]) for fields in _TRAITS}
+    traits = set()
+    for fields in _COMBINATIONS:
+        traits.add(tuple((field, values[field]) for field in fields if values[field]))
+    return traits
 
 
-def _cover(entries: Sequence[Entry], others: Sequence[Entry]) -> Iterator[tuple[int, str]]:
-    """Again and again, take the trait that most of these have and fewest of the others."""
-    left = list(map(_traits, entries))
-    counts = Counter(trait for traits in left for trait in traits)
+def _groups(entries: Sequence[Entry], others: Sequence[Entry]) -> Iterator[tuple[int, str]]:
+    """Split entries into groups, and give each group's size and what its members share.
+
+    Each group is made by the trait that most of the remaining entries have, and fewest `others`.
+    """
+    remaining = [_traits(entry) for entry in entries]
+    counts = Counter(trait for traits in remaining for trait in traits)
     elsewhere = Counter(trait for entry in others for trait in _traits(entry))
 
-    def merit(trait: Trait) -> tuple[object, ...]:
-        purity = counts[trait] / (counts[trait] + elsewhere[trait])
-        return counts[trait] * purity**2, -len(trait), trait
+    def score(trait: Trait) -> tuple[float, int, Trait]:
+        """Of two traits that do equally well, the one with fewer fields wins."""
+        share = counts[trait] / (counts[trait] + elsewhere[trait])
+        return counts[trait] * share**2, -len(trait), trait
 
-    while left:
-        best = max(+counts, key=merit)
-        group = [traits for traits in left if best in traits]
-        left = [traits for traits in left if best not in traits]
-        counts.subtract(trait for traits in group for trait in traits)
-        shared = {pair for trait in set.intersection(*group) for pair in trait}
-        # The table's columns that they share, and whatever else set them apart.
-        named = {f: value for f, value in shared if f in _FIELDS[:4] or (f, value) in best}
-        words = [f"{HEADINGS.get(f, f)}={named[f]}" for f in _ALL_FIELDS if f in named]
-        yield len(group), f" with {', '.join(words)}" if words else ""
+    while remaining:
+        best = max((trait for trait, count in counts.items() if count > 0), key=score)
+        group = [traits for traits in remaining if best in traits]
+        remaining = [traits for traits in remaining if best not in traits]
+        for traits in group:
+            counts.subtract(traits)
+        yield len(group), _describe_group(group, best)
+
+
+def _describe_group(group: list[set[Trait]], defining: Trait) -> str:
+    """The trait that made the group, and the main fields in which all its members agree."""
+    values = dict(defining)
+    for trait in set.intersection(*group):
+        values.update((field, value) for field, value in trait if field in _MAIN_FIELDS)
+    fields = [field for field in _ALL_FIELDS if field in values]
+    return ", ".join(f"{HEADINGS.get(field, field)}={values[field]}" for field in fields)

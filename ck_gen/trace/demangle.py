@@ -16,17 +16,19 @@ def demangled(name: str) -> str:
         return name
     try:
         import pycxxfilt
-    except ImportError:  # it needs Python 3.11
-        return _by_program(name)
+    except ImportError:
+        # pycxxfilt is installed only on Python 3.11 and later.
+        return _with_llvm_cxxfilt(name)
     try:
         return str(pycxxfilt.demangle(name) or name)
     except ValueError:
         return name
 
 
-def _by_program(name: str) -> str:
+def _with_llvm_cxxfilt(name: str) -> str:
     rocm = f"{os.environ.get('ROCM_PATH', '/opt/rocm')}/llvm/bin"
-    if not (program := shutil.which("llvm-cxxfilt") or shutil.which("llvm-cxxfilt", path=rocm)):
+    program = shutil.which("llvm-cxxfilt") or shutil.which("llvm-cxxfilt", path=rocm)
+    if not program:
         raise CkGenError("mangled kernel names need Python 3.11 or later, or llvm-cxxfilt on PATH")
     done = subprocess.run([program], input=name, capture_output=True, text=True, check=False)
     return done.stdout.strip() or name

@@ -14,8 +14,11 @@ from ck_gen.io.formats import structured
 from ck_gen.io.tables import read_rows
 from ck_gen.io.text import read_chunks
 
-# Name, start and end, in rocprofv3 and v2, and in the first rocprof.
-_ROCPROF = (("Kernel_Name", "Start_Timestamp", "End_Timestamp"), ("KernelName", "BeginNs", "EndNs"))
+# The columns for the name, start and end: in rocprofv3 and v2, and in the first rocprof.
+_ROCPROF_HEADERS = (
+    ("Kernel_Name", "Start_Timestamp", "End_Timestamp"),
+    ("KernelName", "BeginNs", "EndNs"),
+)
 
 
 class Event(NamedTuple):
@@ -26,14 +29,23 @@ class Event(NamedTuple):
     """The call on the host that it came from, which all kernels of a graph share; 0 if unknown."""
 
 
+_StreamEvent = tuple[object, float, float, str, int]
+"""A stream, followed by the fields of an `Event`. Plain tuples are the quickest to make."""
+
+
 def read_streams(path: Path) -> list[list[Event]]:
     """The kernels of each stream, in the order of their starts."""
     if not path.is_file() and path.exists():
         raise CkGenError("not a regular file", Location(str(path)))
-    opening = next(read_chunks(path), "").lstrip()[:1]
+    first_character = next(read_chunks(path), "").lstrip()[:1]
     streams: dict[object, list[Event]] = defaultdict(list)
-    names: dict[str, str] = {}  # one copy of each, since a name has thousands of characters
-    events = _chrome(path, opening) if opening in ("{", "[") else _rocprof(path)
+    # Events share one copy of each name, since a name has thousands of characters.
+    names: dict[str, str] = {}
+    events = (
+        _chrome_events(path, first_character)
+        if first_character in ("{", "[")
+        else _rocprof_events(path)
+    )
     for stream, start, microseconds, name, launch in events:
         streams[stream].append(Event(start, microseconds, names.setdefault(name, name), launch))
     if not streams:
@@ -54,15 +66,14 @@ class _KernelEvent(msgspec.Struct):
     args: _KernelArguments = msgspec.field(default_factory=_KernelArguments)
 
 
-def _chrome(path: Path, opening: str) -> Iterator[tuple[object, float, float, str, int]]:
-    prefix = "traceEvents.item" if opening == "{" else "item"
+def _chrome_events(path: Path, first_character: str) -> Iterator[_StreamEvent]:
+    prefix = "traceEvents.item" if first_character == "{" else "item"
     chunks = (chunk.encode(errors="replace") for chunk in read_chunks(path))
     where = Location(str(path))
     number = 0
     try:
-        for number, event in enumerate(
-            ijson.items(ijson.from_iter(chunks), prefix, use_float=True), 1
-        ):
+        events = ijson.items(ijson.from_iter(chunks), prefix, use_float=True)
+        for number, event in enumerate(events, start=1):
             if not isinstance(event, dict):
                 raise CkGenError(f"event {number:,} is no JSON object", where)
             if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
@@ -76,14 +87,16 @@ def _chrome(path: Path, opening: str) -> Iterator[tuple[object, float, float, st
         raise CkGenError(f"not valid JSON after event {number:,}: {cause}", where) from None
 
 
-def _rocprof(path: Path) -> Iterator[tuple[object, float, float, str, int]]:
-    name, begin, finish = zip(*_ROCPROF, strict=True)
+def _rocprof_events(path: Path) -> Iterator[_StreamEvent]:
+    name_columns, start_columns, end_columns = zip(*_ROCPROF_HEADERS, strict=True)
     origin = None
-    for row in read_rows(path, _ROCPROF):
-        start, end = row.number(*begin), row.number(*finish)
+    for row in read_rows(path, _ROCPROF_HEADERS):
+        start, end = row.number(*start_columns), row.number(*end_columns)
         if end < start:
             raise CkGenError("this kernel ends before it starts", row.location)
-        origin = start if origin is None else origin  # a float can't hold nanoseconds since 1970
+        # Times count from the first row, because a float can't hold nanoseconds since 1970.
+        if origin is None:
+            origin = start
         stream = row.text("Agent_Id", "GPU_ID", "gpu-id"), row.text("Queue_Id", "queue-id")
         launch = row.number("Correlation_Id", default=0)
-        yield stream, (start - origin) / 1000, (end - start) / 1000, row.text(*name), launch
+        yield stream, (start - origin) / 1000, (end - start) / 1000, row.text(*name_columns), launch
