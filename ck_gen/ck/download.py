@@ -25,7 +25,8 @@ def fetch() -> Path:
     unpacked = cache_dir() / "pinned" / SHA256[:12]
     if not (unpacked / _TREE).is_dir():
         with lock_folder(unpacked.parent), report_os_errors(unpacked, "unpack the CK tree"):
-            if not (unpacked / _TREE).is_dir():  # another run may have held the lock for this
+            # Another run may have downloaded it while we waited for the lock.
+            if not (unpacked / _TREE).is_dir():
                 _install(unpacked)
     return unpacked / _TREE
 
@@ -36,10 +37,13 @@ def _install(unpacked: Path) -> None:
         shutil.rmtree(stale, ignore_errors=True)
     try:
         wheel = _download(staging)
-        if (actual := hashlib.sha256(wheel.read_bytes()).hexdigest()) != SHA256:
+        actual = hashlib.sha256(wheel.read_bytes()).hexdigest()
+        if actual != SHA256:
             raise CkGenError(f"its SHA-256 is {actual}, not {SHA256}", Location(wheel.name))
         with zipfile.ZipFile(wheel) as archive:
-            wanted = [n for n in archive.namelist() if n.startswith((_TREE, _SHAPE_TABLES))]
+            wanted = [
+                name for name in archive.namelist() if name.startswith((_TREE, _SHAPE_TABLES))
+            ]
             archive.extractall(staging / "tree", wanted)
         (staging / "tree").rename(unpacked)
     finally:

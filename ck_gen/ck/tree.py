@@ -39,16 +39,23 @@ class CkTree:
 
     def header(self, name: str) -> Path | None:
         """The file that `#include "name"` finds."""
-        return next((d / name for d in self.include_dirs if (d / name).is_file()), None)
+        for folder in self.include_dirs:
+            if (folder / name).is_file():
+                return folder / name
+        return None
 
     def headers(self) -> list[Path]:
-        return sorted(file for d in self.include_dirs for file in d.rglob("*") if file.is_file())
+        files = []
+        for folder in self.include_dirs:
+            files += [path for path in folder.rglob("*") if path.is_file()]
+        return sorted(files)
 
     def folders(self, names: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The named folders of the instance library, all GEMM and conv ones, or the defaults."""
         present = sorted(path.name for path in self.library.glob("*") if path.is_dir())
         chosen = {name.rstrip("/") for name in names}
-        for name in sorted(chosen.difference(present)):
+        if unknown := chosen.difference(present):
+            name = min(unknown)
             raise UsageError(f"CK's library has no folder '{name}'{suggest(name, present)}")
         if everything:
             chosen.update(name for name in present if "gemm" in name or "conv" in name)
@@ -95,6 +102,7 @@ class CkTree:
 
 
 def _cmake_commands(folder: Path) -> str:
+    """The text of a folder's CMakeLists.txt, without its comments."""
     file = folder / "CMakeLists.txt"
     return re.sub("#.*", "", file.read_text(errors="replace")) if file.is_file() else ""
 
@@ -106,6 +114,7 @@ def find_tree(ck: StrPath | None = None) -> CkTree:
         from ck_gen.ck.download import fetch
 
         named = fetch()
+    # In a checkout of rocm-libraries, CK lies in a subfolder.
     for root in (Path(named), Path(named) / "projects/composablekernel"):
         if (root / "include/ck/ck.hpp").is_file():
             if ";" in str(absolute(root)):

@@ -10,26 +10,19 @@ from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_unsaved
 from ck_gen.spelling import spell
 
+# This finds a qualified name outside `ck::`, such as `my::Silu` or `::Silu`.
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 
 
 def verify(catalog: Catalog, tree: CkTree) -> dict[str, str]:
-    """A header may rest on what its includer defined, or a Python value may name nothing.
+    """Parse the generated source of instances that name types outside CK.
 
+    It may not compile: a user's header may need something that the original source defined
+    before including it, and a name given in Python may not exist.
     Returns the fingerprints of the files that these sources read.
     """
-    foreign = {
-        v
-        for v in {v for e in catalog for v in e.instance.arguments}
-        if _FOREIGN_NAME.search(spell(v))
-    }
-
-    def uses(entry: Entry) -> frozenset[object]:
-        return frozenset(foreign.intersection(entry.instance.arguments))
-
-    samples = {(uses(e), e.instance.includes): e for e in catalog if foreign and uses(e)}
     inputs: dict[str, str] = {}
-    for entry in samples.values():
+    for entry in _samples(catalog):
         source = cpp.instance_source([entry])
         try:
             with open_session(tree, catalog.gpu) as session:
@@ -41,3 +34,16 @@ def verify(catalog: Catalog, tree: CkTree) -> dict[str, str]:
                 entry.origins[0].location,
             ) from None
     return inputs
+
+
+def _samples(catalog: Catalog) -> list[Entry]:
+    """One instance for each combination of types outside CK and of headers."""
+    values = {value for entry in catalog for value in entry.instance.arguments}
+    foreign = frozenset(value for value in values if _FOREIGN_NAME.search(spell(value)))
+    if not foreign:
+        return []
+    samples = {}
+    for entry in catalog:
+        if used := foreign.intersection(entry.instance.arguments):
+            samples[used, entry.instance.includes] = entry
+    return list(samples.values())

@@ -19,10 +19,13 @@ def _one_line(text: str) -> str:
 
 
 def cmake_string(text: object) -> str:
-    return '"' + re.sub(r'([\\"$;])', r"\\\1", _one_line(str(text))) + '"'
+    """Text as one quoted argument, in which CMake expands no variable and splits no list."""
+    escaped = re.sub(r'([\\"$;])', r"\\\1", _one_line(str(text)))
+    return f'"{escaped}"'
 
 
 def make_path(path: object) -> str:
+    """A path as one word of a Makefile rule."""
     return re.sub(r"([ #:;=*?\[\]])", r"\\\1", _one_line(str(path))).replace("$", "$$")
 
 

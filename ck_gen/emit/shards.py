@@ -19,29 +19,41 @@ class Shard(NamedTuple):
     entries: list[Entry]
 
 
+class _ShardKey(NamedTuple):
+    """What the instances of one source file have in common."""
+
+    header: str
+    """CK's headers clash with each other, so a file includes only one operation's."""
+    llvm_options: tuple[str, ...]
+    own_headers: tuple[str, ...]
+
+
 def shard(entries: Iterable[Entry]) -> list[Shard]:
-    """By declaring header, since CK's headers clash; then by options; then by id."""
-    groups: dict[tuple[str, tuple[str, ...], tuple[str, ...]], list[Entry]] = defaultdict(list)
+    groups: dict[_ShardKey, list[Entry]] = defaultdict(list)
     for entry in entries:
-        own_headers = tuple(h for h in entry.instance.includes if Path(h).is_absolute())
-        groups[entry.instance.operation.header, entry.llvm_options, own_headers].append(entry)
+        instance = entry.instance
+        own_headers = tuple(header for header in instance.includes if Path(header).is_absolute())
+        groups[_ShardKey(instance.operation.header, entry.llvm_options, own_headers)].append(entry)
     shards = []
-    for (header, options, own_headers), group in sorted(groups.items()):
-        folder = identifier(Path(header).stem.removeprefix("device_"))
-        variant = f"_{digest_of([options, own_headers])[:6]}" if options or own_headers else ""
-        shards += [
-            Shard(f"src/{folder}/shard{variant}_{node}.cpp", options, members)
-            for node, members in _split(group)
-        ]
+    for key in sorted(groups):
+        folder = identifier(Path(key.header).stem.removeprefix("device_"))
+        stem = "shard"
+        if key.llvm_options or key.own_headers:
+            stem += "_" + digest_of([key.llvm_options, key.own_headers])[:6]
+        for node, members in _split(groups[key]):
+            shards.append(Shard(f"src/{folder}/{stem}_{node}.cpp", key.llvm_options, members))
     return shards
 
 
 def _split(entries: list[Entry], node: int = 1) -> Iterator[tuple[int, list[Entry]]]:
-    """The leaves of a binary tree over the bits of the ids, numbered as in a heap."""
+    """Halve a group by the next bit of its ids until each part fits in a file.
+
+    The halves of part n are numbered 2n and 2n + 1, so splitting one part renumbers no other.
+    """
     if len(entries) > MOST_PER_SHARD:
         shift = 4 * ID_LENGTH - node.bit_length()
         for bit in (0, 1):
-            half = [entry for entry in entries if int(entry.id, 16) >> shift & 1 == bit]
+            half = [entry for entry in entries if (int(entry.id, 16) >> shift) % 2 == bit]
             yield from _split(half, 2 * node + bit)
     elif entries:
         yield node, entries

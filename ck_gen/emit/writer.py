@@ -48,30 +48,35 @@ def write_folder(
     encoded = {name: os.fsencode(content) for name, content in contents.items()}
     digests = {name: digest(content) for name, content in encoded.items()}
     with lock_folder(folder), report_os_errors(folder, "write to this folder"):
-        ours = _read_ledger(folder / ledger)
+        owned = _read_ledger(folder / ledger)
         changed = [name for name in digests if fingerprint(folder / name) != digests[name]]
         for name in changed:
-            if name not in ours and os.path.lexists(folder / name):
+            if name not in owned and os.path.lexists(folder / name):
                 message = "ck-gen didn't write this file and won't replace it; move it away"
                 raise CkGenError(message, Location(str(folder / name)))
-        removed = sorted(ours - digests.keys())
-        # Names are claimed before and given up after, so a killed run leaves no file unlisted.
-        _write_ledger(folder / ledger, ours | digests.keys())
+        removed = sorted(owned - digests.keys())
+        # A file is listed before it is written and until it is removed, so that a killed run
+        # leaves none unlisted.
+        _write_ledger(folder / ledger, owned | digests.keys())
         for name in changed:
             write_atomically(folder / name, encoded[name], scratch=folder)
         for name in removed:
             _remove(folder, Path(name))
         _write_ledger(folder / ledger, set(digests))
         root = absolute(folder)
-        outputs = {f"{root}/{name}": digest for name, digest in digests.items()}
+        outputs = {f"{root}/{name}": digests[name] for name in digests}
         outputs[f"{root}/{ledger}"] = fingerprint(folder / ledger)
     return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
 
 
 def _read_ledger(ledger: Path) -> set[str]:
-    names = ledger.read_text(errors="replace").splitlines() if ledger.exists() else []
+    """Names that lead out of the folder are ignored, so that nothing outside is ever removed."""
+    if not ledger.exists():
+        return set()
+    names = ledger.read_text(errors="replace").splitlines()
     root = absolute(ledger.parent)
-    inside = {p for p in {Path(n).parent for n in names} if absolute(root / p).is_relative_to(root)}
+    folders = {Path(name).parent for name in names}
+    inside = {folder for folder in folders if absolute(root / folder).is_relative_to(root)}
     return {name for name in names if name and Path(name).parent in inside}
 
 
@@ -83,6 +88,7 @@ def _write_ledger(ledger: Path, names: set[str]) -> None:
 
 def _remove(folder: Path, name: Path) -> None:
     (folder / name).unlink(missing_ok=True)
-    with contextlib.suppress(OSError):  # a folder goes only if that left it empty
+    # The subfolders that are now empty go too. `rmdir` fails at the first that isn't.
+    with contextlib.suppress(OSError):
         for parent in name.parents[:-1]:
             (folder / parent).rmdir()

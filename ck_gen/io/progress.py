@@ -10,6 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def track(steps: Iterable[T], total: int, label: str, *, lines: bool = False) -> Iterable[T]:
+    """Pass the steps on. Where there is no terminal for a bar, `lines` logs each step."""
     if not total or not sys.stderr.isatty():
         return _logged(steps, total, label) if lines else steps
     import rich.console

@@ -8,12 +8,18 @@ from ck_gen.report.tabulate import text_table
 
 
 def table(report: CompileReport) -> str:
-    blank = [""] * len(Resources._fields)
-    rows = ([r.id, r.status, *(r.resources or blank), r.seconds] for r in report.results)
-    errors = "".join(f"{r.id}: {r.error}\n" for r in report.results if r.error)
-    return text_table(["id", "status", *Resources._fields, "seconds"], rows) + (
-        errors and f"\n{errors}"
-    )
+    no_resources = [""] * len(Resources._fields)
+    rows = []
+    errors = []
+    for result in report.results:
+        resources = result.resources or no_resources
+        rows.append([result.id, result.status, *resources, result.seconds])
+        if result.error:
+            errors.append(f"{result.id}: {result.error}\n")
+    text = text_table(["id", "status", *Resources._fields, "seconds"], rows)
+    if errors:
+        text += "\n" + "".join(errors)
+    return text
 
 
 def summary(report: CompileReport) -> str:

@@ -2,6 +2,7 @@
 
 from ck_gen.catalog.catalog import Entry
 from ck_gen.catalog.purpose import Purpose
+from ck_gen.compare.declarations import ParameterChange
 from ck_gen.compare.difference import Change, Difference
 from ck_gen.compare.patterns import ChangePattern, describe_change, patterns
 from ck_gen.io.formats import Format
@@ -9,38 +10,40 @@ from ck_gen.report.document import Document, Section
 
 
 def document(difference: Difference) -> Document:
-    kinds = ("kept", "added", "removed", "changed")
-    counts = {kind: len(getattr(difference, kind)) for kind in kinds}
-    parameters = ("operation", "parameter", "change")
+    counts = {
+        "kept": len(difference.kept),
+        "added": len(difference.added),
+        "removed": len(difference.removed),
+        "changed": len(difference.changed),
+    }
+    frequent = [pattern._asdict() for pattern in patterns(difference)]
+    parameters = [change._asdict() for change in difference.parameters]
+    lost = [purpose._asdict() for purpose in difference.lost]
+    added = [_entry_row(entry) for entry in difference.added]
+    removed = [_entry_row(entry) for entry in difference.removed]
+    changed = [_change_row(change) for change in difference.changed]
     return Document(
-        Format("ck-gen-diff", version=1),
-        counts,
-        ", ".join(f"{count:,} {kind}" for kind, count in counts.items()),
-        [
-            Section("patterns", [p._asdict() for p in patterns(difference)], ChangePattern._fields),
-            Section("parameters", [p._asdict() for p in difference.parameters], parameters),
-            Section("no_instance_left", [p._asdict() for p in difference.lost], Purpose._fields),
-            Section("added", list(map(_row, difference.added)), ("name", "source"), is_detail=True),
-            Section(
-                "removed", list(map(_row, difference.removed)), ("name", "source"), is_detail=True
-            ),
-            Section(
-                "changed",
-                list(map(_changed, difference.changed)),
-                ("old_id", "name", "change"),
-                is_detail=True,
-            ),
+        format=Format("ck-gen-diff", version=1),
+        overview=counts,
+        headline=", ".join(f"{count:,} {kind}" for kind, count in counts.items()),
+        sections=[
+            Section("patterns", frequent, ChangePattern._fields),
+            Section("parameters", parameters, ParameterChange._fields),
+            Section("no_instance_left", lost, Purpose._fields),
+            Section("added", added, ("name", "source"), is_detail=True),
+            Section("removed", removed, ("name", "source"), is_detail=True),
+            Section("changed", changed, ("old_id", "name", "change"), is_detail=True),
         ],
     )
 
 
-def _row(entry: Entry) -> dict[str, object]:
+def _entry_row(entry: Entry) -> dict[str, object]:
     return {"id": entry.id, "name": entry.name, "source": str(entry.origins[0].location)}
 
 
-def _changed(change: Change) -> dict[str, object]:
+def _change_row(change: Change) -> dict[str, object]:
     values = {field: {"old": old, "new": new} for field, old, new in change.values}
-    return _row(change.new) | {
+    return _entry_row(change.new) | {
         "old_id": change.old.id,
         "change": describe_change(change),
         "values": values,

@@ -6,33 +6,48 @@ from collections.abc import Iterable, Sequence
 
 Cells = Sequence[object]
 
+_GAP = "  "
+_NARROWEST_CUT = 6
+
 
 def text_table(header: Cells, rows: Iterable[Cells], width: int | None = None) -> str:
     """Columns without content are dropped, and the widest are cut until all fit in `width`."""
-    columns = [
-        [str(cell) for cell in column]
-        for column in zip(header, *rows, strict=True)
-        if any(cell != "" for cell in column[1:])
-    ]
+    columns = []
+    for heading, *cells in zip(header, *rows, strict=True):
+        if any(cell != "" for cell in cells):
+            columns.append([str(heading), *map(str, cells)])
     widths = [max(map(len, column)) for column in columns]
-    while width and sum(widths) + 2 * (len(widths) - 1) > width and max(widths[1:], default=0) > 6:
-        widths[widths.index(max(widths[1:]), 1)] -= 1  # the first column is the key: never cut
-    lines = (
-        "  ".join(map(_fit, row, widths)).rstrip() + "\n" for row in zip(*columns, strict=True)
-    )
+    if width and columns:
+        widths = _narrowed(widths, width)
+    lines = []
+    for row in zip(*columns, strict=True):
+        lines.append(_GAP.join(map(_fit, row, widths)).rstrip() + "\n")
     return "".join(lines)
 
 
+def _narrowed(widths: list[int], total: int) -> list[int]:
+    """The first column identifies a row, so it is never cut."""
+    first, *rest = widths
+    room = total - first - len(_GAP) * len(rest)
+    while rest and sum(rest) > room and max(rest) > _NARROWEST_CUT:
+        rest[rest.index(max(rest))] -= 1
+    return [first, *rest]
+
+
 def _fit(cell: str, width: int) -> str:
+    """Pad a cell, or cut out its middle."""
     if len(cell) <= width:
         return cell.ljust(width)
-    return cell[: width // 2] + "…" + cell[len(cell) - (width - 1) // 2 :]
+    head = width // 2
+    tail = width - head - 1
+    return cell[:head] + "…" + cell[len(cell) - tail :]
 
 
 def csv_table(header: Cells, rows: Iterable[Cells]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([_as_text(cell) for cell in row] for row in (header, *rows))
+    for row in (header, *rows):
+        writer.writerow([_as_text(cell) for cell in row])
     return text.getvalue()
 
 

@@ -6,47 +6,49 @@ from ck_gen.trace.comparison import Replacement, TraceComparison
 from ck_gen.trace.profile import KernelTime, Pattern, Profile
 
 _LONGEST_LABEL = 100
-_KERNEL = ("calls", "us", "share", "ids", "kernel", "sources")
+_KERNEL_COLUMNS = ("calls", "us", "share", "ids", "kernel", "sources")
+_TIME_COLUMNS = ("old_us", "new_us", "percent")
+_PATTERN_COLUMNS = (
+    "old_launches",
+    "new_launches",
+    "old_kernels",
+    "new_kernels",
+    *_TIME_COLUMNS,
+    "longest",
+)
 
 
 def profile_document(profile: Profile) -> Document:
-    calls, total = sum(kernel.calls for kernel in profile.kernels), profile.microseconds
-    named = sum(kernel.microseconds for kernel in profile.kernels if kernel.instances)
+    calls = sum(kernel.calls for kernel in profile.kernels)
+    total = profile.microseconds
+    in_instances = sum(kernel.microseconds for kernel in profile.kernels if kernel.instances)
+    share = _percent(in_instances, total)
+    rows = [_kernel_row(kernel, total) for kernel in profile.kernels]
     return Document(
-        Format("ck-gen-trace", version=1),
-        {"calls": calls, "us": round(total, 3), "instances_share": _percent(named, total)},
-        f"{calls:,} calls, {total:,.1f} us; {_percent(named, total)}% in known instances",
-        [Section("kernels", [_kernel(kernel, total) for kernel in profile.kernels], _KERNEL)],
+        format=Format("ck-gen-trace", version=1),
+        overview={"calls": calls, "us": round(total, 3), "instances_share": share},
+        headline=f"{calls:,} calls, {total:,.1f} us; {share}% in known instances",
+        sections=[Section("kernels", rows, _KERNEL_COLUMNS)],
     )
 
 
 def comparison_document(comparison: TraceComparison) -> Document:
-    old, new = comparison.old.microseconds, comparison.new.microseconds
-    change = ("old_us", "new_us", "percent")
-    matched = [
-        {"old_calls": a.calls, "new_calls": b.calls}
-        | _change(a.microseconds, b.microseconds)
-        | _identity(b)
-        for a, b in comparison.matched
-    ]
+    before, after = comparison.old.microseconds, comparison.new.microseconds
+    patterns = [_pattern_row(old, new) for old, new in comparison.patterns]
+    replaced = [_replaced_row(replacement) for replacement in comparison.replaced]
+    matched = [_matched_row(old, new) for old, new in comparison.matched]
+    only_old = [_kernel_row(kernel, before) for kernel in comparison.only_old]
+    only_new = [_kernel_row(kernel, after) for kernel in comparison.only_new]
     return Document(
-        Format("ck-gen-trace-comparison", version=1),
-        _change(old, new),
-        f"{old:,.1f} us to {new:,.1f} us ({_percent(new - old, old):+}%)",
-        [
-            Section(
-                "patterns",
-                [_patterns(*pair) for pair in comparison.patterns],
-                ("old_launches", "new_launches", "old_kernels", "new_kernels", *change, "longest"),
-            ),
-            Section(
-                "replaced",
-                list(map(_replaced, comparison.replaced)),
-                ("calls", *change, "old", "new"),
-            ),
-            Section("matched", matched, ("old_calls", "new_calls", *change, "kernel")),
-            Section("only_old", [_kernel(k, old) for k in comparison.only_old], _KERNEL),
-            Section("only_new", [_kernel(k, new) for k in comparison.only_new], _KERNEL),
+        format=Format("ck-gen-trace-comparison", version=1),
+        overview=_time_change(before, after),
+        headline=f"{before:,.1f} us to {after:,.1f} us ({_percent(after - before, before):+}%)",
+        sections=[
+            Section("patterns", patterns, _PATTERN_COLUMNS),
+            Section("replaced", replaced, ("calls", *_TIME_COLUMNS, "old", "new")),
+            Section("matched", matched, ("old_calls", "new_calls", *_TIME_COLUMNS, "kernel")),
+            Section("only_old", only_old, _KERNEL_COLUMNS),
+            Section("only_new", only_new, _KERNEL_COLUMNS),
         ],
     )
 
@@ -55,7 +57,7 @@ def _percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 1) if whole else 0.0
 
 
-def _change(old: float, new: float) -> dict[str, object]:
+def _time_change(old: float, new: float) -> dict[str, object]:
     return {"old_us": round(old, 3), "new_us": round(new, 3), "percent": _percent(new - old, old)}
 
 
@@ -64,9 +66,11 @@ def _short(name: str) -> str:
 
 
 def _labels(kernel: KernelTime) -> list[str]:
-    known = [f"{entry.name} {kernel.description}".strip() for entry in kernel.instances]
-    unknown = kernel.description and f"{kernel.description} (no known instance)"
-    return known or [unknown or _short(kernel.name)]
+    if kernel.instances:
+        return [f"{entry.name} {kernel.description}".strip() for entry in kernel.instances]
+    if kernel.description:
+        return [f"{kernel.description} (no known instance)"]
+    return [_short(kernel.name)]
 
 
 def _identity(kernel: KernelTime) -> dict[str, object]:
@@ -78,19 +82,28 @@ def _identity(kernel: KernelTime) -> dict[str, object]:
     }
 
 
-def _kernel(kernel: KernelTime, total: float) -> dict[str, object]:
-    time = kernel.microseconds
+def _kernel_row(kernel: KernelTime, total: float) -> dict[str, object]:
     return {
         "calls": kernel.calls,
-        "us": round(time, 3),
-        "share": _percent(time, total),
-    } | _identity(kernel)
+        "us": round(kernel.microseconds, 3),
+        "share": _percent(kernel.microseconds, total),
+        **_identity(kernel),
+    }
 
 
-def _replaced(replacement: Replacement) -> dict[str, object]:
+def _matched_row(old: KernelTime, new: KernelTime) -> dict[str, object]:
+    return {
+        "old_calls": old.calls,
+        "new_calls": new.calls,
+        **_time_change(old.microseconds, new.microseconds),
+        **_identity(new),
+    }
+
+
+def _replaced_row(replacement: Replacement) -> dict[str, object]:
     return {
         "calls": replacement.calls,
-        **_change(replacement.old_microseconds, replacement.new_microseconds),
+        **_time_change(replacement.old_microseconds, replacement.new_microseconds),
         "old": _labels(replacement.old),
         "new": _labels(replacement.new),
         "old_ids": [entry.id for entry in replacement.old.instances],
@@ -98,11 +111,16 @@ def _replaced(replacement: Replacement) -> dict[str, object]:
     }
 
 
-def _patterns(old: Pattern | None, new: Pattern | None) -> dict[str, object]:
+def _pattern_row(old: Pattern | None, new: Pattern | None) -> dict[str, object]:
     row: dict[str, object] = {}
     for side, pattern in (("old", old), ("new", new)):
-        if pattern:
-            row[f"{side}_launches"], row[f"{side}_kernels"] = pattern.launches, len(pattern.names)
-            row[f"{side}_us"] = round(sum(pattern.microseconds), 3)
-            row["longest"] = _short(max(zip(pattern.microseconds, pattern.names, strict=True))[1])
-    return row | (_change(sum(old.microseconds), sum(new.microseconds)) if old and new else {})
+        if pattern is None:
+            continue
+        row[f"{side}_launches"] = pattern.launches
+        row[f"{side}_kernels"] = len(pattern.names)
+        row[f"{side}_us"] = round(sum(pattern.microseconds), 3)
+        _, longest = max(zip(pattern.microseconds, pattern.names, strict=True))
+        row["longest"] = _short(longest)
+    if old and new:
+        row |= _time_change(sum(old.microseconds), sum(new.microseconds))
+    return row
