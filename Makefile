@@ -28,19 +28,19 @@ inductor: .venv/.run
 	$(BIN)/ck-gen inductor $(ARCH:%=--arch %) -o dist
 
 inductor-sweep: .venv/.torch
-	$(BIN)/python -m tests.inductor.sweep
+	$(BIN)/python -m tools.inductor_sweep
 
 verdicts: .venv/.dev
-	$(BIN)/python -m tests.families.verdicts $(BATCHES)
+	$(BIN)/python -m tools.verdicts $(BATCHES)
 
 confirm: .venv/.dev
-	$(BIN)/python -m tests.parse.confirm "$$ARCH"
+	$(BIN)/python -m tools.confirm_registrations "$$ARCH"
 
 operations: .venv/.dev
-	$(BIN)/python -m tests.emit.operations "$$ARCH"
+	$(BIN)/python -m tools.compile_operations "$$ARCH"
 
 examples: .venv/.dev
-	$(BIN)/python -m tests.parse.examples
+	$(BIN)/python -m tools.read_examples
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2

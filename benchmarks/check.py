@@ -6,7 +6,7 @@ from pathlib import Path
 
 import ck_gen
 from benchmarks.measure import Figure
-from tests.support.toolchain import HIPCC, small_instance
+from tools.support.toolchain import HIPCC, small_instance
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:

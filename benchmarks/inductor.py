@@ -5,7 +5,7 @@ from pathlib import Path
 
 import ck_gen
 from benchmarks.measure import Figure
-from tests.support import wheels
+from tools.support import wheels
 
 _LIST_AND_NAME = """
 import time

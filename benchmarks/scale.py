@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Figure, ck_gen
-from tests.support.paths import LIBRARY, MINI
+from tools.support.paths import LIBRARY, MINI
 
 _ROWS_IN_A_SOURCE = 50
 

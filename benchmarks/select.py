@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Figure, ck_gen
-from tests.workload.measured import TABLES, hit_rate
+from tools.support.measured import TABLES, hit_rate
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.measure import Figure, ck_gen
 from ck_gen.trace.demangle import demangled
-from tests.support.paths import ROOT
-from tests.support.traces import write_chrome, write_rocprof
+from tools.support.paths import ROOT
+from tools.support.traces import write_chrome, write_rocprof
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 import ck_gen
 from ck_gen.cli import main
 from tests.support.compiler import calls, compiler  # noqa: F401
-from tests.support.paths import MINI, SOURCES
+from tools.support.paths import MINI, SOURCES
 
 settings.register_profile(
     "seeded",

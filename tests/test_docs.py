@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 import ck_gen
-from tests.support.paths import ROOT
+from tools.support.paths import ROOT
 
 
 def example(page, language):

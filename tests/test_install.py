@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from tests.support.paths import MINI, ROOT
-from tests.support.toolchain import run
+from tools.support.paths import MINI, ROOT
+from tools.support.toolchain import run
 
 pytestmark = pytest.mark.toolchain
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import ck_gen
 import ck_gen.families
-from tests.support.paths import ROOT
+from tools.support.paths import ROOT
 
 # Each may import only those before it.
 LAYERS = [

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError
-from tests.support.paths import FAMILY_NAMES, MINI, ROOT, SOURCES
+from tools.support.paths import FAMILY_NAMES, MINI, ROOT, SOURCES
 
 PINNED_IDS = {
     "batched_gemm": "fc883a322539",

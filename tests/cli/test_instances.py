@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, edit
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 
 def test_table(cli, snapshot):

@@ -8,8 +8,9 @@ import pytest
 
 import ck_gen
 from ck_gen import BatchedGemm, GroupedConvFwd
-from tests.catalog.test_changed_templates import add_defaulted, drop_later_added, reorder, spell_out
-from tests.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, edit
+from tests.loading.test_changed_templates import add_defaulted, drop_later_added, reorder, spell_out
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from tests.support.paths import GEMM_HEADER, MINI, ROOT, edit
+from tests.support.files import edit
 from tests.support.waiting import wait_until
+from tools.support.paths import GEMM_HEADER, MINI, ROOT
 
 
 def with_tiles(gemm, *tiles, ck=MINI):

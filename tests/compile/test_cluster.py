@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import ck_gen
-from tests.support.paths import MINI
 from tests.support.waiting import wait_until
+from tools.support.paths import MINI
 
 pytestmark = pytest.mark.toolchain
 

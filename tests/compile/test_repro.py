@@ -2,7 +2,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from tests.support.paths import MINI
+from tools.support.paths import MINI
 
 
 def test_the_instance_text_is_the_librarys(cli, mini, tmp_path):

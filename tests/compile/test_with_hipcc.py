@@ -6,8 +6,8 @@ import pytest
 
 import ck_gen
 from ck_gen.families.shared.geometry import lds_bytes
-from tests.support.paths import FAMILY_NAMES
-from tests.support.toolchain import HIPCC, run, small_instance
+from tools.support.paths import FAMILY_NAMES
+from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
 

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 import ck_gen
 from ck_gen import CkGenError
 from ck_gen.ck.names import PADDINGS, PIPELINES
-from tests.support.paths import FAMILY_NAMES, MINI, SOURCES, contents
-from tests.support.toolchain import run
+from tests.support.files import contents
+from tools.support.paths import FAMILY_NAMES, MINI, SOURCES
+from tools.support.toolchain import run
 
 
 def shards(folder):

@@ -1,10 +1,10 @@
 import pytest
 
 import ck_gen
-from tests.emit.operations import one_of_each
-from tests.support.paths import FAMILY_NAMES
-from tests.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
-from tests.support.traces import traced_ids
+from tools.compile_operations import one_of_each
+from tools.support.paths import FAMILY_NAMES
+from tools.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
+from tools.support.traces import traced_ids
 
 pytestmark = pytest.mark.toolchain
 

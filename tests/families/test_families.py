@@ -6,7 +6,7 @@ import pytest
 import ck_gen
 from ck_gen import CkGenError, UniversalGemm
 from ck_gen.spelling import spell
-from tests.support.paths import FAMILY_NAMES
+from tools.support.paths import FAMILY_NAMES
 
 
 def required(kernel):

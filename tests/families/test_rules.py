@@ -3,7 +3,7 @@ import pytest
 import ck_gen
 from ck_gen.ck.gpus import GPUS
 from ck_gen.families.shared.xdl_rules import violations
-from tests.families import verdicts
+from tools import verdicts
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 
 import ck_gen
-from tests.support.paths import MINI
+from tools.support.paths import MINI
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 import ck_gen
-from tests.support.paths import GEMM_TABLES, MINI, SOURCES, edit
-from tests.support.toolchain import run
+from tests.support.files import edit
+from tools.support.paths import GEMM_TABLES, MINI, SOURCES
+from tools.support.toolchain import run
 
 GEMM = "universal_gemm.gen_instances"
 BATCHED = "batched_universal_gemm.gen_instances"

@@ -5,10 +5,10 @@ import re
 import pytest
 
 import ck_gen
-from tests.inductor.sweep import compile_all
-from tests.support import wheels
-from tests.support.traces import traced_ids
-from tests.workload.measured import configs
+from tools.inductor_sweep import compile_all
+from tools.support import wheels
+from tools.support.measured import configs
+from tools.support.traces import traced_ids
 
 pytestmark = pytest.mark.toolchain
 

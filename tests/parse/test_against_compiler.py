@@ -1,6 +1,6 @@
 import pytest
 
-from tests.parse.confirm import compare
+from tools.confirm_registrations import compare
 
 pytestmark = pytest.mark.toolchain
 

@@ -6,7 +6,8 @@ import ck_gen
 from ck_gen import CkGenError
 from ck_gen.io.cache import cache_dir
 from ck_gen.parse.workers import WorkerPool
-from tests.support.paths import GEMM_TABLES, LIBRARY, MINI, edit
+from tests.support.files import edit
+from tools.support.paths import GEMM_TABLES, LIBRARY, MINI
 
 DEFAULT_SOURCE = f"{LIBRARY}/gemm_universal/gemm_xdl_universal_f16_default.cpp"
 

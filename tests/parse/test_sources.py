@@ -9,7 +9,7 @@ import ck_gen
 from ck_gen import CkGenError
 from ck_gen.parse import workers
 from ck_gen.parse.requests import ParseRequest
-from tests.support.paths import FAMILY_NAMES, MINI, SOURCES
+from tools.support.paths import FAMILY_NAMES, MINI, SOURCES
 
 
 def tiles(*sources, **options):

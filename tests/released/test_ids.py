@@ -11,7 +11,7 @@ from collections import defaultdict
 import pytest
 
 import ck_gen
-from tests.support.paths import ROOT
+from tools.support.paths import ROOT
 
 
 def ids_by_operation(catalog):

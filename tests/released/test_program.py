@@ -2,8 +2,8 @@
 
 import sys
 
-from tests.support.paths import MINI, ROOT
-from tests.support.toolchain import run
+from tools.support.paths import MINI, ROOT
+from tools.support.toolchain import run
 
 
 def test_a_program_for_the_last_release_still_runs(compiler, tmp_path):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import ck_gen
 from ck_gen import CkGenError
 from ck_gen.trace.demangle import demangled
-from tests.support.paths import ROOT
-from tests.support.traces import ROCPROF_V1, write_chrome, write_rocprof
+from tools.support.paths import ROOT
+from tools.support.traces import ROCPROF_V1, write_chrome, write_rocprof
 
 NAMES = json.loads((ROOT / "fixtures/kernel_names.json").read_text())
 GEMM, OTHER_GEMM = "c9446cc938bb", "1fb57b04ac47"

@@ -13,8 +13,8 @@ from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
 from ck_gen.spelling import spell_instance
 from ck_gen.workload.support import Support
-from tests.support.paths import FAMILY_NAMES
-from tests.support.toolchain import host_program, run
+from tools.support.paths import FAMILY_NAMES
+from tools.support.toolchain import host_program, run
 
 pytestmark = pytest.mark.toolchain
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import ConvShape, GemmShape
-from tests.workload.measured import TABLES, hit_rate
+from tools.support.measured import TABLES, hit_rate
 
 SIZES = st.builds(int.__mul__, st.integers(1, 200), st.sampled_from([1, 8, 64]))
 

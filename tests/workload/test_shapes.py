@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ck_gen import CkGenError, ConvShape, GemmShape, read_shapes
-from tests.workload.measured import configs
+from tools.support.measured import configs
 
 CLEAN = "M,N,K,B\n1,4096,512,\n64,100,7168,8\n"
 SHAPES = [GemmShape(1, 4096, 512), GemmShape(64, 100, 7168, batch=8)]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError, GemmShape
-from tests.support.paths import ROOT
-from tests.support.toolchain import run
+from tools.support.paths import ROOT
+from tools.support.toolchain import run
 
 STORED = ROOT / "fixtures/stored/tuned-v1.csv"
 SMALL, LARGE, PADDED = "3a9e4a49d238", "a55740cf9837", "3af1671f925a"

@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 
-from tests.support.paths import ROOT
-from tests.support.toolchain import device_assembly, run
+from tools.support.paths import ROOT
+from tools.support.toolchain import device_assembly, run
 
 SQUARE, ODD_N, ODD = (4096, 4096, 4096), (1024, 50257, 768), (1000, 1001, 1003)
 ORDERS = ("rr", "rc", "cr", "cc")
@@ -59,7 +59,7 @@ def python_with(site, *arguments, **options):
 
 
 def ask_inductor(site, requests):
-    return json.loads(python_with(site, "-m", "tests.support.inductor", input=json.dumps(requests)))
+    return json.loads(python_with(site, "-m", "tools.inductor_driver", input=json.dumps(requests)))
 
 
 def candidates(site):

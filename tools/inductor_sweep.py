@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ck_gen
-from tests.support import wheels
+from tools.support import wheels
 
 
 def traits(label, op):

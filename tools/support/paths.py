@@ -7,13 +7,3 @@ LIBRARY = "library/src/tensor_operation_instance/gpu"
 GEMM_HEADER = "include/ck/tensor_operation/gpu/device/impl/device_gemm_xdl_cshuffle_v3.hpp"
 GEMM_TABLES = f"{LIBRARY}/gemm_universal/tables.hpp"
 FAMILY_NAMES = ["universal_gemm", "batched_gemm", "grouped_conv_fwd"]
-
-
-def edit(file, old, new):
-    text = file.read_text()
-    assert old in text
-    file.write_text(text.replace(old, new))
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}

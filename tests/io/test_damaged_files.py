@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ck_gen import CkGenError, CompileReport
 from ck_gen.loading.cpp_files import cpp_files
-from tests.support.paths import ROOT
+from tools.support.paths import ROOT
 
 JUNK = st.sampled_from([None, 7, 1e999, "", 'c++ "x', "@absent", "\0", [], [7], ["c++", "-I"], {}])
 

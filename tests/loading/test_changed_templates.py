@@ -3,8 +3,9 @@
 import pytest
 
 import ck_gen
-from tests.support.paths import GEMM_HEADER, GEMM_TABLES, MINI, edit
-from tests.support.toolchain import run
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, MINI
+from tools.support.toolchain import run
 
 FOLDERS = ["gemm_universal"]
 

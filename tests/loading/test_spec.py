@@ -9,7 +9,7 @@ import ck_gen
 from ck_gen import CkGenError
 from ck_gen.ck.gpus import GPUS
 from ck_gen.loading.spec import Spec
-from tests.support.paths import MINI, ROOT
+from tools.support.paths import MINI, ROOT
 
 SPEC = (ROOT / "fixtures/stored/spec-v1.toml").read_text()
 

@@ -6,7 +6,7 @@ import sys
 
 import ck_gen
 from ck_gen.catalog.columns import column
-from tests.support.toolchain import HIPCC
+from tools.support.toolchain import HIPCC
 
 
 def one_of_each(catalog):

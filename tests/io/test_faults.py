@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from tests.support.paths import MINI, contents
+from tests.support.files import contents
+from tools.support.paths import MINI
 
 # Dies without cleaning up, just before the nth file takes its final name.
 DIE = """

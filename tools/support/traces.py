@@ -4,7 +4,7 @@ import csv
 import json
 
 import ck_gen
-from tests.support.toolchain import kernel_names
+from tools.support.toolchain import kernel_names
 
 ROCPROF_V3 = "Kind,Agent_Id,Queue_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp"
 ROCPROF_V1 = "Index,gpu-id,queue-id,KernelName,pid,BeginNs,EndNs"

@@ -1,6 +1,6 @@
 """Drives real Inductor on a CPU build of PyTorch, up to the call of the compiler.
 
-`python -m tests.support.inductor` reads requests as JSON and answers in JSON. It runs in a process
+`python -m tools.inductor_driver` reads requests as JSON and answers in JSON. It runs in a process
 of its own, so that `PYTHONPATH` decides which `ck4inductor` PyTorch imports.
 """
 
@@ -19,7 +19,7 @@ from torch._inductor.graph import GraphLowering
 from torch._inductor.virtualized import V
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tests.support.toolchain import ROCM
+from tools.support.toolchain import ROCM
 
 DEVICE = torch.device("cuda", 0)
 DTYPES = {

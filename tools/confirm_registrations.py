@@ -18,7 +18,7 @@ from ck_gen.io.digests import digest_of
 from ck_gen.parse.session import open_session
 from ck_gen.parse.units import _split, kernel_headers
 from ck_gen.spelling import spell_instance
-from tests.support.toolchain import host_program, run
+from tools.support.toolchain import host_program, run
 
 LIBRARY = "ck/library/tensor_operation_instance"
 RECORDER = """

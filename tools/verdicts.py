@@ -15,8 +15,8 @@ import attrs
 import ck_gen
 from ck_gen.families.shared.geometry import operands
 from ck_gen.families.shared.xdl_rules import violations
-from tests.support.paths import FAMILY_NAMES, ROOT
-from tests.support.toolchain import ROCM
+from tools.support.paths import FAMILY_NAMES, ROOT
+from tools.support.toolchain import ROCM
 
 FOLDER = ROOT / "fixtures/verdicts"
 BATCH_SIZE = 24

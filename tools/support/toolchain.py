@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from tests.support.paths import ROOT
+from tools.support.paths import ROOT
 
 ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
 HIPCC = ROCM / "bin/hipcc"

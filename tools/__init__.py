@@ -1,0 +1,1 @@
+"""The slow checks behind make targets. Each module names its target."""

@@ -1,0 +1,1 @@
+"""What the tools, the benchmarks and the tests share."""
