@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.measure import Figure, ck_gen
-from tools.support.measured import TABLES, hit_rate
+from tools.support.measured import TABLES, hit_rate, plain_formula
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
@@ -19,6 +19,8 @@ def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Fig
     usage = ck_gen("select", "--ck", pinned, "--shapes", shapes, *choice)
     label = f"select, 10,000 shapes ({usage.seconds:.1f} s)"
     yield Figure(label, usage.seconds / compile_seconds, "compiles", at_most=1 / 4)
-    for table, plain in TABLES.items():
+    for table in TABLES:
+        plain = hit_rate(pinned, table, plain_formula)
+        yield Figure(f"{table}, plain formula, other rows", plain, "in top 5")
         yield Figure(f"{table}, fitted rows", hit_rate(pinned, table, held_out=False), "in top 5")
         yield Figure(f"{table}, other rows", hit_rate(pinned, table), "in top 5", at_least=plain)

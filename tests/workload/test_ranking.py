@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import ConvShape, GemmShape
-from tools.support.measured import TABLES, hit_rate
+from tools.support.measured import TABLES, hit_rate, plain_formula
 
 SIZES = st.builds(int.__mul__, st.integers(1, 200), st.sampled_from([1, 8, 64]))
 
@@ -24,7 +24,7 @@ def shapes(tmp_path):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_the_model_beats_a_plain_formula_on_rows_it_was_not_fitted_on(pinned, table):
-    assert hit_rate(pinned, table) > TABLES[table]
+    assert hit_rate(pinned, table) > hit_rate(pinned, table, plain_formula)
 
 
 @given(st.builds(GemmShape, SIZES, SIZES, SIZES, split_k=st.sampled_from([1, 1, 4])))
