@@ -1,7 +1,8 @@
 # make instances   write the C++ library to build/instances
 # make compile     build it with hipcc; choose instances with SELECT='--where dtype=bf16 ...'
 # make inductor    build the ck4inductor wheel into dist
-# make test        the quick tests; test-toolchain, lint and bench are the slower checks
+# make test        the quick tests, which need no CK download
+# make test-tree   the tests on the pinned CK tree; test-toolchain, lint and bench check the rest
 #
 # CK_DIR names a CK tree other than the pinned one, and ARCH another GPU.
 
@@ -16,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verdicts examples confirm operations
-.PHONY: test test-toolchain lint bench clean
+.PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -44,6 +45,9 @@ examples: .venv/.dev
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+test-tree: .venv/.dev
+	$(BIN)/pytest -n 2 -m 'pinned_tree and not toolchain' --durations 10
 
 test-toolchain: .venv/.torch
 	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10

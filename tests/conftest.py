@@ -1,6 +1,6 @@
-import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -21,30 +21,48 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+USERS_CACHE = os.environ.get("XDG_CACHE_HOME", "")
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` looks at the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "pinned" in item.fixturenames:
+            item.add_marker(pytest.mark.pinned_tree)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Tests share only the download with the user's cache."""
-    from ck_gen.io.cache import cache_dir
+    """A cache for this run, or the one that CK_GEN_TEST_CACHE names for several runs.
 
-    downloads = cache_dir() / "pinned"
-    downloads.mkdir(parents=True, exist_ok=True)
+    A file stands where the download would go, so the only way to the real tree is `pinned`.
+    """
+    run_folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # so that only one of them parses each tree
+        run_folder = run_folder.parent
+    home = Path(os.environ.get("CK_GEN_TEST_CACHE") or run_folder / "cache").absolute()
+    (home / "ck-gen").mkdir(parents=True, exist_ok=True)
+    (home / "ck-gen/pinned").write_text("A test that needs the real tree asks for `pinned`.\n")
     with pytest.MonkeyPatch.context() as patch:
-        run_folder = tmp_path_factory.getbasetemp()
-        if "PYTEST_XDIST_WORKER" in os.environ:  # so that only one of them parses the pinned tree
-            run_folder = run_folder.parent
-        patch.setenv("XDG_CACHE_HOME", str(run_folder / "cache"))
+        patch.setenv("XDG_CACHE_HOME", str(home))
         patch.delenv("CK_DIR", raising=False)
         patch.delenv("COLUMNS", raising=False)
-        cache_dir().mkdir(parents=True, exist_ok=True)
-        with contextlib.suppress(FileExistsError):
-            (cache_dir() / "pinned").symlink_to(downloads)
         yield
 
 
 @pytest.fixture(scope="session")
 def pinned():
-    return ck_gen.fetch().resolve()
+    """The real tree, which is all that the tests share with the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", USERS_CACHE)
+        return ck_gen.fetch().resolve()
+
+
+@pytest.fixture(autouse=True)
+def default_tree(request, monkeypatch):
+    """In a test that uses the real tree, a call that names no tree gets that one."""
+    if "pinned" in request.fixturenames:
+        monkeypatch.setenv("CK_DIR", str(request.getfixturevalue("pinned")))
 
 
 @pytest.fixture(scope="session")
@@ -59,9 +77,14 @@ def mini():
 
 
 @pytest.fixture
-def tree(tmp_path):
-    """A copy of the miniature tree, to edit."""
-    return shutil.copytree(MINI, tmp_path / "ck")
+def tree(tmp_path_factory):
+    """A fresh copy of the miniature tree, to edit.
+
+    Each test gets the same path, so the cache serves the headers that it leaves unchanged.
+    """
+    folder = tmp_path_factory.getbasetemp() / "edited"
+    yield shutil.copytree(MINI, folder / "ck")
+    shutil.rmtree(folder)
 
 
 @pytest.fixture

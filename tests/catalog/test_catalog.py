@@ -71,11 +71,19 @@ def test_lookup_by_id_name_or_start(mini):
         mini[mini.rejections[0].id]
 
 
-def test_a_manifest_loads_back_without_a_tree(real, tmp_path):
-    (tmp_path / "m.json").write_text(text := ck_gen.listing(real, "json"))
-    loaded = ck_gen.load(tmp_path / "m.json", ck="nowhere")
-    assert loaded == real
+def assert_loads_back(catalog, file):
+    file.write_text(text := ck_gen.listing(catalog, "json"))
+    loaded = ck_gen.load(file, ck="nowhere")
+    assert loaded == catalog
     assert ck_gen.listing(loaded, "json") == text
+
+
+def test_a_manifest_loads_back_without_a_tree(tmp_path):
+    assert_loads_back(ck_gen.load(ck=MINI, all_folders=True), tmp_path / "m.json")
+
+
+def test_the_real_librarys_manifest_loads_back(real, tmp_path):
+    assert_loads_back(real, tmp_path / "m.json")
 
 
 def test_a_stored_version_1_manifest_still_opens():

@@ -45,3 +45,9 @@ def test_a_failed_download_says_what_to_do(wheel):
     wheel.unlink()
     with pytest.raises(CkGenError, match=r"cannot download .* --ck or CK_DIR"):
         download.fetch()
+
+
+def test_only_the_fixture_leads_a_test_to_the_real_tree():
+    """Otherwise `make test` could come to need the download, and nobody who has it would see."""
+    with pytest.raises(CkGenError, match="pinned: cannot use this folder"):
+        download.fetch()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.support.files import contents
-from tools.support.paths import MINI
+from tools.support.paths import LIBRARY
 
 # Dies without cleaning up, just before the nth file takes its final name.
 DIE = """
@@ -21,12 +21,15 @@ main()
 
 
 @pytest.fixture(params=["generate", "inductor"])
-def start(request, tmp_path):
+def start(request, tree, tmp_path):
     """Starts the command on the folder `out`, with a cache of its own."""
+    for folder in ("gemm_universal_batched", "grouped_conv2d_fwd"):  # a third as much to parse
+        for file in (tree / LIBRARY / folder).iterdir():
+            file.unlink()
 
     def start(*python, out="out", **options):
         python = map(str, python or ("-m", "ck_gen"))
-        command = [sys.executable, *python, request.param, "--ck", MINI, "-o", tmp_path / out]
+        command = [sys.executable, *python, request.param, "--ck", tree, "-o", tmp_path / out]
         env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path / "cache")}
         return subprocess.Popen(command, env=env, stderr=subprocess.PIPE, text=True, **options)
 

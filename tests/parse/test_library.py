@@ -1,3 +1,4 @@
+import os
 from collections import Counter
 
 import pytest
@@ -7,7 +8,7 @@ from ck_gen import CkGenError
 from ck_gen.io.cache import cache_dir
 from ck_gen.parse.workers import WorkerPool
 from tests.support.files import edit
-from tools.support.paths import GEMM_TABLES, LIBRARY, MINI
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 DEFAULT_SOURCE = f"{LIBRARY}/gemm_universal/gemm_xdl_universal_f16_default.cpp"
 
@@ -37,7 +38,7 @@ SMALL = ("f16", 64, "Default", "Intrawave")
     ],
 )
 def test_macros_conditions_and_file_names_decide_by_gpu(arch, more):
-    assert gemms(ck_gen.load(ck=MINI, arch=arch)) == EVERYWHERE | more
+    assert gemms(ck_gen.load(ck=MINI, arch=arch, folders="gemm_universal")) == EVERYWHERE | more
 
 
 def test_every_sighting_is_kept_a_duplicate_or_rejected(mini):
@@ -106,6 +107,15 @@ def test_an_edit_reparses_only_the_units_that_it_touches(tree, monkeypatch):
     assert [job.task for job in jobs] == ["registrations"] * 2
 
 
+@pytest.mark.xfail(strict=True, reason="a precompiled header is reused, though clang goes by times")
+def test_a_header_that_is_only_touched_changes_nothing(tree, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    before = ck_gen.load(ck=tree, folders=["gemm_universal"])
+    os.utime(tree / GEMM_HEADER, (5, 5))
+    edit(tree / GEMM_TABLES, "#if 0", "#if 0 // touched")
+    assert ck_gen.load(ck=tree, folders=["gemm_universal"]) == before
+
+
 @pytest.mark.parametrize("damaged", ["*.json", "*.pch"])
 def test_a_damaged_cache_is_rebuilt(tree, damaged, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
@@ -159,7 +169,8 @@ def test_rdna_gets_the_wmma_sources(tree, arch):
     template = source.with_name("gemm_xdl_universal_f16_default.cpp").read_text()
     source.write_text(template.replace("::Default", "::KPadding"))
     for gpu, expected in ((f"{arch}:xnack-", True), ("gfx908", False)):
-        assert bool(ck_gen.load(ck=tree, arch=gpu).select("padding=KPadding")) == expected
+        catalog = ck_gen.load(ck=tree, arch=gpu, folders="gemm_universal")
+        assert bool(catalog.select("padding=KPadding")) == expected
 
 
 def test_a_binary_source_or_a_semicolon_never_gives_a_shorter_list(tree):

@@ -1,7 +1,12 @@
+import os
+
+
 def edit(file, old, new):
-    text = file.read_text()
+    """The file keeps its time, so that one edit gives the very same file in every test."""
+    text, before = file.read_text(), file.stat()
     assert old in text
     file.write_text(text.replace(old, new))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def contents(folder):
