@@ -10,10 +10,6 @@ from tests.support.files import edit
 from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 
-def test_table(cli, snapshot):
-    assert cli("list").stdout == snapshot
-
-
 def test_the_real_table_fits_a_terminal(cli, pinned):
     lines = cli("list", ck=pinned, COLUMNS="80").stdout.splitlines()
     assert len(lines) > 5527

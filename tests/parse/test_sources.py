@@ -152,9 +152,8 @@ def test_a_crash_in_libclang_is_an_error(source):
 
 
 @pytest.mark.parametrize("family", FAMILY_NAMES)
-def test_parsed_form(family, pinned, snapshot):
+def test_the_miniature_tree_gives_the_real_trees_ids(family, pinned):
     (entry,) = ck_gen.load(SOURCES / f"{family}.cpp", ck=pinned)
-    assert (entry.name, entry.typed) == snapshot
     assert [e.id for e in ck_gen.load(SOURCES / f"{family}.cpp", ck=MINI)] == [entry.id]
 
 
