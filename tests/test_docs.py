@@ -1,34 +1,95 @@
-"""The manual's examples, on the pinned tree."""
+"""The manual holds true.
 
+Each command of a `console` block runs in a shell, on the pinned tree, and must print what stands
+below it. `...` stands for any lines, or within a line for any text. A page's commands share a
+folder, with a file for each block that has a `title="name"`.
+"""
+
+import json
+import os
 import re
-import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 import ck_gen
 from tools.support.paths import ROOT
 
-
-def example(page, language):
-    return re.search(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text())[1]
-
-
-def test_the_readme_shows_real_output(cli, pinned):
-    command, _, shown = example("README.md", "console").partition("\n")
-    assert cli(*shlex.split(command)[2:], ck=pinned).output == shown
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+FOR_MAINTAINERS = ["docs/architecture.md", "docs/benchmarks.md"]
 
 
-def test_python_example(pinned, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(example("docs/python.md", "python"))
-    assert len(ck_gen.load("two_gemms/manifest.json")) == 2
+def commands(text):
+    """Each command, with the output that is shown for it."""
+    for block in re.findall(r"(?ms)^```console\n(.*?)^```", text):
+        before, *examples = re.split(r"(?m)^\$ ", block)
+        assert not before, "a console block starts with a command"
+        for example in examples:
+            command, _, shown = example.partition("\n")
+            yield command, shown
 
 
-def test_spec_example(pinned, tmp_path):
-    (tmp_path / "s.toml").write_text(example("docs/formats.md", "toml"))
-    catalog = ck_gen.load(tmp_path / "s.toml", ck=pinned)
-    assert {entry.typed.padding for entry in catalog} == {"MNKPadding"}
-    assert len(catalog) + len(catalog.rejections) == 8
+def agrees(shown, printed):
+    patterns = [
+        r"(?:.*\n)*" if line == "...\n" else ".*".join(map(re.escape, line.split("...")))
+        for line in shown.splitlines(keepends=True)
+    ]
+    return re.fullmatch("".join(patterns), printed) is not None
+
+
+def run_examples(text, folder):
+    for name, content in re.findall(r'(?ms)^```\w+ title="(.*?)"\n(.*?)^```', text):
+        (folder / name).write_text(content)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "LC_ALL": "C"}
+    for command, shown in commands(text):
+        shell = ["bash", "-o", "pipefail", "-c", command]
+        done = subprocess.run(shell, cwd=folder, env=env, capture_output=True, text=True)
+        assert done.returncode == (1 if ": error: " in shown else 0), f"{command}\n{done.stderr}"
+        assert agrees(shown, done.stdout), f"{command} printed:\n{done.stdout}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_each_command_prints_what_is_shown(page, pinned, tmp_path):
+    run_examples((ROOT / page).read_text(), tmp_path)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page not in FOR_MAINTAINERS])
+def test_each_page_opens_with_a_command_and_its_output(page):
+    opening = (ROOT / page).read_text().partition("\n## ")[0]
+    assert any(shown.strip(".\n") for _, shown in commands(opening))
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "$ echo a\nb\n",
+        "$ echo a\n",
+        "$ echo a >&2\na\n",
+        "$ echo a; false\na\n",
+        "$ seq 3\n1\n...\n2\n",
+        "$ seq 3\n1...3\n",
+    ],
+)
+def test_a_false_example_fails(example, tmp_path):
+    run_examples("```console\n$ seq 11\n1\n...\n1...\n```", tmp_path)
+    with pytest.raises(AssertionError):
+        run_examples(f"```console\n{example}```", tmp_path)
+
+
+def test_the_table_of_families(mini):
+    page = (ROOT / "docs/python.md").read_text()
+    table = page.partition("| name | class | CK template |")[2].partition("\n\n")[0]
+    documented = set(re.findall(r"\| `(\w+)` \| `(\w+)` \| `(\w+)` \|", table))
+    rows = json.loads(ck_gen.listing(mini, "json"))["instances"]
+    assert documented == {
+        (row["family"], type(mini[row["id"]].typed).__name__, row["operation"].split("::")[-1])
+        for row in rows
+    }
+    public = {name for name in ck_gen.__all__ if hasattr(getattr(ck_gen, name), "vary")}
+    assert {class_name for _, class_name, _ in documented} == public
 
 
 def test_every_public_name_is_documented():
@@ -38,21 +99,8 @@ def test_every_public_name_is_documented():
     ] == []
 
 
-@pytest.mark.parametrize("page", ["docs/workloads.md", "docs/comparing.md", "docs/checking.md"])
-def test_commands(cli, pinned, tmp_path, monkeypatch, page):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "shapes.csv").write_text(example("docs/workloads.md", "csv"))
-    for line in example(page, "sh").splitlines():
-        command, _, file = line.partition(" > ")
-        result = cli(*shlex.split(command)[1:], ck=pinned)
-        assert result.output
-        (tmp_path / (file or "output")).write_text(result.stdout)
-    if "```python" in (ROOT / page).read_text():
-        exec(example(page, "python"))
-
-
 def test_every_local_link_leads_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "fixtures/cases/README.md"]:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]

@@ -28,8 +28,8 @@ def test_every_common_problem_has_a_candidate(ours):
     assert [label for label, ops in ours.items() if not ops] == []
 
 
-def test_we_keep_the_incumbents_tiles_with_fewer_candidates(ours, pinned, tmp_path):
-    theirs = wheels.candidates(wheels.incumbent(pinned, tmp_path))
+def test_we_keep_cks_own_tiles_with_fewer_candidates(ours, pinned, tmp_path):
+    theirs = wheels.candidates(wheels.cks_own(pinned, tmp_path))
     square = "mm f16 rc 4096x4096x4096"
     assert len(theirs[square]) == 640
     assert len(ours[square]) * 2.4 <= 640
@@ -121,14 +121,14 @@ def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
         assert len(ids) <= (4 if label.startswith("conv") else 1)
 
 
-def test_a_wheel_for_a_workload_offers_a_tenth_of_the_incumbents_candidates(pinned, tmp_path):
+def test_a_wheel_for_a_workload_offers_a_tenth_of_cks_own_candidates(pinned, tmp_path):
     shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
     wheel = ck_gen.build_inductor_wheel(tmp_path, ck=pinned, shapes=shapes, top=5)
     sizes = dict.fromkeys((shape.m, shape.n, shape.k) for shape in shapes)
     requests = [("count", {"kind": "mm", "dtype": "bf16", "order": "rc", "size": s}) for s in sizes]
     site = wheels.install(wheel, tmp_path / "site")
     ours = wheels.ask_inductor(site, requests)
-    theirs = wheels.ask_inductor(wheels.incumbent(pinned, tmp_path / "incumbent"), requests)
+    theirs = wheels.ask_inductor(wheels.cks_own(pinned, tmp_path / "ck"), requests)
     assert [
         row for row in zip(sizes, ours, theirs, strict=True) if not 0 < 10 * row[1] <= row[2]
     ] == []

@@ -1,4 +1,4 @@
-"""Our wheel and the incumbent as importable folders, and the problems to ask both about."""
+"""Our wheel and CK's own package as importable folders, and the problems to ask both about."""
 
 import json
 import os
@@ -46,7 +46,7 @@ def install(wheel, folder):
     return folder
 
 
-def incumbent(pinned, folder):
+def cks_own(pinned, folder):
     package = shutil.copytree(pinned / "python/ck4inductor", folder / "ck4inductor")
     for name in ("include", "library"):
         (package / name).symlink_to(pinned / name)
