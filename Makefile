@@ -1,7 +1,8 @@
 # make instances   write the C++ library to build/instances
 # make compile     build it with hipcc; choose instances with SELECT='--where dtype=bf16 ...'
 # make inductor    build the ck4inductor wheel into dist
-# make test        the quick tests; test-toolchain, lint and bench are the slower checks
+# make test        the quick tests, which need no CK download
+# make test-tree   the tests on the pinned CK tree; test-toolchain, lint and bench check the rest
 #
 # CK_DIR names a CK tree other than the pinned one, and ARCH another GPU.
 
@@ -16,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verdicts examples confirm operations
-.PHONY: test test-toolchain lint bench clean
+.PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -28,22 +29,25 @@ inductor: .venv/.run
 	$(BIN)/ck-gen inductor $(ARCH:%=--arch %) -o dist
 
 inductor-sweep: .venv/.torch
-	$(BIN)/python -m tests.inductor.sweep
+	$(BIN)/python -m tools.inductor_sweep
 
 verdicts: .venv/.dev
-	$(BIN)/python -m tests.families.verdicts $(BATCHES)
+	$(BIN)/python -m tools.verdicts $(BATCHES)
 
 confirm: .venv/.dev
-	$(BIN)/python -m tests.parse.confirm "$$ARCH"
+	$(BIN)/python -m tools.confirm_registrations "$$ARCH"
 
 operations: .venv/.dev
-	$(BIN)/python -m tests.emit.operations "$$ARCH"
+	$(BIN)/python -m tools.compile_operations "$$ARCH"
 
 examples: .venv/.dev
-	$(BIN)/python -m tests.parse.examples
+	$(BIN)/python -m tools.read_examples
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2
+
+test-tree: .venv/.dev
+	$(BIN)/pytest -n 2 -m 'pinned_tree and not toolchain' --durations 10
 
 test-toolchain: .venv/.torch
 	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10

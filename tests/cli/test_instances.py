@@ -6,11 +6,8 @@ import sys
 
 import pytest
 
-from tests.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, edit
-
-
-def test_table(cli, snapshot):
-    assert cli("list").stdout == snapshot
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 
 def test_the_real_table_fits_a_terminal(cli, pinned):

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 import ck_gen
-from tests.support.paths import GEMM_HEADER, LIBRARY, MINI, ROOT, edit
-from tests.support.traces import write_chrome
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER, LIBRARY, MINI, ROOT
+from tools.support.traces import write_chrome
 
 FIELDS = """
 import attrs

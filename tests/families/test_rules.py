@@ -2,7 +2,7 @@ import pytest
 
 import ck_gen
 from ck_gen.ck.gpus import GPUS
-from tests.families import verdicts
+from tools import verdicts
 
 
 @pytest.mark.parametrize(

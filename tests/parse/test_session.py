@@ -19,7 +19,7 @@ from ck_gen.io.paths import PACKAGE
 from ck_gen.parse.session import PARSER_CODE, Session, open_session
 from ck_gen.parse.sources import read_source
 from ck_gen.parse.workers import WorkerPool
-from tests.support.paths import GEMM_TABLES, MINI, edit
+from tools.support.paths import GEMM_TABLES, MINI, edit
 
 SECONDS = 60
 

@@ -12,9 +12,8 @@ from ck_gen.ck.gpus import GPUS
 from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
 from ck_gen.spelling import spell_instance
-from ck_gen.workload.support import Support
-from tests.support.paths import FAMILY_NAMES
-from tests.support.toolchain import host_program, run
+from tools.support.paths import FAMILY_NAMES
+from tools.support.toolchain import host_program, run
 
 pytestmark = pytest.mark.toolchain
 
@@ -135,7 +134,7 @@ def test_we_say_what_ck_says(real, pinned, tmp_path, family):
     questions = "\n".join(" ".join(map(str, [number, *row])) for number, _, _, row in asked)
     for arch in ("gfx942", "gfx90a", "gfx950", "gfx1100"):
         answers = run(binary, input=questions, env={"GPU": arch})
-        supports = {entry.id: Support(entry.typed, GPUS[arch]) for entry in entries}
+        supports = {entry.id: entry.typed.requirements(GPUS[arch]) for entry in entries}
         tally, wrong = Counter(), []
         for (_, entry, shape, _), answer in zip(asked, answers, strict=True):
             refusal = supports[entry.id].why_not(shape)

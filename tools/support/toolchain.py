@@ -1,0 +1,75 @@
+"""The real compilers. A test that needs one fails without it; it is never skipped."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from tools.support.paths import ROOT
+
+ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
+HIPCC = ROCM / "bin/hipcc"
+CLANG = ROCM / "llvm/bin/clang++"
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    lines = (done.stdout + done.stderr).splitlines()
+    errors = [line for line in lines if "error" in line.lower()] or lines
+    assert done.returncode == 0, "\n".join(line[:600] for line in errors[:20])
+    return done.stdout
+
+
+def llvm(tool):
+    return ROCM / "llvm/bin" / tool
+
+
+def code_object(binary, scratch, arch="gfx942"):
+    """The GPU code inside an object file or a shared library."""
+    bundle, code = scratch / "bundle", scratch / "code"
+    run(llvm("llvm-objcopy"), f"--dump-section=.hip_fatbin={bundle}", binary, scratch / "rest")
+    run(
+        llvm("clang-offload-bundler"),
+        *("--unbundle", "--type=o", f"--input={bundle}", f"--output={code}"),
+        f"--targets=hipv4-amdgcn-amd-amdhsa--{arch}",
+    )
+    return code
+
+
+def device_assembly(binary, scratch):
+    return run(llvm("llvm-objdump"), "-d", code_object(binary, scratch))
+
+
+def kernel_names(binary, scratch):
+    symbols = run(llvm("llvm-objdump"), "-t", code_object(binary, scratch)).split()
+    return [symbol for symbol in symbols if symbol.endswith(".kd")]
+
+
+def small_instance(catalog, family):
+    """Small tiles on the simplest pipeline compile soonest."""
+    small = ("m_per_block<=32", "n_per_block<=32", "dtype=bf16", "pipeline=v1")
+    return catalog.select(*small, family=family).entries[0]
+
+
+_NO_DEVICE = """
+extern "C" hipError_t hipGetDevice(int*) { return hipSuccess; }
+extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int)
+{ strcpy(p->gcnArchName, getenv("GPU")); return hipSuccess; }
+extern "C" hipError_t hipDeviceGetAttribute(int* wave_size, hipDeviceAttribute_t, int)
+{ *wave_size = strncmp(getenv("GPU"), "gfx1", 4) ? 64 : 32; return hipSuccess; }
+extern "C" void** __hipRegisterFatBinary(const void*) { return nullptr; }
+extern "C" void __hipRegisterFunction() {}
+extern "C" void __hipUnregisterFatBinary() {}
+"""
+
+
+def host_program(text, binary, include_dirs):
+    """Build CK's host code alone. The variable `GPU` then answers its questions to the device."""
+    source = binary.with_suffix(".cpp")
+    source.write_text(text + _NO_DEVICE, encoding="latin-1")
+    run(
+        *(CLANG, "-x", "hip", "--cuda-host-only", "--offload-arch=gfx942", "-std=c++20", "-w"),
+        *(f"-I{folder}" for folder in include_dirs),
+        *("-O0", "-c", source, "-o", f"{binary}.o"),
+    )
+    run("c++", f"{binary}.o", "-no-pie", "-Wl,--unresolved-symbols=ignore-all", "-o", binary)
+    return binary
