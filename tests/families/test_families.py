@@ -23,7 +23,7 @@ def required(kernel):
         ({"block_size": True}, "block_size must be an integer"),
         ({"a_cluster": (8, 32)}, "a_cluster must be a tuple of 3"),
         ({"padding": "MNKPading"}, "did you mean 'MNKPadding'"),
-        ({"a_dtype": "f8"}, "f8_fnuz on gfx90a and gfx942"),
+        ({"a_dtype": "f8"}, "f8_fnuz on gfx908, gfx90a, gfx942"),
         ({"c_op": "my::Op; int x"}, "c_op must be a known element-wise operation"),
     ],
 )

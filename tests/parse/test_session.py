@@ -19,7 +19,8 @@ from ck_gen.io.paths import PACKAGE
 from ck_gen.parse.session import PARSER_CODE, Session, open_session
 from ck_gen.parse.sources import read_source
 from ck_gen.parse.workers import WorkerPool
-from tools.support.paths import GEMM_TABLES, MINI, edit
+from tests.support.files import edit
+from tools.support.paths import GEMM_TABLES, MINI
 
 SECONDS = 60
 
