@@ -73,5 +73,5 @@ clean:
 	touch $@
 
 .venv/.torch: .venv/.dev
-	$(BIN)/pip install --quiet torch==2.13.0 numpy
+	$(BIN)/pip install --quiet torch==2.13.0
 	touch $@

@@ -1,0 +1,84 @@
+"""A kernel's disassembly as steps that can be run."""
+
+import re
+
+from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.run.emulator.isa import arithmetic, control, matrix, packed, transfers
+from ck_gen.run.emulator.isa.instruction import Instruction
+from ck_gen.run.emulator.isa.scalar_table import SCALAR
+from ck_gen.run.emulator.isa.vector_table import VECTOR
+from ck_gen.run.emulator.waves import Step, Waves
+
+# A line of llvm-objdump: the instruction, and in a comment its address and its encoding.
+_LINE = re.compile(r"^\t(\S.*?)\s*// ([0-9A-F]+):", re.MULTILINE)
+_ARITHMETIC = SCALAR | VECTOR
+
+
+class Program:
+    """An instruction becomes a step when it is first reached, so only those must be known."""
+
+    def __init__(self, disassembly: str) -> None:
+        lines = _LINE.findall(disassembly)
+        self._texts = [text for text, _ in lines]
+        self._addresses = [int(address, 16) for _, address in lines]
+        self._positions = {address: number for number, address in enumerate(self._addresses)}
+        self._steps: dict[int, Step] = {}
+
+    def run(self, waves: Waves) -> list[Waves]:
+        """Run waves until they divide, reach a barrier or end. Returns what is left of them."""
+        steps = self._steps
+        left = None
+        while left is None:
+            position = waves.position
+            waves.position += 1
+            try:
+                if position not in steps:
+                    steps[position] = self._step_at(position)
+                left = steps[position](waves)
+            except KernelError as error:
+                raise KernelError(f"`{self._texts[position]}` {error}") from None
+            except NotEmulatedError as error:
+                raise NotEmulatedError(f"{error}: `{self._texts[position]}`") from None
+        return left
+
+    def _step_at(self, position: int) -> Step:
+        if self._texts[position].split()[0] in control.WITHOUT_EFFECT:
+            return lambda waves: None
+        instruction = Instruction.parse(self._texts[position])
+        if instruction.name in control.BRANCHES:
+            return control.branch_step(instruction, lambda size: self._past(position, size))
+        step = _step_for(instruction)
+        if instruction.modifiers:
+            raise NotEmulatedError(f"the modifier {min(instruction.modifiers)}")
+        return step
+
+    def _past(self, position: int, size: int) -> int:
+        address = self._addresses[position] + 4 + size  # a branch itself takes 4 bytes
+        if address not in self._positions:
+            raise NotEmulatedError("a jump out of the kernel")
+        return self._positions[address]
+
+
+def _step_for(instruction: Instruction) -> Step:
+    name = instruction.name
+    if name in _ARITHMETIC:
+        return arithmetic.step(instruction, *_ARITHMETIC[name])
+    if name in control.SIMPLE:
+        return control.SIMPLE[name]
+    if name == "v_writelane_b32":
+        return control.write_lane_step(instruction)
+    if name in packed.PACKED:
+        return packed.packed_step(instruction)
+    if name in packed.MIXED:
+        return packed.mixed_step(instruction)
+    if name == "v_pk_mov_b32":
+        return packed.move_step(instruction)
+    if name.startswith("v_mfma"):
+        return matrix.matrix_step(instruction)
+    if transfers.SCALAR_LOAD.fullmatch(name):
+        return transfers.scalar_load_step(instruction)
+    if match := transfers.MEMORY.fullmatch(name):
+        return transfers.memory_step(instruction, match)
+    if match := transfers.LDS.fullmatch(name):
+        return transfers.lds_step(instruction, match)
+    raise NotEmulatedError("this instruction")
