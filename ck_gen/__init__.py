@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from ck_gen.compare.difference import diff as diff
     from ck_gen.compile.build import compile_instances as compile_instances
     from ck_gen.compile.results import CompileReport as CompileReport
+    from ck_gen.emit.driver import reproducer as reproducer
     from ck_gen.emit.library import generate as generate
-    from ck_gen.emit.reproducer import reproducer as reproducer
     from ck_gen.errors import CkGenError as CkGenError
     from ck_gen.families.batched_gemm import BatchedGemm as BatchedGemm
     from ck_gen.families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ck_gen.report.listing import describe as describe
     from ck_gen.report.listing import listing as listing
     from ck_gen.report.ranked import tuned_csv as tuned_csv
+    from ck_gen.run.verification import verify as verify
     from ck_gen.trace.comparison import compare_traces as compare_traces
     from ck_gen.trace.profile import read_trace as read_trace
     from ck_gen.workload.ranking import for_shapes as for_shapes
@@ -64,8 +65,9 @@ _HOMES = {
     "rank": "workload.ranking",
     "read_shapes": "workload.shape_lists",
     "read_trace": "trace.profile",
-    "reproducer": "emit.reproducer",
+    "reproducer": "emit.driver",
     "tuned_csv": "report.ranked",
+    "verify": "run.verification",
     "why_unsupported": "workload.ranking",
 }
 __all__ = list(_HOMES)

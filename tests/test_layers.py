@@ -11,7 +11,8 @@ from tools.support.paths import ROOT
 # Each may import only those before it.
 LAYERS = [
     *("errors", "model", "spelling", "io", "ck", "parse", "families", "catalog", "loading"),
-    *("workload", "compare", "trace", "emit", "compile", "inductor", "report", "commands", "cli"),
+    *("workload", "compare", "trace", "emit", "compile", "run", "inductor", "report"),
+    *("commands", "cli"),
 ]
 # The wheel's own package has the names that PyTorch expects.
 FILES = [file for file in (ROOT / "ck_gen").rglob("*.py") if "ck4inductor" not in file.parts]

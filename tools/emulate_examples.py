@@ -4,8 +4,6 @@ Each checks its result against CK's own reference, so nothing of ours but the em
 The programs stay in build/examples, since compiling them takes ten minutes.
 """
 
-import sys
-
 import ck_gen
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import find_gpu

@@ -43,6 +43,8 @@ class Gpu:
     split_k_types: tuple[str, ...] = ("f16", "bf16", "f32", "i32")
     """The output types that it can add to atomically."""
     has_direct_load: bool = False
+    is_emulated: bool = False
+    """Whether ck-gen's emulator knows its instructions."""
 
     # Its size.
     compute_units: int
@@ -120,6 +122,7 @@ GPUS = {
             instructions={**_CDNA2, **_FNUZ, "i8": MatrixInstruction(_SQUARE, 4, 4, sums_in="i32")},
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
             compute_units=110,
+            is_emulated=True,
             split_k_types=_NO_BF16,
         ),
         Gpu(
@@ -135,6 +138,7 @@ GPUS = {
             },
             unbuilt_sources=(*_OPT_IN, "_wmma", "_mx"),
             compute_units=304,
+            is_emulated=True,
             f16_products_per_cycle=1024,
         ),
         Gpu(

@@ -41,9 +41,25 @@ SHAPES_OPTIONS = (
         help="To rank for.  [default: the most that this GPU has]",
     ),
 )
+arch_option = click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]")
+compiler_option = click.option(
+    "--compiler", metavar="PATH", help="[default: hipcc or clang++, in $ROCM_PATH or $PATH]"
+)
+COMPILER_OPTIONS = (
+    compiler_option,
+    click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0, min_open=True),
+        default=1800,
+        show_default=True,
+        help="Seconds for one instance.",
+    ),
+    click.option("--cluster", metavar="ADDRESS", help="Compile on this Dask scheduler's workers."),
+)
 _SELECTION = (
     ck_option,
-    click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]"),
+    arch_option,
     click.option(
         "--family",
         multiple=True,

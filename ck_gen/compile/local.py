@@ -1,16 +1,19 @@
 """Run jobs on this machine, as many at once as its cores and memory allow."""
 
+import functools
 import os
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from pathlib import Path
+from typing import TypeVar
 
 from ck_gen.ck.tree import CkTree
 from ck_gen.compile import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.job import CompileJob, Outcome, run_job
 
+T = TypeVar("T")
 _MEMORY_PER_JOB = 2 * 1024**3
 
 
@@ -30,11 +33,19 @@ def run_jobs(
     time_limit: float,
     at_once: int | None,
 ) -> Generator[tuple[str, Outcome]]:
+    tasks = {
+        key: functools.partial(run_job, job, compiler, tree.include_dirs, time_limit)
+        for key, job in jobs.items()
+    }
+    return run_in_threads(tasks, at_once)
+
+
+def run_in_threads(
+    tasks: Mapping[str, Callable[[], T]], at_once: int | None
+) -> Generator[tuple[str, T]]:
+    """Each task's result as it ends. Closing this stops the processes that the tasks started."""
     with ThreadPoolExecutor(at_once or default_parallelism()) as threads:
-        futures = {
-            threads.submit(run_job, job, compiler, tree.include_dirs, time_limit): key
-            for key, job in jobs.items()
-        }
+        futures = {threads.submit(task): key for key, task in tasks.items()}
         try:
             for future in as_completed(futures):
                 yield futures.pop(future), future.result()

@@ -1,4 +1,4 @@
-"""Run a compiler so that neither a time-out nor Ctrl-C leaves any part of it behind."""
+"""Run a program so that neither a time-out nor Ctrl-C leaves any part of it behind."""
 
 import contextlib
 import os
@@ -43,8 +43,8 @@ def run(command: Sequence[str], folder: Path, seconds: float) -> ProcessResult:
         try:
             output, _ = process.communicate(timeout=seconds)
             return ProcessResult(process.returncode, output.decode(errors="replace"))
-        except subprocess.TimeoutExpired:
-            return ProcessResult(None, "")
+        except subprocess.TimeoutExpired as expired:
+            return ProcessResult(None, (expired.output or b"").decode(errors="replace"))
         finally:
             if process.returncode is None:
                 _kill(process.pid)

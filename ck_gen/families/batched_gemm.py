@@ -16,7 +16,7 @@ from ck_gen.families.shared.fields import (
 )
 from ck_gen.families.shared.requirements import Requirements
 from ck_gen.families.shared.rules import Rules
-from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS, cannot_make_inputs
+from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.xdl_gemm import MultiDKernelName, XdlGemm
 from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
 
@@ -58,13 +58,12 @@ class BatchedGemm(XdlGemm):
         return self.gemm_requirements(gpu, takes_batch=True, is_limited_to_2_gb=True)
 
     def call(self) -> Call:
-        if self.d_dtypes:
-            raise cannot_make_inputs("d_dtypes", self.d_dtypes)
-        return self.make_call(
+        return self.gemm_call(
             "a, b, ds, c, M, N, K, batch, stride_a, stride_b, stride_ds, stride_c, "
             "batch_stride_a, batch_stride_b, batch_stride_ds, batch_stride_c, "
             "a_op, b_op, c_op, split_k",
-            {**self.sizes_without_padding(), "B": 2},
+            zip(self.d_dtypes, self.d_layouts, strict=False),
+            B=2,
         )
 
     @classmethod

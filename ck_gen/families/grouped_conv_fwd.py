@@ -7,7 +7,8 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import CONV_SPECIALIZATIONS
+from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS
+from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, KernelName, Tuning
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
@@ -31,12 +32,13 @@ from ck_gen.families.shared.requirements import (
 )
 from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.shapes import ConvShape, Shape
+from ck_gen.families.shared.trials import conv_trials
 from ck_gen.families.shared.xdl import (
     COMPUTED_BY_CK,
     DEVICE_HEADERS,
     SHUFFLE_CLUSTER,
     XdlV3,
-    cannot_make_inputs,
+    tensor,
 )
 from ck_gen.families.shared.xdl_rules import (
     XDL_V3_RULES,
@@ -45,6 +47,8 @@ from ck_gen.families.shared.xdl_rules import (
     tiles_fit_lds,
 )
 from ck_gen.model import Value
+
+_OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
 
 
 @attrs.frozen(kw_only=True)
@@ -133,16 +137,30 @@ class GroupedConvFwd(XdlV3):
         return super().tuning()._replace(specialization=self.specialization)
 
     def call(self) -> Call:
-        if self.d_dtypes:
-            raise cannot_make_inputs("d_dtypes", self.d_dtypes)
+        tensors = [
+            tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout)),
+            tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout)),
+        ]
+        outputs = zip(
+            (*self.d_dtypes, self.c_dtype), (*self.d_layouts, self.c_layout), strict=False
+        )
+        for dtype, layout in outputs:
+            tensors.append(tensor(dtype, "GNdhwK", _letters(layout).translate(_OUTPUT_PIXELS)))
         width = 1 if self.specialization.startswith("Filter1x1") else 3
-        channels = {"G": 1, "N": 4, "C": 4 * self.k_per_block, "K": self.n_per_block}
+        channels = {"G": 1, "N": 4, "C": 12 * self.k_per_block // width, "K": self.n_per_block}
+        window = {"filter": width, "stride": 1, "pad": width // 2, "dilation": 1}
         call = self.make_call(
             "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
             "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op",
-            {**channels, "image": 8, "filter": width, "stride": 1, "pad": width // 2},
+            tensors,
+            {**channels, "image": 8, **window},
         )
+        if self.c_dtype == "bf16" and not self.d_dtypes and self.c_op != "PassThrough":
+            call = call._replace(c_op_input=call.acc_dtype)  # CK applies it before the shuffle
         return call._replace(spatial_dims=self.spatial_dims)
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        return conv_trials(self.requirements(gpu), self.tuning().tile, self.spatial_dims)
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
@@ -155,6 +173,13 @@ class GroupedConvFwd(XdlV3):
         if self.specialization == "OddC":  # it makes the same kernel
             fields["specialization"] = "Default"
         return fields
+
+
+def _letters(layout: str) -> str:
+    """A layout's name lists its axes from the outermost, as `NHWGC` and `G_K` do."""
+    if layout not in CONV_LAYOUTS.names:
+        raise CkGenError(f"cannot make inputs in the layout {layout}")
+    return layout.replace("_", "")
 
 
 @rule("layout")

@@ -11,7 +11,7 @@ from ck_gen.families.shared.abilities import Call, KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
 from ck_gen.families.shared.requirements import Requirements
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS, cannot_make_inputs
+from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.xdl_gemm import MultiDKernelName, XdlGemm
 from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
 from ck_gen.model import Value
@@ -43,12 +43,14 @@ class UniversalGemm(XdlGemm):
         return self.gemm_requirements(gpu, takes_batch=False, is_limited_to_2_gb=False)
 
     def call(self) -> Call:
-        if self.permute_a or self.permute_b:
-            raise cannot_make_inputs("permute_a" if self.permute_a else "permute_b", value=True)
-        return self.make_call(
-            "a, b, c, M, N, K, stride_a, stride_b, stride_c, split_k, a_op, b_op, c_op",
-            self.sizes_without_padding(),
+        call = self.gemm_call(
+            "a, b, c, M, N, K, stride_a, stride_b, stride_c, split_k, a_op, b_op, c_op"
         )
+        # CK's kernel has no code for permute_a, and reads A as it is.
+        if not self.permute_b:
+            return call
+        in_blocks = call.b._replace(axes="BNOI", order="BONI")
+        return call._replace(b=in_blocks, k_block=self.k_per_block)
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -34,7 +34,9 @@ def cover(entries, traits_of):
     missing = set().union(*shown.values())
     chosen = []
     while missing:
-        best = max(shown, key=lambda entry: len(shown[entry] & missing) / (64 + compile_cost(entry)))
+        best = max(
+            shown, key=lambda entry: len(shown[entry] & missing) / (64 + compile_cost(entry))
+        )
         missing -= shown[best]
         chosen.append(best)
     return chosen
@@ -42,7 +44,9 @@ def cover(entries, traits_of):
 
 def of_library(catalog, at_least=0):
     """A cover of the catalog, filled up with a seeded choice of small instances."""
-    runnable = catalog.keep(lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault)
+    runnable = catalog.keep(
+        lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault
+    )
     chosen = cover(runnable, traits)
     others = [entry for entry in runnable if compile_cost(entry) <= 32 and entry not in chosen]
     chosen += random.Random(0).sample(others, max(at_least - len(chosen), 0))
@@ -56,7 +60,9 @@ def of_derived(arch):
 
     def rule_traits(entry):
         use = purpose(entry)
-        return {(rule, entry.family, x) for rule in rules[entry.id] for x in (use.dtype, use.layout)}
+        return {
+            (rule, entry.family, x) for rule in rules[entry.id] for x in (use.dtype, use.layout)
+        }
 
     chosen = cover(wheel.catalog.select(ids=rules), rule_traits)
     return wheel.catalog.select(ids=[entry.id for entry in chosen])
@@ -69,5 +75,7 @@ def of_other_gpu(catalog):
         kernel = entry.typed
         return {entry.family, kernel.pipeline, (kernel.a_compute_dtype, kernel.m_per_xdl)}
 
-    runnable = catalog.keep(lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault)
+    runnable = catalog.keep(
+        lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault
+    )
     return catalog.select(ids=[entry.id for entry in cover(runnable, gpu_traits)])

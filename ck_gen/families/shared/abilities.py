@@ -33,26 +33,39 @@ class Tuning(NamedTuple):
 
 
 class Tensor(NamedTuple):
-    """A tensor of a call, in C++ names."""
+    """A tensor of a call. Each of its axes is a letter that templates/driver gives a length."""
 
     dtype: str
-    layout: str
-    op: str
+    """In C++."""
+    axes: str
+    """The axes in the order in which the reference wants them."""
+    order: str
+    """The axes from the outermost in memory. Along one that is missing, the tensor repeats."""
+    nibbles: str = ""
+    """For int4, which of eight elements each half byte of a dword holds, from the lowest."""
 
 
 class Call(NamedTuple):
-    """How a program runs an instance."""
+    """How a program runs an instance, and what the result should be. All names are C++."""
 
     arguments: str
-    """The C++ arguments of `MakeArgumentPointer`, in the names that the problem's template in
-    templates/repro defines."""
+    """The arguments of `MakeArgumentPointer`, in the names that the problem's file in
+    templates/driver defines."""
     a: Tensor
     b: Tensor
+    ds: tuple[Tensor, ...]
     c: Tensor
+    a_op: str
+    b_op: str
+    c_op: str
     acc_dtype: str
+    c_op_input: str
+    """The type in which `c_op` receives a sum."""
     sizes: Mapping[str, int]
     """The sizes that a user may set, with values that the instance can run."""
     spatial_dims: int = 0
+    k_block: int = 0
+    """The length of the blocks along K in which a permuted input lies."""
 
 
 @attrs.frozen

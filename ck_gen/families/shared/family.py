@@ -1,7 +1,7 @@
 """The base of every family: fields for CK's parameters, and what the commands may ask."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import attrs
@@ -89,7 +89,11 @@ class Family(metaclass=_CheckedKeywords):
         raise MissingAbilityError(self.family, "tuning", "select")
 
     def call(self) -> Call:
-        raise MissingAbilityError(self.family, "call", "repro")
+        raise MissingAbilityError(self.family, "call", "repro or verify")
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        """Small problems that between them reach each of the instance's kernels."""
+        raise MissingAbilityError(self.family, "trials", "verify")
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

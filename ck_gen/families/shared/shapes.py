@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import attrs
@@ -23,6 +23,7 @@ class GemmShape:
     """A batch of products of an m x k and a k x n matrix."""
 
     kind: ClassVar[str] = "gemm"
+    per_axis: ClassVar[tuple[str, ...]] = ()
 
     m: int = attrs.field(validator=_in_range)
     n: int = attrs.field(validator=_in_range)
@@ -30,6 +31,10 @@ class GemmShape:
     batch: int = attrs.field(default=1, validator=_in_range)
     split_k: int = attrs.field(default=1, validator=_in_range)
     """The number of blocks that share the K of one tile: CK's `KBatch`."""
+
+    @classmethod
+    def from_columns(cls, sizes: Mapping[str, Any], spatial_dims: int) -> "GemmShape":
+        return cls(sizes["M"], sizes["N"], sizes["K"], sizes.get("B", 1), sizes["split_k"])
 
     @functools.cached_property
     def sizes(self) -> dict[str, int]:
@@ -39,6 +44,11 @@ class GemmShape:
     @property
     def gemm(self) -> "GemmShape":
         return self
+
+    @property
+    def largest_tensor(self) -> int:
+        """In elements."""
+        return self.batch * max(self.m * self.k, self.n * self.k, self.m * self.n)
 
     def columns(self) -> dict[str, object]:
         return {**self.sizes, "B": self.batch, "split_k": self.split_k}
@@ -74,6 +84,8 @@ class ConvShape:
     """A forward convolution of n images. As in CK, c and k are the channels of one group."""
 
     kind: ClassVar[str] = "conv"
+    per_axis: ClassVar[tuple[str, ...]] = ("image", "filter", "stride", "pad", "dilation")
+    """The sizes that have a value for each axis of the image."""
 
     n: int = attrs.field(validator=_in_range)
     c: int = attrs.field(validator=_in_range)
@@ -89,6 +101,21 @@ class ConvShape:
         if min(self.output) < 1:
             raise CkGenError("the filter is larger than the padded image")
         self.gemm  # noqa: B018  (it refuses a product beyond 32 bits)
+
+    @classmethod
+    def from_columns(cls, sizes: Mapping[str, Any], spatial_dims: int) -> "ConvShape":
+        """One number stands for every axis."""
+        image = _as_tuple(sizes["image"])
+        if len(image) not in (1, spatial_dims):
+            raise CkGenError(f"the image must have {spatial_dims} axes, not {len(image)}")
+        return cls(
+            groups=sizes["G"],
+            n=sizes["N"],
+            c=sizes["C"],
+            k=sizes["K"],
+            image=image * (spatial_dims // len(image)),
+            **{name: sizes[name] for name in ("filter", "stride", "pad", "dilation")},
+        )
 
     @property
     def output(self) -> tuple[int, ...]:
@@ -115,10 +142,15 @@ class ConvShape:
             "output pixels": math.prod(self.output),
         }
 
+    @property
+    def largest_tensor(self) -> int:
+        """In elements."""
+        inputs = self.n * self.c * math.prod(self.image)
+        return self.groups * max(inputs, self.k * self.gemm.k, self.k * self.gemm.m)
+
     def columns(self) -> dict[str, object]:
-        per_axis = ("image", "filter", "stride", "pad", "dilation")
         return {"G": self.groups, "N": self.n, "C": self.c, "K": self.k} | {
-            name: "x".join(map(str, getattr(self, name))) for name in per_axis
+            name: "x".join(map(str, getattr(self, name))) for name in self.per_axis
         }
 
     def __str__(self) -> str:

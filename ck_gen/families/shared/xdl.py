@@ -1,12 +1,12 @@
 """What the templates on CK's XDL C-shuffle V3 kernels have in common."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple, TypeVar
 
 import attrs
 
-from ck_gen.ck.names import PADDINGS, PIPELINES, SCHEDULERS, bytes_of
+from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, PADDINGS, PIPELINES, SCHEDULERS, bytes_of
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, Tensor, Tile, Tuning
 from ck_gen.families.shared.family import Family
@@ -20,7 +20,6 @@ from ck_gen.families.shared.fields import (
     Several,
     parameter,
 )
-from ck_gen.spelling import spell
 
 DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
@@ -31,6 +30,8 @@ _ORDER = Several(INDEX, 3)
 SHUFFLE_CLUSTER = Several(POSITIVE, 4)
 COMPUTED_BY_CK = ("n_xdl_per_wave",)
 """The fields that CK works out anew on the way to the kernel."""
+# CK unpacks int4 in another order for each type that it computes in.
+_NIBBLES = {"f16": "02461357", "bf16": "10325476"}
 
 
 class Operand(NamedTuple):
@@ -191,17 +192,31 @@ class XdlV3(Family, _DeclaredByEachFamily):
         vectors = self.a_vector * self.b_vector * self.c_vector
         return Tuning(tile, vectors, self.padded(), self.pipeline)
 
-    def make_call(self, arguments: str, sizes: Mapping[str, int]) -> Call:
-        """A call on this instance's A, B and C."""
-        for field in self.fields_of(DTYPE):
-            dtype = getattr(self, field)
-            if isinstance(dtype, tuple) or dtype == "i4":
-                raise cannot_make_inputs(field, dtype)
-        values = self.to_values()
-        cpp = {field: spell(values[name]) for field, name in self.parameter_names().items()}
-        a, b, c = (Tensor(cpp[f"{x}_dtype"], cpp[f"{x}_layout"], cpp[f"{x}_op"]) for x in "abc")
-        return Call(arguments, a, b, c, cpp["acc_dtype"], sizes)
+    def make_call(
+        self, arguments: str, tensors: Sequence[Tensor], sizes: Mapping[str, int]
+    ) -> Call:
+        """A call on A, B, each D and C, in that order."""
+        a, b, *ds, c = tensors
+        return Call(
+            arguments=arguments,
+            a=a,
+            b=b,
+            ds=tuple(ds),
+            c=c,
+            a_op=ELEMENTWISE.full(self.a_op),
+            b_op=ELEMENTWISE.full(self.b_op),
+            c_op=ELEMENTWISE.full(self.c_op),
+            acc_dtype=DATA_TYPES.full(self.acc_dtype),
+            c_op_input=DATA_TYPES.full(self.shuffle_dtype),
+            sizes=sizes,
+        )
 
 
-def cannot_make_inputs(field: str, value: object) -> CkGenError:
-    return CkGenError(f"cannot yet make inputs for an instance with {field} = {value}")
+def tensor(dtype: str, axes: str, order: str, compute_dtype: str = "") -> Tensor:
+    if isinstance(dtype, tuple):
+        raise CkGenError("cannot make inputs for an instance with several A or B")
+    if dtype != "i4":
+        return Tensor(DATA_TYPES.full(dtype), axes, order)
+    if compute_dtype not in _NIBBLES:
+        raise CkGenError("cannot make int4 inputs, unless they are computed as f16 or bf16")
+    return Tensor(DATA_TYPES.full(dtype), axes, order, _NIBBLES[compute_dtype])

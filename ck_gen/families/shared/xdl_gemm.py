@@ -1,14 +1,14 @@
 """What the GEMMs on CK's XDL C-shuffle V3 kernels have in common."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import FP8_TYPES
-from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.abilities import Call, KernelName
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
 from ck_gen.families.shared.geometry import prefetched_steps
 from ck_gen.families.shared.requirements import (
@@ -19,7 +19,8 @@ from ck_gen.families.shared.requirements import (
 )
 from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.shapes import GemmShape, Shape
-from ck_gen.families.shared.xdl import SHUFFLE_CLUSTER, XdlV3
+from ck_gen.families.shared.trials import gemm_trials
+from ck_gen.families.shared.xdl import SHUFFLE_CLUSTER, XdlV3, tensor
 
 
 @attrs.frozen(kw_only=True)
@@ -57,8 +58,25 @@ class XdlGemm(XdlV3):
             why_no_split_k=why_no_split_k,
         )
 
-    def sizes_without_padding(self) -> dict[str, int]:
-        return {"M": 2 * self.m_per_block, "N": 2 * self.n_per_block, "K": 16 * self.k_per_block}
+    def gemm_call(
+        self, arguments: str, ds: Iterable[tuple[str, str]] = (), **more_sizes: int
+    ) -> Call:
+        """`ds` has the type and the layout of each D."""
+        a_order = "BMK" if self.a_layout == "Row" else "BKM"
+        b_order = "BKN" if self.b_layout == "Row" else "BNK"
+        tensors = [
+            tensor(self.a_dtype, "BMK", a_order, self.a_compute_dtype),
+            tensor(self.b_dtype, "BNK", b_order, self.b_compute_dtype),
+        ]
+        for dtype, layout in (*ds, (self.c_dtype, self.c_layout)):
+            tensors.append(tensor(dtype, "BMN", "BMN" if layout == "Row" else "BNM"))
+        sizes = {"M": 2 * self.m_per_block, "N": 2 * self.n_per_block, "K": 16 * self.k_per_block}
+        return self.make_call(arguments, tensors, {**sizes, **more_sizes, "split_k": 1})
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        # Each part of a split K passes through c_op on its own, so a sum of them means nothing.
+        may_split_k = self.c_op == "PassThrough"
+        return gemm_trials(self.requirements(gpu), self.tuning().tile, may_split_k=may_split_k)
 
     def _faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from self.violations(gpu)

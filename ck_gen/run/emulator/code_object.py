@@ -66,7 +66,10 @@ class CodeObject:
     def __init__(self, content: bytes, objdump: str) -> None:
         self._content, self._objdump = content, objdump
         self._elf = ELFFile(io.BytesIO(content))
-        self._symbols = {symbol.name: symbol for symbol in self._elf.get_section_by_name(".dynsym").iter_symbols()}
+        self._symbols = {
+            symbol.name: symbol
+            for symbol in self._elf.get_section_by_name(".dynsym").iter_symbols()
+        }
         (note,) = self._elf.get_section_by_name(".note").iter_notes()
         kernels = msgspec.msgpack.decode(note["n_descdata"], type=_Note).kernels
         self._metadata = {kernel.name: kernel for kernel in kernels}
@@ -81,7 +84,13 @@ class CodeObject:
 
     def _program(self, name: str) -> Program:
         start, size = self._symbols[name]["st_value"], self._symbols[name]["st_size"]
-        command = [self._objdump, "-d", f"--start-address={start}", f"--stop-address={start + size}", "-"]
+        command = [
+            self._objdump,
+            "-d",
+            f"--start-address={start}",
+            f"--stop-address={start + size}",
+            "-",
+        ]
         listed = subprocess.run(command, input=self._content, capture_output=True)
         if listed.returncode:
             raise NotEmulatedError(f"code that {self._objdump} can't disassemble")

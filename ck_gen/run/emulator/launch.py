@@ -18,7 +18,9 @@ _BLOCKS_AT_ONCE = 32
 def launch(kernel: Kernel, grid: Grid, values: Sequence[bytes], device: DeviceMemory) -> None:
     threads, most = math.prod(grid.threads), kernel.metadata.max_flat_workgroup_size
     if not 0 < threads <= most:
-        raise KernelError(f"launches blocks of {threads} threads, where the kernel takes 1 to {most}")
+        raise KernelError(
+            f"launches blocks of {threads} threads, where the kernel takes 1 to {most}"
+        )
     arguments = device.store(argument_segment(kernel.metadata, grid, values))
     packet = device.store(dispatch_packet(grid))
     maker = WaveMaker(kernel, grid, arguments, packet)
@@ -32,7 +34,9 @@ def launch(kernel: Kernel, grid: Grid, values: Sequence[bytes], device: DeviceMe
     device.free(arguments)
 
 
-def _run_blocks(kernel: Kernel, grid: Grid, maker: WaveMaker, blocks: Array, device: DeviceMemory) -> None:
+def _run_blocks(
+    kernel: Kernel, grid: Grid, maker: WaveMaker, blocks: Array, device: DeviceMemory
+) -> None:
     lds_size = kernel.metadata.group_segment_fixed_size + grid.dynamic_lds
     threads = len(blocks) * grid.waves_per_block * LANES
     memories = Memories(

@@ -88,7 +88,9 @@ class WaveMaker:
         files["v"].view(np.uint32)[:, :, 0] = x | y << 10 | z << 20
 
         owners = np.repeat(np.arange(count)[:, None], LANES, axis=1)
-        waves = Waves(files, owners, owners * self._grid.waves_per_block * LANES + threads, memories)
+        waves = Waves(
+            files, owners, owners * self._grid.waves_per_block * LANES + threads, memories
+        )
         waves.set_mask(EXEC, threads < math.prod(self._grid.threads))
         waves.exec_changed()
         return waves

@@ -91,7 +91,9 @@ class DeviceMemory:
         if not 0 < nearest < self._count or not self._sizes[nearest]:
             return f"accesses {relative + _FIRST_ADDRESS:#x}, which is in no allocation"
         offset = relative - (nearest << _RANGE_BITS)
-        return f"accesses {size} bytes at offset {offset} of an allocation of {self._sizes[nearest]}"
+        return (
+            f"accesses {size} bytes at offset {offset} of an allocation of {self._sizes[nearest]}"
+        )
 
 
 class LocalMemory:

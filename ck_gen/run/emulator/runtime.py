@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from ck_gen.run.emulator.code_object import CodeObject, unbundle
@@ -21,6 +22,12 @@ from ck_gen.run.emulator.messages import Emulation, Setup
 _REQUEST = struct.Struct("<16s12Q")
 _REPLY = struct.Struct("<3Q")
 _ANSWER, _SEND_BYTES, _RECEIVE_BYTES = range(3)
+
+
+def main(setup: str, result_file: str, *command: str) -> None:
+    """One emulation, for a process that does nothing else."""
+    emulation = run_program(command, msgspec.json.decode(setup, type=Setup))
+    Path(result_file).write_bytes(msgspec.json.encode(emulation))
 
 
 def run_program(command: Sequence[str], setup: Setup) -> Emulation:
@@ -127,7 +134,9 @@ class _Runtime:
         if size:
             self._device.span(address, size)[:] = byte & 0xFF
 
-    def _launch(self, bundle: int, name_at: int, name_size: int, pointers_at: int, lds: int, *sizes: int) -> None:
+    def _launch(
+        self, bundle: int, name_at: int, name_size: int, pointers_at: int, lds: int, *sizes: int
+    ) -> None:
         host = self._host
         if bundle not in self._code_objects:
             code = unbundle(lambda offset, size: host.read(bundle + offset, size), self._setup.gpu)
@@ -137,6 +146,8 @@ class _Runtime:
 
         given = [argument for argument in kernel.metadata.args if not argument.is_hidden]
         pointers = struct.unpack(f"<{len(given)}Q", host.read(pointers_at, 8 * len(given)))
-        values = [host.read(at, argument.size) for at, argument in zip(pointers, given, strict=True)]
+        values = [
+            host.read(at, argument.size) for at, argument in zip(pointers, given, strict=True)
+        ]
         x, y, z, width, height, depth, _ = sizes
         launch(kernel, Grid((x, y, z), (width, height, depth), lds), values, self._device)

@@ -55,7 +55,9 @@ def lds(address: str) -> Addressing:
     def locate(waves: Waves, offset: int, size: int) -> Access:
         memory, lanes = waves.memories.lds, waves.active
         offsets = of_lanes(read_address(waves) + np.uint32(offset), lanes)
-        return Access(memory.data, lanes, memory.locate(of_lanes(waves.blocks, lanes), offsets, size))
+        return Access(
+            memory.data, lanes, memory.locate(of_lanes(waves.blocks, lanes), offsets, size)
+        )
 
     return locate
 
@@ -88,7 +90,9 @@ def global_(instruction: Instruction, per_lane: str, base: str = "off") -> Addre
 class Buffer:
     """An address within a descriptor's range. A lane that is past its end takes no part."""
 
-    def __init__(self, instruction: Instruction, per_lane: str, descriptor: str, per_wave: str) -> None:
+    def __init__(
+        self, instruction: Instruction, per_lane: str, descriptor: str, per_wave: str
+    ) -> None:
         instruction.take_flag("offen")  # without it, `per_lane` is `off`
         self._fixed = instruction.take_number("offset")
         self._read_lane, self._read_wave = _optional(per_lane), reader(per_wave, U32)

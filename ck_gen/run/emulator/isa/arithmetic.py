@@ -93,7 +93,9 @@ def _readers(
         elif word in _UNNAMED_MASKS:
             readers.append(operands.mask_reader(_UNNAMED_MASKS[word]))
         elif word == "old":
-            readers.append(operands.reader(instruction.operands[0], TYPES.get(result, TYPES["u32"])))
+            readers.append(
+                operands.reader(instruction.operands[0], TYPES.get(result, TYPES["u32"]))
+            )
         elif word == "mask":
             readers.append(operands.mask_reader(next(named)[1]))
         else:

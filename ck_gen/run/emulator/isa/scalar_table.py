@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 
 from ck_gen.run.emulator.isa.arithmetic import COMPARISONS, Table
-from ck_gen.run.emulator.isa.bits import count_ones, field, leading_zeros, low_bits, reversed_bits, wide
+from ck_gen.run.emulator.isa.bits import (
+    count_ones,
+    field,
+    leading_zeros,
+    low_bits,
+    reversed_bits,
+    wide,
+)
 from ck_gen.run.emulator.memory import Array
 
 
@@ -53,19 +60,34 @@ SCALAR: Table = {
     "s_addk_i32": ("i32 scc = old i16", lambda a, b: _with_overflow(wide(a) + b, np.int32)),
     "s_add_u32": ("u32 scc = u32 u32", lambda a, b: _with_overflow(wide(a) + b, np.uint32)),
     "s_sub_u32": ("u32 scc = u32 u32", lambda a, b: _with_overflow(wide(a) - b, np.uint32)),
-    "s_addc_u32": ("u32 scc = u32 u32 scc", lambda a, b, c: _with_overflow(wide(a) + b + c, np.uint32)),
-    "s_subb_u32": ("u32 scc = u32 u32 scc", lambda a, b, c: _with_overflow(wide(a) - b - c, np.uint32)),
+    "s_addc_u32": (
+        "u32 scc = u32 u32 scc",
+        lambda a, b, c: _with_overflow(wide(a) + b + c, np.uint32),
+    ),
+    "s_subb_u32": (
+        "u32 scc = u32 u32 scc",
+        lambda a, b, c: _with_overflow(wide(a) - b - c, np.uint32),
+    ),
     "s_mul_i32": ("i32 = i32 i32", lambda a, b: a * b),
     "s_mulk_i32": ("i32 = old i16", lambda a, b: a * b),
     "s_mul_hi_i32": ("i32 = i32 i32", lambda a, b: (wide(a) * b) >> 32),
     "s_mul_hi_u32": ("u32 = u32 u32", lambda a, b: (wide(a) * b) >> 32),
     "s_abs_i32": ("i32 scc = i32", _with_nonzero(np.abs)),
     **{
-        f"s_lshl{n}_add_u32": ("u32 scc = u32 u32", lambda a, b, n=n: _with_overflow((wide(a) << n) + b, np.uint32))
+        f"s_lshl{n}_add_u32": (
+            "u32 scc = u32 u32",
+            lambda a, b, n=n: _with_overflow((wide(a) << n) + b, np.uint32),
+        )
         for n in (1, 2, 3, 4)
     },
-    **{f"s_min_{t}": (f"{t} scc = {t} {t}", lambda a, b: (np.minimum(a, b), a < b)) for t in ("i32", "u32")},
-    **{f"s_max_{t}": (f"{t} scc = {t} {t}", lambda a, b: (np.maximum(a, b), a > b)) for t in ("i32", "u32")},
+    **{
+        f"s_min_{t}": (f"{t} scc = {t} {t}", lambda a, b: (np.minimum(a, b), a < b))
+        for t in ("i32", "u32")
+    },
+    **{
+        f"s_max_{t}": (f"{t} scc = {t} {t}", lambda a, b: (np.maximum(a, b), a > b))
+        for t in ("i32", "u32")
+    },
     # Bits.
     "s_not_b32": ("u32 scc = u32", _with_nonzero(np.invert)),
     "s_not_b64": ("u64 scc = u64", _with_nonzero(np.invert)),
@@ -76,7 +98,10 @@ SCALAR: Table = {
     "s_ashr_i32": ("i32 scc = i32 i32", _with_nonzero(lambda a, n: a >> (n & 31))),
     "s_ashr_i64": ("i64 scc = i64 i32", _with_nonzero(lambda a, n: a >> (n & 63))),
     **{
-        f"s_bfe_{t}": (f"{t} scc = {t} u32", _with_nonzero(lambda a, at: field(a, at & 31, np.minimum((at >> 16) & 127, 32))))
+        f"s_bfe_{t}": (
+            f"{t} scc = {t} u32",
+            _with_nonzero(lambda a, at: field(a, at & 31, np.minimum((at >> 16) & 127, 32))),
+        )
         for t in ("i32", "u32")
     },
     "s_bfm_b32": ("u32 = u32 u32", lambda width, offset: low_bits(width & 31) << (offset & 31)),
@@ -91,7 +116,10 @@ SCALAR: Table = {
         for name, function in _LOGIC.items()
         for n in (32, 64)
     },
-    **{f"s_{name}_saveexec_b64": ("u64 exec scc = u64 exec", _saving_exec(function)) for name, function in _LOGIC.items()},
+    **{
+        f"s_{name}_saveexec_b64": ("u64 exec scc = u64 exec", _saving_exec(function))
+        for name, function in _LOGIC.items()
+    },
     # Comparisons. The scalar unit calls "not equal" `lg`.
     "s_bitcmp0_b32": ("scc = u32 u32", lambda a, n: ~(a >> (n & 31)) & 1),
     "s_bitcmp1_b32": ("scc = u32 u32", lambda a, n: (a >> (n & 31)) & 1),

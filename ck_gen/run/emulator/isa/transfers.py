@@ -26,7 +26,13 @@ _NARROW = {
     **dict.fromkeys(["ushort", "short", "u16", "b16"], "u16"),
     **dict.fromkeys(["sshort", "i16"], "i16"),
 }
-_ADDED = {"add": "u32", "add_f32": "f32", "add_f64": "f64", "pk_add_f16": "f16", "pk_add_bf16": "bf16"}
+_ADDED = {
+    "add": "u32",
+    "add_f32": "f32",
+    "add_f64": "f64",
+    "pk_add_f16": "f16",
+    "pk_add_bf16": "bf16",
+}
 # These steer the caches, which the emulator doesn't have.
 _CACHE_HINTS = ("glc", "slc", "sc0", "sc1", "nt")
 
@@ -62,7 +68,9 @@ def _buffer_step(action: str, what: str, data: Registers, buffer: Buffer) -> Ste
         return whole
     moves = [_move(action, "dword", dword) for dword in dwords]
     in_dwords = _step(buffer, moves, offsets=range(0, data.size, 4))
-    return lambda waves: in_dwords(waves) if buffer.straddles_end(waves, data.size) else whole(waves)
+    return lambda waves: (
+        in_dwords(waves) if buffer.straddles_end(waves, data.size) else whole(waves)
+    )
 
 
 def lds_step(instruction: Instruction, name: re.Match[str]) -> Step:

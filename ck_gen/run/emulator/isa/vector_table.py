@@ -58,9 +58,15 @@ _MOVES: Table = {
     # As floats, since its inputs can be negated. Their bits pass unchanged.
     "v_cndmask_b32": ("f32 = f32 f32 mask", lambda a, b, chosen: np.where(chosen, b, a)),
     "v_readlane_b32": ("u32 = u32 u32", _of_lane),
-    "v_readfirstlane_b32": ("u32 = u32 active", lambda a, active: _of_lane(a, active.argmax(axis=1)[:, None])),
+    "v_readfirstlane_b32": (
+        "u32 = u32 active",
+        lambda a, active: _of_lane(a, active.argmax(axis=1)[:, None]),
+    ),
     "v_mbcnt_lo_u32_b32": ("u32 = u32 u32", lambda a, b: bits.count_ones(a & _LANES_BELOW) + b),
-    "v_mbcnt_hi_u32_b32": ("u32 = u32 u32", lambda a, b: bits.count_ones(a & (_LANES_BELOW >> 32)) + b),
+    "v_mbcnt_hi_u32_b32": (
+        "u32 = u32 u32",
+        lambda a, b: bits.count_ones(a & (_LANES_BELOW >> 32)) + b,
+    ),
 }
 
 _BITS: Table = {
@@ -148,7 +154,10 @@ _FUNCTIONS: Table = {
     "v_rndne_f32": ("f32 = f32", np.rint),
     # The three steps of a division.
     "v_div_scale_f32": ("f32 mask = f32 f32 f32", lambda a, *_: (a, np.zeros((1, 1), bool))),
-    "v_div_fmas_f32": ("f32 = f32 f32 f32 vcc", lambda a, b, c, scaled: fused(a, b, c) * 2.0 ** (32 * scaled)),
+    "v_div_fmas_f32": (
+        "f32 = f32 f32 f32 vcc",
+        lambda a, b, c, scaled: fused(a, b, c) * 2.0 ** (32 * scaled),
+    ),
     "v_div_fixup_f32": ("f32 = f32 f32 f32", _quotient),
 }
 
@@ -160,7 +169,9 @@ _CONVERSIONS: Table = {
     "v_cvt_u32_f32": ("u32 = f32", lambda a: truncated(a, np.uint32)),
     "v_cvt_i32_f32": ("i32 = f32", lambda a: truncated(a, np.int32)),
     "v_cvt_i16_f16": ("i16 = f16", lambda a: truncated(a, np.int16)),
-    **{f"v_cvt_f32_ubyte{n}": ("f32 = u32", lambda a, n=n: (a >> (8 * n)) & 0xFF) for n in range(4)},
+    **{
+        f"v_cvt_f32_ubyte{n}": ("f32 = u32", lambda a, n=n: (a >> (8 * n)) & 0xFF) for n in range(4)
+    },
     "v_cvt_pk_f32_fp8": ("u64 = u16", lambda a: _two_as_f32(a, "fp8")),
     "v_cvt_pk_f32_bf8": ("u64 = u16", lambda a: _two_as_f32(a, "bf8")),
     "v_cvt_pk_fp8_f32": ("u16.half = f32 f32", lambda a, b: pair(a, b, TYPES["fp8"])),
@@ -182,7 +193,12 @@ def _comparisons() -> Table:
     for name, compare in _FLOAT_COMPARISONS.items():
         opposite = "u" if name == "o" else f"n{name}"
         table |= _each(f"v_cmp_{name}_T", "f16 f32 f64", "mask = T T", compare)
-        table |= _each(f"v_cmp_{opposite}_T", "f16 f32 f64", "mask = T T", lambda a, b, holds=compare: ~holds(a, b))
+        table |= _each(
+            f"v_cmp_{opposite}_T",
+            "f16 f32 f64",
+            "mask = T T",
+            lambda a, b, holds=compare: ~holds(a, b),
+        )
     return table
 
 

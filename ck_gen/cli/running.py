@@ -1,0 +1,82 @@
+"""verify, repro and emulate."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ck_gen
+from ck_gen.cli.app import main, note, output
+from ck_gen.cli.options import (
+    COMPILER_OPTIONS,
+    arch_option,
+    compiler_option,
+    format_option,
+    selecting,
+    with_options,
+)
+from ck_gen.commands.selection import Selection
+from ck_gen.errors import counted
+
+_SIZE_HELP = (
+    "MxNxK[xB][,split_k=], or for a convolution G=,N=,C=,K=,image=,filter=,stride=,pad=,dilation="
+)
+
+
+@main.command()
+@selecting
+@format_option("table", "json")
+@click.option(
+    "--size",
+    "sizes",
+    multiple=True,
+    help=f"{_SIZE_HELP}  [default: small ones that reach each kernel]",
+)
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "gpu", "cpu"]),
+    default="auto",
+    show_default=True,
+    help="cpu is the emulator; auto takes a GPU if one fits.",
+)
+@with_options(COMPILER_OPTIONS)
+def verify(selection: Selection, format_: str, **options: Any) -> None:
+    """Run instances, and compare them with a reference."""
+    from ck_gen.report import verified
+
+    report = ck_gen.verify(selection.load(), ck=selection.ck, **options)
+    output(report.to_json() if format_ == "json" else verified.table(report))
+    note(verified.summary(report))
+    sys.exit(not report.ok)
+
+
+@main.command()
+@click.argument("id_", metavar="ID")
+@selecting
+@click.option("--size", default="", help=_SIZE_HELP)
+@click.option("-o", "--output", "file", metavar="FILE", help="[default: standard output]")
+def repro(id_: str, selection: Selection, size: str, file: str | None) -> None:
+    """Write one instance as a standalone program."""
+    from ck_gen.io.files import write_atomically
+
+    name = Path(file or "repro.cpp").name
+    text = ck_gen.reproducer(selection.load(), id_, size, ck=selection.ck, file_name=name)
+    if file:
+        write_atomically(Path(file), os.fsencode(text))
+    else:
+        output(text)
+
+
+@main.command(context_settings={"allow_interspersed_args": False})
+@arch_option
+@compiler_option
+@click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARGUMENT]...")
+def emulate(command: tuple[str, ...], arch: str | None, compiler: str | None) -> None:
+    """Run a HIP program, such as a reproducer, without a GPU."""
+    from ck_gen.commands.emulate import emulate
+
+    emulation = emulate(command, arch, compiler)
+    note(f"{counted(emulation.kernels, 'kernel')} ran on the emulator")
+    sys.exit(emulation.status if emulation.status >= 0 else 128 - emulation.status)  # as a shell

@@ -1,0 +1,94 @@
+"""Small problems that between them reach each kernel of an instance.
+
+CK compiles a kernel for each way in which the loop along K can end, and another for split-K.
+Every second problem ends in partial tiles, as far as the instance takes them.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import attrs
+
+from ck_gen.families.shared.abilities import Tile
+from ck_gen.families.shared.requirements import Requirements, divide_up
+from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
+
+# Each has a value for the depth, the height and the width, so that no two axes are alike.
+_WINDOWS: list[dict[str, tuple[int, int, int]]] = [
+    {"filter": (3, 3, 3), "pad": (1, 1, 1)},
+    {"filter": (1, 2, 3), "stride": (1, 3, 2), "pad": (0, 2, 1), "dilation": (1, 1, 2)},
+    {"filter": (1, 1, 1), "stride": (2, 1, 2)},
+]
+_POINTWISE = {"filter": (1, 1, 1)}
+_CHANNEL_SIZES = ("C", "G * C", "C * filter")
+
+
+def gemm_trials(needs: Requirements, tile: Tile, *, may_split_k: bool) -> list[Shape]:
+    def problem(steps: int, parts: int, *, is_ragged: bool) -> GemmShape:
+        m, n, k = 2 * tile.m, 2 * tile.n, steps * parts * tile.k
+        if is_ragged:
+            m = _cut_short(m, tile.m, needs.multiple("M"))
+            n = _cut_short(n + tile.n, tile.n, needs.multiple("N"))
+            k = _cut_short(k, tile.k, needs.multiple("K"))
+        return GemmShape(m, n, k, split_k=parts)
+
+    shapes = []
+    for parts in (1, 2) if may_split_k else (1,):
+        for steps in _step_counts(needs):
+            shapes.append(problem(steps, parts, is_ragged=(steps + parts) % 2 == 1))
+    first = _step_counts(needs)[0]
+    shapes.append(attrs.evolve(problem(first, 1, is_ragged=True), batch=3))
+    if may_split_k:
+        shapes.append(attrs.evolve(problem(first, 2, is_ragged=False), batch=2))
+    return list(_supported(needs, shapes))
+
+
+def conv_trials(needs: Requirements, tile: Tile, spatial_dims: int) -> list[Shape]:
+    def variants(
+        window: dict[str, tuple[int, int, int]], c: int, k: int, groups: int
+    ) -> Iterator[ConvShape]:
+        """Some instances take only a multiple of so many pixels, so the width varies."""
+        per_axis: dict[str, Any] = {name: sizes[-spatial_dims:] for name, sizes in window.items()}
+        for width in range(5, 37):
+            image = (3, 4, width)[-spatial_dims:]
+            one = ConvShape(n=1, c=c, k=k, groups=groups, image=image, **per_axis)
+            yield attrs.evolve(one, n=max(tile.m // one.gemm.m + 1, 2))
+
+    step_counts = _step_counts(needs)
+    c_multiple = math.lcm(*map(needs.multiple, _CHANNEL_SIZES))
+    ragged_k = _cut_short(2 * tile.n, tile.n, needs.multiple("K"))
+    alternatives: list[Iterable[Shape]] = []
+    for steps in step_counts:
+        c = steps * tile.k
+        if steps % 2:
+            alternatives.append(variants(_POINTWISE, c, tile.n, groups=1))
+        else:
+            ragged_c = _cut_short(c, tile.k, c_multiple)
+            alternatives.append(variants(_POINTWISE, ragged_c, ragged_k, groups=2))
+    for groups, window in enumerate(_WINDOWS, 1):
+        taps = math.prod(window["filter"][-spatial_dims:])
+        c = divide_up(step_counts[0] * tile.k, taps * c_multiple) * c_multiple
+        alternatives.append(variants(window, c, ragged_k, groups))
+    return [
+        shape for shapes in alternatives for shape in itertools.islice(_supported(needs, shapes), 1)
+    ]
+
+
+def _step_counts(needs: Requirements) -> range:
+    """How the loop ends depends on the steps, modulo the prefetched ones or modulo two."""
+    fewest = needs.prefetched_steps + 1
+    return range(fewest, fewest + max(needs.prefetched_steps, 2) + 1)
+
+
+def _cut_short(size: int, tile: int, multiple: int) -> int:
+    """A size that ends within its last tile, if a multiple of `multiple` does."""
+    cuts = (count * multiple for count in (3, 1))
+    return size - next((cut for cut in cuts if cut < tile), 0)
+
+
+def _supported(needs: Requirements, shapes: Iterable[Shape]) -> Iterator[Shape]:
+    """An instance that breaks a rule gets its problems too, since running it shows what is true."""
+    sound = attrs.evolve(needs, fault=None)
+    return (shape for shape in shapes if not sound.why_not(shape))

@@ -1,0 +1,34 @@
+"""What `verify` prints."""
+
+from collections import Counter
+
+from ck_gen.report.tabulate import text_table
+from ck_gen.run.verdicts import VerifyReport
+
+
+def table(report: VerifyReport) -> str:
+    rows = [
+        [
+            result.id,
+            result.status,
+            len(result.right),
+            len(result.declined) or "",
+            result.kernels or "",
+            result.seconds or "",
+        ]
+        for result in report.results
+    ]
+    text = text_table(["id", "status", "right problems", "declined", "kernels", "seconds"], rows)
+    causes = [f"{result.id}: {result.cause}\n" for result in report.results if result.cause]
+    return "\n".join([text, "".join(causes)]) if causes else text
+
+
+def summary(report: VerifyReport) -> str:
+    counts = Counter(result.status for result in report.results)
+    statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    where = (
+        f"a {report.arch} GPU"
+        if report.device == "gpu"
+        else f"the {report.arch} emulator, not on a GPU"
+    )
+    return f"{statuses or 'no instance was selected'}; run on {where}"

@@ -1,0 +1,68 @@
+"""The problems that each instance is asked to compute."""
+
+from collections.abc import Sequence
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.emit.driver import callable_kernel
+from ck_gen.emit.sizes import driver_argument, shape_for
+from ck_gen.errors import CkGenError, UsageError
+from ck_gen.families.shared.shapes import Shape
+
+# The reference takes about a nanosecond for each product, and holds each element as a double.
+MOST_PRODUCTS = 1 << 38
+MOST_ELEMENTS = 1 << 27
+
+Size = str | Shape
+
+
+def choose_problems(
+    catalog: Catalog, sizes: Sequence[Size]
+) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """By id: the driver's arguments for the instances that can be run, and why not for the others.
+
+    A size goes to the instances of its kind. One that suits none of them is an error.
+    """
+    problems, causes = {}, {}
+    unused: dict[Size, UsageError] = {}
+    used: set[Size] = set()
+    for entry in catalog:
+        try:
+            shapes = [] if sizes else _trials(entry, catalog.gpu)
+            for size in sizes:
+                try:
+                    shapes.append(_shape(entry, size))
+                    used.add(size)
+                except UsageError as error:
+                    unused.setdefault(size, error)
+            if not shapes:
+                raise CkGenError("no size that was given is for this kind of instance")
+            problems[entry.id] = list(dict.fromkeys(map(driver_argument, shapes)))
+        except CkGenError as error:
+            causes[entry.id] = error.message
+    for size, mismatch in unused.items():
+        if size not in used:
+            raise UsageError(f"--size {size}: {mismatch.message}")
+    return problems, causes
+
+
+def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
+    kernel = callable_kernel(entry)
+    return list(kernel.trials(gpu)) or [shape_for(kernel, "")]
+
+
+def _shape(entry: Entry, size: Size) -> Shape:
+    kernel = callable_kernel(entry)
+    if not isinstance(size, str):
+        # A batch of one is no batch, so a plain GEMM takes it too.
+        columns = size.columns().items()
+        known = kernel.call().sizes
+        size = ",".join(f"{name}={n}" for name, n in columns if name in known or n != 1)
+    shape = shape_for(kernel, size)
+    gemm = shape.gemm
+    if gemm.batch * gemm.m * gemm.n * gemm.k > MOST_PRODUCTS:
+        raise UsageError(f"the reference would need more than {MOST_PRODUCTS:,} products")
+    if shape.largest_tensor > MOST_ELEMENTS:
+        raise UsageError(f"a tensor would have more than {MOST_ELEMENTS:,} elements")
+    return shape
