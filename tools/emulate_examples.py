@@ -21,7 +21,7 @@ EXAMPLES = {
     "01_gemm/gemm_xdl_bf16": GEMM,
     "01_gemm/gemm_xdl_fp8": GEMM,
     "01_gemm/gemm_xdl_int8": INTEGER_GEMM,
-    "01_gemm/gemm_xdl_fp16_v3": "1 2 0 256 256 1024 -1 -1 -1 2",
+    "01_gemm/gemm_xdl_fp16_v3": "1 2 0 64 64 2048 -1 -1 -1 2",
     "09_convnd_fwd/convnd_fwd_xdl_fp32": CONV,
 }
 

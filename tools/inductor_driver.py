@@ -4,11 +4,14 @@
 of its own, so that `PYTHONPATH` decides which `ck4inductor` PyTorch imports.
 """
 
+import contextlib
 import json
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+import numpy
 import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import config, ir
@@ -16,7 +19,9 @@ from torch._inductor.codegen.rocm.ck_conv_template import CKGroupedConvFwdTempla
 from torch._inductor.codegen.rocm.ck_universal_gemm_template import CKGemmTemplate
 from torch._inductor.codegen.rocm.compile_command import rocm_compile_command
 from torch._inductor.graph import GraphLowering
+from torch._inductor.select_algorithm import AlgorithmSelectorCache
 from torch._inductor.virtualized import V
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tools.support.toolchain import ROCM
@@ -27,6 +32,15 @@ DTYPES = {
     "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f8": torch.float8_e4m3fnuz,
+    "f8_ocp": torch.float8_e4m3fn,
+}
+SETTINGS = {
+    "max_autotune_gemm_backends": "ATEN,CK",
+    "max_autotune_conv_backends": "ATEN,CK",
+    "layout_optimization": False,
+    "pattern_matcher": False,
+    "use_joint_graph_passes": False,
+    "force_disable_caches": True,
 }
 MI300 = SimpleNamespace(
     name="AMD Instinct MI300X",
@@ -71,7 +85,7 @@ def template_for(kind, dtype, order, size=None, out=None):
     inputs += {
         "addmm": [layout(dtype, (n,))],
         "tensorwise": [layout("f32", (1, 1))] * 2,
-        "rowwise": [ir.FixedLayout(DEVICE, torch.float32, [m, 1], [1, 0]), layout("f32", (1, n))],
+        "rowwise": [layout("f32", (m, 1)), layout("f32", (1, n))],
     }.get(kind, [])
     result = layout(out or dtype, (*batch, m, n))
     return CKGemmTemplate(buffers(*inputs), result, alpha=1, beta=int(kind == "addmm"))
@@ -86,75 +100,153 @@ def count(case):
     return len(template_for(**case).gen_ops())
 
 
-def source(case, index, file):
-    """Write the source of one candidate, and return Inductor's command to compile it."""
-    template = template_for(**case)
-    found = template.gen_ops()[index]
-    keywords = found._asdict() if hasattr(found, "kBatch") else {"op": found}
-    with open(file, "w") as stream:  # noqa: PTH123
-        stream.write(template.generate(**keywords).bmreq.source_code)
-    return rocm_compile_command([file], f"{file}.so", "so")
-
-
 class ReachedAutotuner(BaseException):
     pass
 
 
-def autotune(kind):
-    """The names of the choices that `torch.compile` hands to the autotuner."""
-    from torch._inductor.select_algorithm import AlgorithmSelectorCache
-    from torch._subclasses.fake_tensor import FakeTensorMode
+def _scaled_mm(a, b, scale_a, scale_b, bias=None, *, out):
+    return torch._scaled_mm(a, b, scale_a, scale_b, bias, out_dtype=DTYPES[out])
 
-    function, *sizes = {
-        "mm": (torch.mm, (512, 1024), (1024, 256)),
-        "bmm": (torch.bmm, (4, 512, 1024), (4, 1024, 256)),
-        "conv": (torch.nn.functional.conv2d, (8, 64, 56, 56), (128, 64, 3, 3)),
-    }[kind]
 
-    def stop(self, name, choices, *arguments, **keywords):
-        raise ReachedAutotuner([choice.name for choice in choices])
+def _scaled_mm_in_f64(a, b, scale_a, scale_b, bias=0, *, out):
+    return a @ b * scale_a * scale_b + bias
 
-    settings = {
-        "max_autotune_gemm_backends": "ATEN,CK",
-        "max_autotune_conv_backends": "ATEN,CK",
-        "layout_optimization": False,
-        "pattern_matcher": False,
-        "use_joint_graph_passes": False,
-        "force_disable_caches": True,
-        "rocm.ck_max_profiling_configs": 4,
-    }
+
+FUNCTIONS = {
+    "mm": torch.mm,
+    "bmm": torch.bmm,
+    "addmm": torch.addmm,
+    "scaled_mm": _scaled_mm,
+    "conv": torch.nn.functional.conv2d,
+    "conv_transpose": torch.nn.functional.conv_transpose2d,
+}
+
+
+def reach_autotuner(case, settings):
+    """The choices, the input nodes and the output's layout that `torch.compile` comes to."""
+    keywords = dict(case["keywords"])
+    if parts := keywords.pop("split_k", None):
+        settings = {**settings, "rocm.kBatch_sweep": [parts]}
+    function = FUNCTIONS[case["op"]]
+
+    def stop(self, name, choices, input_nodes, layout, *arguments, **options):
+        raise ReachedAutotuner([c for c in choices if "ck_" in c.name], input_nodes, layout)
+
+    def memory_format(x, *_):
+        return torch._prims_common.suggest_memory_format(x)
+
+    torch._dynamo.reset()
     with (
-        config.patch(settings),
+        config.patch({**SETTINGS, **settings}),
         mock.patch.object(torch.version, "hip", "6.4.0"),
         mock.patch.object(AlgorithmSelectorCache, "__call__", stop),
-        mock.patch(
-            "torch._C._conv_determine_backend_memory_format", lambda *_: torch.contiguous_format
-        ),
+        mock.patch("torch._C._conv_determine_backend_memory_format", memory_format),
         mock.patch("torch._C._select_conv_backend"),
+        # On a GPU, PyTorch refuses an fp8 product with an odd N before Inductor sees it.
+        mock.patch("torch._meta_registrations.device_hint", lambda tensor: "meta"),
         mock.patch.object(CudaInterface, "get_device_properties", lambda *_: MI300),
         FakeTensorMode(),
     ):
-        tensors = [torch.empty(size, dtype=torch.float16, device=DEVICE) for size in sizes]
+        tensors = [
+            torch.empty_strided(t["size"], t["stride"], dtype=DTYPES[t["dtype"]], device=DEVICE)
+            for t in case["tensors"]
+        ]
+        compiled = torch.compile(
+            lambda *xs: function(*xs, **keywords), mode="max-autotune", dynamic=False
+        )
         try:
-            torch.compile(lambda a, b: function(a, b), mode="max-autotune", dynamic=False)(*tensors)
+            compiled(*tensors)
         except ReachedAutotuner as reached:
-            return reached.args[0]
-    return []
+            return reached.args
+    raise AssertionError("torch.compile never reached the autotuner")
+
+
+def autotune(case):
+    """The names of the CK choices that the autotuner gets, if it may try four."""
+    choices, _, _ = reach_autotuner(case, {"rocm.ck_max_profiling_configs": 4})
+    return [choice.name for choice in choices]
+
+
+_taken = set()
+
+
+def _soonest_compiled(ops):
+    """One that an earlier case took, which likely has the same source, or else a small one."""
+
+    def cost(found):
+        op = getattr(found, "op", found)
+        is_scalar = "scalar" in (op.provenance[2] or "")
+        # CK refuses to split K for a scalar output, and pipelines after v1 need a deep K.
+        may_refuse = is_scalar and getattr(found, "kBatch", 1) > 1
+        is_late = not op.block_gemm_pipeline_version.endswith("v1")
+        return (
+            may_refuse,
+            op.provenance not in _taken,
+            is_scalar,
+            is_late,
+            op.m_per_block * op.n_per_block,
+        )
+
+    chosen = sorted(ops, key=cost)[:1]
+    _taken.update(getattr(found, "op", found).provenance for found in chosen)
+    return chosen
+
+
+def prepare(case, folder):
+    """Lower a case, and write what running one candidate needs. None if it has no candidate."""
+    with contextlib.ExitStack() as patches:
+        for template in (CKGemmTemplate, CKGroupedConvFwdTemplate):
+            one_op = lambda self, all_ops=template.gen_ops: _soonest_compiled(all_ops(self))  # noqa: E731
+            patches.enter_context(mock.patch.object(template, "gen_ops", one_op))
+        choices, nodes, output = reach_autotuner(case, {"rocm.ck_max_profiling_configs": None})
+    if not choices:
+        return None
+    (choice,) = choices
+    inputs = [
+        _random_input(node.get_layout(), Path(folder, f"input{i}")) for i, node in enumerate(nodes)
+    ]
+    keywords = {name: value for name, value in case["keywords"].items() if name != "split_k"}
+    function = _scaled_mm_in_f64 if case["op"] == "scaled_mm" else FUNCTIONS[case["op"]]
+    numpy.save(Path(folder, "expected.npy"), function(*inputs, **keywords).numpy())
+    return {
+        "provenance": choice.info_kwargs["op"].provenance,
+        "source": choice.bmreq.source_code,
+        "command": rocm_compile_command(["k.cpp"], "k.so", "so"),
+        "function": choice.bmreq.kernel_name,
+        "sizes": [int(size) for size in choice.bmreq.extra_args],
+        # Inductor's source reads a scale for a whole tensor on the host.
+        "on_host": [case["op"] == "scaled_mm" and tensor.numel() == 1 for tensor in inputs],
+        "output": {
+            "dtype": str(output.dtype).removeprefix("torch."),
+            "stride": [int(s) for s in output.stride],
+        },
+    }
+
+
+def _random_input(layout, file):
+    """Writes the storage of a tensor, and returns the tensor in f64."""
+    size, stride = [int(n) for n in layout.size], [int(n) for n in layout.stride]
+    span = 1 + sum((length - 1) * step for length, step in zip(size, stride, strict=True))
+    storage = torch.randint(-2, 3, (span,)).double()
+    if span == 1:
+        storage.fill_(0.5)  # a scale of zero would prove nothing
+    file.write_bytes(storage.to(layout.dtype).view(torch.uint8).numpy().tobytes())
+    return storage.as_strided(size, stride)
 
 
 def main():
     config.rocm.arch = ["gfx942"]
     config.rocm.rocm_home = str(ROCM)
+    torch.manual_seed(0)
     answers = []
     with mock.patch("torch.cuda.get_device_properties", return_value=MI300):
         for name, *arguments in json.load(sys.stdin):
-            if name == "autotune":
-                answers.append(autotune(*arguments))
+            function = {f.__name__: f for f in (candidates, count, autotune, prepare)}[name]
+            if function in (autotune, prepare):
+                answers.append(function(*arguments))
                 continue
             with V.set_graph_handler(GraphLowering(make_fx(lambda: ())())):
-                answers.append(
-                    {f.__name__: f for f in (candidates, count, source)}[name](*arguments)
-                )
+                answers.append(function(*arguments))
     json.dump(answers, sys.stdout)
 
 

@@ -1,76 +1,108 @@
-"""`make inductor-sweep`: compile what Inductor renders, for each case, derivation rule, pipeline
-and scheduler. It takes about an hour of processor time."""
+"""`make inductor-sweep`: run a candidate for each of Inductor's cases on the emulator.
 
-import random
+The source, the arguments and the compile command are those that `torch.compile` comes to, and the
+reference is PyTorch's. Compiling takes about an hour of processor time, and stays in
+build/inductor-runs.
+"""
+
+import json
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
+
 import ck_gen
-from tools.support import wheels
+from ck_gen.io.digests import digest, digest_of
+from tools.support import inductor_cases, wheels
+from tools.support.paths import ROOT
+from tools.support.toolchain import emulated, run
+
+LIBRARIES = ROOT / "build/inductor-runs"
+CALLER = ROOT / "tools/support/inductor_call.py"
 
 
-def traits(label, op):
-    """What compiling one candidate shows to work."""
-    case = wheels.CASES[label]
-    is_odd = case.get("size") in (wheels.ODD, wheels.ODD_N)
-    rules = op["provenance"][2]
-    return {
-        (case["kind"], case["dtype"], case["size"]) if is_odd else label,
-        *([(case["order"], case["size"])] if is_odd else []),
-        (op["block_gemm_pipeline_version"], op["block_gemm_pipeline_scheduler"]),
-        *(rules.split("+") if rules else []),
-    }
-
-
-def cover(candidates):
-    """Few candidates that have every trait among them, with small tiles, which compile sooner."""
-    options = [
-        (label, index, traits(label, op), op["m_per_block"] * op["n_per_block"])
-        for label, ops in candidates.items()
-        for index, op in enumerate(ops)
-    ]
-    random.Random(0).shuffle(options)
-    missing = set().union(*(option[2] for option in options))
-    while missing:
-        label, index, shown, _ = max(options, key=lambda o: (len(o[2] & missing), -o[3]))
-        missing -= shown
-        yield label, index
-
-
-def compile_all(site, chosen, scratch):
-    """For each (case, index of a candidate), its matrix instructions or the compiler's error."""
-    folders = [Path(scratch, str(number)) for number in range(len(chosen))]
-    for folder in folders:
-        folder.mkdir()
+def run_cases(site, labels, scratch, libraries=LIBRARIES):
+    """Each case's label, its candidate's provenance and library, and how it ended."""
+    folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in labels]
     requests = [
-        ("source", wheels.CASES[label], index, str(folder / "k.cpp"))
-        for (label, index), folder in zip(chosen, folders, strict=True)
+        ("prepare", inductor_cases.CASES[label], str(folder))
+        for label, folder in zip(labels, folders, strict=True)
     ]
+    calls = wheels.ask_inductor(site, requests)
+    headers = sorted((site / "ck4inductor/include").rglob("*.h*"))
+    headers_digest = digest_of([digest(file.read_bytes()) for file in headers])
 
-    def compile_one(command, folder):
-        try:
-            return wheels.compiled_matrix_instructions(command, folder)
-        except AssertionError as error:
-            return str(error)
+    def compiled(call):
+        folder = libraries / digest_of([call["source"], headers_digest])
+        if not (folder / "k.so").exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "k.cpp").write_text(call["source"])
+            run("sh", "-c", call["command"], cwd=folder)
+        return folder / "k.so"
 
     with ThreadPoolExecutor(2) as threads:
-        yield from threads.map(compile_one, wheels.ask_inductor(site, requests), folders)
+        distinct = {call["source"]: call for call in calls if call}
+        print(f"{len(distinct)} sources for {len(labels)} cases", flush=True)
+        building = {source: threads.submit(compiled, call) for source, call in distinct.items()}
+        for label, call, folder in zip(labels, calls, folders, strict=True):
+            if call is None:
+                yield label, None, None, "no candidate"
+            else:
+                library = building[call["source"]].result()
+                yield label, call["provenance"], library, outcome(call, library, folder)
+
+
+def outcome(call, library, folder):
+    expected = np.load(folder / "expected.npy")
+    dtype = np.dtype(call["output"]["dtype"])
+    (folder / "call.json").write_text(
+        json.dumps({**call, "output_bytes": expected.size * dtype.itemsize})
+    )
+    ending = emulated([sys.executable, CALLER, library, folder], folder)
+    if cause := ending.emulation.fault or ending.emulation.unknown:
+        return cause
+    if ending.process.status:
+        return "declined" if ending.process.status == 3 else ending.process.error
+    strides = [stride * dtype.itemsize for stride in call["output"]["stride"]]
+    found = np.ndarray(expected.shape, dtype, (folder / "output").read_bytes(), strides=strides)
+    # The inputs are small integers, so only rounding to the output's type is allowed for.
+    tolerance = 2 * float(ml_dtypes.finfo(dtype).eps)
+    wrong = ~np.isclose(found.astype(float), expected, rtol=tolerance, atol=0)
+    return f"{wrong.sum()} of {wrong.size} values are wrong" if wrong.any() else "right"
+
+
+def is_as_promised(label, result):
+    promised = (
+        ["right"] if inductor_cases.CASES[label]["is_served"] else ["no candidate", "declined"]
+    )
+    return result in promised
 
 
 def main():
+    # Odd sizes have the fewest candidates. If they choose first, other cases can share theirs.
+    labels = sys.argv[1:] or sorted(inductor_cases.CASES, key=_turn)
     with tempfile.TemporaryDirectory() as scratch:
         site = wheels.install(ck_gen.build_inductor_wheel(scratch), Path(scratch, "site"))
-        candidates = wheels.candidates(site)
-        chosen = list(cover(candidates))
-        print(f"compiling {len(chosen)} sources", flush=True)
         good = 0
-        for (label, index), result in zip(chosen, compile_all(site, chosen, scratch), strict=True):
-            good += isinstance(result, int) and result > 0
-            print(label, candidates[label][index]["provenance"], result, flush=True)
-    print(f"{good} of {len(chosen)} compile and hold matrix instructions")
-    return good != len(chosen)
+        for label, provenance, _, result in run_cases(site, labels, scratch):
+            good += is_as_promised(label, result)
+            remark = "" if is_as_promised(label, result) else "  NOT AS PROMISED"
+            print(f"{label}: {result}; {provenance}{remark}", flush=True)
+    print(f"{good} of {len(labels)} cases end as promised")
+    return good != len(labels)
+
+
+def _turn(label):
+    """The common layout and the unusual cases come before all, to get ops with wide vectors."""
+    problem = wheels.CASES.get(label)
+    if problem is None or problem["order"] in ("nchw", "nhwc"):
+        return 0
+    if problem["size"] == wheels.SQUARE:
+        return 0 if problem["order"] == "rc" else 3
+    return 1 if problem["size"] == wheels.ODD else 2
 
 
 if __name__ == "__main__":

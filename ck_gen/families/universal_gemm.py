@@ -9,8 +9,9 @@ import attrs
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Call, KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
-from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.requirements import Requirements, divide_up
 from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.xdl_gemm import MultiDKernelName, XdlGemm
 from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
@@ -51,6 +52,14 @@ class UniversalGemm(XdlGemm):
             return call
         in_blocks = call.b._replace(axes="BNOI", order="BONI")
         return call._replace(b=in_blocks, k_block=self.k_per_block)
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        trials = super().trials(gpu)
+        if not self.permute_b:
+            return trials
+        # A permuted B has only whole blocks along K.
+        block = self.k_per_block
+        return [attrs.evolve(shape, k=divide_up(shape.k, block) * block) for shape in trials]
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -16,9 +16,10 @@ from ck_gen.errors import Location
 from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.xdl import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
+from ck_gen.inductor.guards import why_unguardable
 from ck_gen.inductor.ops import why_unrenderable
 from ck_gen.inductor.rows import TableRow, table_rows
-from ck_gen.inductor.targets import MM, renderings, requirements_in_inductor
+from ck_gen.inductor.targets import MM, TARGETS, renderings, requirements_in_inductor
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
@@ -63,6 +64,11 @@ def choose_contents(
     if len({gpu.fp8 for gpu in gpus}) > 1:
         log.warning("these GPUs mix FNUZ and OCP fp8, which one ck/config.h can't; fp8 is left out")
 
+    unguardable = {family: why_unguardable(tree, target) for family, target in TARGETS.items()}
+    for family, reason in unguardable.items():
+        if reason:
+            log.warning("%s, so the ops of %s are left out", reason, family)
+
     with open_session(tree, gpus[0]) as session:
         declarations = Declarations(session)
         id_of = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
@@ -70,7 +76,10 @@ def choose_contents(
         @functools.cache
         def why_unsound(kernel: XdlV3) -> str | None:
             return (
-                why_unrenderable(kernel) or _why_broken(kernel, gpus) or faults.get(id_of(kernel))
+                unguardable[kernel.family]
+                or why_unrenderable(kernel)
+                or _why_broken(kernel, gpus)
+                or faults.get(id_of(kernel))
             )
 
         kept, left_out = _sort_out(rows, tree, why_unsound)

@@ -101,18 +101,35 @@ def derive(rows: Iterable[XdlV3], is_sound: Callable[[XdlV3], bool]) -> list[Can
             kernel = fill(parent.kernel)
             if kernel and Signature.of(kernel) not in served and is_sound(kernel):
                 pool.append(parent.derived(kernel, name))
-    return pool + [scalar for scalar in _scalar_variants(pool) if is_sound(scalar.kernel)]
+    scalars = [*_scalar_gemms(pool), *_scalar_convolutions(pool)]
+    return pool + [scalar for scalar in scalars if is_sound(scalar.kernel)]
 
 
-def _scalar_variants(pool: list[Candidate]) -> Iterator[Candidate]:
+def _scalar_gemms(pool: list[Candidate]) -> Iterator[Candidate]:
     """For odd sizes: padded tiles that access one element at a time."""
-    parents = [c for c in pool if c.allows("scalar-n") and _has_plain_inputs(c.kernel)]
+    parents = [c for c in pool if c.allows("scalar-n") and c.kernel.a_dtype == c.kernel.b_dtype]
     for parent in _few_padded_tiles(parents):
         odd_n = parent.kernel.with_c_vector(1)
         if odd_n.b_layout == "Row":
             odd_n = odd_n.vary(b_vector=1)
         yield parent.derived(odd_n, "scalar-n")
         yield parent.derived(odd_n.vary(a_vector=1, b_vector=1), "scalar-mnk")
+
+
+def _scalar_convolutions(pool: list[Candidate]) -> Iterator[Candidate]:
+    """For few channels, such as an image's three. Only pipeline v1 runs so few steps along K."""
+    parents = [
+        candidate
+        for candidate in pool
+        if candidate.allows("scalar-c")
+        and candidate.kernel.pipeline == "v1"
+        and candidate.kernel.a_compute_dtype == candidate.kernel.a_dtype
+        and candidate.kernel.tuning().specialization == "Default"  # Inductor takes no other
+    ]
+    for parent in _few_padded_tiles(parents):
+        scalar_inputs = parent.kernel.vary(a_vector=1, b_vector=1)
+        yield parent.derived(scalar_inputs, "scalar-c")
+        yield parent.derived(scalar_inputs.with_c_vector(1), "scalar-ck")
 
 
 def _few_padded_tiles(candidates: list[Candidate]) -> Iterator[Candidate]:

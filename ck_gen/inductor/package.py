@@ -2,8 +2,6 @@
 
 import dataclasses
 import json
-import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
+from ck_gen.inductor.guards import guarded_header
 from ck_gen.inductor.ops import argument_order, op_fields
 from ck_gen.inductor.targets import MM, TARGETS, Target
 from ck_gen.io.files import read_bytes
@@ -23,10 +22,7 @@ from ck_gen.parse.sources import read_declarations, read_names
 _RUNTIME = Path(__file__).parent / "ck4inductor"
 # Inductor compiles against the first two. Its standalone runner includes the third's sources.
 _COPIED_FOLDERS = ("include", "library/include", "library/src/utility")
-_SUPPORT_CHECK = re.compile(rb"bool IsSupportedArgument\(const Argument& arg\)\s*\{")
 _HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
-
-log = logging.getLogger(__name__)
 
 
 def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> dict[str, bytes]:
@@ -36,12 +32,13 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
     for folder in _COPIED_FOLDERS:
         for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
             contents[str(file.relative_to(tree.root))] = read_bytes(file)
-    gemm = f"include/{MM.header}"
-    contents[gemm] = _with_split_k_guard(read_bytes(tree.root / gemm), gemm)
+    for target in TARGETS.values():
+        contents[f"include/{target.header}"] = guarded_header(tree, target)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
         orders = {family: _order(session, target) for family, target in TARGETS.items()}
     contents["data/argument_order.json"] = _data.seal(orders)
+    contents["data/gpu.json"] = _data.seal({"fp8": gpus[0].fp8})
     for family, target in TARGETS.items():
         own = [op for op in wheel.ops if op.kernel.family == family]
         contents[f"data/{family}.json"] = _op_table(target, own)
@@ -49,15 +46,6 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
     left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
     return contents
-
-
-def _with_split_k_guard(header: bytes, name: str) -> bytes:
-    """Make the template decline the split-K problems that it would get wrong."""
-    guard = render("inductor/split_k_guard.h").encode()
-    guarded, count = _SUPPORT_CHECK.subn(lambda opening: opening[0] + b"\n" + guard, header)
-    if count != 1:
-        log.warning("%s: cannot guard split-K here; set config.rocm.kBatch_sweep = [1]", name)
-    return guarded if count == 1 else header
 
 
 def _bridge(session: Session) -> str:

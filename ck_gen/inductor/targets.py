@@ -1,6 +1,7 @@
 """The families that Inductor can render, and the templates that it renders them as."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import attrs
 
@@ -26,6 +27,14 @@ def as_batched(kernel: XdlV3) -> XdlV3:
     return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,))
 
 
+class Guard(NamedTuple):
+    """C++ that goes at the start of a template's `IsSupportedArgument`."""
+
+    template: str
+    needs: tuple[str, ...]
+    """The names in CK's header that it uses."""
+
+
 @attrs.frozen(kw_only=True)
 class Target:
     family: type[XdlV3]
@@ -44,6 +53,7 @@ class Target:
     vector width into a tuple itself."""
     needs_whole_tiles: bool = False
     """Whether Inductor passes over an op unless each dimension is padded or in whole tiles."""
+    guard: Guard | None = None
 
 
 MM = Target(
@@ -56,6 +66,15 @@ MM = Target(
     unrenderable=("permute_a", "permute_b"),
     derivations=("f16-from-bf16", "f32-from-bf16", "batched-from-universal", "scalar-n"),
     adds_epilogues=True,
+    guard=Guard(
+        "inductor/split_k_guard.h",
+        (
+            "KBatch",
+            "DsDataType",
+            "CElementwiseOperation",
+            "CDEShuffleBlockTransferScalarPerVectors",
+        ),
+    ),
     needs_whole_tiles=True,
 )
 BMM = Target(
@@ -75,7 +94,8 @@ CONV = Target(
     header=GroupedConvFwd.header,
     rendered_family=GroupedConvFwd,
     unrenderable=("d_layouts", "d_dtypes"),
-    derivations=("f16-from-bf16",),
+    derivations=("f16-from-bf16", "scalar-c"),
+    guard=Guard("inductor/convolution_guard.h", ("b_g_k_c_xs_lengths_",)),
 )
 TARGETS = {target.family.family: target for target in (MM, BMM, CONV)}
 

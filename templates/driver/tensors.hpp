@@ -37,7 +37,7 @@ using Lengths = std::map<char, index_t>;
 struct Layout
 {
     Layout(const Lengths& lengths_, const std::string& axes_, const std::string& order)
-        : lengths(lengths_), axes(axes_), leading_stride(lengths.at(order.back()))
+        : lengths(lengths_), axes(axes_), innermost(order.back())
     {
         for(auto axis = order.rbegin(); axis != order.rend(); ++axis)
         {
@@ -69,7 +69,7 @@ struct Layout
 
     Lengths lengths, strides;
     std::string axes;
-    index_t leading_stride;
+    char innermost;
     std::size_t size = 1;
     std::vector<std::size_t> offsets{0};
 };

@@ -4,6 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
+from ck_gen.ck.gpus import find_gpu
+from ck_gen.compile.compiler import find_compiler
+from ck_gen.run.devices import run_on
+from ck_gen.run.helpers import emulator_setup
 from tools.support.paths import ROOT
 
 ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
@@ -17,6 +21,11 @@ def run(*command, **options):
     errors = [line for line in lines if "error" in line.lower()] or lines
     assert done.returncode == 0, "\n".join(line[:600] for line in errors[:20])
     return done.stdout
+
+
+def emulated(command, folder, arch="gfx942"):
+    setup = emulator_setup(find_compiler(HIPCC), find_gpu(arch))
+    return run_on(setup, list(map(str, command)), folder, seconds=600)
 
 
 def llvm(tool):

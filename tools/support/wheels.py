@@ -6,7 +6,7 @@ import shutil
 import sys
 
 from tools.support.paths import ROOT
-from tools.support.toolchain import device_assembly, run
+from tools.support.toolchain import run
 
 SQUARE, ODD_N, ODD = (4096, 4096, 4096), (1024, 50257, 768), (1000, 1001, 1003)
 ORDERS = ("rr", "rc", "cr", "cc")
@@ -65,9 +65,3 @@ def ask_inductor(site, requests):
 def candidates(site):
     answers = ask_inductor(site, [("candidates", case) for case in CASES.values()])
     return dict(zip(CASES, answers, strict=True))
-
-
-def compiled_matrix_instructions(command, folder):
-    """Run Inductor's compile command for `folder/k.cpp`, and count what came out."""
-    run("sh", "-c", command)
-    return device_assembly(folder / "k.cpp.so", folder).count("v_mfma")

@@ -6,9 +6,8 @@ import functools
 import json
 import os
 import zlib
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "data")
 _FRAME = b'{"version":1,"crc32":%10d,"content":'
 
@@ -38,7 +37,7 @@ def _unseal(name: str) -> Any:
 
 
 @functools.lru_cache(None)
-def _rows(name: str) -> tuple[tuple[Any, ...], ...]:
+def op_rows(name: str) -> tuple[tuple[Any, ...], ...]:
     table = _unseal(name)
     value = [tuple(v) if isinstance(v, list) else v for v in table["values"]].__getitem__
     return tuple(tuple(map(value, row)) for row in table["rows"])
@@ -49,16 +48,12 @@ def argument_order(family: str) -> tuple[tuple[str, str | None], ...]:
     return tuple(map(tuple, _unseal("argument_order")[family]))
 
 
-class OpList(Generic[T]):
-    """A function that returns new ops in a new list, in the order of their ids."""
+@functools.lru_cache(None)
+def fp8_kind() -> str:
+    """`fnuz` or `ocp`: what `F8` is in the packaged headers."""
+    return str(_unseal("gpu")["fp8"])
 
-    def __init__(self, name: str, op_class: type[T]) -> None:
-        self._name = name
-        self._op_class = op_class
 
-    def __call__(self) -> list[T]:
-        return [self._op_class(*row) for row in _rows(self._name)]
-
-    def cache_clear(self) -> None:
-        _rows.cache_clear()
-        argument_order.cache_clear()
+def clear_caches() -> None:
+    for cached in (op_rows, argument_order, fp8_kind):
+        cached.cache_clear()

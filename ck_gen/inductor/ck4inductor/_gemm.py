@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import ItemsView
 from dataclasses import dataclass
+from typing import Any
 
 from ._op import Op, Provenance, provenance_field
+
+_ROW_WISE_SCALES = ("MultiplyMultiply", "MultiplyMultiplyAdd")
 
 
 @dataclass
@@ -60,3 +64,11 @@ class GemmOp(Op):
     a_lds_dtype: str | None = None
     b_lds_dtype: str | None = None
     provenance: Provenance | None = provenance_field()
+
+    def dict_items(self) -> ItemsView[str, Any]:
+        arguments = dict(super().dict_items())
+        if self.c_elementwise_op in _ROW_WISE_SCALES and len(self.ds_layouts) >= 2:
+            # Inductor passes both scales with stride 0, so only the layout says along which side
+            # each one runs. It takes that from their strides, and a column of scales has (1, 1).
+            arguments["ds_layouts"] = ("Col", "Row", *self.ds_layouts[2:])
+        return arguments.items()

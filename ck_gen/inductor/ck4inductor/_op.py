@@ -11,6 +11,7 @@ from collections.abc import Callable, ItemsView
 from typing import Any, ClassVar
 
 from ._data import argument_order
+from ._problem import Problem
 
 Provenance = tuple[str, "str | None", "str | None"]
 
@@ -33,6 +34,10 @@ class Op:
     m_per_block: int
     n_per_block: int
     k_per_block: int
+
+    def suits(self, problem: Problem) -> bool:
+        """False if CK would refuse the problem, for a cause that Inductor doesn't filter by."""
+        return True
 
     def name(self) -> str:
         """A short C++ identifier that changes with any field."""

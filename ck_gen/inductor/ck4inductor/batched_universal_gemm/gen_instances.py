@@ -1,4 +1,5 @@
-from .._data import OpList
+from .._declined import why_no_gemm
+from .._lists import OpList
 from .op import CKBatchedGemmOperation
 
-gen_ops_library = OpList("batched_gemm", CKBatchedGemmOperation)
+gen_ops_library = OpList("batched_gemm", CKBatchedGemmOperation, why_no_gemm)

@@ -1,4 +1,5 @@
-from .._data import OpList
+from .._declined import why_no_convolution
+from .._lists import OpList
 from .op import CKGroupedConvFwdOp
 
-gen_conv_ops_library = OpList("grouped_conv_fwd", CKGroupedConvFwdOp)
+gen_conv_ops_library = OpList("grouped_conv_fwd", CKGroupedConvFwdOp, why_no_convolution)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from .._op import Op, Provenance, provenance_field
+from .._problem import Problem
 
 
 @dataclass
@@ -62,3 +63,19 @@ class CKGroupedConvFwdOp(Op):
     b_compute_dtype: str | None = None
     direct_load: int | None = None
     provenance: Provenance | None = provenance_field()
+
+    def suits(self, problem: Problem) -> bool:
+        """Inductor may try only a few ops, and few have vectors that fit three channels."""
+        _, channels, height, width = problem.inputs[0].size
+        _, filters, out_height, out_width = problem.output.size
+        output_vector = self.cde_block_transfer_scalar_per_vector_n_per_block
+        multiples = [
+            (channels, self.a_block_transfer_src_scalar_per_vector),
+            (channels, self.b_block_transfer_src_scalar_per_vector),
+            (filters, output_vector),
+        ]
+        if self.a_layout == "NGCHW":  # CK transposes such tensors, with the output's vectors
+            sizes = channels, height * width, out_height * out_width
+            multiples += [(size, output_vector) for size in sizes]
+        # A dynamic size may fit, and CK checks it at each call.
+        return not any(getattr(size, "is_number", True) and size % of for size, of in multiples)

@@ -1,8 +1,9 @@
-from .._data import OpList
+from .._declined import why_no_gemm
+from .._lists import OpList
 from .op import CKGemmOperation
 
-gen_ops_library = OpList("universal_gemm", CKGemmOperation)
-gen_ops_preselected = OpList("preselected", CKGemmOperation)
+gen_ops_library = OpList("universal_gemm", CKGemmOperation, why_no_gemm)
+gen_ops_preselected = OpList("preselected", CKGemmOperation, why_no_gemm)
 
 
 def default_instances() -> list[CKGemmOperation]:

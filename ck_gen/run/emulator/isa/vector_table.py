@@ -42,6 +42,12 @@ def _two_as_f32(value: Array, dtype: str) -> Array:
     return pair(low, high, np.float32)
 
 
+def _f16_toward_zero(value: Array) -> Array:
+    nearest = value.astype(np.float16)
+    is_beyond = np.abs(nearest) > np.abs(value)
+    return np.where(is_beyond, np.nextafter(nearest, np.float16(0)), nearest)
+
+
 def _quotient(estimate: Array, divisor: Array, dividend: Array) -> Array:
     """The GPU scales extreme operands first, and the emulator instead divides them directly."""
     is_plain = (np.abs(estimate) > 2.0**-100) & (np.abs(estimate) < 2.0**100)
@@ -172,6 +178,10 @@ _CONVERSIONS: Table = {
     **{
         f"v_cvt_f32_ubyte{n}": ("f32 = u32", lambda a, n=n: (a >> (8 * n)) & 0xFF) for n in range(4)
     },
+    "v_cvt_pkrtz_f16_f32": (
+        "u32 = f32 f32",
+        lambda a, b: pair(_f16_toward_zero(a), _f16_toward_zero(b), np.float16),
+    ),
     "v_cvt_pk_f32_fp8": ("u64 = u16", lambda a: _two_as_f32(a, "fp8")),
     "v_cvt_pk_f32_bf8": ("u64 = u16", lambda a: _two_as_f32(a, "bf8")),
     "v_cvt_pk_fp8_f32": ("u16.half = f32 f32", lambda a, b: pair(a, b, TYPES["fp8"])),

@@ -1,0 +1,48 @@
+"""The problems that Inductor's templates would compute wrongly, and that so get no ops."""
+
+from __future__ import annotations
+
+from ._data import fp8_kind
+from ._problem import Operand, Problem
+
+CHANNELS_FIRST, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)
+
+
+def why_no_gemm(problem: Problem) -> str | None:
+    """The inputs are A and B, then two scales or none, then a bias or none."""
+    a, b, *others = problem.inputs
+    for dtype in (a.dtype, b.dtype):
+        if "float8" in dtype and dtype.endswith("fnuz") != (fp8_kind() == "fnuz"):
+            return f"the kernels would read {dtype} as this GPU's own fp8"
+    for operand in (a, b, problem.output):
+        if len(operand.size) == 3 and not _has_adjacent_matrices(operand):
+            return "Inductor takes the matrices of a batch to follow each other without a gap"
+    if len(others) >= 2 and not _are_plain_scales(others[0], others[1], problem.output):
+        return "Inductor takes scales to be one for each tensor, or for each row and column"
+    return None
+
+
+def _has_adjacent_matrices(operand: Operand) -> bool:
+    batch, rows, columns = operand.size
+    return bool(batch == 1 or operand.stride[0] == rows * columns)
+
+
+def _are_plain_scales(of_a: Operand, of_b: Operand, output: Operand) -> bool:
+    if all(length == 1 for length in (*of_a.size, *of_b.size)):
+        return True
+    rows, columns = output.size
+    has_their_shapes = (of_a.size, of_b.size) == ((rows, 1), (1, columns))
+    return has_their_shapes and of_a.is_packed((0, 1)) and of_b.is_packed((0, 1))
+
+
+def why_no_convolution(problem: Problem) -> str | None:
+    if problem.is_transposed:
+        return "Inductor would compute a transposed convolution as a forward one"
+    if problem.groups != 1:
+        return "Inductor passes the channels of all groups, where CK wants those of one"
+    for operand in (*problem.inputs, problem.output):
+        # This is how Inductor tells the two layouts apart.
+        order = CHANNELS_FIRST if operand.stride[-1] == 1 else CHANNELS_LAST
+        if len(operand.size) != 4 or not operand.is_packed(order):
+            return "Inductor takes the tensors of a convolution to be two-dimensional and packed"
+    return None

@@ -1,0 +1,41 @@
+"""The functions that Inductor calls for ops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from ._data import clear_caches, op_rows
+from ._op import Op
+from ._problem import Problem, current_problem
+
+T = TypeVar("T", bound=Op)
+
+
+class OpList(Generic[T]):
+    """A function that returns new ops in a new list, in the order of their ids.
+
+    Inductor gets only those that suit its problem. Any other caller gets all.
+    """
+
+    def __init__(
+        self, name: str, op_class: type[T], why_none: Callable[[Problem], str | None]
+    ) -> None:
+        self._name = name
+        self._op_class = op_class
+        self._why_none = why_none
+
+    def __call__(self) -> list[T]:
+        ops = [self._op_class(*row) for row in op_rows(self._name)]
+        problem = current_problem()
+        if problem is None:
+            return ops
+        if reason := self._why_none(problem):
+            import logging  # slow to import, but Inductor has done so already
+
+            logging.getLogger("ck4inductor").info("no ops for %s: %s", problem, reason)
+            return []
+        return [op for op in ops if op.suits(problem)]
+
+    def cache_clear(self) -> None:
+        clear_caches()
