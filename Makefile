@@ -16,7 +16,8 @@ override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
-.PHONY: instances compile inductor inductor-sweep verdicts examples confirm operations
+.PHONY: instances compile inductor inductor-sweep verify emulate-examples
+.PHONY: verdicts examples confirm operations
 .PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -30,6 +31,12 @@ inductor: .venv/.run
 
 inductor-sweep: .venv/.torch
 	$(BIN)/python -m tools.inductor_sweep
+
+verify: .venv/.dev
+	$(BIN)/python -m tools.verify_sample
+
+emulate-examples: .venv/.dev
+	$(BIN)/python -m tools.emulate_examples
 
 verdicts: .venv/.dev
 	$(BIN)/python -m tools.verdicts $(BATCHES)

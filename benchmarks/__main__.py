@@ -9,7 +9,7 @@ from pathlib import Path
 import ck_gen
 from benchmarks.measure import Figure, measure
 
-BENCHMARKS = ("generate", "everything", "inductor", "check", "select", "trace", "scale")
+BENCHMARKS = ("generate", "everything", "inductor", "check", "verify", "select", "trace", "scale")
 ROOT = Path(__file__).parents[1]
 
 

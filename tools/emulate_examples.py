@@ -4,12 +4,16 @@ Each checks its result against CK's own reference, so nothing of ours but the em
 The programs stay in build/examples, since compiling them takes ten minutes.
 """
 
+import sys
+import tempfile
+from pathlib import Path
+
 import ck_gen
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.emit import cpp
 from tools.support.paths import ROOT
-from tools.support.toolchain import HIPCC, run
+from tools.support.toolchain import HIPCC, emulated, run
 
 FOLDER = ROOT / "build/examples"
 # Verify on the CPU, take decimal inputs (or integers), don't time; then the sizes.
@@ -26,17 +30,39 @@ EXAMPLES = {
 }
 
 
-def built(example):
-    tree, gpu = ck_gen.fetch(), find_gpu("gfx942")
-    program = FOLDER / example
+def built(example, tree, folder=FOLDER):
+    gpu = find_gpu("gfx942")
+    program = folder / example
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
-        (FOLDER / "ck").mkdir(exist_ok=True)
-        (FOLDER / "ck/config.h").write_text(cpp.config_header([gpu]))
+        (folder / "ck").mkdir(exist_ok=True)
+        (folder / "ck/config.h").write_text(cpp.config_header([gpu]))
         # As headers, CK's utility sources cost no compilation of their own.
         whole = program.with_suffix(".cpp")
         sources = [tree / f"example/{example}.cpp", *sorted(tree.glob("library/src/utility/*.cpp"))]
         whole.write_text("".join(f'#include "{source}"\n' for source in sources))
-        folders = [f"-I{folder}" for folder in (FOLDER, tree / "include", tree / "library/include")]
+        folders = [f"-I{each}" for each in (folder, tree / "include", tree / "library/include")]
         run(HIPCC, *folders, *base_flags(gpu), "-w", whole, "-o", program)
     return program
+
+
+def why_not_passed(program, arguments):
+    """An example also exits with 0 if its instance declines the problem, so a kernel must run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        ended, emulation = emulated([program, *arguments.split()], Path(scratch))
+    if ended.status != 0:
+        return emulation.fault or emulation.unknown or ended.error
+    return "" if emulation.kernels else "no kernel ran"
+
+
+def main():
+    failures = 0
+    for example, arguments in EXAMPLES.items():
+        cause = why_not_passed(built(example, ck_gen.fetch()), arguments)
+        print(f"{example}: {cause or 'passes its own verification'}", flush=True)
+        failures += bool(cause)
+    return bool(failures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

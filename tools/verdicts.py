@@ -73,11 +73,25 @@ def judged(library, rows):
     ]
 
 
-def works(library, row):
-    """With an LDS vector wider than a thread's part, CK compiles a kernel that has its matrix
-    instructions but no load of that operand, as the assembly shows. That one doesn't work."""
-    kernel = library[row["base"]].typed.vary(**row["changes"])
-    return row["status"] == "ok" and all(x.lds_vector <= x.per_thread[2] for x in kernel.operands())
+def works(row):
+    return row["status"] == "ok" and row.get("verified", "right") == "right"
+
+
+def verify_disputed(library, rows):
+    """Run those that compile though a rule refuses them, to see which side is right."""
+    disputed = [row for row, broken in judged(library, rows) if broken and row["status"] == "ok"]
+    kernels = [library[row["base"]].typed.vary(**row["changes"]) for row in disputed]
+    if not kernels:
+        return
+    catalog = ck_gen.load(*kernels)
+    results = {catalog[result.id].typed: result for result in ck_gen.verify(catalog).results}
+    for row, kernel in zip(disputed, kernels, strict=True):
+        row |= {"verified": results[kernel].status, "error": results[kernel].cause[:160]}
+
+
+def store(batch, rows):
+    FOLDER.mkdir(exist_ok=True)
+    (FOLDER / f"{batch:02}.json").write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
 
 
 def measure(library, batch):
@@ -88,8 +102,8 @@ def measure(library, batch):
     results = {catalog[result.id].typed: result for result in report.results}
     for row, kernel in zip(rows, kernels, strict=True):
         row |= {"status": results[kernel].status, "error": results[kernel].error[:160]}
-    FOLDER.mkdir(exist_ok=True)
-    (FOLDER / f"{batch:02}.json").write_text("[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n")
+    verify_disputed(library, rows)
+    store(batch, rows)
     return rows
 
 
@@ -100,7 +114,7 @@ def main():
     for batch in map(int, sys.argv[1:]) if sys.argv[1:] else range(BATCHES):
         outcomes = judged(library, measure(library, batch))
         for row, broken in outcomes:
-            if row["status"] != "unfinished" and works(library, row) == bool(broken):
+            if row["status"] != "unfinished" and works(row) == bool(broken):
                 print("disagreement:", row, *broken)
         tally = Counter(
             (row["status"], "refused" if broken else "accepted") for row, broken in outcomes

@@ -1,12 +1,7 @@
-import os
-import subprocess
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 import ck_gen
 from ck_gen.families.shared.geometry import lds_bytes
-from tools.support.paths import FAMILY_NAMES
 from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
@@ -37,20 +32,3 @@ def test_the_library_holds_the_good_instance_and_the_report_explains_the_others(
     folders = (f"-I{tmp_path}/include", f"-I{pinned}/include")
     run(HIPCC, "-std=c++20", *folders, "main.cpp", "-L.", "-lck_gen_instances", cwd=tmp_path)
     assert run(tmp_path / "a.out").split() == [results[good].id]
-
-
-def test_a_reproducer_of_each_family_builds_by_its_own_command(real, pinned, tmp_path):
-    env = {**os.environ, "CK_DIR": str(pinned), "PATH": f"{HIPCC.parent}:{os.environ['PATH']}"}
-
-    def build_and_run(family):
-        (folder := tmp_path / family).mkdir()
-        text = ck_gen.reproducer(real, small_instance(real, family).id, file_name="a bug.cpp")
-        (folder / "a bug.cpp").write_text(text)
-        command = next(line for line in text.splitlines() if "hipcc" in line).removeprefix("//")
-        run("sh", "-c", command, cwd=folder, env=env)
-        done = subprocess.run([folder / "repro"], capture_output=True, text=True)
-        return done.returncode, done.stderr.splitlines()[-1]
-
-    with ThreadPoolExecutor(2) as threads:
-        ends = list(threads.map(build_and_run, reversed(FAMILY_NAMES)))
-    assert ends == [(2, "No AMD GPU was found, so nothing was run.")] * 3

@@ -44,7 +44,7 @@ ABILITIES = """
         return self.gemm_requirements(gpu, takes_batch=False, is_limited_to_2_gb=True)
 
     def call(self):
-        return self.make_call("novel, a, b, c", self.sizes_without_padding())
+        return self.gemm_call("novel, a, b, c")
 
     @classmethod
     def kernel_names(cls):

@@ -45,6 +45,7 @@ def test_check_points_at_the_line(cli, source):
 
 def test_the_rules_agree_with_the_compilers_stored_verdicts(real):
     outcomes = verdicts.judged(real, verdicts.stored())
-    assert [row for row, broken in outcomes if broken and verdicts.works(real, row)] == []
+    assert [row for row, broken in outcomes if broken and verdicts.works(row)] == []
+    assert [row["verified"] for row, _ in outcomes if "verified" in row] == ["wrong"] * 9
     refused = [bool(broken) for row, broken in outcomes if row["status"] in ("failed", "empty")]
     assert sum(refused) >= 0.95 * len(refused) > 0

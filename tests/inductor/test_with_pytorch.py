@@ -5,8 +5,8 @@ import re
 import pytest
 
 import ck_gen
-from tools.inductor_sweep import compile_all
-from tools.support import wheels
+from tools.inductor_sweep import is_as_promised, run_cases
+from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.traces import traced_ids
 
@@ -93,32 +93,29 @@ def test_cks_own_test_passes(site, pinned):
 
 
 def test_torch_compile_reaches_the_autotuner_with_our_choices(site):
-    answers = wheels.ask_inductor(site, [("autotune", kind) for kind in ("mm", "bmm", "conv")])
+    labels = "mm f16 rr 4096x4096x4096", "bmm f16 rr 4096x4096x4096", "conv f16 nchw"
+    answers = wheels.ask_inductor(
+        site, [("autotune", inductor_cases.CASES[label]) for label in labels]
+    )
     for names, template in zip(answers, ("ck_gemm", "ck_batched_gemm", "ck_conv"), strict=True):
         assert sum(template in name for name in names) == 4
 
 
-def test_a_seeded_sample_compiles_to_matrix_instructions(site, ours, tmp_path):
-    choose = random.Random(3).choice
-    chosen = []
-    for kind in ("conv", "addmm", "bmm", "rowwise"):
-        label = choose([label for label in ours if label.startswith(kind)])
-        smallest = min(op["m_per_block"] * op["n_per_block"] for op in ours[label])
-        small = [
-            i
-            for i, op in enumerate(ours[label])
-            if op["m_per_block"] * op["n_per_block"] <= 2 * smallest
-        ]
-        chosen.append((label, choose(small)))
-    results = list(compile_all(site, chosen, tmp_path))
-    assert all(isinstance(count, int) and count > 0 for count in results), results
-
+def test_a_sample_of_cases_runs_and_is_right(site, tmp_path):
+    bmm = random.Random(3).choice([label for label in wheels.CASES if label.startswith("bmm")])
+    labels = [
+        *("rowwise with a bias", "conv nchw, 3 channels", "conv nchw, odd image", bmm),
+        *("addmm, a sliced bias of (M, N)",),
+        *(label for label, case in inductor_cases.CASES.items() if not case["is_served"]),
+    ]
     offered = ck_gen.load(site.parent / "ck4inductor.json")
-    for number, (label, index) in enumerate(chosen):
-        (ids,) = traced_ids(tmp_path / f"{number}/k.cpp.so", offered, tmp_path)
-        assert ours[label][index]["provenance"][0] in ids
-        # A convolution's name tells neither its two layouts apart, nor OddC from Default.
-        assert len(ids) <= (4 if label.startswith("conv") else 1)
+    for label, provenance, library, result in run_cases(site, labels, tmp_path, tmp_path):
+        assert is_as_promised(label, result), (label, result)
+        if library:
+            (ids,) = traced_ids(library, offered, tmp_path)
+            assert provenance[0] in ids
+            # A convolution's name tells neither its two layouts apart, nor OddC from Default.
+            assert len(ids) <= (4 if label.startswith("conv") else 1)
 
 
 def test_a_wheel_for_a_workload_offers_a_tenth_of_cks_own_candidates(pinned, tmp_path):

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-# Quick enough to test scheduling and caching with. MPerBlock decides what it does.
+# Quick enough to test scheduling and caching with. MPerBlock decides what it does, and a
+# file `driver-ROWS` beside it is the shell script that stands for that instance's program.
 SCRIPT = r'''#!{python}
 import os, pathlib, re, sys, time
 here = pathlib.Path(__file__).parent
@@ -10,7 +11,18 @@ if "--version" in sys.argv:
     sys.exit(print("stand-in version", here.name))
 if "-no-compiler-knows-this=1" in sys.argv:
     sys.exit("error: unknown argument")
-if "instance.cpp" in sys.argv:
+def program(name, script):
+    pathlib.Path(name).write_text("#!/bin/sh\n" + script)
+    pathlib.Path(name).chmod(0o755)
+if "list_gpus.cpp" in sys.argv:
+    program("result", 'echo "$GPU"')
+elif "driver" in sys.argv:
+    rows = "".join(file.read_text() for file in pathlib.Path().glob("*.o"))
+    script = here / f"driver-{{rows}}"
+    program("driver", script.read_text() if script.exists() else 'for p; do echo "right: $p"; done')
+elif "instance.cpp" in sys.argv and "namespace driver" in pathlib.Path("instance.cpp").read_text():
+    pathlib.Path("instance.o").touch()
+elif "instance.cpp" in sys.argv:
     rows = int(re.search(r"MPerBlock \*/ (\d+)", pathlib.Path("instance.cpp").read_text())[1])
     with (here / "calls").open("a") as calls:
         print(rows, os.getpid(), os.getppid(), file=calls)
@@ -18,7 +30,7 @@ if "instance.cpp" in sys.argv:
         time.sleep(0.02)
     if rows == 1:
         sys.exit("note: first\nck/a.hpp:7:1: error: static assertion failed\nerror: follows")
-    pathlib.Path("instance.o").write_text("code")
+    pathlib.Path("instance.o").write_text(str(rows))
     pathlib.Path("instance-amdgcn.s").write_text(f"""
   {{"s_nop" if rows == 2 else "v_mfma_f32"}} 0
   .amdhsa_kernel gemm

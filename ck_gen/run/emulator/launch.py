@@ -57,7 +57,8 @@ def _run_blocks(
 
 def _run_to_barrier(program: Program, waves: Waves) -> list[Waves]:
     waves.is_at_barrier = False
-    running, waiting = [waves], []
+    running = [waves]
+    waiting: list[Waves] = []
     while running:
         for part in program.run(running.pop()):
             (waiting if part.is_at_barrier else running).append(part)

@@ -1,5 +1,7 @@
 """What the tables need of integers and floats beyond NumPy's operators."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -67,10 +69,11 @@ def permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
     return result
 
 
-def truncated(value: Array, dtype: DTypeLike) -> Array:
+def truncated(value: Array, dtype: "type[np.integer[Any]]") -> Array:
     """A float as an integer: toward zero, saturating, and zero for a NaN."""
-    limits = np.iinfo(np.dtype(dtype))
-    return np.clip(np.nan_to_num(wide(value)), limits.min, limits.max).astype(dtype)
+    limits = np.iinfo(dtype)
+    within: Array = np.clip(np.nan_to_num(wide(value)), limits.min, limits.max)
+    return within.astype(dtype)
 
 
 def fused(a: Array, b: Array, c: Array) -> Array:

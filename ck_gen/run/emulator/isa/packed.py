@@ -20,6 +20,7 @@ PACKED: dict[str, tuple[Dtype, Callable[..., Any]]] = {
     for name in _NAMES.split()
 }
 PACKED["v_pk_sub_i16"] = PACKED["v_pk_sub_u16"]
+PACKED["v_pk_mad_u16"] = TYPES["u16"], lambda a, b, c: a * b + c
 
 # The type of the result, and its offset in the register.
 MIXED = {"v_fma_mix_f32": ("f32", 0), "v_fma_mixlo_f16": ("f16", 0), "v_fma_mixhi_f16": ("f16", 2)}

@@ -1,0 +1,38 @@
+from ck_gen.ck.gpus import GPUS
+from ck_gen.families.shared.requirements import divide_up
+
+GPU = GPUS["gfx942"]
+
+
+def test_a_gemm_gets_each_end_of_its_loop_with_and_without_split_k(gemm):
+    kernel = gemm.vary(
+        pipeline="v2",
+        padding="MNKPadding",
+        k_per_block=32,
+        a_cluster=(4, 64, 1),
+        b_cluster=(4, 64, 1),
+    )
+    period = kernel.requirements(GPU).prefetched_steps
+    trials = kernel.trials(GPU)
+    ends = {(divide_up(s.k, s.split_k * 32) % period, s.split_k) for s in trials}
+    assert ends == {(end, parts) for end in range(period) for parts in (1, 2)}
+    assert {shape.n % kernel.n_per_block == 0 for shape in trials} == {True, False}
+    assert {shape.k % 32 == 0 for shape in trials} == {True, False}
+
+
+def test_an_epilogue_is_not_asked_to_split_k(gemm):
+    assert {shape.split_k for shape in gemm.vary(c_op="Relu").trials(GPU)} == {1}
+
+
+def test_every_instance_of_ck_gets_problems_that_it_can_run(real):
+    for entry in real.keep(lambda entry: entry.typed).entries[::7]:
+        kernel = entry.typed
+        trials = kernel.trials(GPU)
+        assert len(trials) >= 3, entry.id
+        assert not any(map(kernel.requirements(GPU).why_not, trials)), entry.id
+        assert all(shape.gemm.m > kernel.m_per_block for shape in trials), entry.id
+        if entry.family != "universal_gemm":
+            assert any(shape.gemm.batch > 1 for shape in trials), entry.id
+        if kernel.tuning().specialization == "Default" and entry.family == "grouped_conv_fwd":
+            for name in ("stride", "pad", "dilation"):
+                assert any(max(getattr(shape, name)) > 1 for shape in trials), (entry.id, name)

@@ -1,0 +1,88 @@
+"""`verify` with a stand-in compiler, whose programs are shell scripts on a pretended GPU."""
+
+import json
+
+import pytest
+
+import ck_gen
+from ck_gen import CkGenError, GemmShape
+from tools.support.paths import MINI
+
+
+@pytest.fixture(autouse=True)
+def gpu(monkeypatch):
+    monkeypatch.setenv("GPU", "gfx942:sramecc+:xnack-")
+
+
+def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
+    scripts = {
+        32: 'echo "right: $1"; echo "wrong: $2: 3 of 4 values differ"; exit 1',
+        48: 'echo "right: $1"; kill -SEGV $$',
+        64: "sleep 600",
+        96: 'for p; do echo "declined: $p"; done; exit 3',
+        160: 'echo "declined: $1"; echo "right: $2"; exit 3',
+        192: 'echo "right: $1"',
+    }
+    for rows, script in scripts.items():
+        (tmp_path / f"driver-{rows}").write_text(script)
+    catalog = ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in (1, *scripts, 128)), ck=MINI)
+    sizes = ["1x2x3", GemmShape(4, 5, 6)]
+    report = ck_gen.verify(catalog, sizes, compiler=compiler, timeout=4)
+
+    first, second = "M=1,N=2,K=3,B=1,split_k=1", "M=4,N=5,K=6,B=1,split_k=1"
+    assert {catalog[r.id].typed.m_per_block: (r.status, r.cause) for r in report.results} == {
+        1: ("failed", "compile: failed: ck/a.hpp:7:1: error: static assertion failed"),
+        32: ("wrong", f"{second}: 3 of 4 values differ"),
+        48: ("failed", f"{second}: crashed: Segmentation fault"),
+        64: ("failed", f"{first}: still running after 4 s"),
+        96: ("unjudged", f"it declines every problem, such as {first}"),
+        128: ("right", ""),
+        160: ("right", ""),
+        192: ("failed", f"{second}: right: {first}"),
+    }
+    assert (report.device, report.ok) == ("gpu", False)
+
+
+def test_it_uses_what_compile_has_cached_and_says_where_it_ran(cli, compiler, calls):
+    options = "--family=batched_gemm", "--compiler", compiler
+    cli("compile", *options)
+    compiled = calls()
+    result = cli("verify", *options, "--format=json")
+    assert calls() == compiled
+    assert {row["status"] for row in json.loads(result.stdout)["instances"]} == {"right"}
+    assert "run on a gfx942 GPU" in result.stderr
+
+
+def test_what_cannot_be_run_is_unjudged_and_not_compiled(cli, compiler, calls):
+    no_family = cli("verify", "--folder=gemm_b_scale", "--compiler", compiler, status=1)
+    assert "unjudged" in no_family.stdout and "it has no family" in no_family.stdout
+    other_gpu = cli("verify", "--arch=gfx950", "--compiler", compiler, status=1)
+    assert "the emulator knows gfx90a and gfx942, but not gfx950" in other_gpu.stdout
+    assert calls() == []
+
+
+def test_a_gpu_that_is_asked_for_must_be_there(cli, compiler):
+    result = cli("verify", "--device=gpu", "--compiler", compiler, status=1, GPU="gfx1100")
+    assert "this machine has no gfx942, only gfx1100" in result.stderr
+
+
+def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):
+    one_of_each = [
+        mini.select(family=name).entries[0].id for name in ("universal_gemm", "grouped_conv_fwd")
+    ]
+    catalog = mini.select(ids=one_of_each)
+    report = ck_gen.verify(catalog, "8x8x8", compiler=compiler)
+    assert {catalog[result.id].family: result.status for result in report.results} == {
+        "universal_gemm": "right",
+        "grouped_conv_fwd": "unjudged",
+    }
+
+
+@pytest.mark.parametrize(
+    ("size", "message"),
+    [("Q=1", "unknown size 'Q'"), ("65536x65536x65536", "more than 274,877,906,944 products")],
+)
+def test_a_size_that_suits_no_instance_is_refused_at_once(mini, compiler, calls, size, message):
+    with pytest.raises(CkGenError, match=message):
+        ck_gen.verify(mini.select(family="universal_gemm"), ["8x8x8", size], compiler=compiler)
+    assert calls() == []

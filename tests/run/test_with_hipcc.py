@@ -1,0 +1,136 @@
+"""Real machine code on the emulator."""
+
+import os
+import random
+import re
+import subprocess
+import sys
+
+import pytest
+
+import ck_gen
+from tools import emulate_examples, verdicts
+from tools.support import sample
+from tools.support.paths import FAMILY_NAMES, SOURCES
+from tools.support.toolchain import HIPCC, code_object, device_assembly, run, small_instance
+
+pytestmark = pytest.mark.toolchain
+
+
+def emulate(*arguments):
+    command = [sys.executable, "-m", "ck_gen", "emulate", f"--compiler={HIPCC}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])
+def test_a_kernel_computes_what_the_cpu_does(arch, tmp_path):
+    source, program = SOURCES / "host_and_device.hip", tmp_path / "program"
+    run(HIPCC, "-x", "hip", "-std=c++20", "-O3", f"--offload-arch={arch}", source, "-o", program)
+    done = emulate(f"--arch={arch}", program)
+    assert re.fullmatch(r"0 of \d{5} differ\n", done.stdout), done.stdout + done.stderr
+
+
+def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
+    example = "01_gemm/gemm_xdl_fp8"
+    program = emulate_examples.built(example, pinned, tmp_path)
+    assert emulate_examples.why_not_passed(program, emulate_examples.EXAMPLES[example]) == ""
+
+
+def test_a_seeded_sample_is_right_and_a_kernel_without_loads_is_wrong(real, pinned):
+    choose = random.Random(0).choice
+    small = real.keep(lambda entry: entry.typed and sample.compile_cost(entry) <= 8)
+    good = [choose(small.select(family=name).entries).typed for name in FAMILY_NAMES]
+    row = min(
+        (row for row in verdicts.stored() if "verified" in row),
+        key=lambda row: sample.compile_cost(real[row["base"]]),
+    )
+    without_loads = real[row["base"]].typed.vary(**row["changes"])
+    catalog = ck_gen.load(*good, without_loads, ck=pinned)
+    report = ck_gen.verify(catalog, compiler=HIPCC)
+    results = {catalog[result.id].typed: result for result in report.results}
+    assert report.device == "cpu"
+    assert [(results[kernel].cause, results[kernel].declined) for kernel in good] == [("", ())] * 3
+    assert results[without_loads].status == "wrong"
+
+
+def test_d_tensors_and_the_users_own_operations(real, pinned, tmp_path):
+    (tmp_path / "own.hpp").write_text("""
+        #pragma once
+        #include "ck/utility/type_convert.hpp"
+        namespace own {
+        struct GatedSilu {
+            template <class E, class C, class D0, class D1>
+            __host__ __device__
+            void operator()(E& e, const C& c, const D0& gate, const D1& bias) const {
+                const float x = ck::type_convert<float>(c) / 16 + ck::type_convert<float>(bias);
+                e = ck::type_convert<E>(x / (1 + expf(-x)) * ck::type_convert<float>(gate));
+            }
+        };
+        }
+    """)
+    plain = small_instance(real, "batched_gemm").typed
+    kernel = plain.vary(
+        c_op="own::GatedSilu",
+        d_dtypes=("f32", "bf16"),
+        d_layouts=("Col", "Row"),
+        c_vectors=(plain.c_vector, 1, plain.c_vector),
+        includes=str(tmp_path / "own.hpp"),
+    )
+    (result,) = ck_gen.verify(ck_gen.load(kernel, ck=pinned), compiler=HIPCC).results
+    assert (result.status, result.cause) == ("right", "")
+
+
+def build_reproducer(real, pinned, entry, folder):
+    text = ck_gen.reproducer(real, entry.id, file_name="a bug.cpp")
+    (folder / "a bug.cpp").write_text(text)
+    command = next(line for line in text.splitlines() if "hipcc" in line).removeprefix("//")
+    env = {**os.environ, "CK_DIR": str(pinned), "PATH": f"{HIPCC.parent}:{os.environ['PATH']}"}
+    run("sh", "-c", command, cwd=folder, env=env)
+    return folder / "repro"
+
+
+@pytest.mark.parametrize("family", ["batched_gemm", "grouped_conv_fwd"])
+def test_a_reproducer_builds_by_its_own_command_and_is_right(real, pinned, family, tmp_path):
+    program = build_reproducer(real, pinned, small_instance(real, family), tmp_path)
+    done = emulate(program)
+    assert (done.returncode, done.stdout.splitlines()[-1][:6]) == (0, "right:")
+    assert subprocess.run([program], capture_output=True).returncode == 2
+
+
+@pytest.fixture(scope="module")
+def two_waves(real, pinned, tmp_path_factory):
+    small = real.select("block_size=128", "tile=16x32x64", "dtype=bf16", "pipeline=v1")
+    entry = small.select(family="universal_gemm").entries[0]
+    return build_reproducer(real, pinned, entry, tmp_path_factory.mktemp("repro"))
+
+
+def patched(program, mnemonic, change, folder):
+    """A copy of a program, with the first dword of each such instruction changed."""
+    code = original = code_object(program, folder).read_bytes()
+    pattern = rf"\t{mnemonic}\b.*// \w+: (\w{{8}})( \w{{8}})?"
+    for first, second in set(re.findall(pattern, device_assembly(program, folder))):
+        rest = bytes.fromhex(second)[::-1]
+        old, new = (
+            n.to_bytes(4, "little") + rest for n in (int(first, 16), change(int(first, 16)))
+        )
+        code = code.replace(old, new)
+    assert code != original
+    (folder / "patched").write_bytes(program.read_bytes().replace(original, code))
+    (folder / "patched").chmod(0o755)
+    return folder / "patched"
+
+
+@pytest.mark.parametrize(
+    ("mnemonic", "change", "message"),
+    [
+        ("s_barrier", lambda _: 0xBF800000, "values differ"),  # s_nop
+        ("ds_write_b16", lambda dword: dword + 2, "values differ"),
+        (r"buffer_load_dwordx\d", lambda dword: dword + 2, "values differ"),
+        ("s_barrier", lambda _: 0xBF8D0000, "doesn't know this instruction: `s_sethalt"),
+    ],
+    ids=["no barrier", "LDS offset", "buffer offset", "unknown instruction"],
+)
+def test_damaged_machine_code_is_caught(two_waves, mnemonic, change, message, tmp_path):
+    assert emulate(two_waves).returncode == 0
+    done = emulate(patched(two_waves, mnemonic, change, tmp_path))
+    assert (done.returncode, message in done.stdout + done.stderr) == (1, True), done
