@@ -18,6 +18,7 @@ import ck_gen
 from tools.support.paths import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+NEEDS_HIPCC = ["docs/verifying.md"]
 FOR_MAINTAINERS = ["docs/architecture.md", "docs/benchmarks.md"]
 
 
@@ -51,7 +52,13 @@ def run_examples(text, folder):
         assert agrees(shown, done.stdout), f"{command} printed:\n{done.stdout}"
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, marks=[pytest.mark.toolchain] if page in NEEDS_HIPCC else [])
+        for page in PAGES
+    ],
+)
 def test_each_command_prints_what_is_shown(page, pinned, tmp_path):
     run_examples((ROOT / page).read_text(), tmp_path)
 

@@ -19,7 +19,8 @@ from ck_gen.run.helpers import installed_gpus
 DEVICES = ("auto", "gpu", "cpu")
 # It must import this copy of ck-gen, wherever that lies.
 _START_EMULATOR = """
-import sys
+import os, sys
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are tiny, and threads only cost time
 sys.path.insert(0, sys.argv[1])
 from ck_gen.run.emulator.runtime import main
 main(*sys.argv[2:])

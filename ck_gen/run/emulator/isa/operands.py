@@ -1,5 +1,6 @@
 """Read and write an instruction's operands: registers, parts of them, and constants."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ _SPECIAL = {
 }
 
 
+@functools.cache
 def registers(text: str) -> Registers:
     if text in _SPECIAL:
         return _SPECIAL[text]

@@ -1,5 +1,6 @@
 """A kernel's disassembly as steps that can be run."""
 
+import functools
 import re
 
 from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
@@ -42,21 +43,28 @@ class Program:
         return left
 
     def _step_at(self, position: int) -> Step:
-        if self._texts[position].split()[0] in control.WITHOUT_EFFECT:
-            return lambda waves: None
-        instruction = Instruction.parse(self._texts[position])
-        if instruction.name in control.BRANCHES:
-            return control.branch_step(instruction, lambda size: self._past(position, size))
-        step = _step_for(instruction)
-        if instruction.modifiers:
-            raise NotEmulatedError(f"the modifier {min(instruction.modifiers)}")
-        return step
+        text = self._texts[position]
+        if text.split()[0] in control.BRANCHES:
+            branch = Instruction.parse(text)
+            return control.branch_step(branch, lambda size: self._past(position, size))
+        return _step_of_text(text)
 
     def _past(self, position: int, size: int) -> int:
         address = self._addresses[position] + 4 + size  # a branch itself takes 4 bytes
         if address not in self._positions:
             raise NotEmulatedError("a jump out of the kernel")
         return self._positions[address]
+
+
+@functools.cache  # the kernels of one instance have many lines in common
+def _step_of_text(text: str) -> Step:
+    if text.split()[0] in control.WITHOUT_EFFECT:
+        return lambda waves: None
+    instruction = Instruction.parse(text)
+    step = _step_for(instruction)
+    if instruction.modifiers:
+        raise NotEmulatedError(f"the modifier {min(instruction.modifiers)}")
+    return step
 
 
 def _step_for(instruction: Instruction) -> Step:
