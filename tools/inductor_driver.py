@@ -129,6 +129,13 @@ def reach_autotuner(case, settings):
         settings = {**settings, "rocm.kBatch_sweep": [parts]}
     function = FUNCTIONS[case["op"]]
 
+    def users_function(*tensors):
+        starts = [each.get("start") for each in case["tensors"]]
+        sliced = [
+            torch.ops.aten.slice(x, 0, n) if n else x for x, n in zip(tensors, starts, strict=True)
+        ]
+        return function(*sliced, **keywords)
+
     def stop(self, name, choices, input_nodes, layout, *arguments, **options):
         raise ReachedAutotuner([c for c in choices if "ck_" in c.name], input_nodes, layout)
 
@@ -151,9 +158,10 @@ def reach_autotuner(case, settings):
             torch.empty_strided(t["size"], t["stride"], dtype=DTYPES[t["dtype"]], device=DEVICE)
             for t in case["tensors"]
         ]
-        compiled = torch.compile(
-            lambda *xs: function(*xs, **keywords), mode="max-autotune", dynamic=False
-        )
+        for tensor, fields in zip(tensors, case["tensors"], strict=True):
+            if fields.get("is_dynamic"):
+                torch._dynamo.mark_dynamic(tensor, 0)
+        compiled = torch.compile(users_function, mode="max-autotune")
         try:
             compiled(*tensors)
         except ReachedAutotuner as reached:
@@ -214,7 +222,8 @@ def prepare(case, folder):
         "command": rocm_compile_command(["k.cpp"], "k.so", "so"),
         "function": choice.bmreq.kernel_name,
         "sizes": [int(size) for size in choice.bmreq.extra_args],
-        # Inductor's source reads a scale for a whole tensor on the host.
+        # Inductor's source reads a scale for a whole tensor on the host. With a GPU that works
+        # where the host can map its memory, and the emulator's can't be mapped.
         "on_host": [case["op"] == "scaled_mm" and tensor.numel() == 1 for tensor in inputs],
         "output": {
             "dtype": str(output.dtype).removeprefix("torch."),

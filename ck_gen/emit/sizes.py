@@ -27,9 +27,12 @@ def shape_for(kernel: Family, given: str | Sizes) -> Shape:
         if isinstance(size, tuple) and name not in kernel.problem.per_axis:
             raise UsageError(f"the size {name} is one number")
     try:
-        return kernel.problem.from_columns({**call.sizes, **given}, call.spatial_dims)
+        shape = kernel.problem.from_columns({**call.sizes, **given}, call.spatial_dims)
     except CkGenError as error:
         raise UsageError(error.message) from None
+    if call.k_block and shape.gemm.k % call.k_block:
+        raise UsageError(f"a permuted input needs K to be a multiple of {call.k_block}")
+    return shape
 
 
 def _parse(text: str, names: list[str]) -> Sizes:

@@ -1,13 +1,16 @@
 """The two small programs that running needs, compiled once for each compiler."""
 
+import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable
 from pathlib import Path
 
+from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.compile import process
 from ck_gen.compile.compiler import Compiler
+from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest, digest_of, fingerprint
@@ -16,11 +19,15 @@ from ck_gen.run.emulator.messages import Setup
 
 _HERE = Path(__file__).parent
 _SECONDS = 300
+_HIP_FUNCTION = re.compile(r"\bhipError_t\s+(hip\w+)\s*\(")
+
+Compile = Callable[..., str]
+"""Runs the compiler with these arguments, and returns its output."""
 
 
 def installed_gpus(compiler: Compiler, gpu: Gpu) -> list[str]:
     """The GPUs that HIP finds on this machine, such as `gfx942`."""
-    program = _compiled(_HERE / "list_gpus.cpp", compiler, gpu)
+    program = _built(_HERE / "list_gpus.cpp", compiler, gpu, _build_program)
     listed = process.run([str(program)], program.parent, _SECONDS)
     lines = listed.output.splitlines()
     return [line.partition(":")[0] for line in lines if line.startswith("gfx")]
@@ -33,7 +40,7 @@ def why_not_emulated(gpu: Gpu) -> str:
 
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:
-    library = _compiled(_HERE / "emulator/hip_runtime.cpp", compiler, gpu, ["-shared", "-fPIC"])
+    library = _built(_HERE / "emulator/hip_runtime.cpp", compiler, gpu, _build_runtime)
     asked = process.run(
         [compiler.path, f"--offload-arch={gpu.name}", "-print-prog-name=llvm-objdump"],
         library.parent,
@@ -45,19 +52,39 @@ def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:
     return Setup(gpu.name, str(library), objdump)
 
 
-def _compiled(source: Path, compiler: Compiler, gpu: Gpu, flags: Sequence[str] = ()) -> Path:
-    record = cache_dir() / "compiled/helpers" / digest_of([compiler, fingerprint(source), flags])
+def _build_program(compile_: Compile, source: str, folder: Path) -> None:
+    compile_(source, "--hip-link", "-o", "result")
+
+
+def _build_runtime(compile_: Compile, source: str, folder: Path) -> None:
+    """A call that we don't answer must not reach the real runtime, which would fail in silence."""
+    declared = sorted(set(_HIP_FUNCTION.findall(compile_("--cuda-host-only", "-E", source))))
+    (folder / "unknown.cpp").write_text(render("driver/unknown_calls.cpp", names=declared))
+    compile_("-shared", "-fPIC", source, "unknown.cpp", "--hip-link", "-o", "result")
+
+
+def _built(
+    source: Path, compiler: Compiler, gpu: Gpu, build: Callable[[Compile, str, Path], None]
+) -> Path:
+    """The file `result` that `build` leaves in its folder, from the cache if it is there."""
+    record = cache_dir() / "compiled/helpers" / digest_of([compiler, fingerprint(source)])
     result = record.with_suffix(".bin")
     if result.exists() and read_record(record) == fingerprint(result):
         return result
-    with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
-        host_flags = ["-x", "hip", "--cuda-host-only", f"--offload-arch={gpu.name}", "-std=c++20"]
+    with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
+        folder = Path(name)
+
+        def compile_(*arguments: str) -> str:
+            ended = process.run([compiler.path, *base_flags(gpu), *arguments], folder, _SECONDS)
+            if ended.status != 0:
+                raise CkGenError(
+                    f"cannot build {source.name}: {ended.error}", Location(compiler.path)
+                )
+            return ended.output
+
         shutil.copy(source, folder)  # some versions of hipcc split a path at its spaces
-        command = [compiler.path, *host_flags, *flags, source.name, "--hip-link", "-o", "result"]
-        ended = process.run(command, Path(folder), _SECONDS)
-        if ended.status != 0:
-            raise CkGenError(f"cannot build {source.name}: {ended.error}", Location(compiler.path))
-        content = Path(folder, "result").read_bytes()
+        build(compile_, source.name, folder)
+        content = (folder / "result").read_bytes()
     write_atomically(result, content)
     result.chmod(0o755)
     write_record(record, digest(content))

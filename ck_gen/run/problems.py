@@ -25,31 +25,47 @@ def choose_problems(
     A size goes to the instances of its kind. One that suits none of them is an error.
     """
     problems, causes = {}, {}
-    unused: dict[Size, UsageError] = {}
-    used: set[Size] = set()
     for entry in catalog:
         try:
-            shapes = [] if sizes else _trials(entry, catalog.gpu)
-            for size in sizes:
-                try:
-                    shapes.append(_shape(entry, size))
-                    used.add(size)
-                except UsageError as error:
-                    unused.setdefault(size, error)
-            if not shapes:
-                raise CkGenError("no size that was given is for this kind of instance")
+            shapes = _given(entry, sizes) if sizes else _trials(entry, catalog.gpu)
             problems[entry.id] = list(dict.fromkeys(map(driver_argument, shapes)))
         except CkGenError as error:
             causes[entry.id] = error.message
-    for size, mismatch in unused.items():
-        if size not in used:
-            raise UsageError(f"--size {size}: {mismatch.message}")
+    for size in sizes:
+        _require_use(catalog, size)
     return problems, causes
 
 
 def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
     kernel = callable_kernel(entry)
+    kernel.call()  # it says if no inputs can be made
     return list(kernel.trials(gpu)) or [shape_for(kernel, "")]
+
+
+def _given(entry: Entry, sizes: Sequence[Size]) -> list[Shape]:
+    shapes, mismatches = [], []
+    for size in sizes:
+        try:
+            shapes.append(_shape(entry, size))
+        except UsageError as mismatch:
+            mismatches.append(mismatch)
+    if not shapes:
+        raise CkGenError(f"no size that was given suits it: {mismatches[0]}")
+    return shapes
+
+
+def _require_use(catalog: Catalog, size: Size) -> None:
+    mismatches = []
+    for entry in catalog:
+        try:
+            _shape(entry, size)
+            return
+        except UsageError as mismatch:
+            mismatches.append(mismatch)
+        except CkGenError:
+            pass  # this instance can't be run at any size
+    if mismatches:
+        raise UsageError(f"--size {size}: {mismatches[0]}")
 
 
 def _shape(entry: Entry, size: Size) -> Shape:

@@ -16,6 +16,7 @@ FORMAT = Format("ck-gen-verify-report", version=1)
 Judgement = Literal["right", "wrong", "failed", "unjudged"]
 # The driver prints one such line for each problem, and stops at the first wrong one.
 _LINE = re.compile(r"^(right|wrong|declined): ([^:\n]*)(?:: (.*))?$", re.MULTILINE)
+_EXITS_WHEN_DONE = (0, 3)  # all right, and some declined
 
 
 class Verdict(NamedTuple):
@@ -65,17 +66,18 @@ def judge(entry: Entry, problems: Sequence[str], ending: Ending, time_limit: flo
     for word, problem, difference in lines:
         if word == "wrong":
             return verdict("wrong", f"{problem}: {difference}")
-    at = f"{problems[len(lines)]}: " if len(lines) < len(problems) else ""
+    unanswered = problems[len(lines) :]
+    during = f"{unanswered[0]}: " if unanswered else ""
     if emulation and emulation.unknown:
         return verdict("unjudged", emulation.unknown)
     if emulation and emulation.fault:
-        return verdict("wrong", at + emulation.fault)
+        return verdict("wrong", during + emulation.fault)
     if status is None:
-        return verdict("failed", f"{at}still running after {time_limit:g} s")
+        return verdict("failed", f"{during}still running after {time_limit:g} s")
     if status < 0:
-        return verdict("failed", f"{at}crashed: {signal.strsignal(-status)}")
-    if at or status not in (0, 3):
-        return verdict("failed", at + ending.process.error)
+        return verdict("failed", f"{during}crashed: {signal.strsignal(-status)}")
+    if unanswered or status not in _EXITS_WHEN_DONE:
+        return verdict("failed", during + ending.process.error)
     if not right:
         return verdict("unjudged", f"it declines every problem, such as {declined[0]}")
     return verdict("right")

@@ -51,7 +51,8 @@ std::string compare(const Output<CType>& output,
     for(std::size_t i = 0; i < found.size(); ++i)
     {
         const bool is_same = found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]));
-        if(!is_same && !(std::abs(found[i] - expected[i]) <= allowed_error(i)) && wrong++ == 0)
+        const bool is_near = std::isfinite(expected[i]) && std::abs(found[i] - expected[i]) <= allowed_error(i);
+        if(!is_same && !is_near && wrong++ == 0)
             first = i;
     }
     if(wrong == 0)

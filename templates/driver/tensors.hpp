@@ -162,7 +162,11 @@ struct Input : Tensor
     {
         std::vector<uint8_t> stored(device.size);
         for(std::size_t i = 0; i < size; ++i)
-            stored.at(i / 2) |= int(numbers.at(i - i % 8 + nibbles[i % 8] - '0') + 8) << i % 2 * 4;
+        {
+            const std::size_t element = i / 8 * 8 + (nibbles[i % 8] - '0');
+            const int nibble          = numbers.at(element) + 8; // CK's int4 counts from -8
+            stored.at(i / 2) |= i % 2 == 0 ? nibble : nibble << 4;
+        }
         check(hipMemcpy(device.address, stored.data(), device.size, hipMemcpyHostToDevice));
     }
 

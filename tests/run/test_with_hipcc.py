@@ -30,6 +30,15 @@ def test_a_kernel_computes_what_the_cpu_does(arch, tmp_path):
     assert re.fullmatch(r"0 of \d{5} differ\n", done.stdout), done.stdout + done.stderr
 
 
+def test_a_hip_call_that_is_not_emulated_stops_the_program(tmp_path):
+    (tmp_path / "a.hip").write_text(
+        "#include <hip/hip_runtime.h>\nint main() { hipDeviceReset(); }"
+    )
+    run(HIPCC, "-x", "hip", "a.hip", "-o", "a", cwd=tmp_path)
+    done = emulate(tmp_path / "a")
+    assert (done.returncode, "doesn't know the function hipDeviceReset" in done.stderr) == (1, True)
+
+
 def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     example = "01_gemm/gemm_xdl_fp8"
     program = emulate_examples.built(example, pinned, tmp_path)

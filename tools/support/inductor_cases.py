@@ -9,11 +9,12 @@ SHRUNK = {wheels.SQUARE: (128, 128, 1024), wheels.ODD_N: (64, 75, 1024), wheels.
 CHANNELS_LAST = (0, 2, 3, 1)
 
 
-def tensor(dtype, *size, order=None, stride=None):
-    """`order` lists the dimensions from the outermost in memory."""
+def tensor(dtype, *size, order=None, stride=None, **uses):
+    """`order` lists the dimensions from the outermost in memory. With `start=n`, the compiled
+    function takes `x[n:]`; with `is_dynamic`, the first size is a symbol."""
     order = list(order or range(len(size)))
     packed = [math.prod(size[i] for i in order[order.index(d) + 1 :]) for d in range(len(size))]
-    return {"dtype": dtype, "size": size, "stride": stride or packed}
+    return {"dtype": dtype, "size": size, "stride": stride or packed, **uses}
 
 
 def case(op, *tensors, is_served=True, **keywords):
@@ -72,6 +73,20 @@ _UNUSUAL = {
     "mm, broadcast A": case("mm", tensor("f16", M, K, stride=(0, 1)), B),
     "mm, sliced A and B": case(
         "mm", tensor("f16", M, K, stride=(K + 24, 1)), tensor("f16", K, N, stride=(1, K + 3))
+    ),
+    "mm of a slice that it takes": case("mm", tensor("f16", 2 * M, K, start=M), B, is_served=False),
+    "rowwise, a bias of (1, N)": case(
+        "scaled_mm",
+        *scaled("rowwise", "bf16", SIZE)["tensors"],
+        tensor("bf16", 1, N),
+        out="bf16",
+        is_served=False,
+    ),
+    "conv nchw, a dynamic batch": case(
+        "conv",
+        tensor("f16", 2, 64, 8, 8, is_dynamic=True),
+        tensor("f16", 64, 64, 3, 3),
+        is_served=False,
     ),
     "mm, split-K": case("mm", *factors("f16", "rc", DEEP), split_k=2),
     "addmm, alpha and beta": case("addmm", tensor("f16", N), A, B, alpha=0.5, beta=-2),

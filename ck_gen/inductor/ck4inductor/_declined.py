@@ -6,10 +6,13 @@ from ._data import fp8_kind
 from ._problem import Operand, Problem
 
 CHANNELS_FIRST, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)
+_SLICED = "Inductor passes the start of a buffer, not that of a slice of it"
 
 
 def why_no_gemm(problem: Problem) -> str | None:
     """The inputs are A and B, then two scales or none, then a bias or none."""
+    if any(operand.offset != 0 for operand in problem.inputs):
+        return _SLICED
     a, b, *others = problem.inputs
     for dtype in (a.dtype, b.dtype):
         if "float8" in dtype and dtype.endswith("fnuz") != (fp8_kind() == "fnuz"):
@@ -17,7 +20,23 @@ def why_no_gemm(problem: Problem) -> str | None:
     for operand in (a, b, problem.output):
         if len(operand.size) == 3 and not _has_adjacent_matrices(operand):
             return "Inductor takes the matrices of a batch to follow each other without a gap"
-    if len(others) >= 2 and not _are_plain_scales(others[0], others[1], problem.output):
+    if len(others) >= 2:
+        return _why_not_scaled(problem.output, *others)
+    return None
+
+
+def _why_not_scaled(
+    output: Operand, of_a: Operand, of_b: Operand, bias: Operand | None = None
+) -> str | None:
+    if bias and not (len(bias.size) == 1 and bias.is_packed((0,))):
+        return "Inductor takes the bias of a scaled product to be one packed row"
+    if all(length == 1 for length in (*of_a.size, *of_b.size)):
+        if of_a.is_computed or of_b.is_computed:
+            return "Inductor reads these scales on the host, before the GPU has computed them"
+        return None
+    rows, columns = output.size
+    has_their_shapes = (of_a.size, of_b.size) == ((rows, 1), (1, columns))
+    if not (has_their_shapes and of_a.is_packed((0, 1)) and of_b.is_packed((0, 1))):
         return "Inductor takes scales to be one for each tensor, or for each row and column"
     return None
 
@@ -27,15 +46,9 @@ def _has_adjacent_matrices(operand: Operand) -> bool:
     return bool(batch == 1 or operand.stride[0] == rows * columns)
 
 
-def _are_plain_scales(of_a: Operand, of_b: Operand, output: Operand) -> bool:
-    if all(length == 1 for length in (*of_a.size, *of_b.size)):
-        return True
-    rows, columns = output.size
-    has_their_shapes = (of_a.size, of_b.size) == ((rows, 1), (1, columns))
-    return has_their_shapes and of_a.is_packed((0, 1)) and of_b.is_packed((0, 1))
-
-
 def why_no_convolution(problem: Problem) -> str | None:
+    if any(operand.offset != 0 for operand in problem.inputs):
+        return _SLICED
     if problem.is_transposed:
         return "Inductor would compute a transposed convolution as a forward one"
     if problem.groups != 1:
@@ -45,4 +58,8 @@ def why_no_convolution(problem: Problem) -> str | None:
         order = CHANNELS_FIRST if operand.stride[-1] == 1 else CHANNELS_LAST
         if len(operand.size) != 4 or not operand.is_packed(order):
             return "Inductor takes the tensors of a convolution to be two-dimensional and packed"
+        if order == CHANNELS_FIRST and operand.is_dynamic:
+            return (
+                "Inductor allocates the workspace for one size, and a larger one would overrun it"
+            )
     return None

@@ -71,4 +71,7 @@ class GemmOp(Op):
             # Inductor passes both scales with stride 0, so only the layout says along which side
             # each one runs. It takes that from their strides, and a column of scales has (1, 1).
             arguments["ds_layouts"] = ("Col", "Row", *self.ds_layouts[2:])
+        if self.c_elementwise_op == "Bilinear" and self.c_element_dtype == "BF16":
+            # Given an f32 sum, CK's Bilinear converts its result as if bf16 were an integer.
+            arguments["c_shuffle_dtype"] = "BF16"
         return arguments.items()

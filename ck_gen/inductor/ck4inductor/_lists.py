@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ._data import clear_caches, op_rows
 from ._op import Op
-from ._problem import Problem, current_problem
+from ._problem import Problem, UnreadableProblemError, current_problem
 
 T = TypeVar("T", bound=Op)
 
@@ -27,15 +27,23 @@ class OpList(Generic[T]):
 
     def __call__(self) -> list[T]:
         ops = [self._op_class(*row) for row in op_rows(self._name)]
-        problem = current_problem()
+        try:
+            problem = current_problem()
+        except UnreadableProblemError as error:
+            _log().warning("no ops: this PyTorch asks in a way that ck-gen doesn't know: %s", error)
+            return []
         if problem is None:
             return ops
         if reason := self._why_none(problem):
-            import logging  # slow to import, but Inductor has done so already
-
-            logging.getLogger("ck4inductor").info("no ops for %s: %s", problem, reason)
+            _log().info("no ops for %s: %s", problem, reason)
             return []
         return [op for op in ops if op.suits(problem)]
 
     def cache_clear(self) -> None:
         clear_caches()
+
+
+def _log() -> Any:
+    import logging  # slow to import, but Inductor has done so already
+
+    return logging.getLogger("ck4inductor")

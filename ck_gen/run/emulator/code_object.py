@@ -53,13 +53,16 @@ def unbundle(read: Callable[[int, int], bytes], gpu: str) -> bytes:
         raise NotEmulatedError("compressed GPU code; compile without --offload-compress")
     (count,) = struct.unpack("<Q", read(len(_BUNDLE_MAGIC), 8))
     position = len(_BUNDLE_MAGIC) + 8
+    others = []
     for _ in range(count):
         offset, size, name_size = struct.unpack("<QQQ", read(position, 24))
         target = read(position + 24, name_size).decode()
-        if target.partition(":")[0].endswith(f"-{gpu}"):
+        name = target.partition("--")[2].partition(":")[0]
+        if name == gpu:
             return read(offset, size)
+        others.append(name)
         position += 24 + name_size
-    raise NotEmulatedError(f"a program that has no code for {gpu}")
+    raise NotEmulatedError(f"code for {' '.join(others).strip()} while its --arch is {gpu}")
 
 
 class CodeObject:

@@ -110,6 +110,9 @@ constexpr int compute_units = 4;
 
 extern "C" {
 
+// helpers.py sends every function of HIP's header here that this file doesn't define.
+int ck_gen_unknown(const char* name) { return ask("unknown", name, std::strlen(name)); }
+
 void** __hipRegisterFatBinary(const FatBinary* binary) { return (void**)binary->bundle; }
 void __hipUnregisterFatBinary(void**) {}
 void __hipRegisterFunction(void** bundle, const void* stub, char*, const char* name)
@@ -187,6 +190,8 @@ hipError_t hipGetLastError() { return hipSuccess; }
 
 // Each request is finished when it returns, and takes no time that would mean anything.
 hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipStreamCreate(hipStream_t* stream) { return give(stream, nullptr); }
+hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 hipError_t hipStreamSynchronize(hipStream_t) { return hipSuccess; }
 hipError_t hipEventCreate(hipEvent_t* event) { return give(event, nullptr); }
 hipError_t hipEventDestroy(hipEvent_t) { return hipSuccess; }

@@ -13,14 +13,15 @@ from ck_gen.run.emulator.memory import Array, DeviceMemory, LocalMemory
 from ck_gen.run.emulator.waves import LANES, Memories, Waves
 
 _BLOCKS_AT_ONCE = 32
+_LDS_BYTES = 64 << 10
 
 
 def launch(kernel: Kernel, grid: Grid, values: Sequence[bytes], device: DeviceMemory) -> None:
     threads, most = math.prod(grid.threads), kernel.metadata.max_flat_workgroup_size
     if not 0 < threads <= most:
-        raise KernelError(
-            f"launches blocks of {threads} threads, where the kernel takes 1 to {most}"
-        )
+        raise KernelError(f"is launched with {threads} threads in a block, but takes 1 to {most}")
+    if kernel.metadata.group_segment_fixed_size + grid.dynamic_lds > _LDS_BYTES:
+        raise KernelError(f"is launched with more than the GPU's {_LDS_BYTES} bytes of LDS")
     arguments = device.store(argument_segment(kernel.metadata, grid, values))
     packet = device.store(dispatch_packet(grid))
     maker = WaveMaker(kernel, grid, arguments, packet)

@@ -33,7 +33,7 @@ def argument_segment(metadata: KernelMetadata, grid: Grid, values: Sequence[byte
     for axis, blocks, threads in zip("xyz", grid.blocks, grid.threads, strict=True):
         hidden |= {f"hidden_block_count_{axis}": blocks, f"hidden_group_size_{axis}": threads}
     # The compiler may load a whole aligned group of dwords where it needs only the first.
-    segment = bytearray(math.ceil(metadata.kernarg_segment_size / 64) * 64)
+    segment = bytearray(metadata.kernarg_segment_size // 64 * 64 + 64)
     given = iter(values)
     for argument in metadata.args:
         if argument.is_hidden:

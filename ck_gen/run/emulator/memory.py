@@ -64,8 +64,8 @@ class DeviceMemory:
     def free(self, address: int) -> None:
         """An address is never handed out again, so a later use of it shows."""
         number, offset = divmod(address - _FIRST_ADDRESS, 1 << _RANGE_BITS)
-        if offset or not 0 < number < self._count:
-            raise KernelError(f"frees {address:#x}, which is no allocation")
+        if offset or not 0 < number < self._count or not self._sizes[number]:
+            raise KernelError(f"names {address:#x}, which is no allocation")
         start, size = self._starts[number], _aligned(int(self._sizes[number]))
         self.data = np.concatenate([self.data[:start], self.data[start + size :]])
         self._starts[number + 1 : self._count] -= size

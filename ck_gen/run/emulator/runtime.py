@@ -50,7 +50,7 @@ def run_program(command: Sequence[str], setup: Setup) -> Emulation:
                 runtime.serve()
             return Emulation(program.wait(), kernels=len(runtime.launched))
         except KernelError as error:
-            return Emulation(1, fault=str(error))
+            return Emulation(1, fault=str(error), kernels=len(runtime.launched))
         except NotEmulatedError as error:
             return Emulation(1, unknown=f"the emulator doesn't know {error}")
         finally:
@@ -102,14 +102,18 @@ class _Runtime:
             "copy": self._copy,
             "fill": self._fill,
             "launch": self._launch,
+            "unknown": self._unknown,
         }
         while True:
             name, arguments = self._host.next_request()
             try:
                 self._host.answer(methods[name](*arguments) or 0)
             except KernelError as error:
-                culprit = "a kernel's" if name == "launch" else f"the host's {name}"
+                culprit = "the kernel" if name == "launch" else f"the host's {name}"
                 raise KernelError(f"{culprit} {error}") from None
+
+    def _unknown(self, name_at: int, name_size: int, *_: int) -> None:
+        raise NotEmulatedError(f"the function {self._host.read(name_at, name_size).decode()}")
 
     def _allocate(self, size: int, *_: int) -> int:
         return self._device.allocate(size) if size else 0

@@ -77,5 +77,4 @@ class CKGroupedConvFwdOp(Op):
         if self.a_layout == "NGCHW":  # CK transposes such tensors, with the output's vectors
             sizes = channels, height * width, out_height * out_width
             multiples += [(size, output_vector) for size in sizes]
-        # A dynamic size may fit, and CK checks it at each call.
-        return not any(getattr(size, "is_number", True) and size % of for size, of in multiples)
+        return all(size % vector == 0 for size, vector in multiples)

@@ -37,7 +37,7 @@ class Program:
                     steps[position] = self._step_at(position)
                 left = steps[position](waves)
             except KernelError as error:
-                raise KernelError(f"`{self._texts[position]}` {error}") from None
+                raise KernelError(f"{error}: `{self._texts[position]}`") from None
             except NotEmulatedError as error:
                 raise NotEmulatedError(f"{error}: `{self._texts[position]}`") from None
         return left
