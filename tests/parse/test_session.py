@@ -100,9 +100,9 @@ def test_a_precompiled_header_is_checked_under_the_lock(tree, thread, waiting, t
     assert "precompile" in tasks
 
 
-def test_closing_a_session_ends_its_wait_and_leaves_no_lock(source, thread, waiting):
+def test_closing_a_session_ends_its_wait_and_leaves_no_lock(tree, source, thread, waiting):
     file = source("G<3> op;")
-    session = new_session()
+    session = new_session(tree)  # no test that runs at the same time locks this one
     with lock_folder(session.folder):
         with contextlib.closing(session):
             reading = thread.submit(read_source, session, file)

@@ -11,7 +11,7 @@ _BYTES_IN_FLIGHT = 32 << 10
 """What pipeline v2 tries to keep loading on each compute unit."""
 
 
-class Waves(NamedTuple):
+class WaveGrid(NamedTuple):
     """How a block's waves share its tile."""
 
     along_m: int
@@ -20,10 +20,10 @@ class Waves(NamedTuple):
     """CK works this out itself, whatever the field of that name says."""
 
 
-def waves(kernel: XdlV3, gpu: Gpu) -> Waves:
+def waves(kernel: XdlV3, gpu: Gpu) -> WaveGrid:
     along_m = kernel.m_per_block // (kernel.m_xdl_per_wave * kernel.m_per_xdl)
     along_n = kernel.block_size // gpu.wave_size // max(along_m, 1)
-    return Waves(along_m, along_n, kernel.n_per_block // max(along_n * kernel.n_per_xdl, 1))
+    return WaveGrid(along_m, along_n, kernel.n_per_block // max(along_n * kernel.n_per_xdl, 1))
 
 
 def shuffle_tile(kernel: XdlV3, gpu: Gpu) -> tuple[int, int, int, int]:
