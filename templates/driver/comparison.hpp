@@ -50,8 +50,10 @@ std::string compare(const Output<CType>& output,
     std::size_t wrong = 0, first = 0;
     for(std::size_t i = 0; i < found.size(); ++i)
     {
-        const bool is_same = found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]));
-        const bool is_near = std::isfinite(expected[i]) && std::abs(found[i] - expected[i]) <= allowed_error(i);
+        const bool is_same =
+            found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]));
+        const bool is_near =
+            std::isfinite(expected[i]) && std::abs(found[i] - expected[i]) <= allowed_error(i);
         if(!is_same && !is_near && wrong++ == 0)
             first = i;
     }

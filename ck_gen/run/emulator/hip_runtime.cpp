@@ -132,7 +132,8 @@ hipError_t __hipPopCallConfiguration(dim3* blocks, dim3* threads, size_t* lds, h
     *lds     = configuration.lds;
     return give(stream, configuration.stream);
 }
-hipError_t hipLaunchKernel(const void* stub, dim3 blocks, dim3 threads, void** arguments, size_t lds, hipStream_t)
+hipError_t hipLaunchKernel(
+    const void* stub, dim3 blocks, dim3 threads, void** arguments, size_t lds, hipStream_t)
 {
     const Kernel& kernel = kernels().at(stub);
     return tell("launch", kernel.bundle, kernel.name, std::strlen(kernel.name), arguments, lds,
