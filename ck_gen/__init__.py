@@ -17,10 +17,22 @@ if TYPE_CHECKING:
     from ck_gen.emit.library import generate as generate
     from ck_gen.errors import CkGenError as CkGenError
     from ck_gen.families.batched_gemm import BatchedGemm as BatchedGemm
+    from ck_gen.families.classic_conv_fwd import ClassicConvFwd as ClassicConvFwd
+    from ck_gen.families.classic_gemm import ClassicGemm as ClassicGemm
+    from ck_gen.families.gemm_block_scale import GemmBlockScale as GemmBlockScale
+    from ck_gen.families.gemm_block_scale_preshuffled import (
+        GemmBlockScalePreshuffled as GemmBlockScalePreshuffled,
+    )
+    from ck_gen.families.gemm_multi_d import GemmMultiD as GemmMultiD
+    from ck_gen.families.gemm_preshuffled import GemmPreshuffled as GemmPreshuffled
     from ck_gen.families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
+    from ck_gen.families.large_conv_fwd import LargeConvFwd as LargeConvFwd
     from ck_gen.families.shared.shapes import ConvShape as ConvShape
     from ck_gen.families.shared.shapes import GemmShape as GemmShape
     from ck_gen.families.universal_gemm import UniversalGemm as UniversalGemm
+    from ck_gen.families.wmma_conv_fwd import WmmaConvFwd as WmmaConvFwd
+    from ck_gen.families.wmma_gemm import WmmaGemm as WmmaGemm
+    from ck_gen.families.wmma_gemm_multi_d import WmmaGemmMultiD as WmmaGemmMultiD
     from ck_gen.inductor.wheel import build_inductor_wheel as build_inductor_wheel
     from ck_gen.loading.loader import load as load
     from ck_gen.report.listing import describe as describe
@@ -42,13 +54,23 @@ _HOMES = {
     "BatchedGemm": "families.batched_gemm",
     "Catalog": "catalog.catalog",
     "CkGenError": "errors",
+    "ClassicConvFwd": "families.classic_conv_fwd",
+    "ClassicGemm": "families.classic_gemm",
     "CompileReport": "compile.results",
     "ConvShape": "families.shared.shapes",
     "Entry": "catalog.entry",
+    "GemmBlockScale": "families.gemm_block_scale",
+    "GemmBlockScalePreshuffled": "families.gemm_block_scale_preshuffled",
+    "GemmMultiD": "families.gemm_multi_d",
+    "GemmPreshuffled": "families.gemm_preshuffled",
     "GemmShape": "families.shared.shapes",
     "GroupedConvFwd": "families.grouped_conv_fwd",
+    "LargeConvFwd": "families.large_conv_fwd",
     "TunedTable": "workload.tuned",
     "UniversalGemm": "families.universal_gemm",
+    "WmmaConvFwd": "families.wmma_conv_fwd",
+    "WmmaGemm": "families.wmma_gemm",
+    "WmmaGemmMultiD": "families.wmma_gemm_multi_d",
     "build_inductor_wheel": "inductor.wheel",
     "check": "catalog.checks",
     "check_tuned": "workload.tuned_file",

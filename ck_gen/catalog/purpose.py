@@ -28,6 +28,8 @@ def purpose(entry: Entry) -> Purpose:
     traits += [flag for flag in ("permute_a", "permute_b") if column(instance, flag) == "true"]
     for field in ("a_op", "b_op", "c_op", "d_dtypes", "d_layouts"):
         traits.append(column(instance, field))
+    if entry.typed:
+        traits += entry.typed.traits()
     dtype = "+".join(trait for trait in traits if trait not in ("", "PassThrough"))
     interface = unqualified(instance.operation.interface.name)
     return Purpose(interface, without_fp8_kind(dtype), column(instance, "layout"))

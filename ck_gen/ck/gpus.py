@@ -65,6 +65,10 @@ class Gpu:
         return any(kind.long_k > kind.short_k for kind in self.instructions.values())
 
     @property
+    def has_wmma(self) -> bool:
+        return "CK_USE_WMMA" in self.switches
+
+    @property
     def macros(self) -> tuple[str, ...]:
         """The content of `ck/config.h`."""
         return (*(f"CK_ENABLE_{name}" for name in _DATA_TYPES), *self.switches)

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from ck_gen.model import Value
 
-_QUALIFIED_NAME = re.compile(r"(?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*(?:<[\w:<>, -]*>)?")
+_QUALIFIED_NAME = re.compile(
+    r"(?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*(?:<[\w:<>, *&()-]*>(?:::\w+)*)?"
+)
 
 
 class Vocabulary(NamedTuple):
@@ -114,6 +116,8 @@ SCHEDULERS = Vocabulary(
     "scheduler", _members("ck::BlockGemmPipelineScheduler", "Intrawave Interwave")
 )
 PIPELINES = Vocabulary("pipeline", _members("ck::BlockGemmPipelineVersion", "v1 v2 v3 v4 v5"))
+CLASSIC_SCHEDULERS = Vocabulary("scheduler", _members("ck::LoopScheduler", "Default Interwave"))
+CLASSIC_PIPELINES = Vocabulary("pipeline", _members("ck::PipelineVersion", "v1 v2 v4 weight_only"))
 
 _SHORT = {
     full: short for names in (DATA_TYPES, GEMM_LAYOUTS) for short, full in names.names.items()

@@ -30,8 +30,11 @@ def shape_for(kernel: Family, given: str | Sizes) -> Shape:
         shape = kernel.problem.from_columns({**call.sizes, **given}, call.spatial_dims)
     except CkGenError as error:
         raise UsageError(error.message) from None
-    if call.k_block and shape.gemm.k % call.k_block:
-        raise UsageError(f"a permuted input needs K to be a multiple of {call.k_block}")
+    for blocks in call.blocks:
+        if shape.sizes[blocks.axis] % blocks.length:
+            raise UsageError(
+                f"a permuted input needs {blocks.axis} to be a multiple of {blocks.length}"
+            )
     return shape
 
 

@@ -14,10 +14,11 @@ if TYPE_CHECKING:  # `--help` needs only the names, so the families load on firs
     from ck_gen.families.shared.family import Family
     from ck_gen.model import Operation
 
-# The columns of `list --format csv` follow the families' fields, so the oldest families stay first.
-_OLDEST = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")
+# Users rely on two things about these: their fields come first in `list --format csv`, and their
+# instances are named after them. Any other instance keeps the name that it had with no family.
+OLDEST_FAMILIES = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")
 _MODULES = sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
-FAMILY_NAMES = tuple(dict.fromkeys([*_OLDEST, *_MODULES]))
+FAMILY_NAMES = tuple(dict.fromkeys([*OLDEST_FAMILIES, *_MODULES]))
 
 
 @functools.cache

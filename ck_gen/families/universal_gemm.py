@@ -7,19 +7,18 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Call, KernelName
+from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
-from ck_gen.families.shared.requirements import Requirements, divide_up
+from ck_gen.families.shared.multi_d import MultiDKernelName
+from ck_gen.families.shared.permutable import Permutable
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.shapes import Shape
-from ck_gen.families.shared.xdl import COMPUTED_BY_CK, DEVICE_HEADERS
-from ck_gen.families.shared.xdl_gemm import MultiDKernelName, XdlGemm
-from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
+from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.model import Value
 
 
 @attrs.frozen(kw_only=True)
-class UniversalGemm(XdlGemm):
+class UniversalGemm(Permutable, XdlV3):
     """`DeviceGemm_Xdl_CShuffleV3`: C = A B, with split-K."""
 
     family: ClassVar[str] = "universal_gemm"
@@ -38,28 +37,8 @@ class UniversalGemm(XdlGemm):
         return math.lcm(self.ak1, self.bk1) < 32
 
     def rules(self) -> Rules:
-        return XDL_V3_RULES._replace(then=(_kernel_is_not_empty, *XDL_V3_RULES.then))
-
-    def requirements(self, gpu: Gpu) -> Requirements:
-        return self.gemm_requirements(gpu, takes_batch=False, is_limited_to_2_gb=False)
-
-    def call(self) -> Call:
-        call = self.gemm_call(
-            "a, b, c, M, N, K, stride_a, stride_b, stride_c, split_k, a_op, b_op, c_op"
-        )
-        # CK's kernel has no code for permute_a, and reads A as it is.
-        if not self.permute_b:
-            return call
-        in_blocks = call.b._replace(axes="BNOI", order="BONI")
-        return call._replace(b=in_blocks, k_block=self.k_per_block)
-
-    def trials(self, gpu: Gpu) -> Sequence[Shape]:
-        trials = super().trials(gpu)
-        if not self.permute_b:
-            return trials
-        # A permuted B has only whole blocks along K.
-        block = self.k_per_block
-        return [attrs.evolve(shape, k=divide_up(shape.k, block) * block) for shape in trials]
+        rules = super().rules()
+        return rules._replace(then=(_kernel_is_not_empty, *rules.then))
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

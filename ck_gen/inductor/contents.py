@@ -14,7 +14,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families.shared.shapes import Shape
-from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
 from ck_gen.inductor.guards import why_unguardable
 from ck_gen.inductor.ops import why_unrenderable

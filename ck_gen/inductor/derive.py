@@ -8,7 +8,7 @@ import attrs
 
 from ck_gen.ck.names import FP8_TYPES
 from ck_gen.families.shared.fields import DTYPE
-from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, as_batched
 
 _PLAIN_TYPES = ("f16", "bf16", "f32")

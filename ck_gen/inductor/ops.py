@@ -13,7 +13,7 @@ from ck_gen.families.shared.fields import (
     MATRIX_LAYOUT,
     FieldKind,
 )
-from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, Target
 from ck_gen.model import Operation
 from ck_gen.spelling import spell

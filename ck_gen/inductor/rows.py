@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ck_gen.ck.names import PADDINGS, SCHEDULERS
 from ck_gen.errors import Location
-from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, target_for
 from ck_gen.model import Found, Value, unqualified
 from ck_gen.parse.ck_library import read_library

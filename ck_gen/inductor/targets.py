@@ -11,7 +11,8 @@ from ck_gen.families.batched_gemm import BatchedGemm
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.requirements import Requirements, whole_tiles
-from ck_gen.families.shared.xdl import DEVICE_HEADERS, XdlV3
+from ck_gen.families.shared.tiled import DEVICE_HEADERS
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.families.universal_gemm import UniversalGemm
 from ck_gen.inductor.ck4inductor._op import Op
 from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmOperation

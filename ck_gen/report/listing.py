@@ -8,6 +8,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
 from ck_gen.catalog.entry import Entry
 from ck_gen.errors import UsageError
+from ck_gen.families import OLDEST_FAMILIES, find_family
 from ck_gen.model import Instance
 from ck_gen.report.tabulate import csv_table, text_table
 from ck_gen.spelling import spell, spell_instance
@@ -80,16 +81,20 @@ def _coverage(instances: list[Instance], width: int | None) -> str:
 
 
 def _csv(catalog: Catalog) -> str:
-    fields = list(parameters_by_field())
+    # Programs read these columns by their places, so the fields of newer families come last.
+    oldest = [find_family(name).parameter_names() for name in OLDEST_FAMILIES]
+    fields = list(dict.fromkeys(itertools.chain(*oldest)))
+    newer = [field for field in parameters_by_field() if field not in fields]
     rows = (
         [
             *(entry.id, entry.name, entry.family or "", entry.instance.operation.short_name),
             *(column(entry.instance, field) for field in fields),
             *entry.origins[0].location,
+            *(column(entry.instance, field) for field in newer),
         ]
         for entry in catalog
     )
-    return csv_table(["id", "name", "family", "operation", *fields, "file", "line"], rows)
+    return csv_table(["id", "name", "family", "operation", *fields, "file", "line", *newer], rows)
 
 
 def describe(entry: Entry) -> str:

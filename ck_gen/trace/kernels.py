@@ -132,7 +132,7 @@ def _first_brackets(text: str) -> str:
 
 def _normal_name(parameter: str) -> str:
     """A `Gridwise` template spells some names differently: `MPerXdl`, `AK1Value`."""
-    return parameter.lower().removesuffix("value").removesuffix("custom")
+    return parameter.lower().removesuffix("_").removesuffix("value").removesuffix("custom")
 
 
 @functools.cache

@@ -123,6 +123,7 @@ struct Tensors
     const Tensor *a, *b;
     std::array<const Tensor*, d_count> ds;
     const Tensor* c;
+    const Tensor *a_scales = nullptr, *b_scales = nullptr;
 
     template <class Function>
     auto of_ds(Function function) const

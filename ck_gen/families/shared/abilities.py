@@ -1,5 +1,6 @@
 """The small values through which a family answers the commands."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,10 @@ class Tile(NamedTuple):
     c_bytes: float
     vector_bytes: float = 16
     """The bytes that one load takes, of A or of B, whichever is less."""
+    loop: str = "v3"
+    """The generation of the loop along K: `v3` or `classic`."""
+    merged_groups: int = 1
+    """The groups of a convolution that share one product."""
 
 
 class Tuning(NamedTuple):
@@ -30,6 +35,8 @@ class Tuning(NamedTuple):
     """The dimensions that may end in a partial tile, such as `MK`."""
     pipeline: str
     specialization: str = "Default"
+    may_split_k: bool = False
+    """Whether the parts of a split K, each after the epilogue, add up to the right result."""
 
 
 class Tensor(NamedTuple):
@@ -43,6 +50,29 @@ class Tensor(NamedTuple):
     """The axes from the outermost in memory. Along one that is missing, the tensor repeats."""
     nibbles: str = ""
     """For int4, which of eight elements each half byte of a dword holds, from the lowest."""
+
+
+class Blocks(NamedTuple):
+    """An axis that an input holds in blocks, along an outer axis and some inner ones."""
+
+    axis: str
+    outer: str
+    inner: Mapping[str, int]
+    """The length of each."""
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.inner.values())
+
+
+class Scales(NamedTuple):
+    """The factors of A or B: one for each block of rows and of K."""
+
+    dtype: str
+    """In C++."""
+    rows: int
+    k: int
+    is_k_innermost: bool
 
 
 class Call(NamedTuple):
@@ -64,8 +94,9 @@ class Call(NamedTuple):
     sizes: Mapping[str, int]
     """The sizes that a user may set, with values that the instance can run."""
     spatial_dims: int = 0
-    k_block: int = 0
-    """The length of the blocks along K in which a permuted input lies."""
+    blocks: tuple[Blocks, ...] = ()
+    scales: tuple[Scales, ...] = ()
+    """Those of A and of B, if the instance takes any."""
 
 
 @attrs.frozen

@@ -22,8 +22,8 @@ F = TypeVar("F", bound="Family")
 class MissingAbilityError(CkGenError):
     """A family was asked for something that its module doesn't define."""
 
-    def __init__(self, family: str, method: str, purpose: str) -> None:
-        super().__init__(f"the family {family} defines no {method}(), which {purpose} needs")
+    def __init__(self, family: str, member: str, purpose: str) -> None:
+        super().__init__(f"the family {family} defines no {member}, which {purpose} needs")
 
 
 class _CheckedKeywords(type):
@@ -32,7 +32,7 @@ class _CheckedKeywords(type):
     if not TYPE_CHECKING:  # type checkers keep seeing the signature that attrs makes
 
         def __call__(cls, *positional, **keywords):
-            fields = attrs.fields_dict(cls)
+            fields = {field.name: field for field in attrs.fields(cls) if field.init}
             if positional:
                 raise FieldError(f"{cls.__name__} takes keywords only")
             if unknown := keywords.keys() - fields.keys():
@@ -80,24 +80,28 @@ class Family(metaclass=_CheckedKeywords):
     # What the commands ask. A family defines those that it can answer.
 
     def rules(self) -> Rules:
-        raise MissingAbilityError(self.family, "rules", "check")
+        raise MissingAbilityError(self.family, "rules()", "check")
 
     def requirements(self, gpu: Gpu) -> Requirements:
-        raise MissingAbilityError(self.family, "requirements", "select")
+        raise MissingAbilityError(self.family, "requirements()", "select")
 
     def tuning(self) -> Tuning:
-        raise MissingAbilityError(self.family, "tuning", "select")
+        raise MissingAbilityError(self.family, "tuning()", "select")
 
     def call(self) -> Call:
-        raise MissingAbilityError(self.family, "call", "repro or verify")
+        raise MissingAbilityError(self.family, "call()", "repro or verify")
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         """Small problems that between them reach each of the instance's kernels."""
-        raise MissingAbilityError(self.family, "trials", "verify")
+        raise MissingAbilityError(self.family, "trials()", "verify")
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
-        raise MissingAbilityError(cls.family, "kernel_names", "trace")
+        raise MissingAbilityError(cls.family, "kernel_names()", "trace")
+
+    def traits(self) -> list[str]:
+        """What sets its inputs or its result apart, beside types, layouts and operations."""
+        return []
 
     # What follows from the fields and from those answers.
 
@@ -119,7 +123,7 @@ class Family(metaclass=_CheckedKeywords):
 
     def vary(self: F, **changes: Any) -> F:
         """Like `attrs.evolve`, but a default that follows another field keeps following it."""
-        keywords = attrs.asdict(self, recurse=False)
+        keywords = attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
         for field in self._parameter_fields():
             follow = getattr(field.default, "factory", None)
             if follow and follow(self) == keywords[field.name]:

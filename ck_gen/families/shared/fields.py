@@ -134,6 +134,11 @@ def parameter(name: str, kind: FieldKind, default: Any = attrs.NOTHING) -> Any:
     )
 
 
+def implied(default: Any) -> Any:
+    """A field that this template has no parameter for, and that so takes no keyword."""
+    return attrs.field(default=default, init=False, repr=False)
+
+
 def same_as(field: str) -> Any:
     """The default of a field that follows another one, or the first member of its tuple."""
 

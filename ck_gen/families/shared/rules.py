@@ -34,6 +34,9 @@ class Rules(NamedTuple):
     then: Sequence[Rule] = ()
     """These divide by the tile's sizes, so they are asked only once the first ones hold."""
 
+    def plus(self, first: Sequence[Rule] = (), then: Sequence[Rule] = ()) -> "Rules":
+        return Rules((*self.first, *first), (*self.then, *then))
+
 
 def could_be(field: str, values: Iterable[object]) -> str:
     """The end of a message, with the values that would mend the fault."""

@@ -34,7 +34,7 @@ class GemmShape:
 
     @classmethod
     def from_columns(cls, sizes: Mapping[str, Any], spatial_dims: int) -> "GemmShape":
-        return cls(sizes["M"], sizes["N"], sizes["K"], sizes.get("B", 1), sizes["split_k"])
+        return cls(sizes["M"], sizes["N"], sizes["K"], sizes.get("B", 1), sizes.get("split_k", 1))
 
     @functools.cached_property
     def sizes(self) -> dict[str, int]:
@@ -117,7 +117,7 @@ class ConvShape:
             **{name: sizes[name] for name in ("filter", "stride", "pad", "dilation")},
         )
 
-    @property
+    @functools.cached_property
     def output(self) -> tuple[int, ...]:
         axes = zip(self.image, self.filter, self.stride, self.pad, self.dilation, strict=True)
         return tuple(
@@ -134,6 +134,7 @@ class ConvShape:
     @functools.cached_property
     def sizes(self) -> dict[str, int]:
         return {
+            "G": self.groups,
             "C": self.c,
             "K": self.k,
             "G * C": self.groups * self.c,

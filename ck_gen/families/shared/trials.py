@@ -11,7 +11,8 @@ from typing import Any
 
 import attrs
 
-from ck_gen.families.shared.abilities import Tile
+from ck_gen.families.shared.abilities import Tile, Tuning
+from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.requirements import Requirements, divide_up
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
 
@@ -21,11 +22,21 @@ _WINDOWS: list[dict[str, tuple[int, int, int]]] = [
     {"filter": (1, 2, 3), "stride": (1, 3, 2), "pad": (0, 2, 1), "dilation": (1, 1, 2)},
     {"filter": (1, 1, 1), "stride": (2, 1, 2)},
 ]
+# With one channel, only a large filter takes several steps along K.
+_DEPTHWISE_WINDOWS: list[dict[str, tuple[int, int, int]]] = [
+    {"filter": (3, 3, 3), "stride": (1, 2, 1), "pad": (1, 2, 1), "dilation": (1, 1, 2)},
+    {"filter": (1, 7, 7), "pad": (0, 3, 3)},
+    {"filter": (1, 1, 1)},
+]
 _POINTWISE = {"filter": (1, 1, 1)}
 _CHANNEL_SIZES = ("C", "G * C", "C * filter")
 
 
-def gemm_trials(needs: Requirements, tile: Tile, *, may_split_k: bool) -> list[Shape]:
+def gemm_trials(needs: Requirements, tuning: Tuning, least_cases: int = 3) -> list[Shape]:
+    """`least_cases` is the number of ways in which the loop along K may end, at the least."""
+    tile, may_split_k = tuning.tile, tuning.may_split_k
+    step_counts = _step_counts(needs, least_cases)
+
     def problem(steps: int, parts: int, *, is_ragged: bool) -> GemmShape:
         m, n, k = 2 * tile.m, 2 * tile.n, steps * parts * tile.k
         if is_ragged:
@@ -36,16 +47,18 @@ def gemm_trials(needs: Requirements, tile: Tile, *, may_split_k: bool) -> list[S
 
     shapes = []
     for parts in (1, 2) if may_split_k else (1,):
-        for steps in _step_counts(needs):
-            shapes.append(problem(steps, parts, is_ragged=(steps + parts) % 2 == 1))
-    first = _step_counts(needs)[0]
+        for turn, steps in enumerate(step_counts, step_counts[0] + parts):
+            shapes.append(problem(steps, parts, is_ragged=turn % 2 == 1))
+    first = step_counts[0]
     shapes.append(attrs.evolve(problem(first, 1, is_ragged=True), batch=3))
     if may_split_k:
         shapes.append(attrs.evolve(problem(first, 2, is_ragged=False), batch=2))
     return list(_supported(needs, shapes))
 
 
-def conv_trials(needs: Requirements, tile: Tile, spatial_dims: int) -> list[Shape]:
+def conv_trials(needs: ConvRequirements, tile: Tile) -> list[Shape]:
+    spatial_dims = needs.spatial_dims
+
     def variants(
         window: dict[str, tuple[int, int, int]], c: int, k: int, groups: int
     ) -> Iterator[ConvShape]:
@@ -56,13 +69,22 @@ def conv_trials(needs: Requirements, tile: Tile, spatial_dims: int) -> list[Shap
             one = ConvShape(n=1, c=c, k=k, groups=groups, image=image, **per_axis)
             yield attrs.evolve(one, n=max(tile.m // one.gemm.m + 1, 2))
 
-    step_counts = _step_counts(needs)
+    if needs.is_depthwise:
+        groups, k = needs.multiple("G"), needs.multiple("K")
+        return _first_supported(
+            needs,
+            (
+                variants(window, 1, (turn % 2 + 1) * k, (turn // 2 % 2 + 1) * groups)
+                for turn, window in enumerate([*_WINDOWS, *_DEPTHWISE_WINDOWS])
+            ),
+        )
+    step_counts = _step_counts(needs, least_cases=3)
     c_multiple = math.lcm(*map(needs.multiple, _CHANNEL_SIZES))
     ragged_k = _cut_short(2 * tile.n, tile.n, needs.multiple("K"))
     alternatives: list[Iterable[Shape]] = []
-    for steps in step_counts:
+    for turn, steps in enumerate(step_counts, step_counts[0]):
         c = steps * tile.k
-        if steps % 2:
+        if turn % 2:
             alternatives.append(variants(_POINTWISE, c, tile.n, groups=1))
         else:
             ragged_c = _cut_short(c, tile.k, c_multiple)
@@ -71,15 +93,21 @@ def conv_trials(needs: Requirements, tile: Tile, spatial_dims: int) -> list[Shap
         taps = math.prod(window["filter"][-spatial_dims:])
         c = divide_up(step_counts[0] * tile.k, taps * c_multiple) * c_multiple
         alternatives.append(variants(window, c, ragged_k, groups))
+    return _first_supported(needs, alternatives)
+
+
+def _first_supported(needs: Requirements, alternatives: Iterable[Iterable[Shape]]) -> list[Shape]:
     return [
         shape for shapes in alternatives for shape in itertools.islice(_supported(needs, shapes), 1)
     ]
 
 
-def _step_counts(needs: Requirements) -> range:
+def _step_counts(needs: Requirements, least_cases: int) -> range:
     """How the loop ends depends on the steps, modulo the prefetched ones or modulo two."""
+    if needs.takes_steps_in_pairs:
+        return range(2, 2 * least_cases + 1, 2)
     fewest = needs.prefetched_steps + 1
-    return range(fewest, fewest + max(needs.prefetched_steps, 2) + 1)
+    return range(fewest, fewest + max(fewest, least_cases))
 
 
 def _cut_short(size: int, tile: int, multiple: int) -> int:

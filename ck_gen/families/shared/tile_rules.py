@@ -1,31 +1,31 @@
-"""The rules that XDL V3 templates share. Each family lists those that hold for it."""
+"""The rules on tiles, transfers and shuffles. Each family lists those that hold for it."""
 
 import math
 from collections.abc import Iterator
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES, FP8_TYPES, bytes_of
-from ck_gen.families.shared.geometry import lds_bytes, shuffle_tile, waves
+from ck_gen.families.shared.geometry import lds_bytes, shuffle_axes, waves
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.xdl import XdlV3
+from ck_gen.families.shared.tiled import Tiled
 
-_VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
+VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_VECTOR_BYTES = 64
 _LARGEST_SUGGESTION = 1024
 
 
 @rule("tile")
-def k1_divides_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+def k1_divides_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     depth = kernel.k_per_block
     for field, k1 in (("ak1", kernel.ak1), ("bk1", kernel.bk1)):
         if depth % k1:
-            fitting = [width for width in _VECTOR_WIDTHS if depth % width == 0]
+            fitting = [width for width in VECTOR_WIDTHS if depth % width == 0]
             way_out = could_be(field, fitting)
             yield f"k_per_block = {depth} is no multiple of {field} = {k1}{way_out}"
 
 
 @rule("tile")
-def waves_share_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+def waves_share_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     if kernel.block_size % gpu.wave_size or kernel.block_size > gpu.most_threads:
         yield (
             f"block_size = {kernel.block_size} must be a multiple of the wave size "
@@ -55,7 +55,7 @@ def waves_share_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
     yield fault + (way_out or f"; this tile can't be shared among {count} waves at all")
 
 
-def _fitting_m_xdl_per_wave(kernel: XdlV3, wave_count: int) -> Iterator[int]:
+def _fitting_m_xdl_per_wave(kernel: Tiled, wave_count: int) -> Iterator[int]:
     for along_m in _divisors(wave_count):
         rows = along_m * kernel.m_per_xdl
         columns = wave_count // along_m * kernel.n_per_xdl
@@ -64,7 +64,7 @@ def _fitting_m_xdl_per_wave(kernel: XdlV3, wave_count: int) -> Iterator[int]:
 
 
 @rule("instruction")
-def gpu_has_instruction(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+def gpu_has_instruction(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     dtype, b_dtype = kernel.a_compute_dtype, kernel.b_compute_dtype
     instruction = gpu.instructions.get(dtype)
     if instruction is None and dtype in DATA_TYPES.names:
@@ -91,8 +91,8 @@ def gpu_has_instruction(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
 
 
 @rule("order")
-def orders_are_permutations(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    for operand in kernel.operands():
+def orders_are_permutations(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    for operand in kernel.operands_in_lds():
         orders = {"cluster_order": operand.cluster_order, "access_order": operand.access_order}
         for name, order in orders.items():
             if sorted(order) != [0, 1, 2]:
@@ -104,30 +104,10 @@ def orders_are_permutations(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
             yield f"{field} = {operand.vector_dim} names no dimension{could_be(field, (1, 2))}"
 
 
-@rule("pipeline")
-def pipeline_exists(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    pipeline = kernel.pipeline
-    if pipeline not in ("v3", "v4", "v5"):
-        return
-    if kernel.scheduler == "Interwave":
-        yield f"pipeline = {pipeline} has no scheduler = Interwave; scheduler could be Intrawave"
-    if kernel.n_per_xdl not in (16, 32):
-        yield f"pipeline = {pipeline} has no n_per_xdl = {kernel.n_per_xdl}; it could be 16, 32"
-
-
 @rule("k-pack")
-def steps_divide_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    instruction = gpu.instructions.get(kernel.a_compute_dtype)
-    if instruction is None or kernel.m_per_xdl != kernel.n_per_xdl:
-        return
-    k1 = math.lcm(kernel.ak1, kernel.bk1)
-    if kernel.a_compute_dtype in FP8_TYPES:
-        is_short = kernel.takes_short_fp8_instruction()
-    else:
-        is_short = k1 <= instruction.short_k
-    k_per_lane = max(k1, instruction.short_k if is_short else instruction.long_k)
-    step = k_per_lane * (gpu.wave_size // kernel.m_per_xdl)
-    if kernel.k_per_block % step:
+def steps_divide_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    step = kernel.k_of_one_step(gpu)
+    if step and kernel.k_per_block % step:
         yield (
             f"k_per_block = {kernel.k_per_block} is no multiple of {step}, the K that a wave takes "
             f"in one step with ak1 = {kernel.ak1}, bk1 = {kernel.bk1} and m_per_xdl = "
@@ -136,8 +116,8 @@ def steps_divide_tile(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
 
 
 @rule("transfer")
-def threads_cover_inputs(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    for operand in kernel.operands():
+def threads_cover_inputs(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    for operand in kernel.operands_in_lds():
         name = operand.name
         if fault := _why_uneven(
             f"{name}_cluster", operand.cluster, operand.tile, kernel.block_size
@@ -145,43 +125,40 @@ def threads_cover_inputs(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
             yield fault
             continue
         part = operand.per_thread
-        yield from _vector_faults(
+        yield from vector_faults(
             f"{name}_vector", operand.vector, part[operand.vector_dim], operand.dtype
         )
-        yield from _vector_faults(
+        yield from vector_faults(
             f"{name}_lds_vector", operand.lds_vector, part[2], operand.lds_dtype
         )
 
 
 @rule("shuffle")
-def threads_cover_output(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    for dimension, per_wave, per_shuffle in (
-        ("M", kernel.m_xdl_per_wave, kernel.m_xdl_per_shuffle),
-        ("N", waves(kernel, gpu).n_xdl_per_wave, kernel.n_xdl_per_shuffle),
-    ):
+def threads_cover_output(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    rows, columns = shuffle_axes(kernel, gpu)
+    for dimension, field, per_wave, per_shuffle, _ in (rows, columns):
         if per_wave % per_shuffle:
-            field = f"{dimension.lower()}_xdl_per_shuffle"
             yield (
                 f"{field} = {per_shuffle} doesn't divide the {per_wave} instructions per wave "
                 f"along {dimension}{could_be(field, _divisors(per_wave))}"
             )
             return
-    tile = shuffle_tile(kernel, gpu)
+    tile = 1, rows.length, 1, columns.length
     if fault := _why_uneven("c_cluster", kernel.c_cluster, tile, kernel.block_size):
         yield fault
     else:
-        columns = tile[3] // kernel.c_cluster[3]
-        yield from _vector_faults(kernel.c_vector_name, kernel.c_vector, columns, kernel.c_dtype)
+        part = columns.length // kernel.c_cluster[3]
+        yield from vector_faults(kernel.c_vector_name, kernel.c_vector, part, kernel.c_dtype)
 
 
 @rule("lds")
-def tiles_fit_lds(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+def tiles_fit_lds(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     needed = lds_bytes(kernel, gpu)
     if needed <= gpu.lds_bytes:
         return
     way_out = "lower k_per_block, or the instructions per shuffle"
-    if kernel.pipeline == "v4":
-        way_out += ", or leave v4, which takes two buffers"
+    if kernel.lds_buffers() > 1:
+        way_out += f", or leave {kernel.pipeline}, which takes two buffers"
     yield (
         f"the tile {kernel.m_per_block} x {kernel.n_per_block} x {kernel.k_per_block} with "
         f"pipeline {kernel.pipeline} takes {needed:,} bytes of LDS, but {gpu.name} has "
@@ -189,39 +166,9 @@ def tiles_fit_lds(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
     )
 
 
-@rule("schedule")
-def each_thread_loads(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    """Pipelines v3 and v4 spread their work over each thread's loads, so there must be one."""
-    if kernel.pipeline not in ("v3", "v4"):
-        return
-    threads = kernel.block_size
-    for operand in kernel.operands():
-        elements = math.prod(operand.tile)
-        if elements < threads * operand.vector:
-            field = f"{operand.name}_vector"
-            fitting = [width for width in _VECTOR_WIDTHS if threads * width <= elements]
-            yield (
-                f"pipeline = {kernel.pipeline} needs a load for each thread, but "
-                f"{operand.rows_field} * k_per_block = {elements} is less than block_size * "
-                f"{field} = {threads} * {operand.vector}{could_be(field, fitting)}"
-            )
-
-
-XDL_V3_RULES = Rules(
-    first=(
-        k1_divides_tile,
-        waves_share_tile,
-        gpu_has_instruction,
-        orders_are_permutations,
-        pipeline_exists,
-    ),
-    then=(
-        steps_divide_tile,
-        threads_cover_inputs,
-        threads_cover_output,
-        tiles_fit_lds,
-        each_thread_loads,
-    ),
+TILE_RULES = Rules(
+    first=(k1_divides_tile, waves_share_tile, gpu_has_instruction, orders_are_permutations),
+    then=(steps_divide_tile, threads_cover_inputs, threads_cover_output, tiles_fit_lds),
 )
 
 
@@ -245,9 +192,9 @@ def _why_uneven(field: str, cluster: tuple[int, ...], tile: tuple[int, ...], thr
     return f"{field} = {cluster} {fault}{could_be(field, [tuple(fitting)])}"
 
 
-def _vector_faults(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
+def vector_faults(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
     widest = _MOST_VECTOR_BYTES / bytes_of(dtype)
-    fitting = [n for n in _VECTOR_WIDTHS if elements % n == 0 and n <= widest]
+    fitting = [n for n in VECTOR_WIDTHS if elements % n == 0 and n <= widest]
     if width not in fitting:
         yield (
             f"{field} = {width} must be a power of two, within {_MOST_VECTOR_BYTES} bytes, that "

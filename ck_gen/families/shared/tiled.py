@@ -1,4 +1,4 @@
-"""What the templates on CK's XDL C-shuffle V3 kernels have in common."""
+"""What CK's templates with a tile, block transfers and a C-shuffle have in common."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,8 @@ from typing import ClassVar, NamedTuple, TypeVar
 
 import attrs
 
-from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, PADDINGS, PIPELINES, SCHEDULERS, bytes_of
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, FP8_TYPES, PADDINGS, bytes_of
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, Tensor, Tile, Tuning
 from ck_gen.families.shared.family import Family
@@ -23,7 +24,7 @@ from ck_gen.families.shared.fields import (
 
 DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
-X = TypeVar("X", bound="XdlV3")
+X = TypeVar("X", bound="Tiled")
 
 _CLUSTER = Several(POSITIVE, 3)
 _ORDER = Several(INDEX, 3)
@@ -47,7 +48,7 @@ class Operand(NamedTuple):
     vector_dim: int
     vector: int
     lds_vector: int
-    lds_extra: bool
+    lds_extra: int
     dtype: str
     lds_dtype: str
 
@@ -74,11 +75,17 @@ class _DeclaredByEachFamily:
     c_op: str
     c_cluster: tuple[int, ...]
     c_vector: int
+    scheduler: str
+    pipeline: str
 
 
 @attrs.frozen(kw_only=True)
-class XdlV3(Family, _DeclaredByEachFamily):
-    """The tile, the block transfers, the shuffle and the pipeline."""
+class Tiled(Family, _DeclaredByEachFamily):
+    """The tile, the block transfers and the shuffle.
+
+    A family derives from one subclass for its problem, `Gemm` or `Conv`, and from one for its loop
+    along K, `XdlV3` or `Classic`. So that they can be combined, those have no slots.
+    """
 
     c_vector_name: ClassVar[str] = "c_vector"
     """What messages call the output's vector width."""
@@ -105,7 +112,7 @@ class XdlV3(Family, _DeclaredByEachFamily):
     a_vector_dim: int = parameter("ABlockTransferSrcVectorDim", INDEX)
     a_vector: int = parameter("ABlockTransferSrcScalarPerVector", POSITIVE)
     a_lds_vector: int = parameter("ABlockTransferDstScalarPerVector_AK1", POSITIVE)
-    a_lds_extra: bool = parameter("ABlockLdsExtraM", FLAG)
+    a_lds_extra: int = parameter("ABlockLdsExtraM", FLAG)
 
     b_cluster: Triple = parameter("BBlockTransferThreadClusterLengths_BK0_N_BK1", _CLUSTER)
     b_cluster_order: Triple = parameter("BBlockTransferThreadClusterArrangeOrder", _ORDER)
@@ -113,21 +120,49 @@ class XdlV3(Family, _DeclaredByEachFamily):
     b_vector_dim: int = parameter("BBlockTransferSrcVectorDim", INDEX)
     b_vector: int = parameter("BBlockTransferSrcScalarPerVector", POSITIVE)
     b_lds_vector: int = parameter("BBlockTransferDstScalarPerVector_BK1", POSITIVE)
-    b_lds_extra: bool = parameter("BBlockLdsExtraN", FLAG)
+    b_lds_extra: int = parameter("BBlockLdsExtraN", FLAG)
 
     m_xdl_per_shuffle: int = parameter("CShuffleMXdlPerWavePerShuffle", POSITIVE)
     n_xdl_per_shuffle: int = parameter("CShuffleNXdlPerWavePerShuffle", POSITIVE)
 
-    scheduler: str = parameter("BlkGemmPipeSched", Name(SCHEDULERS), "Intrawave")
-    pipeline: str = parameter("BlkGemmPipelineVer", Name(PIPELINES), "v1")
+    def prefetched_steps(self, gpu: Gpu) -> int:
+        """The steps along K that the pipeline loads before its loop, whether they exist or not."""
+        return 0
+
+    def takes_steps_in_pairs(self) -> bool:
+        return False
+
+    def lds_buffers(self) -> int:
+        return 1
 
     def lds_dtypes(self) -> tuple[str, str]:
         """The types in which A and B lie in LDS."""
-        return self.a_dtype, self.b_dtype
+        return self.a_compute_dtype, self.b_compute_dtype
 
     def takes_short_fp8_instruction(self) -> bool:
         """Whether CK passes over the wider of two fp8 instructions, where a GPU has both."""
-        return self.k_per_block < 128 and self.m_per_xdl == 16
+        return math.lcm(self.ak1, self.bk1) < 32
+
+    def k_of_one_step(self, gpu: Gpu) -> int | None:
+        """What a wave takes of K at a time; None for an instruction that ck-gen doesn't know."""
+        instruction = gpu.instructions.get(self.a_compute_dtype)
+        if instruction is None or self.m_per_xdl != self.n_per_xdl:
+            return None
+        k1 = math.lcm(self.ak1, self.bk1)
+        if self.a_compute_dtype in FP8_TYPES:
+            is_short = self.takes_short_fp8_instruction()
+        else:
+            is_short = k1 <= instruction.short_k
+        k_per_lane = max(k1, instruction.short_k if is_short else instruction.long_k)
+        return k_per_lane * (gpu.wave_size // self.m_per_xdl)
+
+    def shuffled_along_n(self, n_xdl_per_wave: int) -> int:
+        """The instructions along N whose results pass through LDS together."""
+        return self.n_xdl_per_shuffle
+
+    def has_transposed_output(self) -> bool:
+        """Whether CK swaps A and B, and so computes the transpose of C."""
+        return False
 
     def with_c_vector(self: X, width: int) -> X:
         return self.vary(c_vector=width)
@@ -163,6 +198,9 @@ class XdlV3(Family, _DeclaredByEachFamily):
             lds_dtype=b_lds_dtype,
         )
         return a, b
+
+    def operands_in_lds(self) -> Sequence[Operand]:
+        return self.operands()
 
     def tile_sizes(self) -> dict[str, int]:
         return {"M": self.m_per_block, "N": self.n_per_block, "K": self.k_per_block}

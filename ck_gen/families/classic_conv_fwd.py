@@ -1,0 +1,89 @@
+"""`DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle`: the forward convolution from before V3.
+
+It alone takes very few channels well, by merging groups, and channels-first tensors as they lie.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import KernelName, Tuning
+from ck_gen.families.shared.classic import Classic
+from ck_gen.families.shared.conv import Conv, ConvKernelName
+from ck_gen.families.shared.conv_requirements import ConvRequirements
+from ck_gen.families.shared.fields import INDEX, POSITIVE, implied, parameter
+from ck_gen.families.shared.requirements import Multiple
+from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
+from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.model import Value
+
+_MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
+
+
+@attrs.frozen(kw_only=True)
+class ClassicConvFwd(Conv, Classic):
+    """A forward convolution. A is the input, B the weights, and C (CK's E) the output."""
+
+    family: ClassVar[str] = "classic_conv_fwd"
+    template: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD_Xdl_CShuffle"
+    header: ClassVar[str] = (
+        f"{DEVICE_HEADERS}/device_grouped_conv_fwd_multiple_abd_xdl_cshuffle.hpp"
+    )
+    later_added: ClassVar[Mapping[str, Value]] = {"NumGroupsToMerge": 1}
+
+    a_lds_extra: int = parameter("ABlockLdsExtraM", INDEX)
+    b_lds_extra: int = parameter("BBlockLdsExtraN", INDEX)
+    merged_groups: int = parameter("NumGroupsToMerge", POSITIVE, 1)
+    pipeline: str = implied("v1")
+
+    def has_transposed_output(self) -> bool:
+        """A 1x1 filter with vectors along the pixels takes channels-first tensors as they lie."""
+        return (
+            self.is_channels_first()
+            and self.specialization == "Filter1x1Stride1Pad0"
+            and (self.a_vector_dim, self.merged_groups) == (1, 1)
+        )
+
+    def is_transposed_first(self) -> bool:
+        return self.is_channels_first() and not self.has_transposed_output()
+
+    def is_depthwise(self) -> bool:
+        return self.merged_groups > 1 or self.specialization == "Filter3x3"
+
+    def a_vector_runs_along(self) -> str:
+        if self.has_transposed_output():
+            return "input pixels"
+        return "G" if self.a_vector_dim == 1 and self.merged_groups > 1 else "C"
+
+    def rules(self) -> Rules:
+        return super().rules().plus(first=[_groups_can_merge])
+
+    def requirements(self, gpu: Gpu) -> ConvRequirements:
+        needs = super().requirements(gpu)
+        groups = Multiple("G", self.merged_groups, "merged_groups", "groups")
+        return attrs.evolve(
+            needs, merged_groups=self.merged_groups, multiples=(*needs.multiples, groups)
+        )
+
+    def faults(self, gpu: Gpu) -> Iterator[Violation]:
+        yield from super().faults(gpu)
+        if self.merged_groups > 1 and self.a_layout.startswith("G"):
+            yield Violation("groups", f"CK merges no groups in a_layout = {self.a_layout}")
+
+    def tuning(self) -> Tuning:
+        tuning = super().tuning()
+        return tuning._replace(tile=tuning.tile._replace(merged_groups=self.merged_groups))
+
+    @classmethod
+    def kernel_names(cls) -> list[KernelName]:
+        function = "kernel_grouped_conv_fwd_multiple_abd_xdl_cshuffle"
+        return [ConvKernelName(function, cls.header, COMPUTED_BY_CK)]
+
+
+@rule("groups")
+def _groups_can_merge(kernel: ClassicConvFwd, gpu: Gpu) -> Iterator[str]:
+    if kernel.merged_groups not in _MERGEABLE:
+        way_out = could_be("merged_groups", _MERGEABLE)
+        yield f"merged_groups = {kernel.merged_groups} is no power of two up to 64{way_out}"

@@ -1,0 +1,31 @@
+"""`DeviceGemmMultiD_Xdl_CShuffle_V3`: C = op(A B, D...), with split-K."""
+
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.multi_d import MultiDKernelName, XdlMultiD
+from ck_gen.families.shared.tiled import DEVICE_HEADERS
+
+
+@attrs.frozen(kw_only=True)
+class GemmMultiD(XdlMultiD):
+    """`DeviceGemmMultiD_Xdl_CShuffle_V3`: C = op(A B, D...), with split-K."""
+
+    family: ClassVar[str] = "gemm_multi_d"
+    template: ClassVar[str] = "DeviceGemmMultiD_Xdl_CShuffle_V3"
+    interface: ClassVar[str] = "DeviceGemmMultipleDSplitK"
+    header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+    is_limited_to_2_gb: ClassVar[bool] = True
+
+    def why_no_split_k(self, gpu: Gpu) -> str:
+        if gpu.has_wmma and self.c_vector == 1:
+            return f"on {gpu.name}, split-K needs c_vectors[0] above 1"
+        return super().why_no_split_k(gpu)
+
+    @classmethod
+    def kernel_names(cls) -> list[KernelName]:
+        function = "kernel_gemm_xdl_cshuffle_v3_multi_d"
+        return [MultiDKernelName(function, cls.header, cls.computed_by_ck)]

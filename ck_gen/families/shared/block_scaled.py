@@ -1,0 +1,72 @@
+"""The GEMMs that multiply each block of A and of B by a factor of its own."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import DATA_TYPES
+from ck_gen.families.shared.abilities import Call, Scales
+from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter
+from ck_gen.families.shared.multi_d import XdlMultiD
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.trials import gemm_trials
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class BlockScaled(XdlMultiD):
+    arguments: ClassVar[str] = (
+        "a, b, ds, c, M, N, K, stride_a, stride_b, stride_ds, stride_c, a_scales, b_scales, "
+        "a_op, b_op, c_op"
+    )
+    takes_split_k: ClassVar[bool] = False
+    pipelines: ClassVar[tuple[str, ...]] = ("v1", "v3")
+    interwave_pipelines: ClassVar[tuple[str, ...]] = ()
+
+    a_scale_dtype: str = parameter("AScaleDataType", DTYPE, "f32")
+    b_scale_dtype: str = parameter("BScaleDataType", DTYPE, "f32")
+    m_per_scale: int = parameter("ScaleBlockM", POSITIVE)
+    n_per_scale: int = parameter("ScaleBlockN", POSITIVE)
+    k_per_scale: int = parameter("ScaleBlockK", POSITIVE)
+
+    def rules(self) -> Rules:
+        return super().rules().plus(first=[_tile_fits_scales])
+
+    def takes_short_fp8_instruction(self) -> bool:
+        return False
+
+    def traits(self) -> list[str]:
+        blocks = f"scale{self.m_per_scale}x{self.n_per_scale}x{self.k_per_scale}"
+        dtypes = [self.a_scale_dtype, self.b_scale_dtype]
+        return [blocks, *(dtypes if dtypes != ["f32", "f32"] else []), *super().traits()]
+
+    def scale_layouts(self) -> tuple[str, str]:
+        return self.a_layout, self.b_layout
+
+    def call(self) -> Call:
+        a_layout, b_layout = self.scale_layouts()
+        a_dtype, b_dtype = map(DATA_TYPES.full, (self.a_scale_dtype, self.b_scale_dtype))
+        a = Scales(a_dtype, self.m_per_scale, self.k_per_scale, is_k_innermost=a_layout == "Row")
+        b = Scales(b_dtype, self.n_per_scale, self.k_per_scale, is_k_innermost=b_layout == "Col")
+        return super().call()._replace(scales=(a, b))
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        # Pipeline v1 has a kernel for one step and for two, and a loop that takes them in pairs.
+        return gemm_trials(self.requirements(gpu), self.tuning(), least_cases=4)
+
+
+@rule("scale")
+def _tile_fits_scales(kernel: BlockScaled, gpu: Gpu) -> Iterator[str]:
+    n, k = kernel.n_per_scale, kernel.k_per_scale
+    if kernel.k_per_block % k:
+        way_out = could_be("k_per_block", (k, 2 * k))
+        yield f"k_per_block = {kernel.k_per_block} is no multiple of k_per_scale = {k}{way_out}"
+    if kernel.n_per_block % n and n % kernel.n_per_block:
+        yield f"one of n_per_block = {kernel.n_per_block} and n_per_scale = {n} must divide the other"
+    if kernel.pipeline == "v3" and (kernel.n_per_block > n or kernel.k_per_block > k):
+        yield (
+            f"pipeline = v3 takes one factor of B in each step, but n_per_block x k_per_block = "
+            f"{kernel.n_per_block} x {kernel.k_per_block} exceeds {n} x {k}; pipeline could be v1"
+        )

@@ -1,0 +1,38 @@
+"""The loop along K of the kernels that CK had before V3."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import CLASSIC_PIPELINES, CLASSIC_SCHEDULERS
+from ck_gen.families.shared.abilities import Tuning
+from ck_gen.families.shared.fields import POSITIVE, Name, parameter
+from ck_gen.families.shared.rules import Rules, rule
+from ck_gen.families.shared.tile_rules import TILE_RULES
+from ck_gen.families.shared.tiled import Tiled
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Classic(Tiled):
+    prefetch_stages: int = parameter("NumGemmKPrefetchStage", POSITIVE, 1)
+    scheduler: str = parameter("LoopSched", Name(CLASSIC_SCHEDULERS), "Default")
+    pipeline: str = parameter("PipelineVer", Name(CLASSIC_PIPELINES), "v1")
+
+    def rules(self) -> Rules:
+        return TILE_RULES.plus(first=[_pipeline_exists])
+
+    def takes_steps_in_pairs(self) -> bool:
+        return self.prefetch_stages == 2 or self.pipeline == "v2"
+
+    def tuning(self) -> Tuning:
+        tuning = super().tuning()
+        return tuning._replace(tile=tuning.tile._replace(loop="classic"))
+
+
+@rule("pipeline")
+def _pipeline_exists(kernel: Classic, gpu: Gpu) -> Iterator[str]:
+    if kernel.pipeline == "v4":
+        yield "pipeline = v4 is for direct loads, which this template lacks; it could be v1, v2"
+    if kernel.pipeline == "v1" and kernel.prefetch_stages > 2:
+        yield f"pipeline v1 has no prefetch_stages = {kernel.prefetch_stages}; it could be 1, 2"

@@ -1,0 +1,181 @@
+"""What CK's forward convolutions have in common.
+
+A is the input, B the weights, and C (CK's E) the output.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS, FP8_TYPES, without_fp8_kind
+from ck_gen.errors import CkGenError
+from ck_gen.families.shared.abilities import Call, KernelName, Tuning
+from ck_gen.families.shared.conv_requirements import ConvRequirements
+from ck_gen.families.shared.fields import (
+    CONV_LAYOUT,
+    DTYPE,
+    ELEMENTWISE_OP,
+    POSITIVE,
+    Name,
+    OneOrSeveral,
+    Several,
+    parameter,
+    same_as,
+)
+from ck_gen.families.shared.requirements import Multiple, whole_tiles, whole_vectors
+from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.shapes import ConvShape, Shape
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
+from ck_gen.families.shared.trials import conv_trials
+
+_OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Conv(Tiled):
+    interface: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD"
+    problem: ClassVar[type[Shape]] = ConvShape
+
+    spatial_dims: int = parameter("NDimSpatial", POSITIVE)
+    a_layout: str = parameter("ALayout", CONV_LAYOUT)
+    b_layout: str = parameter("BLayout", CONV_LAYOUT)
+    d_layouts: tuple[str, ...] = parameter("DsLayout", Several(CONV_LAYOUT), ())
+    c_layout: str = parameter("ELayout", CONV_LAYOUT)
+    a_dtype: str = parameter("ADataType", OneOrSeveral(DTYPE))
+    b_dtype: str = parameter("BDataType", OneOrSeveral(DTYPE))
+    d_dtypes: tuple[str, ...] = parameter("DsDataType", Several(DTYPE), ())
+    c_dtype: str = parameter("EDataType", DTYPE)
+    acc_dtype: str = parameter("AccDataType", DTYPE)
+    c_op: str = parameter("CDEElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
+    specialization: str = parameter("ConvForwardSpecialization", Name(CONV_SPECIALIZATIONS))
+    c_cluster: tuple[int, ...] = parameter(
+        "CDEBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
+    )
+    c_vector: int = parameter("CDEBlockTransferScalarPerVector_NPerBlock", POSITIVE)
+    a_compute_dtype: str = parameter("AComputeDataType", DTYPE, same_as("a_dtype"))
+    b_compute_dtype: str = parameter("BComputeDataType", DTYPE, same_as("a_compute_dtype"))
+
+    def is_channels_first(self) -> bool:
+        return self.a_layout.startswith("NGC")
+
+    def is_transposed_first(self) -> bool:
+        """Whether CK copies the tensors to a workspace, with the channels last."""
+        return self.is_channels_first()
+
+    def is_depthwise(self) -> bool:
+        return False
+
+    def requirements(self, gpu: Gpu) -> ConvRequirements:
+        tile, padded = self.tile_sizes(), self.padded()
+        return ConvRequirements(
+            fault=next(self.faults(gpu), None),
+            multiples=tuple(self._multiples()),
+            pipeline=self.pipeline,
+            k_per_block=self.k_per_block,
+            prefetched_steps=self.prefetched_steps(gpu),
+            takes_steps_in_pairs=self.takes_steps_in_pairs(),
+            limited_bytes=self.whole_element_bytes(),
+            spatial_dims=self.spatial_dims,
+            specialization=self.specialization,
+            is_depthwise=self.is_depthwise(),
+            merged_groups=1,
+            splits_batch=not self.is_transposed_first(),
+            has_groups_outermost=self.a_layout.startswith("G"),
+            padded_to={size: tile[size] for size in padded},
+            whole_tiles={size: tile[size] for size in "MN" if size not in padded},
+            limits_matrices=False,
+        )
+
+    def faults(self, gpu: Gpu) -> Iterator[Violation]:
+        """Why CK would run no problem on this GPU."""
+        yield from self.violations(gpu)
+        if self.b_vector_dim != 2:
+            yield Violation("vector", "a convolution needs b_vector_dim = 2")
+        if self.a_vector_dim != 2 and self.a_vector_runs_along() == "C":
+            yield Violation("vector", "this convolution needs a_vector_dim = 2")
+
+    def a_vector_runs_along(self) -> str:
+        return "C"
+
+    def _multiples(self) -> Iterator[Multiple]:
+        yield whole_vectors(self.a_vector_runs_along(), self.a_vector, "a_vector")
+        yield whole_vectors("C", self.b_vector, "b_vector")
+        if self.d_dtypes or not self.has_transposed_output():
+            yield whole_vectors("K", self.c_vector, "c_vector")
+        if self.has_transposed_output():
+            yield whole_vectors("output pixels", self.c_vector, "c_vector")
+        if self.is_transposed_first():  # with the output's vectors
+            for size in ("G * C", "input pixels", "output pixels"):
+                yield whole_vectors(size, self.c_vector, "c_vector")
+        if "K" not in self.padded():
+            yield whole_tiles("K", self.k_per_block)._replace(size="C * filter")
+
+    def tuning(self) -> Tuning:
+        return super().tuning()._replace(specialization=self.specialization)
+
+    def traits(self) -> list[str]:
+        """Some instances round wider inputs to fp8."""
+        rounds = self.a_compute_dtype in FP8_TYPES and self.a_dtype not in FP8_TYPES
+        return [without_fp8_kind(self.a_compute_dtype)] if rounds else []
+
+    def call(self) -> Call:
+        tensors = [
+            tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout)),
+            tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout)),
+        ]
+        outputs = zip(
+            (*self.d_dtypes, self.c_dtype), (*self.d_layouts, self.c_layout), strict=False
+        )
+        for dtype, layout in outputs:
+            tensors.append(tensor(dtype, "GNdhwK", _letters(layout).translate(_OUTPUT_PIXELS)))
+        width = 1 if self.specialization.startswith("Filter1x1") else 3
+        channels = {"G": 1, "N": 4, "C": 12 * self.k_per_block // width, "K": self.n_per_block}
+        if self.is_depthwise():
+            channels |= {"G": 32, "C": 1}
+        window = {"filter": width, "stride": 1, "pad": width // 2, "dilation": 1}
+        call = self.make_call(
+            "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
+            "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op",
+            tensors,
+            {**channels, "image": 8, **window},
+        )
+        if self.c_dtype == "bf16" and not self.d_dtypes and self.c_op != "PassThrough":
+            call = call._replace(c_op_input=call.acc_dtype)  # CK applies it before the shuffle
+        return call._replace(spatial_dims=self.spatial_dims)
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        return conv_trials(self.requirements(gpu), self.tuning().tile)
+
+    def in_kernel_name(self) -> dict[str, str]:
+        fields = super().in_kernel_name()
+        if self.specialization == "OddC":  # it makes the same kernel
+            fields["specialization"] = "Default"
+        return fields
+
+
+def _letters(layout: str) -> str:
+    """A layout's name lists its axes from the outermost, as `NHWGC` and `G_K` do."""
+    if layout not in CONV_LAYOUTS.names:
+        raise CkGenError(f"cannot make inputs in the layout {layout}")
+    return layout.replace("_", "")
+
+
+@attrs.frozen
+class ConvKernelName(KernelName):
+    def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
+        """The transforms from the input to a matrix show its axes and the specialization."""
+        descriptor = next((text for text in other_arguments if "TensorDescriptor<" in text), "")
+        lengths = re.search(r"Embed<ck::Tuple<(.*?)>", descriptor)
+        if not lengths:
+            return fields
+        if "ck::Pad<" in descriptor:
+            specialization = "Default"
+        elif descriptor.count("ck::Embed<") > 1:
+            specialization = "Filter1x1Pad0"
+        else:
+            specialization = "Filter1x1Stride1Pad0"
+        spatial_dims = len(lengths[1].split(",")) - 2  # beside the images and the channels
+        return {**fields, "spatial_dims": str(spatial_dims), "specialization": specialization}

@@ -1,0 +1,130 @@
+"""What CK's tiled GEMMs have in common."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import FP8_TYPES
+from ck_gen.families.shared.abilities import Call, Tensor, Tuning
+from ck_gen.families.shared.family import MissingAbilityError
+from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
+from ck_gen.families.shared.requirements import (
+    GemmRequirements,
+    Multiple,
+    whole_tiles,
+    whole_vectors,
+)
+from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.shapes import GemmShape, Shape
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
+from ck_gen.families.shared.trials import gemm_trials
+
+# Each part of a split K passes through the epilogue on its own, and the results are added.
+_LINEAR_EPILOGUES = ("PassThrough", "MultiplyMultiply")
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Gemm(Tiled):
+    problem: ClassVar[type[Shape]] = GemmShape
+    arguments: ClassVar[str] = ""
+    """Those of `MakeArgumentPointer`, in the names of templates/driver/gemm.hpp.j2."""
+    takes_batch: ClassVar[bool] = False
+    takes_split_k: ClassVar[bool] = True
+    is_limited_to_2_gb: ClassVar[bool] = False
+
+    a_layout: str = parameter("ALayout", MATRIX_LAYOUT)
+    b_layout: str = parameter("BLayout", MATRIX_LAYOUT)
+    c_layout: str = parameter("CLayout", MATRIX_LAYOUT)
+    a_dtype: str = parameter("ADataType", DTYPE)
+    b_dtype: str = parameter("BDataType", DTYPE)
+    c_dtype: str = parameter("CDataType", DTYPE)
+    acc_dtype: str = parameter("GemmAccDataType", DTYPE)
+    c_op: str = parameter("CElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
+    c_cluster: tuple[int, ...] = parameter(
+        "CShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
+    )
+
+    def requirements(self, gpu: Gpu) -> GemmRequirements:
+        return GemmRequirements(
+            fault=next(self._faults(gpu), None),
+            multiples=tuple(self._multiples()),
+            pipeline=self.pipeline,
+            k_per_block=self.k_per_block,
+            prefetched_steps=self.prefetched_steps(gpu),
+            takes_steps_in_pairs=self.takes_steps_in_pairs(),
+            limited_bytes=self.whole_element_bytes() if self.is_limited_to_2_gb else (0, 0, 0),
+            takes_batch=self.takes_batch,
+            pads_k="K" in self.padded(),
+            split_k_step=math.lcm(self.ak1, self.bk1),
+            why_no_split_k=self.why_no_split_k(gpu),
+        )
+
+    def why_no_split_k(self, gpu: Gpu) -> str:
+        if not self.takes_split_k:
+            return f"{self.template} has no split-K"
+        if self.c_dtype not in gpu.split_k_types:
+            return f"{gpu.name} can't add to {self.c_dtype} atomically"
+        return ""
+
+    def in_whole_tiles(self) -> set[str]:
+        """The dimensions that may not end in a partial tile."""
+        # Where M or N is the outer dimension, a partial tile only runs past the end of the buffer.
+        a_inner, b_inner, _ = self._inner_dimensions()
+        return {a_inner, b_inner, "K"} - set(self.padded())
+
+    def tuning(self) -> Tuning:
+        may_split_k = self.takes_split_k and self.c_op in _LINEAR_EPILOGUES
+        return super().tuning()._replace(may_split_k=may_split_k)
+
+    def d_tensors(self) -> list[Tensor]:
+        return []
+
+    def call(self) -> Call:
+        if not self.arguments:
+            raise MissingAbilityError(self.family, "arguments", "repro or verify")
+        a_order = "BMK" if self.a_layout == "Row" else "BKM"
+        b_order = "BKN" if self.b_layout == "Row" else "BNK"
+        tensors = [
+            tensor(self.a_dtype, "BMK", a_order, self.a_compute_dtype),
+            tensor(self.b_dtype, "BNK", b_order, self.b_compute_dtype),
+            *self.d_tensors(),
+            like_output(self.c_dtype, self.c_layout),
+        ]
+        sizes = {"M": 2 * self.m_per_block, "N": 2 * self.n_per_block, "K": 16 * self.k_per_block}
+        if self.takes_batch:
+            sizes["B"] = 2
+        if self.takes_split_k:
+            sizes["split_k"] = 1
+        return self.make_call(self.arguments, tensors, sizes)
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        return gemm_trials(self.requirements(gpu), self.tuning())
+
+    def _faults(self, gpu: Gpu) -> Iterator[Violation]:
+        yield from self.violations(gpu)
+        is_foreign_fp8 = self.a_dtype in FP8_TYPES and self.a_dtype not in gpu.instructions
+        if is_foreign_fp8 and not gpu.converts_any_fp8:
+            yield Violation("gpu", f"{gpu.name} can't read a_dtype = {self.a_dtype}")
+
+    def _inner_dimensions(self) -> tuple[str, str, str]:
+        return (
+            "K" if self.a_layout == "Row" else "M",
+            "N" if self.b_layout == "Row" else "K",
+            "N" if self.c_layout == "Row" else "M",
+        )
+
+    def _multiples(self) -> Iterator[Multiple]:
+        for size, tile in self.tile_sizes().items():
+            if size in self.in_whole_tiles():
+                yield whole_tiles(size, tile)
+        a_inner, b_inner, c_inner = self._inner_dimensions()
+        yield whole_vectors(a_inner, self.a_vector, "a_vector")
+        yield whole_vectors(b_inner, self.b_vector, "b_vector")
+        yield whole_vectors(c_inner, self.c_vector, "c_vector")
+
+
+def like_output(dtype: str, layout: str) -> Tensor:
+    return tensor(dtype, "BMN", "BMN" if layout == "Row" else "BNM")

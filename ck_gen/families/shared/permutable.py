@@ -1,0 +1,39 @@
+"""The GEMMs that can take B permuted, in blocks along K."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import Blocks, Call
+from ck_gen.families.shared.gemm import Gemm
+from ck_gen.families.shared.requirements import divide_up
+from ck_gen.families.shared.shapes import Shape
+
+
+class Permutable(Gemm):
+    arguments: ClassVar[str] = (
+        "a, b, c, M, N, K, stride_a, stride_b, stride_c, split_k, a_op, b_op, c_op"
+    )
+
+    permute_b: bool
+
+    def lds_dtypes(self) -> tuple[str, str]:
+        return self.a_dtype, self.b_dtype
+
+    def call(self) -> Call:
+        call = super().call()
+        # CK's kernel has no code for permute_a, and reads A as it is.
+        if not self.permute_b:
+            return call
+        in_blocks = call.b._replace(axes="BNOI", order="BONI")
+        return call._replace(b=in_blocks, blocks=(Blocks("K", "O", {"I": self.k_per_block}),))
+
+    def trials(self, gpu: Gpu) -> Sequence[Shape]:
+        trials = super().trials(gpu)
+        if not self.permute_b:
+            return trials
+        # A permuted B has only whole blocks along K.
+        block = self.k_per_block
+        return [attrs.evolve(shape, k=divide_up(shape.k, block) * block) for shape in trials]

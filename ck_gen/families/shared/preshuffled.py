@@ -1,0 +1,68 @@
+"""The GEMMs whose B lies in memory as a wave's registers hold it, and so bypasses LDS."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import Blocks, Call
+from ck_gen.families.shared.multi_d import XdlMultiD
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.tile_rules import vector_faults
+from ck_gen.families.shared.tiled import Operand
+
+_LANES = 64
+_FEWEST_STAGES_OF_V3 = 4
+
+
+class Preshuffled(XdlMultiD):
+    interwave_pipelines: ClassVar[tuple[str, ...]] = ()
+
+    def rules(self) -> Rules:
+        return super().rules().plus(then=[_lanes_load_b, _v3_has_its_stages])
+
+    def operands_in_lds(self) -> Sequence[Operand]:
+        return self.operands()[:1]
+
+    def lds_buffers(self) -> int:
+        return 1 if self.pipeline == "v1" else 2
+
+    def in_whole_tiles(self) -> set[str]:
+        return super().in_whole_tiles() | {"N", "K"}
+
+    def traits(self) -> list[str]:
+        return [f"preshuffled{self.n_per_xdl}x{self.bk1}", *super().traits()]
+
+    def call(self) -> Call:
+        """A wave's lanes take `n_per_xdl` columns, and then the next `bk1` of K in each."""
+        call = super().call()
+        blocks = (
+            Blocks("N", "P", {"L": self.n_per_xdl}),
+            Blocks("K", "O", {"W": max(_LANES // self.n_per_xdl, 1), "I": self.bk1}),
+        )
+        return call._replace(b=call.b._replace(axes="BPLOWI", order="BPOWLI"), blocks=blocks)
+
+
+@rule("transfer")
+def _lanes_load_b(kernel: Preshuffled, gpu: Gpu) -> Iterator[str]:
+    if kernel.bk1 % kernel.ak1:
+        yield (
+            f"a lane holds bk1 = {kernel.bk1} of B, which is no multiple of ak1 = {kernel.ak1}"
+            f"{could_be('bk1', [kernel.ak1])}"
+        )
+    yield from vector_faults("b_vector", kernel.b_vector, kernel.bk1, kernel.b_dtype)
+
+
+@rule("schedule")
+def _v3_has_its_stages(kernel: Preshuffled, gpu: Gpu) -> Iterator[str]:
+    if kernel.pipeline != "v3":
+        return
+    if kernel.m_xdl_per_wave < _FEWEST_STAGES_OF_V3:
+        yield (
+            f"pipeline = v3 needs m_xdl_per_wave of at least {_FEWEST_STAGES_OF_V3}, not "
+            f"{kernel.m_xdl_per_wave}; pipeline could be v1"
+        )
+    if kernel.a_vector != kernel.ak1:
+        yield (
+            f"pipeline = v3 writes each load of A to LDS at once, but a_vector = {kernel.a_vector} "
+            f"is not ak1 = {kernel.ak1}"
+        )

@@ -1,0 +1,26 @@
+"""What the GEMMs on CK's WMMA V3 kernel have in common."""
+
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
+from ck_gen.families.shared.multi_d import MultiDKernelName
+from ck_gen.families.shared.permutable import Permutable
+from ck_gen.families.shared.wmma import Wmma
+from ck_gen.families.shared.xdl_v3 import XdlV3
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class WmmaV3(Wmma, Permutable, XdlV3):
+    pipelines: ClassVar[tuple[str, ...]] = ("v1", "v3")
+    interwave_pipelines: ClassVar[tuple[str, ...]] = ("v1",)
+
+    acc_dtype: str = parameter("AccDataType", DTYPE)
+    permute_a: bool = parameter("PermuteA", FLAG, default=False)
+    permute_b: bool = parameter("PermuteB", FLAG, default=False)
+
+    @classmethod
+    def kernel_names(cls) -> list[KernelName]:
+        return [MultiDKernelName("kernel_gemm_wmma_cshuffle_v3", cls.header)]

@@ -1,0 +1,46 @@
+"""`DeviceGroupedConvFwdMultipleD_Wmma_CShuffle`: a forward convolution for RDNA."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.classic import Classic
+from ck_gen.families.shared.conv import Conv, ConvKernelName
+from ck_gen.families.shared.conv_requirements import ConvRequirements
+from ck_gen.families.shared.fields import POSITIVE, implied, parameter, same_as
+from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
+from ck_gen.families.shared.wmma import Wmma
+
+
+@attrs.frozen(kw_only=True)
+class WmmaConvFwd(Wmma, Conv, Classic):
+    """A forward convolution. A is the input, B the weights, and C (CK's E) the output."""
+
+    family: ClassVar[str] = "wmma_conv_fwd"
+    template: ClassVar[str] = "DeviceGroupedConvFwdMultipleD_Wmma_CShuffle"
+    header: ClassVar[str] = f"{DEVICE_HEADERS}/device_grouped_conv_fwd_multiple_d_wmma_cshuffle.hpp"
+
+    ak1: int = parameter("K1", POSITIVE)
+    bk1: int = implied(same_as("ak1"))
+    a_compute_dtype: str = implied(same_as("a_dtype"))
+    b_compute_dtype: str = implied(same_as("b_dtype"))
+    c_cluster: tuple[int, ...] = parameter(
+        "CDEShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
+    )
+    c_vector: int = parameter("CDEShuffleBlockTransferScalarPerVector_NPerBlock", POSITIVE)
+
+    def requirements(self, gpu: Gpu) -> ConvRequirements:
+        return attrs.evolve(super().requirements(gpu), splits_batch=False)
+
+    def faults(self, gpu: Gpu) -> Iterator[Violation]:
+        yield from super().faults(gpu)
+        if self.is_channels_first():
+            yield Violation("layout", f"{self.template} takes no a_layout = {self.a_layout}")
+
+    @classmethod
+    def kernel_names(cls) -> list[KernelName]:
+        return [ConvKernelName("kernel_grouped_conv_multiple_d_wmma_cshuffle", cls.header)]

@@ -1,0 +1,35 @@
+"""`DeviceGemmMultipleD_Wmma_CShuffleV3`: C = op(A B, D...) for RDNA, with split-K."""
+
+from typing import ClassVar
+
+import attrs
+
+from ck_gen.families.shared.fields import (
+    DTYPE,
+    ELEMENTWISE_OP,
+    MATRIX_LAYOUT,
+    parameter,
+    same_as,
+)
+from ck_gen.families.shared.multi_d import MultiD
+from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
+from ck_gen.families.shared.wmma_v3 import WmmaV3
+
+
+@attrs.frozen(kw_only=True)
+class WmmaGemmMultiD(MultiD, WmmaV3):
+    """`DeviceGemmMultipleD_Wmma_CShuffleV3`: C = op(A B, D...) for RDNA, with split-K."""
+
+    family: ClassVar[str] = "wmma_gemm_multi_d"
+    template: ClassVar[str] = "DeviceGemmMultipleD_Wmma_CShuffleV3"
+    interface: ClassVar[str] = "DeviceGemmMultipleDSplitK"
+    header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_multiple_d_wmma_cshuffle_v3.hpp"
+
+    c_layout: str = parameter("ELayout", MATRIX_LAYOUT)
+    c_dtype: str = parameter("EDataType", DTYPE)
+    c_op: str = parameter("CDEElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
+    c_cluster: tuple[int, ...] = parameter(
+        "CDEShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
+    )
+    a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("c_dtype"))
+    b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("a_compute_dtype"))
