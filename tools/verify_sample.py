@@ -1,14 +1,17 @@
 """`make verify`: run 100 instances that between them show everything that ck-gen offers.
 
-Compiling them takes about two hours of processor time, and is cached.
+Compiling them takes about two hours of processor time, and is cached. Those for gfx90a get all of
+CK's options. To halve the time, those for gfx942 are compiled without early inlining.
 """
 
 import logging
+import os
 import sys
 
 import ck_gen
 from ck_gen.report import verified
 from tools.support import sample
+from tools.support.paths import FAMILY_FOLDERS
 from tools.support.toolchain import HIPCC
 
 INSTANCES = 100
@@ -33,9 +36,10 @@ def main():
         "the wheel's derived instances": sample.of_derived("gfx942"),
     }
     rest = INSTANCES - sum(map(len, catalogs.values()))
-    catalogs["CK's library"] = sample.of_library(ck_gen.load(), at_least=rest)
+    catalogs["CK's library"] = sample.of_library(ck_gen.load(folders=FAMILY_FOLDERS), at_least=rest)
     all_right = True
     for title, catalog in catalogs.items():
+        os.environ["NO_EARLY_INLINING"] = "" if catalog.gpu.name == "gfx90a" else "1"
         report = ck_gen.verify(catalog, compiler=HIPCC)
         print(f"{title}:\n{verified.table(report)}{verified.summary(report)}\n", flush=True)
         for result in report.results:

@@ -125,6 +125,10 @@ class Catalog:
     def keep(self, wanted: Callable[[Entry], object]) -> "Catalog":
         return attrs.evolve(self, entries=tuple(filter(wanted, self)))
 
+    def runnable(self) -> "Catalog":
+        """Without the instances that can run no problem on this GPU, as far as a family knows."""
+        return self.reject(lambda entry: entry.why_unrunnable(self.gpu))
+
     def depending_on(self, *paths: StrPath) -> "Catalog":
         """The catalog with more files among those that it was made from."""
         inputs = self.context.inputs | {str(absolute(path)): fingerprint(path) for path in paths}

@@ -5,9 +5,10 @@ import functools
 import attrs
 
 from ck_gen.catalog.columns import readable_name
+from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError
 from ck_gen.families import family_of
-from ck_gen.families.shared.family import Family
+from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.model import Instance, Origin, Value
 
 
@@ -47,6 +48,14 @@ class Entry:
             return family.from_instance(self.instance) if family else None
         except CkGenError as error:
             raise CkGenError(error.message, self.origins[0].location) from None
+
+    def why_unrunnable(self, gpu: Gpu) -> str | None:
+        """None if it can run some problem, or if no family knows."""
+        try:
+            fault = self.typed.requirements(gpu).fault if self.typed else None
+        except MissingAbilityError:
+            return None
+        return f"it can't run on {gpu.name}: {fault}" if fault else None
 
     @property
     def llvm_options(self) -> tuple[str, ...]:

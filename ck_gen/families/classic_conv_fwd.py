@@ -71,6 +71,8 @@ class ClassicConvFwd(Conv, Classic):
         yield from super().faults(gpu)
         if self.merged_groups > 1 and self.a_layout.startswith("G"):
             yield Violation("groups", f"CK merges no groups in a_layout = {self.a_layout}")
+        if self.is_depthwise() and self.b_vector > 1:
+            yield Violation("vector", f"it needs C = 1, but has b_vector = {self.b_vector}")
 
     def tuning(self) -> Tuning:
         tuning = super().tuning()

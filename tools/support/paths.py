@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from ck_gen.ck.tree import DEFAULT_FOLDERS
+
 ROOT = Path(__file__).parents[2]
 MINI = ROOT / "fixtures/mini_ck"
 SOURCES = ROOT / "fixtures/sources"
@@ -7,3 +9,12 @@ LIBRARY = "library/src/tensor_operation_instance/gpu"
 GEMM_HEADER = "include/ck/tensor_operation/gpu/device/impl/device_gemm_xdl_cshuffle_v3.hpp"
 GEMM_TABLES = f"{LIBRARY}/gemm_universal/tables.hpp"
 FAMILY_NAMES = ["universal_gemm", "batched_gemm", "grouped_conv_fwd"]
+# The folders of CK's library that between them have every family.
+FAMILY_FOLDERS = (
+    *DEFAULT_FOLDERS,
+    "gemm",
+    "gemm_ab_scale",
+    "gemm_blockscale_wp",
+    "gemm_multiply_multiply",
+    "gemm_multiply_multiply_wp",
+)

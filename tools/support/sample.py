@@ -1,10 +1,12 @@
 """A few instances that between them show everything that ck-gen offers."""
 
+import itertools
 import random
 
 from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
+from ck_gen.families import FAMILY_NAMES, OLDEST_FAMILIES
 from ck_gen.inductor.contents import choose_contents
 from ck_gen.inductor.rows import POOLS
 
@@ -12,17 +14,23 @@ from ck_gen.inductor.rows import POOLS
 def compile_cost(entry):
     """Grows with what one thread computes, and with the number of kernels."""
     kernel = entry.typed
-    kernels = {"v1": 2, "v2": 8, "v3": 2}.get(kernel.pipeline, 3)
+    is_classic = kernel.tuning().tile.loop != "v3"
+    kernels = 1 if is_classic else {"v1": 2, "v2": 8, "v3": 2}.get(kernel.pipeline, 3)
     return kernels * kernel.m_per_block * kernel.n_per_block / kernel.block_size
 
 
 def traits(entry):
     kernel, use = entry.typed, purpose(entry)
+    tuning, kind = kernel.tuning(), kernel.problem.kind
+    # Each of the quantized GEMMs has pipelines of its own.
+    loop = entry.family if kernel.traits() and kind == "gemm" else tuning.tile.loop
     return {
-        (entry.family, use.dtype),
-        (entry.family, use.layout),
-        (entry.family, kernel.pipeline, kernel.scheduler),
-        (entry.family, kernel.tuning().specialization),
+        entry.family,
+        (kind, use.dtype),
+        (kind, use.layout),
+        (loop, kernel.pipeline, kernel.scheduler, kernel.takes_steps_in_pairs()),
+        (loop, tuning.specialization, tuning.tile.merged_groups > 1),
+        ("transposed", kernel.has_transposed_output()),
         ("padding", kernel.padding),
         ("instruction", kernel.a_compute_dtype, kernel.m_per_xdl),
     }
@@ -42,27 +50,29 @@ def cover(entries, traits_of):
     return chosen
 
 
+def runnable(catalog):
+    return catalog.keep(lambda entry: entry.typed).runnable()
+
+
 def of_library(catalog, at_least=0):
-    """A cover of the catalog, filled up with a seeded choice of small instances."""
-    runnable = catalog.keep(
-        lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault
-    )
-    chosen = cover(runnable, traits)
-    others = [entry for entry in runnable if compile_cost(entry) <= 32 and entry not in chosen]
-    chosen += random.Random(0).sample(others, max(at_least - len(chosen), 0))
+    """A cover of the catalog, filled up with small instances from each family in turn."""
+    entries = runnable(catalog)
+    chosen = cover(entries, traits)
+    small = [entry for entry in entries if compile_cost(entry) <= 16 and entry not in chosen]
+    random.Random(0).shuffle(small)
+    by_family = [[entry for entry in small if entry.family == name] for name in FAMILY_NAMES]
+    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_family)))
+    chosen += itertools.islice(in_turn, max(at_least - len(chosen), 0))
     return catalog.select(ids=[entry.id for entry in chosen])
 
 
 def of_derived(arch):
-    """The wheel's derived instances: each rule, in each family and type that it serves."""
+    """The wheel's derived instances: each rule, in each family that it serves."""
     wheel = choose_contents(find_tree(None), [find_gpu(arch)], POOLS["default"], {}, derived=True)
     rules = {op.id: op.rules for op in wheel.ops if op.rules}
 
     def rule_traits(entry):
-        use = purpose(entry)
-        return {
-            (rule, entry.family, x) for rule in rules[entry.id] for x in (use.dtype, use.layout)
-        }
+        return {(rule, entry.family) for rule in rules[entry.id]} | {purpose(entry).dtype}
 
     chosen = cover(wheel.catalog.select(ids=rules), rule_traits)
     return wheel.catalog.select(ids=[entry.id for entry in chosen])
@@ -75,7 +85,5 @@ def of_other_gpu(catalog):
         kernel = entry.typed
         return {entry.family, kernel.pipeline, (kernel.a_compute_dtype, kernel.m_per_xdl)}
 
-    runnable = catalog.keep(
-        lambda entry: entry.typed and not entry.typed.requirements(catalog.gpu).fault
-    )
-    return catalog.select(ids=[entry.id for entry in cover(runnable, gpu_traits)])
+    entries = runnable(catalog.select(family=OLDEST_FAMILIES))
+    return catalog.select(ids=[entry.id for entry in cover(entries, gpu_traits)])
