@@ -17,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify emulate-examples
-.PHONY: verdicts examples confirm operations
+.PHONY: verdicts general-rules examples confirm operations
 .PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -40,6 +40,9 @@ emulate-examples: .venv/.dev
 
 verdicts: .venv/.dev
 	$(BIN)/python -m tools.verdicts $(BATCHES)
+
+general-rules: .venv/.dev
+	$(BIN)/python -m tools.confirm_general_rules $(OPERATIONS)
 
 confirm: .venv/.dev
 	$(BIN)/python -m tools.confirm_registrations "$$ARCH"

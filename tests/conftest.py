@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, settings
 import ck_gen
 from ck_gen.cli import main
 from tests.support.compiler import calls, compiler  # noqa: F401
-from tools.support.paths import MINI, SOURCES
+from tools.support.paths import FAMILY_FOLDERS, MINI, SOURCES
 
 settings.register_profile(
     "seeded",
@@ -69,6 +70,12 @@ def default_tree(request, monkeypatch):
 def real(pinned):
     """The default folders of the pinned tree, for gfx942."""
     return ck_gen.load(ck=pinned)
+
+
+@pytest.fixture(scope="session")
+def libraries(pinned):
+    """Gives, for a GPU, the folders of the pinned tree that between them have every family."""
+    return functools.cache(lambda arch: ck_gen.load(ck=pinned, arch=arch, folders=FAMILY_FOLDERS))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""`make verify`: run 100 instances that between them show everything that ck-gen offers.
+"""`make verify`: run at least 100 instances that between them show everything that ck-gen offers.
 
 Compiling them takes about two hours of processor time, and is cached. Those for gfx90a get all of
 CK's options. To halve the time, those for gfx942 are compiled without early inlining.
@@ -35,8 +35,10 @@ def main():
         "CK's library on gfx90a": sample.of_other_gpu(ck_gen.load(arch="gfx90a")),
         "the wheel's derived instances": sample.of_derived("gfx942"),
     }
+    library = ck_gen.load(folders=FAMILY_FOLDERS)
+    catalogs["edited instances"] = sample.of_mutations(library)
     rest = INSTANCES - sum(map(len, catalogs.values()))
-    catalogs["CK's library"] = sample.of_library(ck_gen.load(folders=FAMILY_FOLDERS), at_least=rest)
+    catalogs["CK's library"] = sample.of_library(library, at_least=rest)
     all_right = True
     for title, catalog in catalogs.items():
         os.environ["NO_EARLY_INLINING"] = "" if catalog.gpu.name == "gfx90a" else "1"

@@ -1,9 +1,14 @@
-"""Apply the families' rules to a catalog."""
+"""Apply the rules to a catalog."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
+from ck_gen.catalog import general_rules
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.errors import Location
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.errors import Location, counted
+from ck_gen.families.shared.rules import Violation
 
 
 class Problem(NamedTuple):
@@ -16,11 +21,44 @@ class Problem(NamedTuple):
         return f"{self.location}: error: {self.message} [{self.rule}, {self.id}]"
 
 
+class Coverage(NamedTuple):
+    """How many instances `check` has rules for."""
+
+    in_full: int
+    in_part: int
+    unchecked: int
+
+
+def unrunnable_warning(catalog: Catalog) -> str:
+    """Empty unless some instance can run no problem on the catalog's GPU."""
+    causes = {entry.id: why for entry in catalog if (why := entry.why_unrunnable(catalog.gpu))}
+    if not causes:
+        return ""
+    id_, why = next(iter(causes.items()))
+    return (
+        f"{len(causes):,} of {counted(len(catalog), 'instance')} can't run on {catalog.gpu.name}, "
+        f"and --runnable leaves them out; such as {id_}: {why}"
+    )
+
+
 def check(catalog: Catalog) -> list[Problem]:
-    """Every broken rule. Instances with no family have no rules."""
+    """Every broken rule. An instance with no family has only the general rules, or none."""
     return sorted(
         Problem(entry.origins[0].location, entry.id, *violation)
         for entry in catalog
-        if entry.typed
-        for violation in entry.typed.violations(catalog.gpu)
+        for violation in _violations(entry, catalog.gpu)
     )
+
+
+def _violations(entry: Entry, gpu: Gpu) -> Iterable[Violation]:
+    if entry.typed:
+        return entry.typed.violations(gpu)
+    if general_rules.hold_for(entry.instance.operation):
+        return general_rules.violations(entry.instance)
+    return ()
+
+
+def coverage(catalog: Catalog) -> Coverage:
+    operations = [entry.instance.operation for entry in catalog if not entry.typed]
+    in_part = sum(map(general_rules.hold_for, operations))
+    return Coverage(len(catalog) - len(operations), in_part, len(operations) - in_part)

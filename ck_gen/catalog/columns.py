@@ -18,6 +18,8 @@ _OTHER_NAMES = {
     "m_per_block": "Gemm0MPerBlock",
     "n_per_block": "Gemm0NPerBlock LPerBlock",
     "k_per_block": "Gemm0KPerBlock",
+    "a_cluster": "ABlockTransferThreadClusterLengths_K0_M_K1",
+    "b_cluster": "BBlockTransferThreadClusterLengths_K0_N_K1",
     "padding": "GemmSpecialization",
     "pipeline": "PipelineVer BlkGemmPipelineVersion",
     "scheduler": "LoopSched",

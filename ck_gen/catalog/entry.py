@@ -55,7 +55,7 @@ class Entry:
             fault = self.typed.requirements(gpu).fault if self.typed else None
         except MissingAbilityError:
             return None
-        return f"it can't run on {gpu.name}: {fault}" if fault else None
+        return str(fault) if fault else None
 
     @property
     def llvm_options(self) -> tuple[str, ...]:

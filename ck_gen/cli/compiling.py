@@ -31,9 +31,12 @@ def check(selection: Selection) -> None:
 @with_options(COMPILER_OPTIONS)
 def compile_(selection: Selection, format_: str, folder: str | None, **options: Any) -> None:
     """Compile instances, and report on each."""
+    from ck_gen.catalog.checks import unrunnable_warning
     from ck_gen.report import compiled
 
     catalog, tuned = selection.load_with_table()
+    if warning := unrunnable_warning(catalog):
+        note(f"warning: {warning}")
     report = ck_gen.compile_instances(catalog, folder, ck=selection.ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else compiled.table(report))
     note(compiled.summary(report))

@@ -9,6 +9,7 @@ import click
 from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.commands.selection import Selection
 from ck_gen.families import FAMILY_NAMES
+from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -30,7 +31,7 @@ SHAPES_OPTIONS = (
     click.option(
         "--top",
         type=click.IntRange(1),
-        default=5,
+        default=DEFAULT_TOP,
         show_default=True,
         help="Instances for each shape, type and layout.",
     ),
@@ -39,6 +40,9 @@ SHAPES_OPTIONS = (
         type=click.IntRange(1),
         metavar="N",
         help="To rank for.  [default: the most that this GPU has]",
+    ),
+    click.option(
+        "--allow-unserved", is_flag=True, help="Go on though no instance can run some shape."
     ),
 )
 arch_option = click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]")
@@ -64,7 +68,8 @@ _SELECTION = (
         "--family",
         multiple=True,
         type=click.Choice(FAMILY_NAMES),
-        help="Only this family.",
+        metavar="NAME",
+        help=f"Only this family: {', '.join(FAMILY_NAMES)}.",
     ),
     click.option(
         "--folder", "folders", multiple=True, metavar="NAME", help="A folder of CK's library."
@@ -83,10 +88,24 @@ _SELECTION = (
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro."),
     report_option,
     keep_spilling_option,
+    click.option("--runnable", is_flag=True, help="Leave out what can't run on this GPU."),
     *SHAPES_OPTIONS,
+    click.option(
+        "--max-split-k",
+        type=click.IntRange(1),
+        default=DEFAULT_MAX_SPLIT_K,
+        show_default=True,
+        help="The most parts of K that the ranking may choose.",
+    ),
     click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )
-_NEEDS = {"top": "shapes", "compute_units": "shapes", "keep_spilling": "report"}
+_NEEDS = {
+    "top": "shapes",
+    "compute_units": "shapes",
+    "max_split_k": "shapes",
+    "allow_unserved": "shapes",
+    "keep_spilling": "report",
+}
 
 
 def with_options(options: Sequence[Decorator]) -> Decorator:

@@ -23,9 +23,11 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     shapes = ck_gen.read_shapes(selection.shapes)
     catalog = selection._replace(shapes=None).load()
     top, units = selection.top, selection.compute_units
-    ranking = ck_gen.rank(catalog, shapes, top, compute_units=units)
+    ranking = ck_gen.rank(
+        catalog, shapes, top, compute_units=units, max_split_k=selection.max_split_k
+    )
     output(RankingReport(catalog, ranking, explain=explain).text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
     for shape, _, why in unserved:
         note(f"{selection.shapes}: no instance can run {shape}: {why}")
-    sys.exit(bool(unserved))
+    sys.exit(bool(unserved) and not selection.allow_unserved)

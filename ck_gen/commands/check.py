@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ck_gen.catalog.checks import Problem, check
+from ck_gen.catalog.checks import Problem, check, coverage
 from ck_gen.commands.selection import Selection
 from ck_gen.errors import counted
 from ck_gen.workload.tuned_file import check_tuned, gpus_in
@@ -20,8 +20,13 @@ def check_selection(selection: Selection) -> Findings:
     catalog = selection.load(keep_going=True)
     problems = check(catalog)
     summary = f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken"
-    if unchecked := sum(entry.family is None for entry in catalog):
+    in_full, in_part, unchecked = coverage(catalog)
+    if in_part:
+        summary += f"; {in_part:,} checked only in part, as their templates have no family"
+    if unchecked:
         summary += f"; {unchecked:,} not checked, as ck-gen has no rules for their templates"
+    if not in_full + in_part:
+        return Findings(problems, f"{summary}\nck-gen: error: nothing was checked", ok=False)
     return Findings(problems, summary, ok=not problems and not catalog.errors)
 
 

@@ -12,9 +12,14 @@ def generate_if_stale(selection: Selection, folder: str, dep_target: str) -> str
     stamp = Stamp(["generate", selection, folder, dep_target])
     if summary := stamp.summary_if_current():
         return f"{summary}\n{folder} is up to date"
+    from ck_gen.catalog.checks import unrunnable_warning
+
     catalog, tuned = selection.load_with_table()
+    summary = catalog.summary()
+    if warning := unrunnable_warning(catalog):
+        summary = f"warning: {warning}\n{summary}"  # so that a run with nothing to do repeats it
     written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
     ck = selection.ck or os.environ.get("CK_DIR", ".")
     named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
-    stamp.record(catalog.summary(), written.fingerprints, named)
-    return f"{catalog.summary()}\n{written}"
+    stamp.record(summary, written.fingerprints, named)
+    return f"{summary}\n{written}"

@@ -7,7 +7,7 @@ import logging
 from typing import TYPE_CHECKING, NamedTuple
 
 import ck_gen
-from ck_gen.errors import UsageError
+from ck_gen.errors import Location, UsageError, errors_at
 from ck_gen.io.paths import TABLE_SUFFIXES
 
 if TYPE_CHECKING:
@@ -29,11 +29,14 @@ class Selection(NamedTuple):
     defines: tuple[str, ...]
     report: str | None
     keep_spilling: bool
+    runnable: bool
     dtype: str | None
     layout: str | None
     shapes: str | None
     top: int
     compute_units: int | None
+    max_split_k: int
+    allow_unserved: bool
     tuned: str | None
 
     @property
@@ -92,8 +95,18 @@ class Selection(NamedTuple):
             catalog = catalog.select(ids=table.ids)
         where = [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
         catalog = catalog.select(*where, family=self.family or None, ids=self.single_ids or None)
+        if self.runnable:
+            catalog = catalog.runnable()
         if shapes:
-            catalog = ck_gen.for_shapes(catalog, shapes, self.top, compute_units=self.compute_units)
+            with errors_at(Location(str(self.shapes))):
+                catalog = ck_gen.for_shapes(
+                    catalog,
+                    shapes,
+                    self.top,
+                    compute_units=self.compute_units,
+                    max_split_k=self.max_split_k,
+                    allow_unserved=self.allow_unserved,
+                )
         return catalog, table
 
     def _gpu_of_table(self) -> str | None:

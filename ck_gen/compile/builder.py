@@ -65,7 +65,7 @@ class Builder:
         )
 
     def run(self, work: Mapping[str, CompileJob]) -> dict[str, Outcome]:
-        outcomes = {key: outcome for key, job in work.items() if (outcome := self._cached(job))}
+        outcomes = {key: outcome for key, job in work.items() if (outcome := self.cached(job))}
         missing = {key: job for key, job in work.items() if key not in outcomes}
         if not missing:
             return outcomes
@@ -76,7 +76,7 @@ class Builder:
             running = local.run_jobs(*what, self._at_once)
         with contextlib.closing(running):
             for key, outcome in progress.track(running, len(missing), "Compiling", lines=True):
-                outcomes[key] = self._store(work[key], outcome)
+                outcomes[key] = self.store(work[key], outcome)
         self.compiled += len(missing)
         return outcomes
 
@@ -93,14 +93,14 @@ class Builder:
         key = digest_of([self._inputs, job])
         return cache_dir() / "compiled" / key[:2] / key
 
-    def _cached(self, job: CompileJob) -> Outcome | None:
+    def cached(self, job: CompileJob) -> Outcome | None:
         record = read_record(self._record_file(job))
         if not record or record["object"] != fingerprint(self.object_file(job)):
             return None
         status, error, used, seconds = record["outcome"]
         return Outcome(status, error, Resources(*used) if used else None, seconds)
 
-    def _store(self, job: CompileJob, outcome: Outcome) -> Outcome:
+    def store(self, job: CompileJob, outcome: Outcome) -> Outcome:
         """Returns the outcome without its object code, which would fill the memory."""
         if outcome.status != "unfinished":
             write_atomically(self.object_file(job), outcome.object_code)

@@ -28,12 +28,18 @@ class _ShardKey(NamedTuple):
     own_headers: tuple[str, ...]
 
 
-def shard(entries: Iterable[Entry]) -> list[Shard]:
+def compatible_groups(entries: Iterable[Entry]) -> dict[_ShardKey, list[Entry]]:
+    """The instances that may share a source."""
     groups: dict[_ShardKey, list[Entry]] = defaultdict(list)
     for entry in entries:
         instance = entry.instance
         own_headers = tuple(header for header in instance.includes if Path(header).is_absolute())
         groups[_ShardKey(instance.operation.header, entry.llvm_options, own_headers)].append(entry)
+    return groups
+
+
+def shard(entries: Iterable[Entry]) -> list[Shard]:
+    groups = compatible_groups(entries)
     shards = []
     for key in sorted(groups):
         folder = identifier(Path(key.header).stem.removeprefix("device_"))

@@ -60,7 +60,7 @@ class GroupedConvFwd(Conv, XdlV3):
     def kernel_names(cls) -> list[KernelName]:
         # The kernel sees matrices, whatever the tensors' layouts are.
         ignored = (*COMPUTED_BY_CK, "a_layout", "b_layout", "c_layout")
-        return [_KernelName("kernel_grouped_conv_fwd_xdl_cshuffle_v3", cls.header, ignored)]
+        return [_V3KernelName("kernel_grouped_conv_fwd_xdl_cshuffle_v3", cls.header, ignored)]
 
 
 @rule("layout")
@@ -83,7 +83,7 @@ def _pipeline_loads_directly(kernel: GroupedConvFwd, gpu: Gpu) -> Iterator[str]:
 
 
 @attrs.frozen
-class _KernelName(ConvKernelName):
+class _V3KernelName(ConvKernelName):
     def may_differ(self, fields: Mapping[str, str]) -> set[str]:
         # CK narrows the direct loads that the GPU doesn't have.
         return {"a_vector", "b_vector"} if fields.get("direct_load") == "1" else set()

@@ -57,7 +57,7 @@ class LargeConvFwd(Conv, Classic):
 
     def tuning(self) -> Tuning:
         tuning = super().tuning()
-        return tuning._replace(tile=tuning.tile._replace(loop="in pieces"))
+        return tuning._replace(tile=tuning.tile._replace(loop="classic in pieces"))
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

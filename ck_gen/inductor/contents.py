@@ -130,13 +130,16 @@ def for_workload(
     shapes: Sequence[Shape],
     top: int,
     compute_units: int | None,
+    *,
+    allow_unserved: bool,
 ) -> WheelContents:
     """The best for these shapes on each GPU, and a fallback for every problem that had one."""
     ids: set[str] = set()
     for gpu in gpus:
         catalog = attrs.evolve(contents.catalog, gpu=gpu)
         ranker = Ranker(catalog, compute_units, requirements_in_inductor)
-        ids |= ranker.needed(shapes, top) | {entry.id for entry in ranker.fallbacks()}
+        ids |= ranker.needed(shapes, top, allow_unserved=allow_unserved)
+        ids |= {entry.id for entry in ranker.fallbacks()}
     return contents._replace(
         ops=[op for op in contents.ops if op.id in ids],
         catalog=contents.catalog.keep(lambda entry: entry.id in ids),

@@ -27,7 +27,7 @@ from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
-from ck_gen.workload.ranking import DEFAULT_TOP
+from ck_gen.workload import DEFAULT_TOP
 
 # The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
@@ -47,6 +47,7 @@ def build_inductor_wheel(
     shapes: Iterable[Shape] | None = None,
     top: int = DEFAULT_TOP,
     compute_units: int | None = None,
+    allow_unserved: bool = False,
 ) -> Path:
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
     if pool not in POOLS:
@@ -60,7 +61,9 @@ def build_inductor_wheel(
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
     chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived)
     if shapes is not None and chosen.ops:
-        chosen = for_workload(chosen, gpus, list(shapes), top, compute_units)
+        chosen = for_workload(
+            chosen, gpus, list(shapes), top, compute_units, allow_unserved=allow_unserved
+        )
     _log_counts(chosen)
 
     package = package_files(tree, gpus, chosen)

@@ -133,8 +133,9 @@ def _expand(
 
     found = []
     for spec in specs:
-        origin = Origin(Location(str(absolute(spec.path)), spec.location.line))
-        for kernel, violation in spec.expand(session.gpu, lambda id_: bases()[id_].typed):
+        file = str(absolute(spec.path))
+        for kernel, location, violation in spec.expand(session.gpu, lambda id_: bases()[id_].typed):
+            origin = Origin(Location(file, location.line))
             instance = declarations.bind(kernel).instance
             found.append(Found(instance, origin, rejection=str(violation or "")))
     return found

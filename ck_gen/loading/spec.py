@@ -1,4 +1,4 @@
-"""Specs: a base instance and values to sweep, in TOML. See docs/formats.md."""
+"""Specs: a base instance, rows that change it and values to sweep, in TOML. See docs/formats.md."""
 
 import contextlib
 import functools
@@ -8,9 +8,9 @@ import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, errors_at, suggest
@@ -19,6 +19,7 @@ from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.rules import Violation
 from ck_gen.io.formats import Format
 from ck_gen.io.text import read_text
+from ck_gen.loading.spec_table import SpecRow, read_table
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -27,9 +28,15 @@ else:
 
 FORMAT = Format("ck-gen-spec", version=1)
 SWEEP_LIMIT = 50_000
-_KEYS = ("version", "family", "base", "sweep")
+_KEYS = ("version", "family", "base", "table", "sweep")
 
 log = logging.getLogger(__name__)
+
+
+class Expanded(NamedTuple):
+    kernel: Family
+    location: Location
+    pruned_by: Violation | None
 
 
 class Spec:
@@ -51,6 +58,9 @@ class Spec:
                 raise CkGenError("needs a base: an id in quotes, or a [base] table of fields")
             self._keywords = {"id": base} if isinstance(base, str) else dict(base)
         self.base_id: str | None = self._keywords.pop("id", None)
+        self._rows: list[SpecRow] = []
+        if "table" in data:
+            self._rows = read_table(data["table"], self._text, self._line_of("table"))
         self._sweep = self._checked_sweep(data.get("sweep", {}))
 
     def _parse(self) -> dict[str, Any]:
@@ -71,32 +81,48 @@ class Spec:
                         f"{field} needs a list of values to sweep; a single one goes in [base]"
                     )
                     raise CkGenError(message, self._line_of(field, "sweep"))
-            if (size := math.prod(map(len, sweep.values()))) > SWEEP_LIMIT:
+                if self._rows and field in self._rows[0].keywords:
+                    message = f"{field} is a column of the table, so it can't be swept too"
+                    raise CkGenError(message, self._line_of(field, "sweep"))
+            size = math.prod(map(len, sweep.values())) * max(len(self._rows), 1)
+            if size > SWEEP_LIMIT:
                 raise CkGenError(
-                    f"this sweep has {size:,} combinations; the limit is {SWEEP_LIMIT:,}"
+                    f"this spec has {size:,} combinations; the limit is {SWEEP_LIMIT:,}"
                 )
         return sweep
 
-    def expand(
-        self, gpu: Gpu, find: Callable[[str], Family | None]
-    ) -> list[tuple[Family, Violation | None]]:
-        """Every combination, with the first rule that it breaks."""
+    def expand(self, gpu: Gpu, find: Callable[[str], Family | None]) -> list[Expanded]:
+        """Every combination. Those of a sweep that break a rule are pruned."""
         build = self._builder(find)
         self._try_each_value(build)
-        judged = []
+        expanded = []
+        for row in self._rows or [SpecRow({}, self.location)]:
+            with errors_at(row.location):
+                kernels = [
+                    build(**self._keywords | row.keywords | swept) for swept in self._swept()
+                ]
+            expanded += self._judge(kernels, row.location, gpu)
+        if pruned := [each.pruned_by for each in expanded if each.pruned_by]:
+            self._log_pruned(pruned, len(expanded))
+        return expanded
+
+    def _swept(self) -> Iterator[dict[str, Any]]:
         for values in itertools.product(*self._sweep.values()):
-            kernel = build(**self._keywords | dict(zip(self._sweep, values, strict=True)))
-            judged.append((kernel, next(iter(kernel.violations(gpu)), None)))
-        pruned = [violation for _, violation in judged if violation]
-        if len(pruned) == len(judged):
-            raise CkGenError(f"yields no valid instance: {pruned[0]}", self.location)
-        if pruned:
-            self._log_pruned(pruned, len(judged))
+            yield dict(zip(self._sweep, values, strict=True))
+
+    def _judge(self, kernels: list[Family], location: Location, gpu: Gpu) -> list[Expanded]:
+        if self._rows and not self._sweep:  # someone wants each row, so `check` reports its faults
+            return [Expanded(kernel, location, None) for kernel in kernels]
+        judged = [Expanded(k, location, next(iter(k.violations(gpu)), None)) for k in kernels]
+        if all(each.pruned_by for each in judged):
+            raise CkGenError(f"yields no valid instance: {judged[0].pruned_by}", location)
         return judged
 
     def _try_each_value(self, build: Callable[..., Family]) -> None:
         """Find a wrong value before the many combinations are built, and name its line."""
         firsts = {field: values[0] for field, values in self._sweep.items()}
+        if self._rows:
+            firsts |= self._rows[0].keywords
         changes = [{field: value} for field, values in self._sweep.items() for value in values]
         for change in [{}, *changes]:
             try:
@@ -126,6 +152,9 @@ class Spec:
 
     def _line_named_in(self, message: str) -> Location:
         for word in re.findall(r"\w+", message):
+            if self._rows and word in self._rows[0].keywords:
+                is_unknown = f"no field '{word}'" in message
+                return self._line_of("columns", "table") if is_unknown else self._rows[0].location
             if word in self._sweep or word in self._keywords:
                 return self._line_of(word, "sweep" if word in self._sweep else "base")
         return self._line_of("base")

@@ -56,14 +56,22 @@ class RankingReport:
         return {id_: str(refusal) for id_, refusal in refusals.items()}
 
     def _table(self, ranked: Ranked, width: int | None) -> str:
+        header = _HEADER
         rows = [self._cells(entry.id) for entry in ranked.candidates]
-        body = text_table(_HEADER, rows, width) if rows else f"none: {ranked.why_none}\n"
+        if any(parts > 1 for parts in ranked.split_k.values()):
+            header += ("split_k",)
+            rows = [(*row, parts) for row, parts in zip(rows, ranked.split_k.values(), strict=True)]
+        body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
         return f"{ranked.shape}\n{body}{refusals}"
 
     def _json(self, ranked: Ranked) -> dict[str, object]:
         candidates = [
-            {"name": entry.name, **dict(zip(_HEADER, self._cells(entry.id), strict=True))}
+            {
+                "name": entry.name,
+                **dict(zip(_HEADER, self._cells(entry.id), strict=True)),
+                "split_k": ranked.split_k[entry.id],
+            }
             for entry in ranked.candidates
         ]
         row = {**ranked.shape.columns(), "candidates": candidates}
@@ -76,8 +84,9 @@ class RankingReport:
     def _csv_rows(self) -> Iterator[list[object]]:
         for ranked in self._ranking:
             sizes = ranked.shape.columns().values()
-            verdicts = dict.fromkeys((entry.id for entry in ranked.candidates), "")
-            for id_, refusal in (verdicts | self._refusals(ranked)).items():
+            for entry in ranked.candidates:
+                yield [*ranked.problem_of(entry).columns().values(), *self._cells(entry.id), ""]
+            for id_, refusal in self._refusals(ranked).items():
                 yield [*sizes, *self._cells(id_), refusal]
             if ranked.why_none:
                 yield [*sizes, *[""] * len(_HEADER), ranked.why_none]

@@ -15,6 +15,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.compile import local, process
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
+from ck_gen.compile.together import build_together
 from ck_gen.emit.driver import FACTORY, driver_source, factory_symbol
 from ck_gen.emit.library import ready_to_emit
 from ck_gen.families.shared.shapes import Shape
@@ -57,7 +58,7 @@ def verify(
     if runnable := catalog.keep(lambda entry: entry.id not in verdicts):
         builder = Builder(runnable, tree, tool, jobs=jobs, timeout=timeout, cluster=cluster)
         emulator = emulator_setup(tool, gpu) if device == "cpu" else None
-        objects, unbuilt = _compile(runnable, builder)
+        objects, unbuilt = _compile(runnable, builder, jobs or local.default_parallelism())
         verdicts |= unbuilt
         runner = _Runner(
             tool, gpu, emulator, timeout if given else min(timeout, _SECONDS_FOR_TRIALS)
@@ -72,18 +73,18 @@ def verify(
 
 
 def _compile(
-    catalog: Catalog, builder: Builder
+    catalog: Catalog, builder: Builder, cores: int
 ) -> tuple[dict[str, list[Path]], dict[str, Verdict]]:
     """By id: the object files of each instance's program, or the verdict on one that has none."""
-    instances = {entry.id: builder.instance_job(entry) for entry in catalog}
+    instances = build_together(builder, catalog, cores)
     sources = {entry.id: driver_source(entry, catalog.gpu) for entry in catalog}
     drivers = {source: builder.host_job(source) for source in sources.values()}
-    outcomes = builder.run(instances | drivers)
+    outcomes = builder.run(drivers)
 
     objects, verdicts = {}, {}
     for entry in catalog:
         source = sources[entry.id]
-        instance, driver = outcomes[entry.id], outcomes[source]
+        instance, driver = instances[entry.id].outcome, outcomes[source]
         if instance.status != "ok":
             cause = f"compile: {instance.status}: {instance.error}"
             verdicts[entry.id] = Verdict(entry.id, entry.name, "failed", cause)
@@ -92,7 +93,7 @@ def _compile(
             verdicts[entry.id] = Verdict(entry.id, entry.name, "unjudged", cause)
         else:
             objects[entry.id] = [
-                builder.object_file(instances[entry.id]),
+                instances[entry.id].object_file,
                 builder.object_file(drivers[source]),
             ]
     return objects, verdicts

@@ -2,31 +2,27 @@
 
 import itertools
 import logging
-import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.purpose import Purpose, purpose
+from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, UsageError
+from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families import FAMILY_NAMES
-from ck_gen.families.shared.abilities import Tile, Tuning
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.requirements import ROLES, Requirements, Role
 from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, require_shape
-from ck_gen.workload.cost import Cost, as_modelled
+from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.workload.contest import Contender, Contest, Pick
+from ck_gen.workload.cost import COSTS
 
-DEFAULT_TOP = 5
-_MEDIUM_PROBLEM = GemmShape(1024, 1024, 1024)
-# The model can't tell pipelines apart. The first three win most in the measured tables.
-_PIPELINES = ("v3", "v1", "v2", "v5", "v4")
-_SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
 _CAUSES_SHOWN = 4
 
 log = logging.getLogger(__name__)
@@ -34,93 +30,38 @@ log = logging.getLogger(__name__)
 RequirementsOf = Callable[[Family, Gpu], Requirements]
 
 
-class Ranked(NamedTuple):
+class _RankedFields(NamedTuple):
     shape: Shape
     candidates: tuple[Entry, ...]
     """For each type and layout, the best first."""
     why_none: str
 
 
-class _Contender(NamedTuple):
-    entry: Entry
-    requirements: Requirements
-    tuning: Tuning
+class Ranked(_RankedFields):
+    """Programs unpack it into three, so `split_k` is an attribute beside the tuple."""
 
+    split_k: Mapping[str, int] = MappingProxyType({})
+    """By id, the parts into which each candidate should split K."""
 
-class _InterchangeableKernels:
-    """The instances of one purpose, of which a problem needs only one."""
-
-    def __init__(self, contenders: list[_Contender], gpu: Gpu) -> None:
-        self.contenders = sorted(contenders, key=_order_within_tile)
-        by_tile: dict[Tile, list[_Contender]] = defaultdict(list)
-        for contender in self.contenders:
-            by_tile[as_modelled(contender.tuning.tile)].append(contender)
-        self._tiles = [(Cost(tile, gpu), members) for tile, members in by_tile.items()]
-
-    def role(self, shape: Shape) -> Role | None:
-        return self.contenders[0].requirements.role(shape)
-
-    def best_first(self, shape: Shape) -> Iterator[Entry]:
-        """One instance of each tile comes before the second of any, which spreads the bets."""
-        gemm = shape.gemm
-        rest_of_each_tile = []
-        for _, members in sorted(self._tiles, key=lambda tile: tile[0].cycles(gemm)):
-            able = (member.entry for member in members if not member.requirements.why_not(shape))
-            yield from itertools.islice(able, 1)
-            rest_of_each_tile.append(able)
-        for next_of_each_tile in itertools.zip_longest(*rest_of_each_tile):
-            yield from filter(None, next_of_each_tile)
-
-    def fallback(self) -> Entry | None:
-        """The most tolerant instance. Some other may still take a size that it refuses."""
-        demands = {
-            member.entry: (*_demands(member), cost.cycles(_MEDIUM_PROBLEM))
-            for cost, members in self._tiles
-            for member in members
-            if not member.requirements.fault
-        }
-        return min(demands, key=demands.__getitem__, default=None)
-
-
-def _order_within_tile(contender: _Contender) -> tuple[object, ...]:
-    """First comes the instance that has least to check and moves most at a time."""
-    tuning = contender.tuning
-    return (
-        _place(tuning.specialization, _SPECIALIZATIONS),
-        -tuning.vectors,
-        _place(tuning.pipeline, _PIPELINES),
-        len(tuning.padded),
-        contender.entry.id,
-    )
-
-
-def _place(name: str, order: tuple[str, ...]) -> int:
-    return order.index(name) if name in order else len(order)
-
-
-def _demands(contender: _Contender) -> tuple[float, ...]:
-    """What an instance asks of a problem. The less, the more problems it runs."""
-    _, requirements, tuning = contender
-    sizes = {multiple.size for multiple in requirements.multiples}
-    return (
-        tuning.specialization != "Default",
-        -len(tuning.padded),
-        requirements.least_k,
-        math.prod(requirements.multiple(size) for size in sizes),
-    )
+    def problem_of(self, entry: Entry) -> Shape:
+        """The shape as this candidate should run it."""
+        parts = self.split_k.get(entry.id, 1)
+        if parts == 1 or not isinstance(self.shape, GemmShape):
+            return self.shape
+        return attrs.evolve(self.shape, split_k=parts)
 
 
 def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements:
     return kernel.requirements(gpu)
 
 
-def _contenders(catalog: Catalog, gpu: Gpu, requirements_of: RequirementsOf) -> list[_Contender]:
+def _contenders(catalog: Catalog, gpu: Gpu, requirements_of: RequirementsOf) -> list[Contender]:
     contenders = []
     lacking: Counter[str] = Counter()
     for entry in catalog:
         if kernel := entry.typed:
             try:
-                contenders.append(_Contender(entry, requirements_of(kernel, gpu), kernel.tuning()))
+                contenders.append(Contender(entry, requirements_of(kernel, gpu), kernel.tuning()))
             except MissingAbilityError as error:
                 lacking[error.message] += 1
     if lacking and not contenders:
@@ -136,10 +77,14 @@ class Ranker:
         catalog: Catalog,
         compute_units: int | None = None,
         requirements_of: RequirementsOf = _own_requirements,
+        max_split_k: int = 1,
     ) -> None:
         """`requirements_of` serves a caller that asks more of a problem than CK does."""
         if compute_units is not None and compute_units < 1:
             raise UsageError(f"compute_units must be at least 1, not {compute_units}")
+        if max_split_k < 1:
+            raise UsageError(f"max_split_k must be at least 1, not {max_split_k}")
+        self._max_split_k = max_split_k
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
         contenders = _contenders(catalog, gpu, requirements_of)
         if not contenders:
@@ -148,12 +93,15 @@ class Ranker:
                 f"{', '.join(FAMILY_NAMES)}"
             )
         self._unranked = len(catalog) - len(contenders)
-        by_purpose: dict[Purpose, list[_Contender]] = defaultdict(list)
+        by_use: dict[tuple[str, ...], list[Contender]] = defaultdict(list)
         for contender in contenders:
-            by_purpose[purpose(contender.entry)].append(contender)
-        self._groups = [_InterchangeableKernels(by_purpose[key], gpu) for key in sorted(by_purpose)]
+            entry, requirements, _ = contender
+            assert entry.typed is not None
+            _, dtype, layout = purpose(entry)
+            by_use[entry.typed.problem.kind, requirements.kind, dtype, layout].append(contender)
+        self._groups = [Contest(by_use[use], COSTS[use[0]], gpu) for use in sorted(by_use)]
 
-    def _groups_for(self, shape: Shape, role: Role) -> list[_InterchangeableKernels]:
+    def _groups_for(self, shape: Shape, role: Role) -> list[Contest]:
         require_shape(shape, GemmShape, ConvShape)
         return [group for group in self._groups if group.role(shape) == role]
 
@@ -161,11 +109,13 @@ class Ranker:
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
         for role in ROLES:
-            candidates: list[Entry] = []
+            chosen: list[Pick] = []
             for group in self._groups_for(shape, role):
-                candidates += itertools.islice(group.best_first(shape), top)
-            if candidates:
-                return Ranked(shape, tuple(candidates), "")
+                chosen += itertools.islice(group.best_first(shape, self._max_split_k), top)
+            if chosen:
+                ranked = Ranked(shape, tuple(entry for entry, _ in chosen), "")
+                ranked.split_k = {entry.id: parts for entry, parts in chosen}
+                return ranked
         why = _commonest_causes(self.refusals(shape).values())
         if self._unranked and isinstance(shape, ConvShape):
             why += f"; not considered: {self._unranked:,} instances of templates that aren't ranked"
@@ -186,17 +136,17 @@ class Ranker:
         wanted = set(self._groups if shapes is None else ())
         for shape in shapes or ():
             wanted.update(self._groups_for(shape, "meant") or self._groups_for(shape, "stand-in"))
-        chosen = (group.fallback() for group in self._groups if group in wanted)
-        return [entry for entry in chosen if entry]
+        return [entry for group in self._groups if group in wanted for entry in group.fallbacks()]
 
-    def needed(self, shapes: Sequence[Shape], top: int) -> set[str]:
-        ids = set()
-        for shape in dict.fromkeys(shapes):
-            ranked = self.rank(shape, top)
-            ids |= {entry.id for entry in ranked.candidates}
-            if ranked.why_none:
-                log.warning("no instance can run %s: %s", shape, ranked.why_none)
-        return ids
+    def needed(self, shapes: Sequence[Shape], top: int, *, allow_unserved: bool) -> set[str]:
+        ranking = [self.rank(shape, top) for shape in dict.fromkeys(shapes)]
+        unserved = [f"no instance can run {shape}: {why}" for shape, _, why in ranking if why]
+        if unserved and not allow_unserved:
+            others = f" (nor {counted(len(unserved) - 1, 'other shape')})" if unserved[1:] else ""
+            raise CkGenError(f"{unserved[0]}{others}; --allow-unserved goes on without")
+        for message in unserved:
+            log.warning("%s", message)
+        return {entry.id for ranked in ranking for entry in ranked.candidates}
 
 
 def _commonest_causes(refusals: Iterable[Violation]) -> str:
@@ -213,9 +163,10 @@ def rank(
     top: int = DEFAULT_TOP,
     *,
     compute_units: int | None = None,
+    max_split_k: int = DEFAULT_MAX_SPLIT_K,
 ) -> list[Ranked]:
     """For each shape, the `top` most promising instances of each type and layout that run it."""
-    ranker = Ranker(catalog, compute_units)
+    ranker = Ranker(catalog, compute_units, max_split_k=max_split_k)
     return [ranker.rank(shape, top) for shape in shapes]
 
 
@@ -225,10 +176,13 @@ def for_shapes(
     top: int = DEFAULT_TOP,
     *,
     compute_units: int | None = None,
+    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+    allow_unserved: bool = False,
 ) -> Catalog:
     """The candidates of `rank`, and a padded fallback for each type and layout."""
-    ranker, shapes = Ranker(catalog, compute_units), list(shapes)
-    ids = ranker.needed(shapes, top) | {entry.id for entry in ranker.fallbacks(shapes)}
+    ranker, shapes = Ranker(catalog, compute_units, max_split_k=max_split_k), list(shapes)
+    ids = ranker.needed(shapes, top, allow_unserved=allow_unserved)
+    ids |= {entry.id for entry in ranker.fallbacks(shapes)}
     return catalog.keep(lambda entry: entry.id in ids)
 
 

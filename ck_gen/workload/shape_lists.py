@@ -21,7 +21,7 @@ def read_shapes(path: StrPath) -> list[Shape]:
     shapes: list[Shape] = []
     for row in read_rows(Path(path), [_GEMM_COLUMNS, _CONV_COLUMNS]):
         is_conv = all(row.has(column) for column in _CONV_COLUMNS)
-        shapes.append(_conv_shape(row) if is_conv else gemm_shape(row))
+        shapes.append(conv_shape(row) if is_conv else gemm_shape(row))
     if not shapes:
         raise CkGenError("lists no shape", Location(str(path)))
     return shapes
@@ -38,7 +38,7 @@ def gemm_shape(row: CsvRow) -> GemmShape:
         )
 
 
-def _conv_shape(row: CsvRow) -> ConvShape:
+def conv_shape(row: CsvRow) -> ConvShape:
     # Other columns are ignored, but ignoring `padding` would give another convolution.
     for name in row.header.names:
         if re.search("stride|pad|dilat", name) and name not in _SETTING_COLUMNS:

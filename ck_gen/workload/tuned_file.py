@@ -1,6 +1,8 @@
 """Read, check and write the CSV form of tuned tables. See docs/formats.md."""
 
 import functools
+import logging
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.checks import Problem
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.ids import ID_LENGTH
+from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.errors import CkGenError, Location, UsageError, errors_at
 from ck_gen.families.shared.shapes import GemmShape
@@ -32,6 +35,8 @@ from ck_gen.workload.tuned import (
 FORMAT = Format("ck-gen-tuned", version=1)
 TUNED_COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout")
 _REQUIRED_COLUMNS = ("arch", "M", "N", "K", "id")
+
+log = logging.getLogger(__name__)
 
 
 def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
@@ -138,15 +143,31 @@ def _question(shape: GemmShape, entry: Entry) -> object:
 
 def tuned_cells(catalog: Catalog, ranking: Sequence[Ranked]) -> Iterator[list[object]]:
     """The rows under `TUNED_COLUMNS`: each shape's best instances, and then the fallbacks."""
+    if not all(isinstance(ranked.shape, GemmShape) for ranked in ranking):
+        raise UsageError("a tuned table holds GEMM shapes only")
     best: dict[object, TunedRow] = {}
-    for shape, candidates, _ in ranking:
-        if not isinstance(shape, GemmShape):
-            raise UsageError("a tuned table holds GEMM shapes only")
-        for entry in candidates:
+    for ranked in ranking:
+        for entry in ranked.candidates:
+            shape = ranked.problem_of(entry)
+            assert isinstance(shape, GemmShape)
             best.setdefault(_question(shape, entry), TunedRow(shape, entry))
     fallbacks = Ranker(catalog).fallbacks(ranked.shape for ranked in ranking)
     # A lookup tries them in this order, and a batched GEMM only stands in for a plain one.
     fallbacks.sort(key=lambda entry: gemm_requirements(entry, catalog.gpu).takes_batch)
+    _warn_of_mixed_interfaces(fallbacks, catalog.gpu)
     for tuned, entry in (*best.values(), *(TunedRow(None, entry) for entry in fallbacks)):
         sizes = tuned.columns().values() if tuned else ["*", "*", "*", "", ""]
         yield [FORMAT.version, catalog.gpu.name, *sizes, entry.id, *type_and_layout(entry)]
+
+
+def _warn_of_mixed_interfaces(fallbacks: Sequence[Entry], gpu: Gpu) -> None:
+    """A program calls a table's choice through one interface. Each has one fallback."""
+    interfaces: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for entry in fallbacks:
+        use = *type_and_layout(entry), gemm_requirements(entry, gpu).kind
+        interfaces[use].append(purpose(entry).interface)
+    for use, names in interfaces.items():
+        if len(names) > 1:
+            log.warning(
+                "the rows for %s mix %s; --family keeps one", " ".join(use), " and ".join(names)
+            )

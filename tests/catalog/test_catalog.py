@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError
-from tools.support.paths import FAMILY_NAMES, MINI, ROOT, SOURCES
+from ck_gen.families import OLDEST_FAMILIES
+from tools.support.paths import MINI, ROOT, SOURCES
 
 PINNED_IDS = {
     "batched_gemm": "fc883a322539",
@@ -17,7 +18,7 @@ PINNED_IDS = {
 
 def test_ids_never_change():
     """Users store ids. If this fails, fix the code and not the test."""
-    catalog = ck_gen.load(*(SOURCES / f"{name}.cpp" for name in FAMILY_NAMES), ck=MINI)
+    catalog = ck_gen.load(*(SOURCES / f"{name}.cpp" for name in OLDEST_FAMILIES), ck=MINI)
     assert {entry.family: entry.id for entry in catalog} == PINNED_IDS
 
 

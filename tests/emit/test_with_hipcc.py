@@ -1,8 +1,8 @@
 import pytest
 
 import ck_gen
+from ck_gen.families import OLDEST_FAMILIES
 from tools.compile_operations import one_of_each
-from tools.support.paths import FAMILY_NAMES
 from tools.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
 from tools.support.traces import traced_ids
 
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.toolchain
 
 
 def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real, tmp_path):
-    entries = [small_instance(real, family) for family in FAMILY_NAMES]
+    entries = [small_instance(real, family) for family in OLDEST_FAMILIES]
     ck_gen.generate(real.select(ids=[entry.id for entry in entries]), tmp_path / "the library")
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.16)

@@ -5,8 +5,8 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError, UniversalGemm
+from ck_gen.families import OLDEST_FAMILIES
 from ck_gen.spelling import spell
-from tools.support.paths import FAMILY_NAMES
 
 
 def required(kernel):
@@ -58,7 +58,7 @@ def test_the_view_of_every_real_instance_is_lossless(real):
         assert entry.instance.operation.bind(entry.typed.to_values()) == entry.instance
 
 
-@pytest.mark.parametrize("family", FAMILY_NAMES)
+@pytest.mark.parametrize("family", OLDEST_FAMILIES)
 def test_defaults_are_those_of_the_real_headers(real, pinned, tmp_path, family):
     """Types all differ, so a default that follows the wrong field shows."""
     entry = real.select(family=family).entries[0]

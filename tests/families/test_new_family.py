@@ -18,14 +18,13 @@ import attrs
 
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
-from ck_gen.families.shared.rules import rule
-from ck_gen.families.shared.xdl import DEVICE_HEADERS
-from ck_gen.families.shared.xdl_gemm import XdlGemm
-from ck_gen.families.shared.xdl_rules import XDL_V3_RULES
+from ck_gen.families.shared.gemm import Gemm
+from ck_gen.families.shared.rules import Rules, rule
+from ck_gen.families.shared.tiled import DEVICE_HEADERS
 
 
 @attrs.frozen(kw_only=True)
-class NovelGemm(XdlGemm):
+class NovelGemm(Gemm):
     family = "novel_gemm"
     template = "DeviceNovelGemm"
     interface = "DeviceGemmV2"
@@ -35,16 +34,13 @@ class NovelGemm(XdlGemm):
     a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("c_dtype"))
     b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("a_compute_dtype"))
     flipped: bool = parameter("PermuteA", FLAG, default=False)
+    pipeline = "novel"
 """
 ABILITIES = """
+    arguments = "novel, a, b, c"
+
     def rules(self):
-        return XDL_V3_RULES._replace(then=[is_small])
-
-    def requirements(self, gpu):
-        return self.gemm_requirements(gpu, takes_batch=False, is_limited_to_2_gb=True)
-
-    def call(self):
-        return self.gemm_call("novel, a, b, c")
+        return Rules([is_small])
 
     @classmethod
     def kernel_names(cls):
@@ -122,8 +118,8 @@ def test_each_command_names_what_it_lacks(with_module, small):
     run = with_module(FIELDS)
     lacks = "the family novel_gemm defines no"
     assert f"{lacks} rules()" in run("check", status=1).stderr
-    assert f"{lacks} requirements()" in run("select", "--shapes=shapes.csv", status=1).stderr
-    assert f"{lacks} call()" in run("repro", small, status=1).stderr
+    assert f"{lacks} rules()" in run("select", "--shapes=shapes.csv", status=1).stderr
+    assert f"{lacks} arguments" in run("repro", small, status=1).stderr
     assert f"{lacks} kernel_names()" in run("trace", "trace.json").stderr
 
 
@@ -133,8 +129,8 @@ def test_each_command_names_what_it_lacks(with_module, small):
         ('"novel_gemm"', '"novel"', 'defines no class with family = "novel_gemm"'),
         ('interface = "DeviceGemmV2"', "", "the family novel_gemm defines no interface"),
         (
-            "shared.xdl_gemm import XdlGemm",
-            "universal_gemm import UniversalGemm as XdlGemm",
+            "shared.gemm import Gemm",
+            "universal_gemm import UniversalGemm as Gemm",
             "derives from universal_gemm, and so would run as that",
         ),
     ],

@@ -2,7 +2,7 @@ import pytest
 
 import ck_gen
 from ck_gen.ck.gpus import GPUS
-from tools import verdicts
+from tools.support import mutations
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,10 @@ def test_check_points_at_the_line(cli, source):
     assert cli("check", source("G<64> fine;")).stdout == ""
 
 
-def test_the_rules_agree_with_the_compilers_stored_verdicts(real):
-    outcomes = verdicts.judged(real, verdicts.stored())
-    assert [row for row, broken in outcomes if broken and verdicts.works(row)] == []
-    assert [row["verified"] for row, _ in outcomes if "verified" in row] == ["wrong"] * 9
-    refused = [bool(broken) for row, broken in outcomes if row["status"] in ("failed", "empty")]
-    assert sum(refused) >= 0.95 * len(refused) > 0
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
+def test_the_rules_agree_with_the_stored_verdicts(libraries, arch):
+    library, rows = libraries(arch), mutations.stored(arch)
+    refused = [row for row in rows if mutations.kernel_of(row, library).violations(library.gpu)]
+    assert list(filter(mutations.works, refused)) == []
+    failing = list(filter(mutations.fails, rows))
+    assert sum(row in refused for row in failing) >= 0.95 * len(failing) > 0

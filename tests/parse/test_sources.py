@@ -7,9 +7,10 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
+from ck_gen.families import OLDEST_FAMILIES
 from ck_gen.parse import workers
 from ck_gen.parse.requests import ParseRequest
-from tools.support.paths import FAMILY_NAMES, MINI, SOURCES
+from tools.support.paths import MINI, SOURCES
 
 
 def tiles(*sources, **options):
@@ -151,7 +152,7 @@ def test_a_crash_in_libclang_is_an_error(source):
         tiles(source("#pragma clang __debug crash"))
 
 
-@pytest.mark.parametrize("family", FAMILY_NAMES)
+@pytest.mark.parametrize("family", OLDEST_FAMILIES)
 def test_the_miniature_tree_gives_the_real_trees_ids(family, pinned):
     (entry,) = ck_gen.load(SOURCES / f"{family}.cpp", ck=pinned)
     assert [e.id for e in ck_gen.load(SOURCES / f"{family}.cpp", ck=MINI)] == [entry.id]

@@ -9,9 +9,10 @@ import sys
 import pytest
 
 import ck_gen
-from tools import emulate_examples, verdicts
-from tools.support import sample
-from tools.support.paths import FAMILY_NAMES, SOURCES
+from ck_gen.families import OLDEST_FAMILIES
+from tools import emulate_examples
+from tools.support import mutations, sample
+from tools.support.paths import SOURCES
 from tools.support.toolchain import HIPCC, code_object, device_assembly, run, small_instance
 
 pytestmark = pytest.mark.toolchain
@@ -48,18 +49,46 @@ def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
 def test_a_seeded_sample_is_right_and_a_kernel_without_loads_is_wrong(real, pinned):
     choose = random.Random(0).choice
     small = real.keep(lambda entry: entry.typed and sample.compile_cost(entry) <= 8)
-    good = [choose(small.select(family=name).entries).typed for name in FAMILY_NAMES]
+    good = [choose(small.select(family=name).entries).typed for name in OLDEST_FAMILIES]
     row = min(
-        (row for row in verdicts.stored() if "verified" in row),
+        (
+            row
+            for row in mutations.stored()
+            if row.get("verified") == "wrong" and row["base"] in real
+        ),
         key=lambda row: sample.compile_cost(real[row["base"]]),
     )
-    without_loads = real[row["base"]].typed.vary(**row["changes"])
+    without_loads = mutations.kernel_of(row, real)
     catalog = ck_gen.load(*good, without_loads, ck=pinned)
     report = ck_gen.verify(catalog, compiler=HIPCC)
     results = {catalog[result.id].typed: result for result in report.results}
     assert report.device == "cpu"
     assert [(results[kernel].cause, results[kernel].declined) for kernel in good] == [("", ())] * 3
     assert results[without_loads].status == "wrong"
+
+
+def test_quantized_gemms_and_merged_groups_are_right(libraries):
+    library = libraries("gfx942")
+    quantized = library.select("tile=16x64x128", family="gemm_block_scale_preshuffled")
+    merged = library.select("merged_groups=8", "dtype=f16", "layout=NHWGC/*", "conv=Default")
+    catalog = library.select(ids=[quantized.entries[0].id, merged.entries[0].id])
+    results = ck_gen.verify(catalog, compiler=HIPCC).results
+    assert [(result.status, result.cause, result.declined) for result in results] == [
+        ("right", "", ())
+    ] * 2
+
+
+def test_the_classic_gemm_is_wrong_on_a_partial_tile_along_k_that_ck_accepts(libraries):
+    unpadded = ("tile=32x64x32", "dtype=f16", "layout=rcr", "padding=Default", "pipeline=v1")
+    catalog = libraries("gfx942").select(*unpadded, family="classic_gemm")
+    catalog = catalog.select(ids=catalog.entries[0].id)
+    whole, partial = ck_gen.GemmShape(32, 64, 64), ck_gen.GemmShape(32, 64, 72)
+    (result,) = ck_gen.verify(catalog, [whole, partial], compiler=HIPCC).results
+    assert (result.status, len(result.right)) == ("wrong", 1)
+    assert (
+        ck_gen.why_unsupported(catalog, whole),
+        len(ck_gen.why_unsupported(catalog, partial)),
+    ) == ({}, 1)
 
 
 def test_d_tensors_and_the_users_own_operations(real, pinned, tmp_path):

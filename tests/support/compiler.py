@@ -23,7 +23,7 @@ elif "driver" in sys.argv:
 elif "instance.cpp" in sys.argv and "namespace driver" in pathlib.Path("instance.cpp").read_text():
     pathlib.Path("instance.o").touch()
 elif "instance.cpp" in sys.argv:
-    rows = int(re.search(r"MPerBlock \*/ (\d+)", pathlib.Path("instance.cpp").read_text())[1])
+    rows = min(map(int, re.findall(r"\* MPerBlock \*/ (\d+)", open("instance.cpp").read())))
     with (here / "calls").open("a") as calls:
         print(rows, os.getpid(), os.getppid(), file=calls)
     while (here / f"hold-{{rows}}").exists():

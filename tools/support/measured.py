@@ -10,7 +10,7 @@ import attrs
 from ck_gen.ck.gpus import GPUS
 from ck_gen.families.shared.abilities import Tile
 from ck_gen.families.shared.shapes import GemmShape
-from ck_gen.workload.cost import Cost
+from ck_gen.workload.cost import GemmCost
 
 TABLES = ("a8w8_tuned_gemm.csv", "a8w8_bpreshuffle_tuned_gemm.csv")
 _BYTES_PER_CYCLE = 64
@@ -22,7 +22,7 @@ def configs(pinned):
 
 
 def model(tile, gpu, shape):
-    return Cost(tile, gpu).cycles(shape)
+    return GemmCost(tile, gpu).cycles(shape)
 
 
 def plain_formula(tile, gpu, shape):

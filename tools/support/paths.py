@@ -8,7 +8,6 @@ SOURCES = ROOT / "fixtures/sources"
 LIBRARY = "library/src/tensor_operation_instance/gpu"
 GEMM_HEADER = "include/ck/tensor_operation/gpu/device/impl/device_gemm_xdl_cshuffle_v3.hpp"
 GEMM_TABLES = f"{LIBRARY}/gemm_universal/tables.hpp"
-FAMILY_NAMES = ["universal_gemm", "batched_gemm", "grouped_conv_fwd"]
 # The folders of CK's library that between them have every family.
 FAMILY_FOLDERS = (
     *DEFAULT_FOLDERS,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import attrs
 
@@ -17,10 +17,10 @@ class Tile(NamedTuple):
     a_bytes: float
     b_bytes: float
     c_bytes: float
-    vector_bytes: float = 16
-    """The bytes that one load takes, of A or of B, whichever is less."""
-    loop: str = "v3"
-    """The generation of the loop along K: `v3` or `classic`."""
+    a_vector_bytes: float = 16
+    """The bytes that one load takes."""
+    b_vector_bytes: float = 16
+    loop: Literal["v3", "classic", "classic in pieces"] = "v3"
     merged_groups: int = 1
     """The groups of a convolution that share one product."""
 
@@ -36,7 +36,7 @@ class Tuning(NamedTuple):
     pipeline: str
     specialization: str = "Default"
     may_split_k: bool = False
-    """Whether the parts of a split K, each after the epilogue, add up to the right result."""
+    """Whether `select` may choose to split K."""
 
 
 class Tensor(NamedTuple):

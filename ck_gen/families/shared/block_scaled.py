@@ -54,7 +54,9 @@ class BlockScaled(XdlMultiD):
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         # Pipeline v1 has a kernel for one step and for two, and a loop that takes them in pairs.
-        return gemm_trials(self.requirements(gpu), self.tuning(), least_cases=4)
+        return gemm_trials(
+            self.requirements(gpu), self.tuning().tile, may_split_k=False, least_cases=4
+        )
 
 
 @rule("scale")

@@ -33,6 +33,10 @@ class ConvRequirements(Requirements):
     limits_matrices: bool
     """Whether CK holds the matrices to 2 GB too, though they never lie in memory."""
 
+    @property
+    def kind(self) -> str:
+        return f"convolution in {self.spatial_dims}D"
+
     def role(self, shape: Shape) -> Role | None:
         is_meant = isinstance(shape, ConvShape) and len(shape.image) == self.spatial_dims
         return "meant" if is_meant else None
@@ -41,7 +45,7 @@ class ConvRequirements(Requirements):
         if self.fault:
             return self.fault
         if not isinstance(shape, ConvShape) or len(shape.image) != self.spatial_dims:
-            return Violation("kind", f"it is a convolution in {self.spatial_dims}D")
+            return Violation("kind", f"it is a {self.kind}")
         return (
             self._why_no_multiple(shape)
             or self._why_other_filter(shape)

@@ -75,9 +75,11 @@ class Gemm(Tiled):
         a_inner, b_inner, _ = self._inner_dimensions()
         return {a_inner, b_inner, "K"} - set(self.padded())
 
+    def parts_of_k_add_up(self) -> bool:
+        return self.takes_split_k and self.c_op in _LINEAR_EPILOGUES
+
     def tuning(self) -> Tuning:
-        may_split_k = self.takes_split_k and self.c_op in _LINEAR_EPILOGUES
-        return super().tuning()._replace(may_split_k=may_split_k)
+        return super().tuning()._replace(may_split_k=self.parts_of_k_add_up())
 
     def d_tensors(self) -> list[Tensor]:
         return []
@@ -101,7 +103,8 @@ class Gemm(Tiled):
         return self.make_call(self.arguments, tensors, sizes)
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
-        return gemm_trials(self.requirements(gpu), self.tuning())
+        needs, tile = self.requirements(gpu), self.tuning().tile
+        return gemm_trials(needs, tile, may_split_k=self.parts_of_k_add_up())
 
     def _faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from self.violations(gpu)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Blocks, Call
+from ck_gen.families.shared.abilities import Blocks, Call, Tuning
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.requirements import divide_up
 from ck_gen.families.shared.shapes import Shape
@@ -21,6 +21,11 @@ class Permutable(Gemm):
 
     def lds_dtypes(self) -> tuple[str, str]:
         return self.a_dtype, self.b_dtype
+
+    def tuning(self) -> Tuning:
+        # With split-K and a partial tile along N, CK reads past the end of a permuted B.
+        tuning = super().tuning()
+        return tuning._replace(may_split_k=False) if self.permute_b else tuning
 
     def call(self) -> Call:
         call = super().call()

@@ -60,6 +60,11 @@ class Requirements(abc.ABC):
         """What the problem's size of this name must be a multiple of."""
         return math.lcm(*(multiple.of for multiple in self.multiples if multiple.size == size))
 
+    @property
+    @abc.abstractmethod
+    def kind(self) -> str:
+        """Instances of one kind have the same role for each problem."""
+
     @abc.abstractmethod
     def role(self, shape: Shape) -> Role | None:
         """None if the instance is for another kind of problem."""
@@ -109,6 +114,10 @@ class GemmRequirements(Requirements):
     """Each part of a split K is rounded up to a multiple of this."""
     why_no_split_k: str
     """Empty if the instance can split K."""
+
+    @property
+    def kind(self) -> str:
+        return "batched GEMM" if self.takes_batch else "GEMM"
 
     def role(self, shape: Shape) -> Role | None:
         if not isinstance(shape, GemmShape):

@@ -225,7 +225,8 @@ class Tiled(Family, _DeclaredByEachFamily):
             a_bytes=a_bytes,
             b_bytes=b_bytes,
             c_bytes=bytes_of(self.c_dtype),
-            vector_bytes=min(a_bytes * self.a_vector, b_bytes * self.b_vector),
+            a_vector_bytes=a_bytes * self.a_vector,
+            b_vector_bytes=b_bytes * self.b_vector,
         )
         vectors = self.a_vector * self.b_vector * self.c_vector
         return Tuning(tile, vectors, self.padded(), self.pipeline)

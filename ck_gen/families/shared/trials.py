@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from ck_gen.families.shared.abilities import Tile, Tuning
+from ck_gen.families.shared.abilities import Tile
 from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.requirements import Requirements, divide_up
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
@@ -32,9 +32,10 @@ _POINTWISE = {"filter": (1, 1, 1)}
 _CHANNEL_SIZES = ("C", "G * C", "C * filter")
 
 
-def gemm_trials(needs: Requirements, tuning: Tuning, least_cases: int = 3) -> list[Shape]:
+def gemm_trials(
+    needs: Requirements, tile: Tile, *, may_split_k: bool, least_cases: int = 3
+) -> list[Shape]:
     """`least_cases` is the number of ways in which the loop along K may end, at the least."""
-    tile, may_split_k = tuning.tile, tuning.may_split_k
     step_counts = _step_counts(needs, least_cases)
 
     def problem(steps: int, parts: int, *, is_ragged: bool) -> GemmShape:

@@ -10,7 +10,8 @@ import msgspec
 from elftools.elf.elffile import ELFFile
 
 from ck_gen.run.emulator.faults import NotEmulatedError
-from ck_gen.run.emulator.isa.program import Program
+from ck_gen.run.emulator.isa.program import Constants, Program
+from ck_gen.run.emulator.memory import DeviceMemory
 
 _BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
@@ -66,7 +67,7 @@ def unbundle(read: Callable[[int, int], bytes], gpu: str) -> bytes:
 
 
 class CodeObject:
-    def __init__(self, content: bytes, objdump: str) -> None:
+    def __init__(self, content: bytes, objdump: str, device: DeviceMemory) -> None:
         self._content, self._objdump = content, objdump
         self._elf = ELFFile(io.BytesIO(content))
         self._symbols = {
@@ -77,6 +78,9 @@ class CodeObject:
         kernels = msgspec.msgpack.decode(note["n_descdata"], type=_Note).kernels
         self._metadata = {kernel.name: kernel for kernel in kernels}
         self._kernels: dict[str, Kernel] = {}
+        read_only = self._elf.get_section_by_name(".rodata")
+        addresses = range(read_only["sh_addr"], read_only["sh_addr"] + read_only["sh_size"])
+        self._constants = Constants(addresses, device.store(read_only.data()))
 
     def kernel(self, name: str) -> Kernel:
         if name not in self._kernels:
@@ -97,4 +101,4 @@ class CodeObject:
         listed = subprocess.run(command, input=self._content, capture_output=True)
         if listed.returncode:
             raise NotEmulatedError(f"code that {self._objdump} can't disassemble")
-        return Program(listed.stdout.decode())
+        return Program(listed.stdout.decode(), self._constants)

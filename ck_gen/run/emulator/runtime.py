@@ -144,7 +144,7 @@ class _Runtime:
         host = self._host
         if bundle not in self._code_objects:
             code = unbundle(lambda offset, size: host.read(bundle + offset, size), self._setup.gpu)
-            self._code_objects[bundle] = CodeObject(code, self._setup.objdump)
+            self._code_objects[bundle] = CodeObject(code, self._setup.objdump, self._device)
         kernel = self._code_objects[bundle].kernel(host.read(name_at, name_size).decode())
         self.launched.add(kernel.metadata.name)
 

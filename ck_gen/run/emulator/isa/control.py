@@ -57,6 +57,16 @@ def branch_step(instruction: Instruction, position_after: Callable[[int], int]) 
     return run
 
 
+def constant_step(instruction: Instruction, value: int) -> Step:
+    """Put 64 bits into a pair of scalar registers."""
+    place = registers(instruction.operands[0])
+
+    def run(waves: Waves) -> None:
+        place.bytes_in(waves).view(TYPES["u64"])[:] = value
+
+    return run
+
+
 def write_lane_step(instruction: Instruction) -> Step:
     """`v_writelane_b32`, with which the compiler parks a scalar in a lane, active or not."""
     result, value, lane = instruction.operands

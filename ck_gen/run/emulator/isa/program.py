@@ -2,6 +2,7 @@
 
 import functools
 import re
+from typing import NamedTuple
 
 from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.run.emulator.isa import arithmetic, control, matrix, packed, transfers
@@ -12,13 +13,24 @@ from ck_gen.run.emulator.waves import Step, Waves
 
 # A line of llvm-objdump: the instruction, and in a comment its address and its encoding.
 _LINE = re.compile(r"^\t(\S.*?)\s*// ([0-9A-F]+):", re.MULTILINE)
+_ADDS_DISTANCE = re.compile(r"s_add_u32 s\d+, s\d+, (0x[0-9a-f]+)")
 _ARITHMETIC = SCALAR | VECTOR
+
+
+class Constants(NamedTuple):
+    """A code object's read-only data."""
+
+    addresses: range
+    """As the disassembly counts them."""
+    on_device: int
+    """Where the first of them lies."""
 
 
 class Program:
     """An instruction becomes a step when it is first reached, so only those must be known."""
 
-    def __init__(self, disassembly: str) -> None:
+    def __init__(self, disassembly: str, constants: Constants | None = None) -> None:
+        self._constants = constants
         lines = _LINE.findall(disassembly)
         self._texts = [text for text, _ in lines]
         self._addresses = [int(address, 16) for _, address in lines]
@@ -47,7 +59,18 @@ class Program:
         if text.split()[0] in control.BRANCHES:
             branch = Instruction.parse(text)
             return control.branch_step(branch, lambda size: self._past(position, size))
+        if text.startswith("s_getpc_b64"):
+            return control.constant_step(Instruction.parse(text), self._counter_after(position))
         return _step_of_text(text)
+
+    def _counter_after(self, position: int) -> int:
+        """Code adds a distance to its own address to reach a constant, a variable or a callee."""
+        counter, constants = self._addresses[position + 1], self._constants
+        addition = _ADDS_DISTANCE.fullmatch(self._texts[position + 1])
+        target = (counter + int(addition[1], 0)) % 2**32 if addition else -1
+        if constants is None or target not in constants.addresses:
+            raise NotEmulatedError("calls and global variables")
+        return constants.on_device - constants.addresses.start + counter
 
     def _past(self, position: int, size: int) -> int:
         address = self._addresses[position] + 4 + size  # a branch itself takes 4 bytes

@@ -1,0 +1,58 @@
+"""`python -m tools.rank_convolutions FILE`: the ranking against MIOpen's measured winners.
+
+FILE is a list of shapes with two more columns: `dtype`, and `winner`, the fastest instance as
+`GetTypeString()` prints it. docs/benchmarks.md says where such measurements come from.
+"""
+
+import re
+import sys
+import zlib
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import ck_gen
+from ck_gen.io.tables import read_rows
+from ck_gen.workload.ranking import Ranker
+from ck_gen.workload.shape_lists import conv_shape
+
+_TEMPLATE_AND_TILE = re.compile(r"(\w+)<\d+, (\d+), (\d+), (\d+)")
+
+
+def is_held_out(shape):
+    """The constants were fitted on the other layers."""
+    return zlib.crc32(f"{shape.c},{shape.k},{shape.groups}".encode()) % 2 == 1
+
+
+def template_and_tile(entry):
+    return entry.typed.template, *map(str, entry.typed.tile_sizes().values())
+
+
+def main(file):
+    library = ck_gen.load().select("a_layout=NHWGC,NDHWGC")
+    rankers = {
+        dtype: Ranker(library.select(f"dtype={dtype}", f"a_compute_dtype={dtype}"))
+        for dtype in ("f16", "bf16", "f32")
+    }
+    tallies = defaultdict(Counter)
+    for row in read_rows(Path(file), [("dtype", "winner")]):
+        try:
+            shape = conv_shape(row)
+        except ck_gen.CkGenError as error:
+            tallies[error.message]["rows"] += 1
+            continue
+        candidates = rankers[row.text("dtype")].rank(shape, top=5).candidates
+        winner = _TEMPLATE_AND_TILE.match(row.text("winner")).groups()
+        half = "other half" if is_held_out(shape) else "fitted half"
+        for dtype in (row.text("dtype"), "all"):
+            tallies[f"{len(shape.image)}D {dtype}, {half}"].update(
+                rows=1, served=bool(candidates), hit=winner in map(template_and_tile, candidates)
+            )
+    for label, tally in sorted(tallies.items()):
+        rows, served, hit = tally["rows"], tally["served"], tally["hit"]
+        print(
+            f"{label}: {rows:,} rows, {served / rows:.2%} served, {hit / rows:.1%} in the first 5"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
