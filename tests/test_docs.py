@@ -5,7 +5,6 @@ below it. `...` stands for any lines, or within a line for any text. A page's co
 folder, with a file for each block that has a `title="name"`.
 """
 
-import json
 import os
 import re
 import subprocess
@@ -15,10 +14,11 @@ from pathlib import Path
 import pytest
 
 import ck_gen
+from ck_gen.families import all_families
 from tools.support.paths import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-NEEDS_HIPCC = ["docs/verifying.md"]
+NEEDS_HIPCC = ["docs/porting.md", "docs/verifying.md"]
 FOR_MAINTAINERS = ["docs/architecture.md", "docs/benchmarks.md"]
 
 
@@ -86,15 +86,11 @@ def test_a_false_example_fails(example, tmp_path):
         run_examples(f"```console\n{example}```", tmp_path)
 
 
-def test_the_table_of_families(mini):
+def test_the_table_of_families():
     page = (ROOT / "docs/python.md").read_text()
     table = page.partition("| name | class | CK template |")[2].partition("\n\n")[0]
     documented = set(re.findall(r"\| `(\w+)` \| `(\w+)` \| `(\w+)` \|", table))
-    rows = json.loads(ck_gen.listing(mini, "json"))["instances"]
-    assert documented == {
-        (row["family"], type(mini[row["id"]].typed).__name__, row["operation"].split("::")[-1])
-        for row in rows
-    }
+    assert documented == {(each.family, each.__name__, each.template) for each in all_families()}
     public = {name for name in ck_gen.__all__ if hasattr(getattr(ck_gen, name), "vary")}
     assert {class_name for _, class_name, _ in documented} == public
 

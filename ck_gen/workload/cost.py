@@ -84,8 +84,9 @@ class GemmCost(Cost):
     _CYCLES_TO_WAIT_FOR_A_LOAD = 700
     _CYCLES_TO_START = 3000
     _PARTIAL_TILE_PENALTY = 1.2
+    # No measurement has split-K, so these two are estimates: a launch, and the whole GPU's atomics.
     _CYCLES_TO_CLEAR_THE_OUTPUT = 5000
-    """Before a split K is added to it. No measurement has split-K, so this one is a guess."""
+    _ATOMIC_BYTES_PER_CYCLE = 512
 
     def _block_cycles(self, tile: Tile, multiply_at_peak: float) -> _Block:
         narrowness = _narrowness(min(tile.a_vector_bytes, tile.b_vector_bytes))
@@ -102,7 +103,8 @@ class GemmCost(Cost):
         if shape.n % self._tile.n or shape.k % self._tile.k:
             cycles *= self._PARTIAL_TILE_PENALTY
         if shape.split_k > 1:
-            cycles += self._CYCLES_TO_CLEAR_THE_OUTPUT
+            added = shape.batch * shape.m * shape.n * self._tile.c_bytes * shape.split_k
+            cycles += self._CYCLES_TO_CLEAR_THE_OUTPUT + added / self._ATOMIC_BYTES_PER_CYCLE
         return cycles
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError, UniversalGemm
-from ck_gen.families import OLDEST_FAMILIES
+from ck_gen.families import FAMILY_NAMES
 from ck_gen.spelling import spell
 
 
@@ -51,25 +51,42 @@ def test_vary_lets_defaults_follow_and_evolve_does_not(gemm):
     assert attrs.evolve(gemm, c_dtype="bf16").b_compute_dtype == "f16"
 
 
-def test_the_view_of_every_real_instance_is_lossless(real):
-    typed = [entry for entry in real if entry.typed]
-    assert len(typed) == 3531
-    for entry in typed:
-        assert entry.instance.operation.bind(entry.typed.to_values()) == entry.instance
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1201"])
+def test_the_view_of_every_real_instance_is_lossless(libraries, arch):
+    for entry in libraries(arch):
+        if entry.typed:
+            assert entry.instance.operation.bind(entry.typed.to_values()) == entry.instance
+        else:  # only this folder also has templates with no family
+            assert {origin.folder for origin in entry.origins} == {"gemm"}
 
 
-@pytest.mark.parametrize("family", OLDEST_FAMILIES)
-def test_defaults_are_those_of_the_real_headers(real, pinned, tmp_path, family):
+@pytest.mark.parametrize("family", FAMILY_NAMES)
+def test_defaults_are_those_of_the_real_headers(libraries, pinned, tmp_path, family):
     """Types all differ, so a default that follows the wrong field shows."""
-    entry = real.select(family=family).entries[0]
+    arch = "gfx1201" if "wmma" in family else "gfx942"
+    entry = libraries(arch).select(family=family).entries[0]
     mixed = {"a_dtype": "f16", "b_dtype": "bf16", "c_dtype": "f32", "shuffle_dtype": "f64"}
     kernel = type(entry.typed)(**required(entry.typed) | mixed)
     operation = entry.instance.operation
     arguments = operation.bind(kernel.to_values()).values
-    written = list(arguments)[: list(arguments).index("BlkGemmPipeSched")]
-    text = ", ".join(spell(arguments[name]) for name in written)
+    last_required = max(
+        list(arguments).index(kernel.parameter_names()[f]) for f in required(kernel)
+    )
+    text = ", ".join(map(spell, list(arguments.values())[: last_required + 1]))
     (tmp_path / "a.cpp").write_text(
+        f'#include "ck/tensor_operation/gpu/element/element_wise_operation.hpp"\n'
         f'#include "{kernel.header}"\nusing X = {operation.name}<{text}>;'
     )
-    (parsed,) = ck_gen.load(tmp_path / "a.cpp", ck=pinned)
+    (parsed,) = ck_gen.load(tmp_path / "a.cpp", ck=pinned, arch=arch)
     assert parsed.typed == kernel
+
+
+def test_a_field_that_the_template_lacks_takes_no_keyword(libraries):
+    conv = libraries("gfx1201").select(family="wmma_conv_fwd").entries[0].typed
+    assert conv.vary(ak1=32).bk1 == 32
+    with pytest.raises(CkGenError, match="has no field 'bk1'"):
+        conv.vary(bk1=32)
+
+
+def test_an_instance_keeps_the_name_that_it_had_without_a_family(real):
+    assert real["5b8ffa057eaa"].name.startswith("groupedconvfwdmultipleabd_xdl_cshuffle_i8_nhwgc")

@@ -1,7 +1,10 @@
 import pytest
 
 import ck_gen
+from ck_gen.catalog.catalog import collect
 from ck_gen.ck.gpus import GPUS
+from ck_gen.model import Found
+from tools.confirm_general_rules import broken_forms
 from tools.support import mutations
 
 
@@ -35,6 +38,55 @@ def test_rules_know_the_gpu(gemm):
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx950"])
 def test_nothing_that_ck_registers_is_refused(pinned, arch):
     assert ck_gen.check(ck_gen.load(ck=pinned, arch=arch)) == []
+
+
+def test_nothing_is_refused_in_the_other_folders_or_of_the_wmma_families(libraries):
+    assert ck_gen.check(libraries("gfx942")) == []
+    assert ck_gen.check(libraries("gfx1201").select("family=wmma*")) == []
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "rules"),
+    [
+        ("gemm_multi_d", {"m_xdl_per_wave": 99, "a_cluster": (8, 512, 1)}, ["tile", "transfer"]),
+        ("gemm_multi_d", {"c_vectors": (4, 4)}, ["d-tensors"]),
+        ("gemm_block_scale", {"k_per_scale": 512}, ["scale"]),
+        ("gemm_block_scale", {"pipeline": "v4"}, ["pipeline"]),
+        ("gemm_preshuffled", {"b_cluster": (99, 99, 99)}, []),  # B bypasses LDS
+        ("gemm_preshuffled", {"b_vector": 32}, ["transfer"]),
+        ("classic_gemm", {"pipeline": "v1", "prefetch_stages": 3}, ["pipeline"]),
+        ("classic_conv_fwd", {"merged_groups": 3}, ["groups"]),
+    ],
+)
+def test_the_rules_of_other_families(libraries, family, change, rules):
+    kernel = libraries("gfx942").select(family=family).entries[0].typed
+    assert [broken.rule for broken in kernel.vary(**change).violations(GPUS["gfx942"])] == rules
+
+
+def test_check_fails_if_it_checked_nothing(cli):
+    stderr = cli("check", "--folder=gemm_b_scale", status=1).stderr
+    assert "not checked" in stderr and "nothing was checked" in stderr
+    assert "not checked" in cli("check", "--folder=gemm_b_scale", "--folder=gemm_universal").stderr
+
+
+def test_general_rules_serve_a_template_with_no_family(cli, pinned, tmp_path):
+    options = "--folder=gemm_add_silu", "--where=operation=DeviceGemmMultipleD_Xdl_CShuffle"
+    assert "checked only in part" in cli("check", *options, ck=pinned).stderr
+    catalog = ck_gen.load(folders="gemm_add_silu")
+    entry = catalog.select("operation=DeviceGemmMultipleD_Xdl_CShuffle").entries[0]
+    found = [Found(instance, entry.origins[0]) for instance in broken_forms(entry.instance)]
+    problems = ck_gen.check(collect(found, catalog.gpu, catalog.context))
+    assert sorted(problem.rule for problem in problems) == ["order", "tile", "transfer"]
+
+
+def test_what_cannot_run_is_warned_of_or_left_out(cli, source, tmp_path):
+    file = source("G<64> fine;\nG<96> broken;")
+    for _ in range(2):  # the second run has nothing to do
+        stderr = cli("generate", file, "-o", tmp_path / "out").stderr
+        assert "1 of 2 instances can't run on gfx942, and --runnable leaves them out" in stderr
+    assert "can't run" not in cli("generate", file, "--runnable", "-o", tmp_path / "out").stderr
+    (kept,) = ck_gen.load(tmp_path / "out")
+    assert kept.typed.m_per_block == 64
 
 
 def test_check_points_at_the_line(cli, source):

@@ -24,15 +24,16 @@ def test_an_epilogue_is_not_asked_to_split_k(gemm):
     assert {shape.split_k for shape in gemm.vary(c_op="Relu").trials(GPU)} == {1}
 
 
-def test_every_instance_of_ck_gets_problems_that_it_can_run(real):
-    for entry in real.keep(lambda entry: entry.typed).entries[::7]:
+def test_every_instance_of_ck_gets_problems_that_it_can_run(libraries):
+    for entry in libraries("gfx942").keep(lambda entry: entry.typed).runnable().entries[::11]:
         kernel = entry.typed
-        trials = kernel.trials(GPU)
-        assert len(trials) >= 3, entry.id
-        assert not any(map(kernel.requirements(GPU).why_not, trials)), entry.id
+        needs, trials = kernel.requirements(GPU), kernel.trials(GPU)
+        is_depthwise = getattr(needs, "is_depthwise", False)
+        assert len(trials) >= (2 if is_depthwise else 3), entry.id
+        assert not any(map(needs.why_not, trials)), entry.id
         assert all(shape.gemm.m > kernel.m_per_block for shape in trials), entry.id
-        if entry.family != "universal_gemm":
+        if needs.kind != "GEMM":
             assert any(shape.gemm.batch > 1 for shape in trials), entry.id
-        if kernel.tuning().specialization == "Default" and entry.family == "grouped_conv_fwd":
+        if getattr(kernel, "specialization", "") == "Default":
             for name in ("stride", "pad", "dilation"):
                 assert any(max(getattr(shape, name)) > 1 for shape in trials), (entry.id, name)

@@ -87,3 +87,52 @@ def test_no_wrong_value_gives_a_traceback(tmp_path, line, value):
         assert Spec(tmp_path / "s.toml").expand(GPUS["gfx942"], lambda _: None)
     except CkGenError as error:
         assert error.location.file.endswith("s.toml")
+
+
+TABLE = (
+    SPEC.partition("[sweep]")[0]
+    + """[table]
+columns = ["k_per_block", "pipeline", "c_cluster"]
+rows = [
+    [64, "v1", [1, 32, 1, 8]],  # a comment with [ and "
+    # [32, "v1", [1, 32, 1, 8]],
+    [
+        256, "v3", [1, 32, 1, 8],
+    ],
+]
+"""
+)
+
+
+def line_of(text, part):
+    return text[: text.index(part)].count("\n") + 1
+
+
+def test_each_row_is_kept_and_check_names_its_line(load):
+    catalog = load(TABLE)
+    (problem,) = ck_gen.check(catalog)
+    assert (len(catalog), problem.rule) == (2, "lds")
+    assert problem.location.line == line_of(TABLE, '256, "v3') - 1
+
+
+def test_rows_can_be_swept(load):
+    catalog = load(
+        TABLE.replace("256, ", "64, ") + '[sweep]\nscheduler = ["Intrawave", "Interwave"]'
+    )
+    assert (len(catalog), len(catalog.rejections)) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('[64, "v1", ', "[64, ", "this row has 2 values for 3 columns"),
+        ('[64, "v1"', '[64, "v11"', "did you mean 'v1'"),
+        ('[\n        256, "v3"', '[\n        "x", "v3"', "k_per_block must be an integer"),
+        ('"k_per_block", "pipeline"', '"k_per_blok", "pipeline"', "did you mean 'k_per_block'"),
+        ("[table]\ncolumns", "[table]\nfields", "takes columns and rows"),
+    ],
+)
+def test_errors_in_a_table_name_their_line(load, old, new, message):
+    with pytest.raises(CkGenError, match=message) as raised:
+        load(TABLE.replace(old, new))
+    assert raised.value.location.line == line_of(TABLE, old)

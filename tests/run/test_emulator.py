@@ -49,6 +49,11 @@ def test_registers_and_lds_start_poisoned(body):
     assert run(body) == [[POISON] * 64]
 
 
+def test_an_address_outside_the_constants_is_not_guessed_at():
+    with pytest.raises(NotEmulatedError, match="calls and global variables"):
+        run("s_getpc_b64 s[8:9]\ns_add_u32 s8, s8, 0x1000")
+
+
 @pytest.mark.parametrize("writer", [0, 1])
 def test_a_missing_barrier_shows_whichever_wave_writes(writer):
     def handed_over(barrier):

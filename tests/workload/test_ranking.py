@@ -49,6 +49,50 @@ def test_a_convolution_gets_its_specialization(real):
     assert [kernel.specialization for kernel in firsts] == ["Filter1x1Stride1Pad0", "Default"]
 
 
+def test_a_thin_problem_splits_k_unless_it_may_not(bf16):
+    thin, square = GemmShape(32, 512, 7168), GemmShape(4096, 4096, 4096)
+    split, whole = ck_gen.rank(bf16, [thin, square])
+    assert (min(split.split_k.values()) > 1, set(whole.split_k.values())) == (True, {1})
+    for entry in split.candidates:
+        assert entry.id not in ck_gen.why_unsupported(bf16, split.problem_of(entry))
+    assert set(ck_gen.rank(bf16, [thin], max_split_k=1)[0].split_k.values()) == {1}
+
+
+@pytest.mark.parametrize(
+    ("layer", "family"),
+    [
+        ({"n": 1, "c": 512, "k": 512, "image": (512, 512), "filter": 3}, "classic_conv_fwd"),
+        ({"n": 64, "c": 3, "k": 64, "image": (224, 224), "filter": 7}, "classic_conv_fwd"),
+        (
+            {"n": 8, "groups": 96, "c": 1, "k": 1, "image": (56, 56), "filter": 7},
+            "classic_conv_fwd",
+        ),
+        ({"n": 1, "c": 256, "k": 8, "image": (4096, 2048), "filter": 1}, "large_conv_fwd"),
+        ({"n": 1, "c": 2048, "k": 512, "image": (7, 7), "filter": 1}, "grouped_conv_fwd"),
+    ],
+)
+def test_convolutions_are_ranked_across_templates(real, layer, family):
+    (ranked,) = ck_gen.rank(real.select("dtype=bf16", "a_layout=NHWGC"), [ConvShape(**layer)])
+    assert ranked.candidates[0].family == family
+
+
+def test_rdna_gets_wmma_and_only_what_can_run(libraries):
+    catalog = libraries("gfx1201").select("folder=gemm_universal", "dtype=bf16", "layout=rcr")
+    (ranked,) = ck_gen.rank(catalog, [GemmShape(4096, 4096, 4096)], top=len(catalog))
+    assert {entry.family for entry in ranked.candidates} == {"universal_gemm", "wmma_gemm"}
+    assert set(ranked.candidates) == set(catalog.runnable()) != set(catalog)
+
+
+def test_a_shape_without_an_instance_is_an_error_unless_allowed(cli, shapes, tmp_path):
+    shapes.write_text(shapes.read_text() + "16,63,64\n")
+    options = "--shapes", shapes, "--dtype", "f16", "--layout", "rcr"
+    stderr = cli("generate", *options, "-o", tmp_path / "out", status=1).stderr
+    assert "shapes.csv: error: no instance can run 16x63x64" in stderr
+    assert not (tmp_path / "out").exists()
+    cli("generate", *options, "-o", tmp_path / "out", "--allow-unserved")
+    cli("select", *options, "--allow-unserved")
+
+
 def test_select_keeps_the_order_and_says_why_not(cli, shapes):
     shapes.write_text(shapes.read_text() + "16,63,64\n")
     options = ("--dtype", "f16", "--layout", "rcr", "--top", 2, "--format", "json", "--explain")

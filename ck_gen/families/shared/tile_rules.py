@@ -104,6 +104,15 @@ def orders_are_permutations(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
             yield f"{field} = {operand.vector_dim} names no dimension{could_be(field, (1, 2))}"
 
 
+@rule("transfer")
+def clusters_fit_block(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    """This needs no valid tile, so it is reported beside a broken one."""
+    for operand in kernel.operands_in_lds():
+        if math.prod(operand.cluster) > kernel.block_size:
+            field = f"{operand.name}_cluster"
+            yield _why_uneven(field, operand.cluster, operand.tile, kernel.block_size)
+
+
 @rule("k-pack")
 def steps_divide_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     step = kernel.k_of_one_step(gpu)
@@ -167,7 +176,13 @@ def tiles_fit_lds(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
 
 
 TILE_RULES = Rules(
-    first=(k1_divides_tile, waves_share_tile, gpu_has_instruction, orders_are_permutations),
+    first=(
+        k1_divides_tile,
+        waves_share_tile,
+        gpu_has_instruction,
+        orders_are_permutations,
+        clusters_fit_block,
+    ),
     then=(steps_divide_tile, threads_cover_inputs, threads_cover_output, tiles_fit_lds),
 )
 
@@ -178,15 +193,15 @@ def _divisors(number: int) -> list[int]:
 
 def _why_uneven(field: str, cluster: tuple[int, ...], tile: tuple[int, ...], threads: int) -> str:
     """Empty if a cluster of the block's threads covers the tile evenly."""
-    if any(length % count for length, count in zip(tile, cluster, strict=True)):
-        fault = f"doesn't divide the tile {tile} that it copies"
-    elif math.prod(cluster) > threads:
+    if math.prod(cluster) > threads:
         fault = f"takes {math.prod(cluster)} threads, but block_size is {threads}"
+    elif any(length % count for length, count in zip(tile, cluster, strict=True)):
+        fault = f"doesn't divide the tile {tile} that it copies"
     else:
         return ""
     fitting, spare_threads = [], threads
     for length, wanted in zip(tile, cluster, strict=True):
-        count = max(n for n in _divisors(length) if n <= min(wanted, spare_threads))
+        count = max((n for n in _divisors(length) if n <= min(wanted, spare_threads)), default=1)
         fitting.append(count)
         spare_threads //= count
     return f"{field} = {cluster} {fault}{could_be(field, [tuple(fitting)])}"
