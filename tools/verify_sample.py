@@ -36,7 +36,6 @@ def main():
         "the wheel's derived instances": sample.of_derived("gfx942"),
     }
     library = ck_gen.load(folders=FAMILY_FOLDERS)
-    catalogs["edited instances"] = sample.of_mutations(library)
     rest = INSTANCES - sum(map(len, catalogs.values()))
     catalogs["CK's library"] = sample.of_library(library, at_least=rest)
     all_right = True

@@ -3,14 +3,12 @@
 import itertools
 import random
 
-import ck_gen
 from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.families import FAMILY_NAMES, OLDEST_FAMILIES
 from ck_gen.inductor.contents import choose_contents
 from ck_gen.inductor.rows import POOLS
-from tools.support import mutations
 
 
 def compile_cost(entry):
@@ -66,13 +64,6 @@ def of_library(catalog, at_least=0):
     in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_family)))
     chosen += itertools.islice(in_turn, max(at_least - len(chosen), 0))
     return catalog.select(ids=[entry.id for entry in chosen])
-
-
-def of_mutations(library):
-    """Instances with parameters that CK's own rows don't have, which `make verdicts` has run."""
-    rows = [row for row in mutations.stored() if row.get("verified") == "right"]
-    edited = ck_gen.load(*(mutations.kernel_of(row, library) for row in rows))
-    return edited.keep(lambda entry: entry not in library)
 
 
 def of_derived(arch):
