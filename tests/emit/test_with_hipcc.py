@@ -59,6 +59,6 @@ def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
 )
 def test_a_nested_operation_and_a_wmma_one_pass_the_device_pass(pinned, arch, folder):
     catalog = ck_gen.load(ck=pinned, arch=arch, folders=folder)
-    chosen = one_of_each(catalog.keep(lambda entry: not entry.family))
+    chosen = one_of_each(catalog.keep(lambda entry: entry.family not in OLDEST_FAMILIES))
     report = ck_gen.compile_instances(chosen, compiler=HIPCC, device_only=True)
     assert [(result.status, result.error) for result in report.results] == [("ok", "")]

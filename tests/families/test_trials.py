@@ -35,5 +35,5 @@ def test_every_instance_of_ck_gets_problems_that_it_can_run(libraries):
         if needs.kind != "GEMM":
             assert any(shape.gemm.batch > 1 for shape in trials), entry.id
         if getattr(kernel, "specialization", "") == "Default":
-            for name in ("stride", "pad", "dilation"):
-                assert any(max(getattr(shape, name)) > 1 for shape in trials), (entry.id, name)
+            for name, plain in {"stride": 1, "pad": 0, "dilation": 1}.items():
+                assert any(max(getattr(shape, name)) > plain for shape in trials), (entry.id, name)

@@ -5,6 +5,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
+from ck_gen.families import OLDEST_FAMILIES
 from ck_gen.io.cache import cache_dir
 from ck_gen.parse.workers import WorkerPool
 from tests.support.files import edit
@@ -130,17 +131,15 @@ def test_a_damaged_cache_is_rebuilt(tree, damaged, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("arch", "counts"),
     [
-        ("gfx942", (1511, 45, 1975, 1996)),
-        ("gfx90a", (890, 45, 1723, 1843)),
-        ("gfx950", (1564, 44, 1642, 1843)),
+        ("gfx942", (1511, 45, 1975, 1974, 22)),
+        ("gfx90a", (890, 45, 1723, 1825, 18)),
+        ("gfx950", (1564, 44, 1642, 1825, 18)),
     ],
 )
 def test_the_pinned_tree_has_the_known_counts(pinned, arch, counts):
     found = Counter(entry.family for entry in ck_gen.load(ck=pinned, arch=arch))
-    assert (
-        tuple(found[f] for f in ("universal_gemm", "batched_gemm", "grouped_conv_fwd", None))
-        == counts
-    )
+    families = (*OLDEST_FAMILIES, "classic_conv_fwd", "large_conv_fwd")
+    assert found == dict(zip(families, counts, strict=True))
 
 
 def test_a_function_that_wraps_rows_registers_the_wrapped_types():
