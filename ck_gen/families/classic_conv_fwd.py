@@ -3,7 +3,8 @@
 It alone takes very few channels well, by merging groups, and channels-first tensors as they lie.
 """
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 import attrs
@@ -20,6 +21,10 @@ from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.model import Value
 
 _MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
+_DEPTHWISE_TRANSFORM = re.compile(r"ck::Xor<|Embed<ck::Tuple<ck::integral_constant<int, 3>")
+# The first letter of each field that belongs to A or B, or to M or N of the tile.
+_SIDED_FIELD = re.compile(r"^[ab](?=_|k1)|^[mn](?=_per_|_xdl_per_wave)")
+_OTHER_SIDE = {"a": "b", "b": "a", "m": "n", "n": "m"}
 
 
 @attrs.frozen(kw_only=True)
@@ -81,7 +86,10 @@ class ClassicConvFwd(Conv, Classic):
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
         function = "kernel_grouped_conv_fwd_multiple_abd_xdl_cshuffle"
-        return [ConvKernelName(function, cls.header, COMPUTED_BY_CK)]
+        return [
+            _ClassicKernelName(function, cls.header, COMPUTED_BY_CK),
+            _TransposedKernelName(function, cls.header, ignored=("m_xdl_per_wave",)),
+        ]
 
 
 @rule("groups")
@@ -89,3 +97,22 @@ def _groups_can_merge(kernel: ClassicConvFwd, gpu: Gpu) -> Iterator[str]:
     if kernel.merged_groups not in _MERGEABLE:
         way_out = could_be("merged_groups", _MERGEABLE)
         yield f"merged_groups = {kernel.merged_groups} is no power of two up to 64{way_out}"
+
+
+@attrs.frozen
+class _ClassicKernelName(ConvKernelName):
+    def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
+        # Merged groups and a fixed 3x3 filter have transforms of their own, which tell no axes.
+        if any(_DEPTHWISE_TRANSFORM.search(text) for text in other_arguments):
+            return fields
+        return {**super().complete(fields, other_arguments), "merged_groups": "1"}
+
+
+@attrs.frozen
+class _TransposedKernelName(KernelName):
+    """For a transposed output, the kernel has the weights as its A and the input as its B."""
+
+    def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
+        if fields.get("b_vector_dim") != "1":
+            return {}
+        return {_SIDED_FIELD.sub(lambda side: _OTHER_SIDE[side[0]], f): fields[f] for f in fields}
