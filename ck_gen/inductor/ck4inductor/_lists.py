@@ -37,7 +37,7 @@ class OpList(Generic[T]):
         if reason := self._why_none(problem):
             _log().info("no ops for %s: %s", problem, reason)
             return []
-        return [op for op in ops if op.suits(problem)]
+        return [form for op in ops for form in op.forms_for(problem)]
 
     def cache_clear(self) -> None:
         clear_caches()

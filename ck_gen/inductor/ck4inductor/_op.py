@@ -8,12 +8,13 @@ import hashlib
 import marshal
 import operator
 from collections.abc import Callable, ItemsView
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from ._data import argument_order
 from ._problem import Problem
 
 Provenance = tuple[str, "str | None", "str | None"]
+T = TypeVar("T", bound="Op")
 
 
 def provenance_field() -> Any:
@@ -35,9 +36,9 @@ class Op:
     n_per_block: int
     k_per_block: int
 
-    def suits(self, problem: Problem) -> bool:
-        """False if CK would refuse the problem, for a cause that Inductor doesn't filter by."""
-        return True
+    def forms_for(self: T, problem: Problem) -> list[T]:
+        """Empty if CK would refuse the problem, for a cause that Inductor doesn't filter by."""
+        return [self]
 
     def name(self) -> str:
         """A short C++ identifier that changes with any field."""

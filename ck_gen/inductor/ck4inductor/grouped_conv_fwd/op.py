@@ -1,7 +1,8 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import ItemsView
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 from .._op import Op, Provenance, provenance_field
 from .._problem import Problem
@@ -64,7 +65,22 @@ class CKGroupedConvFwdOp(Op):
     direct_load: int | None = None
     provenance: Provenance | None = provenance_field()
 
-    def suits(self, problem: Problem) -> bool:
+    def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
+        if not self._suits(problem):
+            return []
+        _, channels, _, _ = problem.inputs[0].size
+        if channels == 1 and self.e_layout == "NHWGK":
+            # With one channel both layouts are the same bytes, and Inductor sees the other one.
+            return [self, replace(self, a_layout="NGCHW", b_layout="GKCYX")]
+        return [self]
+
+    def dict_items(self) -> ItemsView[str, Any]:
+        arguments = dict(super().dict_items())
+        if (self.a_layout, self.e_layout) == ("NGCHW", "NHWGK"):  # CK has no such mixture
+            arguments |= {"a_layout": "NHWGC", "b_layout": "GKYXC"}
+        return arguments.items()
+
+    def _suits(self, problem: Problem) -> bool:
         """Inductor may try only a few ops, and few have vectors that fit three channels."""
         _, channels, height, width = problem.inputs[0].size
         _, filters, out_height, out_width = problem.output.size
