@@ -24,6 +24,14 @@ def test_an_epilogue_is_not_asked_to_split_k(gemm):
     assert {shape.split_k for shape in gemm.vary(c_op="Relu").trials(GPU)} == {1}
 
 
+def test_single_16_bit_values_are_not_added_atomically(gemm):
+    assert {shape.split_k for shape in gemm.vary(c_vector=1).trials(GPU)} == {1}
+    assert {
+        shape.split_k
+        for shape in gemm.vary(c_vector=1, c_dtype="f32", a_compute_dtype="f16").trials(GPU)
+    } == {1, 2}
+
+
 def test_every_instance_of_ck_gets_problems_that_it_can_run(libraries):
     for entry in libraries("gfx942").keep(lambda entry: entry.typed).runnable().entries[::11]:
         kernel = entry.typed

@@ -120,7 +120,8 @@ def test_a_sample_of_cases_runs_and_is_right(site, tmp_path):
 
 def test_a_wheel_for_a_workload_offers_a_tenth_of_cks_own_candidates(pinned, tmp_path):
     shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
-    wheel = ck_gen.build_inductor_wheel(tmp_path, ck=pinned, shapes=shapes, top=5)
+    # The output of the largest shape takes more than 2 GB.
+    wheel = ck_gen.build_inductor_wheel(tmp_path, ck=pinned, shapes=shapes, allow_unserved=True)
     sizes = dict.fromkeys((shape.m, shape.n, shape.k) for shape in shapes)
     requests = [("count", {"kind": "mm", "dtype": "bf16", "order": "rc", "size": s}) for s in sizes]
     site = wheels.install(wheel, tmp_path / "site")

@@ -7,7 +7,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import FP8_TYPES
+from ck_gen.ck.names import FP8_TYPES, bytes_of
 from ck_gen.families.shared.abilities import Call, Tensor, Tuning
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
@@ -67,6 +67,9 @@ class Gemm(Tiled):
             return f"{self.template} has no split-K"
         if self.c_dtype not in gpu.split_k_types:
             return f"{gpu.name} can't add to {self.c_dtype} atomically"
+        if self.c_vector == 1 and bytes_of(self.c_dtype) == 2 and not gpu.has_wmma:
+            # CK's own check passes this, and `verify` shows it wrong.
+            return f"c_vector = 1 adds single {self.c_dtype} values, but atomics take pairs"
         return ""
 
     def in_whole_tiles(self) -> set[str]:
