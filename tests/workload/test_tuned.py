@@ -109,6 +109,25 @@ def test_cpp_and_python_look_up_the_same(cli, real, pinned, tmp_path):
     assert {choice.id for choice in choices if choice} == tuned.ids
 
 
+def test_dispatch_knows_a_pipeline_that_takes_its_steps_in_pairs(libraries, tmp_path):
+    paired = "pipeline=v2", "dtype=f16", "layout=rcr", "padding=Default", "tile=128x128x32"
+    catalog = libraries("gfx942").select(*paired, family="classic_gemm")
+    (tmp_path / "t.csv").write_text(f"arch,M,N,K,id\ngfx942,*,*,*,{catalog.entries[0].id}\n")
+    tuned = ck_gen.load_tuned(tmp_path / "t.csv", catalog)
+    ck_gen.generate(catalog, tmp_path / "out", tuned=tuned)
+    (tmp_path / "main.cpp").write_text("""
+        #include <iostream>
+        #include "out/include/ck_gen/dispatch.hpp"
+        int main() {
+            for(int k : {32, 64, 96, 128})
+                std::cout << !!ck_gen::dispatch("f16", "rcr", 128, 128, k);
+        }
+    """)
+    run("c++", "-std=c++17", "main.cpp", cwd=tmp_path)
+    served = [bool(tuned.lookup(GemmShape(128, 128, k), "f16", "rcr")) for k in (32, 64, 96, 128)]
+    assert (run(tmp_path / "a.out"), served) == ("0101", [False, True, False, True])
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [
