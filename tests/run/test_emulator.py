@@ -49,6 +49,18 @@ def test_registers_and_lds_start_poisoned(body):
     assert run(body) == [[POISON] * 64]
 
 
+def test_a_far_jump_skips_what_lies_between():
+    body = """
+        v_mov_b32_e32 v2, 1
+        s_getpc_b64 s[8:9]
+        s_add_u32 s8, s8, 0x10
+        s_addc_u32 s9, s9, 0
+        s_setpc_b64 s[8:9]
+        v_mov_b32_e32 v2, 2
+    """
+    assert run(body) == [[1] * 64]
+
+
 def test_an_address_outside_the_constants_is_not_guessed_at():
     with pytest.raises(NotEmulatedError, match="calls and global variables"):
         run("s_getpc_b64 s[8:9]\ns_add_u32 s8, s8, 0x1000")

@@ -57,6 +57,13 @@ def branch_step(instruction: Instruction, position_after: Callable[[int], int]) 
     return run
 
 
+def jump_step(target: int) -> Step:
+    def run(waves: Waves) -> None:
+        waves.position = target
+
+    return run
+
+
 def constant_step(instruction: Instruction, value: int) -> Step:
     """Put 64 bits into a pair of scalar registers."""
     place = registers(instruction.operands[0])

@@ -60,17 +60,21 @@ class Program:
             branch = Instruction.parse(text)
             return control.branch_step(branch, lambda size: self._past(position, size))
         if text.startswith("s_getpc_b64"):
-            return control.constant_step(Instruction.parse(text), self._counter_after(position))
+            return self._relative_step(position)
         return _step_of_text(text)
 
-    def _counter_after(self, position: int) -> int:
-        """Code adds a distance to its own address to reach a constant, a variable or a callee."""
+    def _relative_step(self, position: int) -> Step:
+        """Code adds a distance to its own address, to reach a constant or to jump far."""
         counter, constants = self._addresses[position + 1], self._constants
         addition = _ADDS_DISTANCE.fullmatch(self._texts[position + 1])
         target = (counter + int(addition[1], 0)) % 2**32 if addition else -1
+        is_jump = any(text.startswith("s_setpc_b64") for text in self._texts[position + 3 :][:1])
+        if is_jump and target in self._positions:
+            return control.jump_step(self._positions[target])
         if constants is None or target not in constants.addresses:
             raise NotEmulatedError("calls and global variables")
-        return constants.on_device - constants.addresses.start + counter
+        address = constants.on_device - constants.addresses.start + counter
+        return control.constant_step(Instruction.parse(self._texts[position]), address)
 
     def _past(self, position: int, size: int) -> int:
         address = self._addresses[position] + 4 + size  # a branch itself takes 4 bytes
