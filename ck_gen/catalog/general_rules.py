@@ -10,11 +10,7 @@ from ck_gen.model import Instance, Operation
 
 # A parameter's name doesn't prove what a template does with it. For each of these, `make
 # general-rules` has broken each rule in turn, and the compiler refused the instance.
-CONFIRMED = frozenset(
-    """
-    DeviceGemmMultipleD_Xdl_CShuffle
-    """.split()  # noqa: SIM905
-)
+CONFIRMED = frozenset({"DeviceGemmMultipleD_Xdl_CShuffle"})
 _ORDERS = ("a_cluster_order", "a_access_order", "b_cluster_order", "b_access_order")
 _FIELDS = (
     *("block_size", "m_per_block", "m_per_xdl", "m_xdl_per_wave", "a_cluster", "b_cluster"),
@@ -22,12 +18,8 @@ _FIELDS = (
 )
 
 
-def has_their_fields(operation: Operation) -> bool:
-    return set(_FIELDS) <= positions(operation).keys()
-
-
 def hold_for(operation: Operation) -> bool:
-    return operation.short_name in CONFIRMED and has_their_fields(operation)
+    return operation.short_name in CONFIRMED and set(_FIELDS) <= positions(operation).keys()
 
 
 def violations(instance: Instance) -> Iterator[Violation]:
