@@ -1,5 +1,7 @@
-"""Everything that ck-gen knows about GPUs."""
+"""The hardware of each generation of GPUs. How CK builds for one is asked of the tree."""
 
+import functools
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
@@ -7,8 +9,6 @@ import attrs
 
 from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.errors import UsageError
-
-_DATA_TYPES = ("INT8", "FP8", "BF8", "FP16", "BF16", "FP32", "FP64")
 
 
 class MatrixInstruction(NamedTuple):
@@ -26,14 +26,10 @@ class MatrixInstruction(NamedTuple):
 @attrs.frozen(kw_only=True)
 class Gpu:
     name: str
-
-    # How CK builds for it.
-    switches: tuple[str, ...]
-    """The macros that CK's build defines for this GPU, beside those for data types."""
-    device_macros: tuple[str, ...]
-    """The macros that guard rows of CK's tables, and are defined only in the device pass."""
-    unbuilt_sources: tuple[str, ...]
-    """Patterns of the file names that CK's build leaves out for this GPU."""
+    model: str = attrs.Factory(lambda gpu: gpu.name, takes_self=True)
+    """The GPU of `GPUS` whose hardware this one shares."""
+    is_assumed: bool = False
+    """Whether it is newer than any generation here, and only taken to be like the latest."""
 
     # What it can compute.
     instructions: Mapping[str, MatrixInstruction] = attrs.field(eq=False)
@@ -43,6 +39,9 @@ class Gpu:
     split_k_types: tuple[str, ...] = ("f16", "bf16", "f32", "i32")
     """The output types that it can add to atomically."""
     has_direct_load: bool = False
+    has_wmma: bool = False
+    wmma_k_parts: int = 1
+    """How many lanes share the K of one WMMA instruction."""
     is_emulated: bool = False
     """Whether ck-gen's emulator knows its instructions."""
 
@@ -65,21 +64,19 @@ class Gpu:
         return any(kind.long_k > kind.short_k for kind in self.instructions.values())
 
     @property
-    def has_wmma(self) -> bool:
-        return "CK_USE_WMMA" in self.switches
+    def is_generic(self) -> bool:
+        return self.name.endswith("-generic")
 
     @property
-    def macros(self) -> tuple[str, ...]:
-        """The content of `ck/config.h`."""
-        return (*(f"CK_ENABLE_{name}" for name in _DATA_TYPES), *self.switches)
+    def device(self) -> str:
+        """The name that HIP reports at run time. A generic target stands for its model."""
+        return self.model if self.is_generic else self.name
 
+    @property
+    def macro(self) -> str:
+        """What the compiler defines in the device pass."""
+        return f"__{self.name.replace('-', '_')}__"
 
-_OPT_IN = ("_dl", "_dpp", "mha")
-_FP8_GEMMS = (
-    "gemm_xdl_universal.*_f8_",
-    "gemm_multiply_multiply.*_f8_",
-    "universal_preshuffle.*_f8_f8_",
-)
 
 _NO_BF16 = ("f16", "f32", "i32")
 _SMALL = ((16, 16),)
@@ -98,6 +95,7 @@ _WMMA = {
     "bf16": MatrixInstruction(_SMALL, 8, 8),
     "i8": MatrixInstruction(_SMALL, 8, 8, sums_in="i32"),
 }
+_WMMA_WITH_FP8 = _WMMA | dict.fromkeys(("f8_ocp", "bf8_ocp"), MatrixInstruction(_SMALL, 8, 8))
 
 GPUS = {
     gpu.name: gpu
@@ -105,8 +103,6 @@ GPUS = {
         Gpu(
             name="gfx908",
             fp8="fnuz",
-            switches=("CK_USE_XDL",),
-            device_macros=("__gfx908__", "__gfx9__"),
             instructions={
                 "f16": _CDNA2["f16"],
                 "bf16": MatrixInstruction(_SQUARE, 2, 2),
@@ -114,17 +110,13 @@ GPUS = {
                 "i8": MatrixInstruction(_SQUARE, 4, 4, sums_in="i32"),
                 **_FNUZ,
             },
-            unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
             compute_units=120,
             split_k_types=_NO_BF16,
         ),
         Gpu(
             name="gfx90a",
             fp8="fnuz",
-            switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8"),
-            device_macros=("__gfx90a__", "__gfx9__"),
             instructions={**_CDNA2, **_FNUZ, "i8": MatrixInstruction(_SQUARE, 4, 4, sums_in="i32")},
-            unbuilt_sources=(*_OPT_IN, "_wmma", "_mx", "_tf32_", *_FP8_GEMMS),
             compute_units=110,
             is_emulated=True,
             split_k_types=_NO_BF16,
@@ -132,15 +124,12 @@ GPUS = {
         Gpu(
             name="gfx942",
             fp8="fnuz",
-            switches=("CK_USE_XDL", "CK_USE_FNUZ_FP8", "CK_USE_GFX94"),
-            device_macros=("__gfx942__", "__gfx94__", "__gfx9__"),
             instructions={
                 **_CDNA2,
                 **_FNUZ,
                 "tf32": MatrixInstruction(_SQUARE, 2, 2),
                 "i8": MatrixInstruction(_SQUARE, 8, 8, sums_in="i32"),
             },
-            unbuilt_sources=(*_OPT_IN, "_wmma", "_mx"),
             compute_units=304,
             is_emulated=True,
             f16_products_per_cycle=1024,
@@ -148,14 +137,6 @@ GPUS = {
         Gpu(
             name="gfx950",
             fp8="ocp",
-            switches=(
-                "CK_USE_XDL",
-                "CK_USE_OCP_FP8",
-                "CK_USE_GFX94",
-                "CK_USE_NATIVE_MX_SUPPORT",
-                "CK_GFX950_SUPPORT",
-            ),
-            device_macros=("__gfx950__", "__gfx94__", "__gfx9__"),
             lds_bytes=160 << 10,
             instructions={
                 **_CDNA2,
@@ -165,20 +146,26 @@ GPUS = {
                 "f8_ocp": MatrixInstruction(_SQUARE, 8, 32),
                 "bf8_ocp": MatrixInstruction(_SQUARE, 8, 32),
             },
-            unbuilt_sources=(*_OPT_IN, "_wmma", "_tf32_"),
             compute_units=256,
             f16_products_per_cycle=2048,
             has_direct_load=True,
         ),
         Gpu(
+            name="gfx1030",
+            fp8="fnuz",
+            wave_size=32,
+            instructions={},
+            converts_any_fp8=False,
+            compute_units=80,
+            split_k_types=(),
+        ),
+        Gpu(
             name="gfx1100",
             fp8="fnuz",
-            switches=("CK_USE_XDL", "CK_USE_WMMA"),
-            device_macros=("__gfx1100__", "__gfx11__"),
             wave_size=32,
+            has_wmma=True,
             instructions=_WMMA,
             converts_any_fp8=False,
-            unbuilt_sources=(*_OPT_IN, "_mx", "_tf32_", *_FP8_GEMMS, "gemm_wmma_universal.*_f8_"),
             compute_units=96,
             f16_products_per_cycle=256,
             split_k_types=(),
@@ -186,25 +173,57 @@ GPUS = {
         Gpu(
             name="gfx1201",
             fp8="ocp",
-            switches=("CK_USE_XDL", "CK_USE_WMMA", "CK_USE_WMMA_FP8", "CK_USE_OCP_FP8"),
-            device_macros=("__gfx1201__", "__gfx12__"),
             wave_size=32,
-            instructions={
-                **_WMMA,
-                "f8_ocp": MatrixInstruction(_SMALL, 8, 8),
-                "bf8_ocp": MatrixInstruction(_SMALL, 8, 8),
-            },
+            has_wmma=True,
+            wmma_k_parts=2,
+            instructions=_WMMA_WITH_FP8,
             converts_any_fp8=False,
-            unbuilt_sources=(*_OPT_IN, "_mx", "_tf32_"),
             compute_units=64,
+        ),
+        Gpu(
+            name="gfx1250",
+            fp8="ocp",
+            wave_size=32,
+            has_wmma=True,
+            wmma_k_parts=2,
+            instructions=_WMMA_WITH_FP8,
+            converts_any_fp8=False,
+            lds_bytes=320 << 10,
+            compute_units=256,
         ),
     )
 }
+"""One GPU of each generation, the latest last."""
+
+_MODELS = {
+    r"gfx94[01]|gfx9-4-generic": "gfx942",
+    r"gfx(80|90|10\d)\w|gfx(9|10-\d)-generic": "gfx1030",  # these have no matrix instructions
+    r"gfx11\d\w|gfx11(-\d)?-generic": "gfx1100",
+    r"gfx120\w|gfx12-generic": "gfx1201",
+    r"gfx125\w|gfx12-5-generic": "gfx1250",
+}
+# Chips that are much smaller than their model.
+_COMPUTE_UNITS = {
+    **{"gfx1101": 60, "gfx1102": 32, "gfx1103": 12},
+    **{"gfx1150": 16, "gfx1151": 40, "gfx1152": 8, "gfx1200": 32},
+}
+_ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
 
+@functools.cache
 def find_gpu(arch: str | None) -> Gpu:
-    """The GPU of a name such as `gfx942` or `gfx942:sramecc+:xnack-`."""
+    """The GPU of a name such as `gfx942`, `gfx942:sramecc+:xnack-` or `gfx11-generic`."""
     name = (arch or DEFAULT_ARCH).partition(":")[0].strip().lower()
-    if name not in GPUS:
-        raise UsageError(f"unknown GPU '{arch}'; the known ones are {', '.join(GPUS)}")
-    return GPUS[name]
+    if name in GPUS:
+        return GPUS[name]
+    if not _ANY_NAME.fullmatch(name):
+        raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join(GPUS)}")
+    model = next((model for names, model in _MODELS.items() if re.fullmatch(names, name)), None)
+    like = GPUS[model or list(GPUS)[-1]]
+    return attrs.evolve(
+        like,
+        name=name,
+        is_assumed=model is None,
+        is_emulated=False,
+        compute_units=_COMPUTE_UNITS.get(name, like.compute_units),
+    )

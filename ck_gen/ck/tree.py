@@ -1,4 +1,4 @@
-"""A CK source tree: where its parts lie, and what its build does with them."""
+"""A CK source tree: where its parts lie, and where it is found."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, UsageError, suggest
-from ck_gen.io.paths import StrPath, absolute
+from ck_gen.io.paths import StrPath, files_below, resolved
 
 DEFAULT_FOLDERS = (
     "gemm_universal",
@@ -20,9 +20,7 @@ DEFAULT_FOLDERS = (
     "grouped_conv3d_fwd",
 )
 
-_LLVM_OPTION = re.compile(r"-mllvm[ ;]+(-[\w=.-]+)")
-_GLOBAL_OPTIONS = re.compile(r"add_compile_options\(([^)]*)\)")
-_SOURCE_OPTIONS = re.compile(r"set_source_files_properties\(([^)]*?)PROPERTIES([^)]*)\)")
+LIBRARY = "library/src/tensor_operation_instance/gpu"
 
 
 @attrs.frozen
@@ -35,7 +33,7 @@ class CkTree:
 
     @property
     def library(self) -> Path:
-        return self.root / "library/src/tensor_operation_instance/gpu"
+        return self.root / LIBRARY
 
     def header(self, name: str) -> Path | None:
         """The file that `#include "name"` finds."""
@@ -45,10 +43,7 @@ class CkTree:
         return None
 
     def headers(self) -> list[Path]:
-        files = []
-        for folder in self.include_dirs:
-            files += [path for path in folder.rglob("*") if path.is_file()]
-        return sorted(files)
+        return sorted(file for folder in self.include_dirs for file in files_below(folder))
 
     def folders(self, names: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The named folders of the instance library, all GEMM and conv ones, or the defaults."""
@@ -65,46 +60,12 @@ class CkTree:
             raise CkGenError(message, Location(str(self.library)))
         return sorted(chosen)
 
-    def sources(self, folder: str, gpu: Gpu) -> list[Path]:
-        """The registration sources of a folder that CK builds for a GPU."""
-        unbuilt = re.compile("|".join(gpu.unbuilt_sources))
-        return sorted(
-            path
-            for path in (self.library / folder).rglob("*")
-            if path.suffix in (".cpp", ".in") and not unbuilt.search(path.name)
-        )
-
-    def is_abandoned(self, source: Path) -> bool:
-        """Whether the CMake file that lists the sources of its folder leaves this one out."""
-        folder = self.library / source.relative_to(self.library).parts[0]
-        commands = _cmake_commands(folder)
-        return "add_instance_library" in commands and source.name not in commands
-
-    def llvm_options(self) -> tuple[str, ...]:
-        """The `-mllvm` options of CK's whole build. A tree without CMake files has none."""
-        commands = _GLOBAL_OPTIONS.findall(_cmake_commands(self.root))
-        return tuple(dict.fromkeys(_LLVM_OPTION.findall(" ".join(commands))))
-
-    def source_llvm_options(self, folder: str) -> dict[Path, tuple[str, ...]]:
-        """The `-mllvm` options that CK adds for single sources of a folder."""
-        options: dict[Path, set[str]] = defaultdict(set)
-        for names, properties in _SOURCE_OPTIONS.findall(_cmake_commands(self.library / folder)):
-            for name in names.split():
-                options[self.library / folder / name].update(_LLVM_OPTION.findall(properties))
-        return {source: tuple(sorted(found)) for source, found in options.items()}
-
     def portable(self, file: str) -> str:
         """A path as outputs record it: relative to this tree or the working folder, if inside."""
         for base in (f"{self.root}/", f"{Path.cwd()}/"):
             if file.startswith(base):
                 return file.removeprefix(base)
         return file
-
-
-def _cmake_commands(folder: Path) -> str:
-    """The text of a folder's CMakeLists.txt, without its comments."""
-    file = folder / "CMakeLists.txt"
-    return re.sub("#.*", "", file.read_text(errors="replace")) if file.is_file() else ""
 
 
 def find_tree(ck: StrPath | None = None) -> CkTree:
@@ -117,9 +78,9 @@ def find_tree(ck: StrPath | None = None) -> CkTree:
     # In a checkout of rocm-libraries, CK lies in a subfolder.
     for root in (Path(named), Path(named) / "projects/composablekernel"):
         if (root / "include/ck/ck.hpp").is_file():
-            if ";" in str(absolute(root)):
+            if ";" in str(resolved(root)):
                 message = "clang and CMake split a path at ';', so move the tree to one without it"
                 raise CkGenError(message, Location(os.fspath(named)))
-            return CkTree(absolute(root))
+            return CkTree(resolved(root))
     cause = "it has no include/ck/ck.hpp" if Path(named).is_dir() else "there is no such folder"
     raise CkGenError(f"not a CK tree: {cause}", Location(os.fspath(named)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.flags import base_flags
-from ck_gen.compile import process
+from ck_gen.io import process
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
 from ck_gen.compile.job import CompileJob, Outcome

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ck_gen.compile import process
+from ck_gen.io import process
 from ck_gen.compile.assembly import Resources, resources
 from ck_gen.compile.compiler import Compiler
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ck_gen.ck.tree import CkTree
-from ck_gen.compile import process
+from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.job import CompileJob, Outcome, run_job
 

@@ -21,7 +21,8 @@ def digest_of(data: object) -> str:
 def fingerprint(path: StrPath) -> str:
     """The digest of a file's content or of the names in a folder; empty if there is neither."""
     try:
-        return digest(Path(path).read_bytes())
+        with open(path, "rb") as file:  # noqa: PTH123  (pathlib would double the time)
+            return digest(file.read())
     except IsADirectoryError:
         return digest_of(sorted(child.name for child in Path(path).iterdir()))
     except OSError:

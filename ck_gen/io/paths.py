@@ -1,7 +1,7 @@
 """Paths as users give them, and those of ck-gen's own files."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 StrPath = str | os.PathLike[str]
@@ -15,7 +15,36 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 def absolute(path: StrPath) -> Path:
+    """The same file without `..`. Links stay, as a compiler looks for includes beside the link."""
+    result = Path()
+    for part in Path(path).absolute().parts:
+        if part != "..":
+            result /= part
+        else:
+            result = (resolved(result) if result.is_symlink() else result).parent
+    return result
+
+
+def resolved(path: StrPath) -> Path:
     return Path(os.path.realpath(path))
+
+
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder in this one, linked or not, with its files' names. Hidden ones are skipped."""
+    if resolved(folder) in above:  # a link that leads back up
+        return
+    with os.scandir(folder) as scan:
+        is_folder = dict(sorted((entry.name, entry.is_dir()) for entry in scan))
+    yield folder, [name for name in is_folder if not is_folder[name]]
+    for name in is_folder:
+        if is_folder[name] and not name.startswith("."):
+            yield from walk(folder / name, (*above, resolved(folder)))
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Empty if there is no such folder."""
+    listing = walk(folder) if folder.is_dir() else ()
+    return [each / name for each, names in listing for name in names if (each / name).is_file()]
 
 
 def as_list(items: StrPath | Iterable[StrPath]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.compile import process
+from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.process import ProcessResult
 from ck_gen.errors import CkGenError, UsageError, suggest

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import GPUS, Gpu
-from ck_gen.compile import process
+from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location

@@ -1,9 +1,12 @@
 """What the GEMMs on CK's WMMA V3 kernel have in common."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
@@ -24,3 +27,17 @@ class WmmaV3(Wmma, Permutable, XdlV3):
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
         return [MultiDKernelName("kernel_gemm_wmma_cshuffle_v3", cls.header)]
+
+    def rules(self) -> Rules:
+        return super().rules().plus(then=[_lanes_read_whole_vectors])
+
+
+@rule("tile")
+def _lanes_read_whole_vectors(kernel: WmmaV3, gpu: Gpu) -> Iterator[str]:
+    k_of_a_lane = kernel.k_of_one_step(gpu) // gpu.wmma_k_parts
+    for field, length in (("ak1", kernel.ak1), ("bk1", kernel.bk1)):
+        if k_of_a_lane % length:
+            yield (
+                f"on {gpu.name}, a lane reads {k_of_a_lane} of K in one step, which is no multiple "
+                f"of {field} = {length}{could_be(field, [length // gpu.wmma_k_parts])}"
+            )

@@ -1,13 +1,15 @@
-"""Run a program so that neither a time-out nor Ctrl-C leaves any part of it behind."""
+"""Run a program so that no part of it outlives its time limit or this process."""
 
 import contextlib
 import os
 import re
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from ck_gen.io.paths import StrPath
 
 _running: set[int] = set()
 _ERROR = re.compile(r"^.*\berror\b: .*$", re.MULTILINE)
@@ -29,26 +31,40 @@ class ProcessResult(NamedTuple):
         return line if len(line) <= 400 else f"{line[:240]} [...] {line[-150:]}"
 
 
-def run(command: Sequence[str], folder: Path, seconds: float) -> ProcessResult:
-    with subprocess.Popen(
+@contextlib.contextmanager
+def tethered(command: Sequence[StrPath], **options: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    """A process that ends with all its children when the block does, or when ck-gen is killed."""
+    with subprocess.Popen(command, start_new_session=True, **options) as process:
+        # The watcher's input closes when this process ends, even by SIGKILL.
+        watch = ["/bin/sh", "-c", f"read line; kill -s KILL -- -{process.pid} 2>/dev/null"]
+        _running.add(process.pid)
+        try:
+            with subprocess.Popen(watch, stdin=subprocess.PIPE, start_new_session=True):
+                yield process
+        finally:
+            _kill(process.pid)
+            _running.discard(process.pid)
+
+
+def run(
+    command: Sequence[str],
+    folder: Path,
+    seconds: float,
+    environment: Mapping[str, str] = os.environ,
+) -> ProcessResult:
+    with tethered(
         command,
         cwd=folder,
-        env={**os.environ, "TMPDIR": str(folder)},
+        env={**environment, "TMPDIR": str(folder)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        start_new_session=True,
     ) as process:
-        _running.add(process.pid)
         try:
             output, _ = process.communicate(timeout=seconds)
             return ProcessResult(process.returncode, output.decode(errors="replace"))
         except subprocess.TimeoutExpired as expired:
             return ProcessResult(None, (expired.output or b"").decode(errors="replace"))
-        finally:
-            if process.returncode is None:
-                _kill(process.pid)
-            _running.discard(process.pid)
 
 
 def stop_all() -> None:

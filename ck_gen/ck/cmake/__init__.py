@@ -1,0 +1,1 @@
+"""Run a copy of CK's CMake files against stand-ins."""

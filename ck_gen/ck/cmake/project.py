@@ -1,0 +1,47 @@
+"""The part of a CK tree that its CMake files see, as content that can be copied and hashed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from ck_gen.ck.tree import LIBRARY, CkTree
+from ck_gen.io.inputs import Inputs
+from ck_gen.io.paths import walk
+
+Project = dict[str, bytes]
+"""By path in the tree. Sources are empty, since only their names matter."""
+
+LIST = "CMakeLists.txt"
+_CMAKE_READS = (".cmake", ".txt", ".in", "VERSION")
+_ABOVE_THE_FOLDERS = ("include/ck", LIBRARY, *map(str, Path(LIBRARY).parents))
+
+
+def has_cmake_files(tree: CkTree) -> bool:
+    return (tree.root / LIST).is_file() and (tree.library / LIST).is_file()
+
+
+def read_project(tree: CkTree, folders: Iterable[str], inputs: Inputs) -> Project:
+    """Of the instance library it holds only these folders, so CMake spends no time on others."""
+    project = {}
+
+    def copy(folder: Path, names: Iterable[str], suffixes: tuple[str, ...]) -> None:
+        for name in names:
+            if name.endswith(suffixes):
+                project[str((folder / name).relative_to(tree.root))] = inputs.read(folder / name)
+
+    for folder in (tree.root / name for name in _ABOVE_THE_FOLDERS):
+        inputs.add_paths(folder / LIST)
+        if folder.is_dir():
+            _, names = next(walk(folder))
+            copy(folder, names, _CMAKE_READS)
+    inputs.add_paths(tree.root / "cmake")
+    if (tree.root / "cmake").is_dir():
+        for folder, names in walk(tree.root / "cmake"):
+            copy(folder, names, _CMAKE_READS)
+    for top in folders:
+        project[f"{LIBRARY}/{top}/{LIST}"] = b""  # CK's build opens one in every folder
+        for folder, names in walk(tree.library / top):
+            inputs.add_paths(folder)
+            inside = folder.relative_to(tree.root)
+            project |= {f"{inside}/{name}": b"" for name in names}
+            copy(folder, names, (".cmake", ".txt"))
+    return project

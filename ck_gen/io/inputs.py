@@ -1,0 +1,85 @@
+"""The one account of what a result depends on. Every cache, the stamp and the depfile use it.
+
+An account maps keys to their states. A key is one of these:
+
+- An absolute path, as it was opened and with its links in place. Its state is the digest of the
+  file's content or of the names in the folder, and is empty if there is neither.
+- `env:NAME`, an environment variable.
+- `link:PATH`, the place that a path leads to.
+- `program:PATH`, an installed program, which is too large to read on every run.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from ck_gen.io.digests import digest, digest_of, fingerprint
+from ck_gen.io.files import read_bytes
+from ck_gen.io.paths import StrPath
+
+Account = dict[str, str]
+
+
+def state_of(key: str) -> str:
+    if key.startswith("/"):
+        return fingerprint(key)
+    kind, _, name = key.partition(":")
+    if kind == "env":
+        return digest_of(os.environ.get(name))
+    if kind == "link":
+        return os.path.realpath(name)
+    try:
+        status = Path(name).stat()
+    except OSError:
+        return ""
+    return digest_of([os.path.realpath(name), status.st_size, status.st_mtime_ns])
+
+
+def path_key(path: StrPath) -> str:
+    return str(Path(path).absolute())
+
+
+def files_in(account: Mapping[str, str]) -> list[str]:
+    """The files and folders whose times tell a build tool of a change.
+
+    A file that was looked for in vain is watched through the folder in which it would appear.
+    """
+    paths = {key: state for key, state in account.items() if key.startswith("/")}
+    parents = {Path(path).parent for path, state in paths.items() if not state}
+    present = {path for path, state in paths.items() if state}
+    return sorted(present | {str(parent) for parent in parents if parent.is_dir()})
+
+
+class Inputs:
+    """Collects an account during one run, in which it looks at each key only once."""
+
+    def __init__(self) -> None:
+        self.account: Account = {}
+        self._seen: Account = {}
+
+    def add(self, *keys: str) -> None:
+        self.account |= {key: self._state(key) for key in keys}
+
+    def add_paths(self, *paths: StrPath) -> None:
+        self.add(*map(path_key, paths))
+
+    def read(self, path: Path) -> bytes:
+        content = read_bytes(path)
+        self.account[path_key(path)] = digest(content)
+        return content
+
+    def getenv(self, name: str) -> str | None:
+        self.add(f"env:{name}")
+        return os.environ.get(name)
+
+    def adopt_if_current(self, earlier: Mapping[str, str]) -> bool:
+        """Whether an earlier result still holds. If so, this run depends on what that one did."""
+        if any(self._state(key) != state for key, state in earlier.items()):
+            return False
+        self.account.update(earlier)
+        return True
+
+    def _state(self, key: str) -> str:
+        if key not in self._seen:
+            self._seen[key] = state_of(key)
+        return self._seen[key]
