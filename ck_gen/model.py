@@ -116,6 +116,8 @@ class Instance:
     """The arguments that no header declares, each with its place. They can't be emitted."""
     nested: tuple[tuple[str, Value], ...] = attrs.field(default=(), eq=False)
     """If an argument is an operation itself, that operation's values by name."""
+    own_types: tuple[tuple[str, str], ...] = attrs.field(default=(), eq=False)
+    """The user's types among the arguments, each with a digest of its definition."""
 
     @property
     def values(self) -> dict[str, Value]:

@@ -14,7 +14,8 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, counted
 from ck_gen.families import all_families, find_family
 from ck_gen.io.digests import fingerprint
-from ck_gen.io.paths import StrPath, absolute, as_list
+from ck_gen.io.inputs import Account, path_key
+from ck_gen.io.paths import StrPath, as_list
 from ck_gen.model import Found, Instance, Operation, Origin
 
 log = logging.getLogger(__name__)
@@ -37,8 +38,10 @@ class Context:
     """The CK tree whose declarations the instances follow; None if they came from a manifest."""
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
-    inputs: dict[str, str] = attrs.Factory(dict)
-    """The fingerprint of each file and folder that was read."""
+    inputs: Account = attrs.Factory(dict)
+    """Whatever the instances depend on."""
+    compiler: StrPath | None = None
+    """The compiler that was named for its HIP headers."""
 
     @property
     def options(self) -> list[str]:
@@ -131,7 +134,7 @@ class Catalog:
 
     def depending_on(self, *paths: StrPath) -> "Catalog":
         """The catalog with more files among those that it was made from."""
-        inputs = self.context.inputs | {str(absolute(path)): fingerprint(path) for path in paths}
+        inputs = self.context.inputs | {path_key(path): fingerprint(path) for path in paths}
         return attrs.evolve(self, context=attrs.evolve(self.context, inputs=inputs))
 
     def reject(self, reason: Callable[[Entry], str | None]) -> "Catalog":
@@ -173,14 +176,36 @@ def collect(
         if instances.setdefault(id_, each.instance).values != each.instance.values:
             message = f"this instance and another one, at {origins[id_][0].location}, differ"
             raise CkGenError(f"{message} but share the id {id_}", each.origin.location)
+        if each.instance.own_types and id_ in origins:
+            first = Found(instances[id_], origins[id_][0])
+            require_one_definition([first, each])
         origins.setdefault(id_, []).append(each.origin)
     entries = [Entry(id_, instances[id_], tuple(sorted(origins[id_]))) for id_ in instances]
-    for entry in entries:
-        entry.typed  # noqa: B018  (its family validates it)
+    if unfit := [entry for entry in entries if entry.why_unfit]:
+        log.warning(
+            "%s can't be ranked or run, such as that at %s: %s",
+            counted(len(unfit), "instance"),
+            unfit[0].origins[0].location,
+            unfit[0].why_unfit,
+        )
     for operation in dict.fromkeys(entry.instance.operation for entry in entries):
         _warn_of_changes(operation)
     entries.sort(key=lambda entry: (entry.family is None, entry.name))
     return Catalog(gpu, tuple(entries), tuple(sorted(rejected)), context)
+
+
+def require_one_definition(found: Iterable[Found]) -> None:
+    """Ids and generated sources know a user's type by its name alone."""
+    known: dict[str, tuple[str, Location]] = {}
+    for each in found:
+        for name, definition in each.instance.own_types:
+            other, place = known.setdefault(name, (definition, each.origin.location))
+            if other != definition:
+                message = (
+                    f"this instance and the one at {place} use two different types named {name}; "
+                    "rename one, or put each in a namespace"
+                )
+                raise CkGenError(message, each.origin.location)
 
 
 def _warn_of_changes(operation: Operation) -> None:

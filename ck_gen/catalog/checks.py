@@ -53,12 +53,14 @@ def check(catalog: Catalog) -> list[Problem]:
 def _violations(entry: Entry, gpu: Gpu) -> Iterable[Violation]:
     if entry.typed:
         return entry.typed.violations(gpu)
+    if entry.why_unfit:
+        return [Violation("value", entry.why_unfit)]
     if general_rules.hold_for(entry.instance.operation):
         return general_rules.violations(entry.instance)
     return ()
 
 
 def coverage(catalog: Catalog) -> Coverage:
-    operations = [entry.instance.operation for entry in catalog if not entry.typed]
+    operations = [entry.instance.operation for entry in catalog if not entry.family]
     in_part = sum(map(general_rules.hold_for, operations))
     return Coverage(len(catalog) - len(operations), in_part, len(operations) - in_part)

@@ -40,14 +40,23 @@ class Entry:
         """The name of its family, or else of its operation."""
         return self.family or self.instance.operation.short_name
 
-    @functools.cached_property
+    @property
     def typed(self) -> Family | None:
-        """The instance as an object of its family, if it has one."""
+        """The instance as an object of its family, if it has one that takes its values."""
+        return self._in_family if isinstance(self._in_family, Family) else None
+
+    @property
+    def why_unfit(self) -> str | None:
+        """The value that its family doesn't take, if there is one."""
+        return self._in_family if isinstance(self._in_family, str) else None
+
+    @functools.cached_property
+    def _in_family(self) -> Family | str | None:
         family = family_of(self.instance.operation)
         try:
             return family.from_instance(self.instance) if family else None
         except CkGenError as error:
-            raise CkGenError(error.message, self.origins[0].location) from None
+            return error.message
 
     def why_unrunnable(self, gpu: Gpu) -> str | None:
         """None if it can run some problem, or if no family knows."""

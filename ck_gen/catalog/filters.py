@@ -68,7 +68,11 @@ class Condition:
         """The field's values, or its one value both in full and as a table shows it."""
         if self._field in _ABOUT_ENTRY:
             return _ABOUT_ENTRY[self._field](entry)
-        return [column(entry.instance, self._field), abbreviated(entry.instance, self._field)]
+        instance = entry.instance
+        texts = [column(instance, self._field), abbreviated(instance, self._field)]
+        if self._field == "pipeline":  # a table shows the scheduler in the same column
+            texts.append(f"{texts[-1]} {abbreviated(instance, 'scheduler')}")
+        return texts
 
 
 def _normal(field: str, choice: str, gpu: Gpu) -> str:

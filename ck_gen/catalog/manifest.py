@@ -65,6 +65,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "includes": entry.instance.includes,
         "headerless": entry.instance.headerless,
         **({"nested": dict(entry.instance.nested)} if entry.instance.nested else {}),
+        **({"own_types": dict(entry.instance.own_types)} if entry.instance.own_types else {}),
         "origins": [
             {
                 **origin.location._asdict(),
@@ -121,6 +122,7 @@ class _StoredInstance(msgspec.Struct):
     headerless: tuple[str, ...]
     origins: list[_StoredOrigin]
     nested: dict[str, Any] = {}
+    own_types: dict[str, str] = {}
 
 
 class _StoredManifest(msgspec.Struct):
@@ -164,6 +166,7 @@ def _instance(row: _StoredInstance, operations: Mapping[tuple[str, str], Operati
         operation.bind(values, row.includes),
         headerless=row.headerless,
         nested=tuple((name, _value(value)) for name, value in row.nested.items()),
+        own_types=tuple(row.own_types.items()),
     )
     if instance_id(instance) != row.id:
         raise CkGenError(f"the values of instance {row.id} no longer fit its id")

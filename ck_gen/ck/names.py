@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ck_gen.model import Value
 
-_QUALIFIED_NAME = re.compile(
-    r"(?:::)?[A-Za-z_]\w*(?:::[A-Za-z_]\w*)*(?:<[\w:<>, *&()-]*>(?:::\w+)*)?"
-)
+TYPE_TEXT = re.compile(r"[\w:<>,()&*+\- \[\]]+")
+"""No quote, brace, semicolon, comment or line break: such text can't become code of its own."""
+_BEYOND_A_WORD = re.compile(r"^_|::|[*&(]|\w \w")
 
 
 class Vocabulary(NamedTuple):
@@ -20,7 +20,7 @@ class Vocabulary(NamedTuple):
     """Other accepted spellings, in lower case, with their short names."""
 
     def short(self, name: str) -> str | None:
-        """The short name for any spelling. A qualified C++ name that has none stands as it is."""
+        """The short name for any spelling. Another C++ type that has none stands as it is."""
         if name in self.names:
             return name
         for short, full in self.names.items():
@@ -28,7 +28,9 @@ class Vocabulary(NamedTuple):
                 return short
         if name.lower() in self.synonyms:
             return self.synonyms[name.lower()]
-        is_cpp = ("::" in name and _QUALIFIED_NAME.fullmatch(name)) or name in _BUILTIN_TYPES
+        is_cpp = name in _BUILTIN_TYPES or (
+            TYPE_TEXT.fullmatch(name) and _BEYOND_A_WORD.search(name)
+        )
         return name if is_cpp and name not in GPU_DEPENDENT else None
 
     def full(self, short: str) -> str:
@@ -39,7 +41,9 @@ def _members(scope: str, names: str) -> dict[str, str]:
     return {name: f"{scope}::{name}" for name in names.split()}
 
 
-_BUILTIN_TYPES = ("void", "char", "short", "long", "unsigned int", "unsigned long", "bool")
+_BUILTIN_TYPES = ("void", "char", "short", "long", "bool")
+BEFORE_FP8_NAMES = {"ck::f8_fnuz_t": "_BitInt(8)", "ck::bf8_fnuz_t": "unsigned _BitInt(8)"}
+"""The types that CK of 2024 has in their place."""
 GPU_DEPENDENT = ("f8", "fp8", "bf8", "f8_t", "bf8_t", "ck::f8_t", "ck::bf8_t")
 
 DATA_TYPES = Vocabulary(
@@ -60,7 +64,8 @@ DATA_TYPES = Vocabulary(
         "i4": "ck::pk_i4_t",
     },
     {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
-    | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"},
+    | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"}
+    | {"_bitint(8)": "f8_fnuz", "unsigned _bitint(8)": "bf8_fnuz"},
 )
 FP8_TYPES = frozenset({"f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp"})
 _BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5}
@@ -122,6 +127,7 @@ CLASSIC_PIPELINES = Vocabulary("pipeline", _members("ck::PipelineVersion", "v1 v
 _SHORT = {
     full: short for names in (DATA_TYPES, GEMM_LAYOUTS) for short, full in names.names.items()
 }
+_SHORT |= {old: _SHORT[name] for name, old in BEFORE_FP8_NAMES.items()}
 
 
 @functools.lru_cache(maxsize=4096, typed=True)

@@ -1,14 +1,11 @@
 """A CK source tree: where its parts lie, and where it is found."""
 
 import os
-import re
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
 
-from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, UsageError, suggest
 from ck_gen.io.paths import StrPath, files_below, resolved
 

@@ -47,10 +47,9 @@ SHAPES_OPTIONS = (
 )
 arch_option = click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]")
 compiler_option = click.option(
-    "--compiler", metavar="PATH", help="[default: hipcc or clang++, in $ROCM_PATH or $PATH]"
+    "--compiler", metavar="PATH", help="The HIP compiler.  [default: that of $ROCM_PATH]"
 )
 COMPILER_OPTIONS = (
-    compiler_option,
     click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
     click.option(
         "--timeout",
@@ -64,6 +63,7 @@ COMPILER_OPTIONS = (
 _SELECTION = (
     ck_option,
     arch_option,
+    compiler_option,
     click.option(
         "--family",
         multiple=True,

@@ -4,6 +4,7 @@ import os
 
 import ck_gen
 from ck_gen.commands.selection import Selection
+from ck_gen.io.inputs import Inputs, path_key
 from ck_gen.io.stamp import Stamp
 
 
@@ -21,5 +22,9 @@ def generate_if_stale(selection: Selection, folder: str, dep_target: str) -> str
     written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
     ck = selection.ck or os.environ.get("CK_DIR", ".")
     named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
-    stamp.record(summary, written.fingerprints, named)
+    choices = Inputs()
+    choices.add("env:CK_DIR", *(f"link:{path_key(path)}" for path in named))
+    if selection.compiler:
+        choices.add("env:PATH")
+    stamp.record(summary, choices.account | written.fingerprints)
     return f"{summary}\n{written}"

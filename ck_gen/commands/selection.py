@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import ck_gen
 from ck_gen.errors import Location, UsageError, errors_at
-from ck_gen.io.paths import TABLE_SUFFIXES
+from ck_gen.io.paths import is_table
 
 if TYPE_CHECKING:
     from ck_gen import Catalog, TunedTable
@@ -20,6 +20,7 @@ class Selection(NamedTuple):
     sources: tuple[str, ...]
     ck: str | None
     arch: str | None
+    compiler: str | None
     family: tuple[str, ...]
     folders: tuple[str, ...]
     all_folders: bool
@@ -50,7 +51,7 @@ class Selection(NamedTuple):
 
     def with_table_from_sources(self) -> "Selection":
         """A table among the sources means the same as `--tuned`."""
-        tables = [name for name in self.sources if name.lower().endswith(TABLE_SUFFIXES)]
+        tables = [name for name in self.sources if is_table(name)]
         if not tables:
             return self
         if self.tuned or len(tables) > 1:
@@ -83,6 +84,7 @@ class Selection(NamedTuple):
             include_dirs=self.include_dirs,
             defines=self.defines,
             keep_going=keep_going,
+            compiler=self.compiler,
         ).depending_on(*self.other_files)
         for error in catalog.errors:
             log.info("%s", error.report())

@@ -8,7 +8,6 @@ from pathlib import Path
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.flags import base_flags
-from ck_gen.io import process
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
 from ck_gen.compile.job import CompileJob, Outcome
@@ -16,6 +15,7 @@ from ck_gen.compile.results import CompileReport, CompileResult
 from ck_gen.emit.library import REGISTRY, library_files, ready_to_emit
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
+from ck_gen.io import process
 from ck_gen.io.paths import StrPath
 from ck_gen.workload.tuned import TunedTable
 

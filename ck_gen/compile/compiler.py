@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
-from ck_gen.io import process
 from ck_gen.errors import CkGenError, Location
+from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest_of
 from ck_gen.io.files import report_os_errors

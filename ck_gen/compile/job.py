@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ck_gen.io import process
 from ck_gen.compile.assembly import Resources, resources
 from ck_gen.compile.compiler import Compiler
+from ck_gen.io import process
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
 # These are faults of the machine, so another try may succeed.

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from ck_gen.ck.tree import CkTree
-from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.job import CompileJob, Outcome, run_job
+from ck_gen.io import process
 
 T = TypeVar("T")
 _MEMORY_PER_JOB = 2 * 1024**3

@@ -1,18 +1,17 @@
 """The C++ text of instances, shared by every emitter."""
 
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import TYPE_TEXT
+from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError
 from ck_gen.spelling import spell, spell_interface
-
-# No quote, brace, semicolon, comment or line break: stored text can't become code of its own.
-_TYPE_TEXT = re.compile(r"[\w:<>,()&*+\- \[\]]+")
 
 
 class CppInstance(NamedTuple):
@@ -25,7 +24,7 @@ class CppInstance(NamedTuple):
 
 @functools.cache
 def checked(text: str) -> str:
-    if not _TYPE_TEXT.fullmatch(text):
+    if not TYPE_TEXT.fullmatch(text):
         raise CkGenError(f"{text!r} is no C++ type or value")
     return text
 
@@ -59,7 +58,7 @@ def instance_source(entries: Sequence[Entry]) -> str:
     return render("library/shard.cpp", headers=headers(entries), instances=instances)
 
 
-def config_header(gpus: Sequence[Gpu], bridge: str = "") -> str:
+def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:
     """The `ck/config.h` that CK's own build would generate for these GPUs."""
-    macros = dict.fromkeys(macro for gpu in gpus for macro in gpu.macros)
-    return render("config.h", macros=macros, names=[gpu.name for gpu in gpus], bridge=bridge)
+    macros = dict(sorted(common_options(tree, gpus).macros.items()))
+    return render("config.h", macros=macros, gpus=gpus, bridge=bridge)

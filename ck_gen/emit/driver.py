@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
@@ -63,9 +64,9 @@ def reproducer(
         problem=driver_argument(shape_for(kernel, size)),
         instance=cpp.cpp_instance(entry),
         headers=cpp.headers([entry]),
-        config=cpp.config_header([chosen.gpu]).partition("#pragma once\n")[2],
+        config=cpp.config_header(tree, [chosen.gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(chosen.gpu), *chosen.context.options],
-        llvm_flags=llvm_flags([*tree.llvm_options(), *entry.llvm_options]),
+        llvm_flags=llvm_flags([*common_options(tree, [chosen.gpu]).llvm, *entry.llvm_options]),
         file_name=file_name,
         program="repro.out" if file_name == "repro" else "repro",
     )

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import attrs
+
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.dispatch import dispatch_header
@@ -16,6 +19,7 @@ from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
+from ck_gen.io.inputs import Inputs, files_in
 from ck_gen.io.paths import StrPath
 from ck_gen.loading.binding import in_tree
 from ck_gen.model import unqualified
@@ -55,14 +59,17 @@ def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree
     if not catalog:
         raise CkGenError("no instance was found or selected")
     tree = find_tree(ck or catalog.context.tree)
-    return in_tree(catalog, tree), tree
+    catalog = in_tree(catalog, tree)
+    build_files = Inputs()
+    common_options(tree, [catalog.gpu], build_files)
+    inputs = catalog.context.inputs | build_files.account | own_types.verify(catalog, tree)
+    return attrs.evolve(catalog, context=attrs.evolve(catalog.context, inputs=inputs)), tree
 
 
 def library_files(
     catalog: Catalog, tree: CkTree, tuned: TunedTable | None, dep_target: str = MANIFEST
 ) -> dict[str, str]:
     shards = shard(catalog)
-    own_types.verify(catalog, tree)
     context = catalog.context
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
@@ -74,7 +81,7 @@ def library_files(
         REGISTRY: render(
             "library/registry.cpp", entries=sorted(catalog, key=lambda entry: entry.id)
         ),
-        "include/ck/config.h": cpp.config_header([catalog.gpu]),
+        "include/ck/config.h": cpp.config_header(tree, [catalog.gpu]),
         "include/ck_gen/registry.hpp": render("library/registry.hpp"),
         "include/ck_gen/instances.hpp": render(
             "library/instances.hpp",
@@ -85,14 +92,14 @@ def library_files(
             "library/CMakeLists.txt",
             arch=catalog.gpu.name,
             shards=shards,
-            llvm_options=tree.llvm_options(),
+            llvm_options=common_options(tree, [catalog.gpu]).llvm,
             defines=context.defines,
         ),
         "paths.cmake": render("library/paths.cmake", ck=tree.root, folders=context.include_dirs),
         "instances.d": render(
             "library/instances.d",
             target=dep_target,
-            inputs=sorted(path for path, digest in context.inputs.items() if digest),
+            inputs=files_in(context.inputs),
         ),
         MANIFEST: manifest.dumps(catalog),  # last, since build tools take it for the whole
     }

@@ -2,11 +2,13 @@
 
 import re
 
-from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.catalog import Catalog, require_one_definition
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.errors import CkGenError
+from ck_gen.io.inputs import Account
+from ck_gen.model import Found
 from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_unsaved
 from ck_gen.spelling import spell
@@ -15,26 +17,27 @@ from ck_gen.spelling import spell
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 
 
-def verify(catalog: Catalog, tree: CkTree) -> dict[str, str]:
+def verify(catalog: Catalog, tree: CkTree) -> Account:
     """Parse the generated source of instances that name types outside CK.
 
     It may not compile: a user's header may need something that the original source defined
     before including it, and a name given in Python may not exist.
-    Returns the fingerprints of the files that these sources read.
+    Returns what these sources depend on.
     """
-    inputs: dict[str, str] = {}
-    for entry in _samples(catalog):
-        source = cpp.instance_source([entry])
-        try:
-            with open_session(tree, catalog.gpu) as session:
+    require_one_definition(Found(entry.instance, entry.origins[0]) for entry in catalog)
+    if not (samples := _samples(catalog)):
+        return {}
+    with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
+        for entry in samples:
+            source = cpp.instance_source([entry])
+            try:
                 read_unsaved(session, source, catalog.context.options)
-                inputs |= session.inputs
-        except CkGenError as error:
-            raise CkGenError(
-                f"this instance doesn't compile with only its types' headers: {error}",
-                entry.origins[0].location,
-            ) from None
-    return inputs
+            except CkGenError as error:
+                raise CkGenError(
+                    f"this instance doesn't compile with only its types' headers: {error}",
+                    entry.origins[0].location,
+                ) from None
+    return session.inputs.account
 
 
 def _samples(catalog: Catalog) -> list[Entry]:

@@ -10,7 +10,8 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.digests import digest, fingerprint
 from ck_gen.io.files import lock_folder, report_os_errors, write_atomically
-from ck_gen.io.paths import absolute
+from ck_gen.io.inputs import path_key
+from ck_gen.io.paths import resolved
 
 LEDGER = ".ck-gen-files"
 """Lists the files that ck-gen wrote in a folder: the only ones that it may replace or remove."""
@@ -24,7 +25,7 @@ class Written(NamedTuple):
     changed: list[str]
     removed: list[str]
     fingerprints: dict[str, str]
-    """By absolute path, the digest of every file that was generated or generated from."""
+    """The account of all that was generated or generated from."""
 
     def __str__(self) -> str:
         removed = f", removed {len(self.removed):,}" if self.removed else ""
@@ -32,7 +33,7 @@ class Written(NamedTuple):
 
 
 def require_output_folder(tree: CkTree, output: Path) -> None:
-    if absolute(output).is_relative_to(tree.root):
+    if resolved(output).is_relative_to(tree.root):
         raise CkGenError("ck-gen never writes inside the CK tree", Location(str(output)))
     if output.exists() and not output.is_dir():
         raise CkGenError("the output must be a folder", Location(str(output)))
@@ -55,15 +56,16 @@ def write_folder(
                 message = "ck-gen didn't write this file and won't replace it; move it away"
                 raise CkGenError(message, Location(str(folder / name)))
         removed = sorted(owned - digests.keys())
-        # A file is listed before it is written and until it is removed, so that a killed run
-        # leaves none unlisted.
-        _write_ledger(folder / ledger, owned | digests.keys())
+        # A run may end before it has written a new file, whose name a user may then take. So
+        # until the end, the ledger claims a new file only with the content that it is to get.
+        promised = {f"{name}\t{digests[name]}" for name in digests.keys() - owned}
+        _write_ledger(folder / ledger, owned | promised)
         for name in changed:
             write_atomically(folder / name, encoded[name], scratch=folder)
         for name in removed:
             _remove(folder, Path(name))
         _write_ledger(folder / ledger, set(digests))
-        root = absolute(folder)
+        root = path_key(folder)
         outputs = {f"{root}/{name}": digests[name] for name in digests}
         outputs[f"{root}/{ledger}"] = fingerprint(folder / ledger)
     return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
@@ -73,10 +75,15 @@ def _read_ledger(ledger: Path) -> set[str]:
     """Names that lead out of the folder are ignored, so that nothing outside is ever removed."""
     if not ledger.exists():
         return set()
-    names = ledger.read_text(errors="replace").splitlines()
-    root = absolute(ledger.parent)
+    lines = (line.partition("\t") for line in ledger.read_text(errors="replace").splitlines())
+    names = [
+        name
+        for name, _, promised in lines
+        if not promised or fingerprint(ledger.parent / name) == promised
+    ]
+    root = resolved(ledger.parent)
     folders = {Path(name).parent for name in names}
-    inside = {folder for folder in folders if absolute(root / folder).is_relative_to(root)}
+    inside = {folder for folder in folders if resolved(root / folder).is_relative_to(root)}
     return {name for name in names if name and Path(name).parent in inside}
 
 

@@ -16,8 +16,9 @@ from ck_gen.inductor.guards import guarded_header
 from ck_gen.inductor.ops import argument_order, op_fields
 from ck_gen.inductor.targets import MM, TARGETS, Target
 from ck_gen.io.files import read_bytes
+from ck_gen.io.paths import files_below
+from ck_gen.parse.outlines import read_declarations, read_names
 from ck_gen.parse.session import Session, open_session
-from ck_gen.parse.sources import read_declarations, read_names
 
 _RUNTIME = Path(__file__).parent / "ck4inductor"
 # Inductor compiles against the first two. Its standalone runner includes the third's sources.
@@ -30,12 +31,12 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
         str(file.relative_to(_RUNTIME)): file.read_bytes() for file in _RUNTIME.rglob("*.py")
     }
     for folder in _COPIED_FOLDERS:
-        for file in filter(Path.is_file, (tree.root / folder).rglob("*")):
+        for file in files_below(tree.root / folder):
             contents[str(file.relative_to(tree.root))] = read_bytes(file)
     for target in TARGETS.values():
         contents[f"include/{target.header}"] = guarded_header(tree, target)
     with open_session(tree, gpus[0]) as session:
-        contents["include/ck/config.h"] = cpp.config_header(gpus, _bridge(session)).encode()
+        contents["include/ck/config.h"] = cpp.config_header(tree, gpus, _bridge(session)).encode()
         orders = {family: _order(session, target) for family, target in TARGETS.items()}
     contents["data/argument_order.json"] = _data.seal(orders)
     contents["data/gpu.json"] = _data.seal({"fp8": gpus[0].fp8})

@@ -6,7 +6,7 @@ An account maps keys to their states. A key is one of these:
   file's content or of the names in the folder, and is empty if there is neither.
 - `env:NAME`, an environment variable.
 - `link:PATH`, the place that a path leads to.
-- `program:PATH`, an installed program, which is too large to read on every run.
+- `stat:PATH`, a file's size and time: for a program, which is too large to read on every run.
 """
 
 import os

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ck_gen.errors import UsageError
+
 StrPath = str | os.PathLike[str]
 
 PACKAGE = Path(__file__).parents[1]
@@ -11,7 +13,17 @@ PACKAGE = Path(__file__).parents[1]
 _INSTALLED_TEMPLATES = PACKAGE / "templates"
 TEMPLATES = _INSTALLED_TEMPLATES if _INSTALLED_TEMPLATES.is_dir() else PACKAGE.parent / "templates"
 
-TABLE_SUFFIXES = (".csv", ".tsv")
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+
+
+def plain_suffix(path: StrPath) -> str:
+    """The suffix that tells a file's format: `.csv` for both `a.CSV` and `a.csv.gz`."""
+    name = Path(os.fspath(path).lower())
+    return Path(name.stem).suffix if name.suffix in _COMPRESSED else name.suffix
+
+
+def is_table(path: StrPath) -> bool:
+    return plain_suffix(path) in (".csv", ".tsv")
 
 
 def absolute(path: StrPath) -> Path:
@@ -51,4 +63,7 @@ def as_list(items: StrPath | Iterable[StrPath]) -> list[str]:
     """An argument that may be one name or path, or many."""
     if isinstance(items, str | os.PathLike):
         return [os.fspath(items)]
-    return [os.fspath(item) for item in items]
+    try:
+        return [os.fspath(item) for item in items]
+    except TypeError:
+        raise UsageError(f"expected a name or path, or several, not {items!r}") from None

@@ -8,16 +8,18 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog, collect
 from ck_gen.catalog.ids import meaningful_values
+from ck_gen.ck.names import BEFORE_FP8_NAMES
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families import family_of
 from ck_gen.families.shared.family import Family
 from ck_gen.io.paths import absolute
 from ck_gen.model import Found, Instance, Operation, Origin, Value, unqualified
+from ck_gen.parse.outlines import read_declarations, read_names
 from ck_gen.parse.session import Session, open_session
-from ck_gen.parse.sources import read_declarations
 
 _IN_PYTHON = Origin(Location("<python>"))
+_COMMON_HEADER = "ck/utility/common_header.hpp"
 # These declare every short name that the families know.
 _VOCABULARY_HEADERS = (
     "ck/tensor_operation/gpu/device/tensor_layout.hpp",
@@ -33,12 +35,13 @@ class Declarations:
         self._tree = session.tree
         self._header = functools.cache(self._find_header)
         self._in_header = functools.cache(functools.partial(read_declarations, session))
+        self._names = functools.cache(functools.partial(read_names, session, _COMMON_HEADER))
 
     def bind(self, kernel: Family, origin: Origin = _IN_PYTHON) -> Found:
         operation = self._find(kernel.header, kernel.template, kernel.interface)
         own = map(self._header, kernel.includes)
         includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
-        return Found(_fit(kernel.to_values(), operation, includes), origin)
+        return Found(_fit(self._as_named_here(kernel.to_values()), operation, includes), origin)
 
     def rebind(self, found: Found) -> Found:
         old = found.instance.operation
@@ -46,13 +49,20 @@ class Declarations:
         if new == old:
             return found
         try:
-            instance = _fit(meaningful_values(found.instance), new, found.instance.includes)
+            values = self._as_named_here(meaningful_values(found.instance))
+            instance = _fit(values, new, found.instance.includes)
         except CkGenError as error:
             raise CkGenError(f"in this CK tree, {error.message}", found.origin.location) from None
-        instance = attrs.evolve(
-            instance, headerless=found.instance.headerless, nested=found.instance.nested
-        )
-        return attrs.evolve(found, instance=instance)
+        refitted = attrs.evolve(found.instance, operation=new, arguments=instance.arguments)
+        return attrs.evolve(found, instance=refitted)
+
+    def _as_named_here(self, values: Mapping[str, Value]) -> dict[str, Value]:
+        used = BEFORE_FP8_NAMES.keys() & set(values.values())
+        lacking = {name for name in used if unqualified(name) not in self._names()}
+        return {
+            parameter: BEFORE_FP8_NAMES[str(value)] if value in lacking else value
+            for parameter, value in values.items()
+        }
 
     def _find_header(self, name: str) -> str:
         if self._tree.header(name):
@@ -86,13 +96,13 @@ def in_tree(catalog: Catalog, tree: CkTree) -> Catalog:
     """The catalog with the parameter order and the defaults of `tree`."""
     if catalog.context.tree == tree.root:
         return catalog
-    with open_session(tree, catalog.gpu) as session:
+    with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
         declarations = Declarations(session)
         found = [
             declarations.rebind(Found(entry.instance, origin))
             for entry in catalog
             for origin in entry.origins
         ]
-    inputs = catalog.context.inputs | session.inputs
+    inputs = catalog.context.inputs | session.inputs.account
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=inputs)
     return collect(found, catalog.gpu, context, catalog.rejections)

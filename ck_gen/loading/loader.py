@@ -10,12 +10,13 @@ import attrs
 
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.families.shared.family import Family
-from ck_gen.io.digests import fingerprint
-from ck_gen.io.paths import TABLE_SUFFIXES, StrPath, absolute, as_list
+from ck_gen.io.inputs import Inputs
+from ck_gen.io.paths import StrPath, absolute, as_list, is_table, plain_suffix
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.cpp_files import DATABASE
 from ck_gen.loading.own_sources import read_own_sources
@@ -32,14 +33,16 @@ def load(
     folders: str | Iterable[str] = (),
     all_folders: bool = False,
     include_dirs: StrPath | Iterable[StrPath] = (),
-    defines: str | Iterable[str] = (),
+    defines: str | Iterable[str] | Mapping[str, object] = (),
     keep_going: bool = False,
+    compiler: StrPath | None = None,
 ) -> Catalog:
     """The instances in `sources`: C++ files, folders of them, compilation databases, specs,
     manifests and family objects.
 
     Without sources, or with `folders` or `all_folders`, those of CK's instance library. With
     `keep_going`, a broken file of a folder or a database only adds to the catalog's `errors`.
+    HIP's headers are those of `compiler`, else of `ROCM_PATH`.
     """
     folders = as_list(folders)
     wants_library = bool(folders or all_folders or not sources)
@@ -51,14 +54,16 @@ def load(
     rejections = [each for stored in manifests for each in stored.rejections]
     options = [option for stored in manifests for option in stored.context.options]
     options += [f"-I{absolute(folder)}" for folder in as_list(include_dirs)]
-    options += [f"-D{define}" for define in as_list(defines)]
-    inputs = {str(absolute(path)): fingerprint(path) for path in (*named.manifests, *named.specs)}
-    context = Context(inputs=inputs).with_options(options)
+    options += [f"-D{define}" for define in _definitions(defines)]
+    inputs = Inputs()
+    inputs.add_paths(*named.manifests, *named.specs)
+    context = Context(inputs=inputs.account, compiler=compiler).with_options(options)
     if not (wants_library or named.cpp_sources or named.kernels or named.specs):
         return collect(found, gpu, context, rejections)  # manifests alone need no CK tree
 
     tree = find_tree(ck)
-    with open_session(tree, gpu) as session:
+    require_support(tree, [gpu])
+    with open_session(tree, gpu, compiler) as session:
         declarations = Declarations(session, context.include_dirs)
         found = [*map(declarations.rebind, found), *map(declarations.bind, named.kernels)]
         if wants_library:
@@ -66,11 +71,18 @@ def load(
         own = read_own_sources(session, named.cpp_sources, context.options, keep_going=keep_going)
         found += own.found
         found += _expand(named.specs.values(), found, session, declarations)
-    context = attrs.evolve(context, tree=tree.root, inputs=inputs | session.inputs)
+    context = attrs.evolve(context, tree=tree.root, inputs=inputs.account | session.inputs.account)
     catalog = collect(
         _with_portable_paths(found, tree), gpu, context.with_options(own.options), rejections
     )
     return attrs.evolve(catalog, errors=tuple(own.errors))
+
+
+def _definitions(defines: str | Iterable[str] | Mapping[str, object]) -> list[str]:
+    if not isinstance(defines, Mapping):
+        return as_list(defines)
+    values = {name: int(v) if isinstance(v, bool) else v for name, v in defines.items()}
+    return [name if value is None else f"{name}={value}" for name, value in values.items()]
 
 
 class _Named(NamedTuple):
@@ -92,7 +104,7 @@ def _sort_by_kind(sources: Iterable[object]) -> _Named:
         path = _source_path(source)
         if is_manifest(path):
             named.manifests[path] = manifest.read(path)
-        elif path.suffix.lower() == ".toml":
+        elif plain_suffix(path) == ".toml":
             named.specs[path] = Spec(path)
         else:
             named.cpp_sources.append(path)
@@ -111,7 +123,7 @@ def _gpu(arch: str | None, manifests: Mapping[Path, manifest.Manifest]) -> Gpu:
 
 def _source_path(source: StrPath) -> Path:
     path = Path(source)
-    if path.suffix.lower() in TABLE_SUFFIXES:
+    if is_table(path):
         raise UsageError("a table holds no instances", Location(str(path)))
     return path / manifest.NAME if path.is_dir() and is_manifest(path) else path
 
@@ -120,7 +132,7 @@ def is_manifest(source: Path) -> bool:
     """A generated library stands for its manifest."""
     if source.is_dir():
         return (source / manifest.NAME).is_file() and (source / "include/ck_gen").is_dir()
-    return source.suffix.lower() == ".json" and source.name != DATABASE
+    return plain_suffix(source) == ".json" and source.name != DATABASE
 
 
 def _expand(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import absolute
-from ck_gen.loading.cpp_files import CppFile, cpp_files, folders_in
+from ck_gen.loading.cpp_files import CppFile, cpp_files
 from ck_gen.model import Found
 from ck_gen.parse.session import Session
-from ck_gen.parse.sources import read_source
+from ck_gen.parse.sources import SourceReader
 
 
 class OwnInstances(NamedTuple):
@@ -25,16 +25,15 @@ def read_own_sources(
 ) -> OwnInstances:
     files: dict[object, CppFile] = {}
     for source in sources:
-        session.depend_on(absolute(source))
-        for folder, _ in folders_in(source):
-            session.depend_on(absolute(folder))
-        files |= {(absolute(file.path), file.options): file for file in cpp_files(source)}
+        for file in cpp_files(source, session.inputs):
+            files[absolute(file.path), file.options] = file
+    reader = SourceReader(session, [(f.path, (*options, *f.options)) for f in files.values()])
 
     def read(file: CppFile) -> list[Found] | CkGenError:
         try:
             if file.error:
                 raise file.error
-            return read_source(session, file.path, [*options, *file.options])
+            return reader.read(file.path, (*options, *file.options))
         except CkGenError as error:
             if file.is_named or not keep_going:
                 raise

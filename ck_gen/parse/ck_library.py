@@ -1,34 +1,34 @@
 """Read folders of CK's instance library."""
 
-import os
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
 
+from ck_gen.ck.ck_build import library_sources
+from ck_gen.errors import counted
 from ck_gen.model import Found
-from ck_gen.parse.precompiled import UnitReader
 from ck_gen.parse.session import Session
+from ck_gen.parse.unit_reader import UnitReader
 from ck_gen.parse.units import plan
+
+log = logging.getLogger(__name__)
 
 
 def read_library(session: Session, folders: Sequence[str]) -> list[Found]:
     """Every instance that these folders register, and those they register for other GPUs."""
     tree = session.tree
-    folder_of: dict[str, str] = {}
-    flags_of: dict[str, tuple[str, ...]] = {}
-    session.depend_on(tree.library)
-    for folder in folders:
-        for directory, _, _ in os.walk(tree.library / folder):
-            session.depend_on(Path(directory))
-        session.depend_on(tree.library / folder / "CMakeLists.txt")
-        sources = tree.sources(folder, session.gpu)
-        folder_of |= dict.fromkeys(map(str, sources), folder)
-        flags_of |= {str(file): flags for file, flags in tree.source_llvm_options(folder).items()}
-    units = plan(session, map(Path, folder_of))
+    session.inputs.add_paths(tree.library)
+    sources = library_sources(tree, session.gpu, folders, session.inputs)
+    if others := sources.for_other_gpus:
+        log.info("not read: %s that CK builds only for other GPUs", counted(len(others), "source"))
+    to_read = sources.to_read
+    folder_of = {str(file): file.relative_to(tree.library).parts[0] for file in to_read}
+    flags_of = {str(file): tuple(options.llvm) for file, options in to_read.items()}
 
     found = []
-    for result in UnitReader(session).read(units):
+    for result in UnitReader(session, abandoned=sources.abandoned).read(plan(session, to_read)):
         for row in session.found(result):
             source = row.origin.registered_at.file
             folder = folder_of.get(source) or Path(source).relative_to(tree.library).parts[0]

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ck_gen.ck.ck_build import library_sources
 from ck_gen.errors import Location
 from ck_gen.model import Found, Value, from_json
-from ck_gen.parse.precompiled import UnitReader
+from ck_gen.parse.outlines import read_device_macros
 from ck_gen.parse.session import Session
+from ck_gen.parse.unit_reader import UnitReader
 from ck_gen.parse.units import Unit, kernel_headers, library_header, plan
 from ck_gen.spelling import include_name, spell
 
@@ -29,7 +31,7 @@ class Table(NamedTuple):
 
 def list_tables(session: Session, folders: Sequence[str], kernels: Iterable[str]) -> list[Table]:
     """The tables in those headers of these folders' sources that use one of these kernels."""
-    sources = [file for folder in folders for file in session.tree.sources(folder, session.gpu)]
+    sources = library_sources(session.tree, session.gpu, folders, session.inputs).to_read
     includes = {include for unit in plan(session, sources) for include in unit.includes}
     wanted = set(map(include_name, kernels))
     headers = set()
@@ -61,6 +63,6 @@ def instantiate(session: Session, calls: Iterable[tuple[Table, Sequence[Value]]]
 
 
 def _unit(session: Session, header: Path, lines: list[str]) -> Unit:
-    macros = [f"#define {macro} 1" for macro in session.gpu.device_macros]
+    macros = [f"#define {macro} 1" for macro in read_device_macros(session)]
     script = "\n".join([*macros, f"#include {include_name(header)}", *lines, ""])
     return Unit((header,), kernel_headers(session, [include_name(header)]), script=script)

@@ -7,7 +7,14 @@ from ck_gen.errors import Location
 from ck_gen.model import Found, Instance, Operation, Origin, Value, from_json
 
 Task = Literal[
-    "precompile", "registrations", "tables", "user_instances", "declarations", "names", "grids"
+    "precompile",
+    "first_error",
+    "registrations",
+    "tables",
+    "user_instances",
+    "declarations",
+    "names",
+    "grids",
 ]
 
 
@@ -25,7 +32,8 @@ class ParseRequest(NamedTuple):
     """Content that stands in for files. It is decoded as Latin-1, which keeps every byte."""
     precompiled: str = ""
     """The precompiled header: to write for `precompile`, else to start from."""
-    type_names: dict[str, str] | None = None
+    inherited: dict[str, Any] = {}  # noqa: RUF012
+    """What `precompile` answered for that header."""
 
 
 def pack(found: Iterable[Found]) -> dict[str, Any]:
@@ -47,6 +55,7 @@ def pack(found: Iterable[Found]) -> dict[str, Any]:
                 index_of(instance.includes),
                 index_of(instance.headerless),
                 index_of(instance.nested),
+                index_of(instance.own_types),
                 index_of(origin.location),
                 index_of(origin.registered_at),
                 origin.defaulted,
@@ -66,13 +75,11 @@ def unpack(data: Mapping[str, Any], known: dict[Operation, Operation]) -> Iterat
     operations = [known.setdefault(operation, operation) for operation in decoded]
     values = [from_json(value) for value in data["values"]]
     for row in data["rows"]:
-        operation, arguments, includes, headerless, nested, line, call, defaulted, rejection = row
+        operation, arguments, *about_types, line, call, defaulted, rejection = row
         instance = Instance(
             operations[operation],
             tuple([values[index] for index in arguments]),
-            values[includes],
-            values[headerless],
-            values[nested],
+            *[values[index] for index in about_types],
         )
         origin = Origin(Location(*values[line]), Location(*values[call]), defaulted=defaulted)
         yield Found(instance, origin, values[rejection])

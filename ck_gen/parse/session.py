@@ -1,34 +1,43 @@
 """One run of the parser: its workers, its cache, and the files that its results rest on."""
 
 import contextlib
-import functools
 import importlib.util
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError
 from ck_gen.io import progress
 from ck_gen.io.cache import cache_dir, read_record, write_record
-from ck_gen.io.digests import code_digest, digest, digest_of, fingerprint
-from ck_gen.io.files import lock_folder, read_bytes
-from ck_gen.io.paths import PACKAGE
+from ck_gen.io.digests import code_digest, digest_of, fingerprint
+from ck_gen.io.files import lock_folder
+from ck_gen.io.inputs import Inputs, state_of
+from ck_gen.io.paths import PACKAGE, StrPath
 from ck_gen.model import Found, Operation
+from ck_gen.parse import system_headers
+from ck_gen.parse.arguments import CommandLine
 from ck_gen.parse.requests import ParseRequest, Task, unpack
 from ck_gen.parse.workers import WorkerPool
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Every kernel includes this, and it uses most of what CK needs from HIP.
+_TRIAL_SOURCE = '#include "ck/utility/common_header.hpp"\n'
+
+log = logging.getLogger(__name__)
 
 # The code that turns a request into a cached record. Code that only builds requests, such as
 # units.py, isn't listed, because the whole request is part of the record's key.
 PARSER_CODE = (
     "errors.py",
+    "io/includes.py",
     "model.py",
     "spelling.py",
     "parse/clang",
@@ -55,43 +64,51 @@ class Session:
     or a generated source while our workers read it.
     """
 
-    def __init__(self, tree: CkTree, gpu: Gpu) -> None:
+    def __init__(self, tree: CkTree, gpu: Gpu, compiler: StrPath | None = None) -> None:
         self.tree = tree
         self.gpu = gpu
         self.folder = cache_dir() / "parsed" / digest_of([tree.root, gpu.name])
-        self.inputs: dict[str, str] = {}
-        """The fingerprint of every file and folder that a result depends on."""
+        self.inputs = Inputs()
         self.pool = WorkerPool()
-        self._fingerprint = functools.cache(fingerprint)
         self._operations: dict[Operation, Operation] = {}
         self._version = _parser_version()
         self._folder_lock: contextlib.ExitStack | None = None
         self._thread_lock = threading.Lock()
         self._closed = threading.Event()
-        self.depend_on(tree.root / "CMakeLists.txt")
+        self._compiler = compiler
+        self._command_line: CommandLine | None = None
+        self._choosing_headers = threading.Lock()
+
+    def arguments(self, options: Sequence[str] = (), *, first: Sequence[Path] = ()) -> list[str]:
+        with self._choosing_headers:
+            self._command_line = self._command_line or self._choose_headers()
+        return self._command_line.arguments(options, first=first)
+
+    def _choose_headers(self) -> CommandLine:
+        """HIP's own headers if they are installed and CK can be read with them, else ours."""
+        macros = common_options(self.tree, [self.gpu], self.inputs).macros
+        named_folders = system_headers.environment_options(self.inputs)
+        if hip := system_headers.hip_options(self._compiler, self.gpu, self.inputs):
+            real = CommandLine(self.tree, macros, [*named_folders, *hip], has_real_hip=True)
+            main = self.folder / "trial.cpp"
+            error = self.answer(self.job("first_error", main, real.arguments(), text=_TRIAL_SOURCE))
+            if not error:
+                return real
+            log.info("using ck-gen's minimal HIP headers, as CK fails with the real: %s", error)
+        standard = system_headers.standard_options(self.inputs)
+        return CommandLine(self.tree, macros, [*named_folders, *standard], has_real_hip=False)
 
     def job(self, task: Task, main: Path, arguments: list[str], **details: Any) -> ParseRequest:
         include_dirs = [str(folder) for folder in self.tree.include_dirs]
         details.setdefault("subject", str(main))
-        return ParseRequest(task, str(main), arguments, include_dirs, self.gpu.name, **details)
-
-    def depend_on(self, path: Path) -> None:
-        self.inputs[str(path)] = self._fingerprint(str(path))
-
-    def read(self, path: Path) -> bytes:
-        content = read_bytes(path)
-        self.inputs[str(path)] = digest(content)
-        return content
+        return ParseRequest(task, str(main), arguments, include_dirs, self.gpu.device, **details)
 
     def cached(self, job: ParseRequest, context: object = None) -> Any:
         """The stored record, if the job, its context and each file that it read are the same."""
         record = read_record(self._record_file(job))
         if record is None or record["key"] != self._key(job, context):
             return None
-        if any(self._fingerprint(path) != known for path, known in record["inputs"].items()):
-            return None
-        self.inputs.update(record["inputs"])
-        return record
+        return record if self.inputs.adopt_if_current(record["inputs"]) else None
 
     def run(self, job: ParseRequest, context: object = None) -> Any:
         """The record of a job that missed the cache, or whose precompiled header is needed."""
@@ -102,9 +119,9 @@ class Session:
             return record
         record = {**self.pool.run(job), "key": self._key(job, context)}
         if job.task == "precompile":
-            record["output"] = fingerprint(job.precompiled)
+            record["output"] = _state_of_output(job, record)
         write_record(self._record_file(job), record)
-        self.inputs.update(record["inputs"])
+        self.inputs.account.update(record["inputs"])
         return record
 
     def answer(self, job: ParseRequest) -> Any:
@@ -150,12 +167,16 @@ class Session:
 
 
 def _output_is_intact(job: ParseRequest, record: Any) -> bool:
-    if job.task != "precompile":
-        return True
-    return bool(record["output"] == fingerprint(job.precompiled))
+    return job.task != "precompile" or bool(record["output"] == _state_of_output(job, record))
+
+
+def _state_of_output(job: ParseRequest, record: Any) -> str:
+    """A precompiled header knows its files by their times, and reads a touched one twice."""
+    times = [state_of(f"stat:{path}") for path, state in record["inputs"].items() if state]
+    return digest_of([fingerprint(job.precompiled), times])
 
 
 @contextlib.contextmanager
-def open_session(tree: CkTree, gpu: Gpu) -> Iterator[Session]:
-    with contextlib.closing(Session(tree, gpu)) as session:
+def open_session(tree: CkTree, gpu: Gpu, compiler: StrPath | None = None) -> Iterator[Session]:
+    with contextlib.closing(Session(tree, gpu, compiler)) as session:
         yield session

@@ -1,75 +1,63 @@
-"""Read users' own C++ sources, and single headers of CK."""
+"""Read users' own C++ sources."""
 
-import codecs
-from collections.abc import Sequence
+import contextlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from ck_gen.errors import CkGenError, Location
+from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
 from ck_gen.io.paths import absolute
-from ck_gen.model import Found, Operation
-from ck_gen.parse.arguments import clang_arguments
-from ck_gen.parse.requests import Task
+from ck_gen.model import Found
+from ck_gen.parse.precompiled import PrecompiledHeader
 from ck_gen.parse.session import Session
+from ck_gen.parse.source_text import source_bytes, split_source
 
-_MEGABYTE = 1024**2
-SIZE_LIMIT = 64 * _MEGABYTE
+Source = tuple[Path, tuple[str, ...]]
+"""A file and the options to read it with."""
+
+# With fewer, writing and loading the header costs more than it saves.
+_FEWEST_TO_SHARE = 3
+
+
+class SourceReader:
+    """Sources with the same options and leading includes share one parse of those."""
+
+    def __init__(self, session: Session, sources: Iterable[Source]) -> None:
+        self._session = session
+        groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[Path]] = defaultdict(list)
+        for file, options in sources:
+            with contextlib.suppress(CkGenError):  # `read` will report it
+                groups[split_source(session.inputs, file).includes, options].append(file)
+        self._headers: dict[Source, PrecompiledHeader] = {}
+        for (includes, options), files in groups.items():
+            if includes and len(files) >= _FEWEST_TO_SHARE:
+                text = "".join(f"#include {name}\n" for name in includes)
+                header = PrecompiledHeader(session, text, session.arguments(options), str(files[0]))
+                self._headers |= {(file, options): header for file in files}
+
+    def read(self, file: Path, options: tuple[str, ...]) -> list[Found]:
+        session = self._session
+        if header := self._headers.get((file, options)):
+            main = absolute(file)
+            overlay = {str(main): split_source(session.inputs, file).body}
+            job = session.job("user_instances", main, session.arguments(options), overlay=overlay)
+            # The header may be the cause of an error, so only a plain parse reports one.
+            with contextlib.suppress(CkGenError):
+                return list(session.found(header.answer(job)))
+        return read_source(session, file, options)
 
 
 def read_source(session: Session, source: Path, options: Sequence[str] = ()) -> list[Found]:
     """Each device operation that a source or its own headers name with concrete arguments."""
-    source_bytes(session, source)  # This refuses a file that can't be C++.
-    # A HIP compiler knows `__host__` and its like before any include.
-    builtin = ("-include", "hip/hip_runtime.h")
-    arguments = clang_arguments(session.tree, session.gpu, options=[*builtin, *options])
-    job = session.job("user_instances", absolute(source), arguments)
+    source_bytes(session.inputs, source)  # This refuses a file that can't be C++.
+    job = session.job("user_instances", absolute(source), session.arguments(options))
     return list(session.found(session.answer(job)))
 
 
 def read_unsaved(session: Session, text: str, options: Sequence[str] = ()) -> list[Found]:
     """Like `read_source`, for a source that isn't written yet."""
-    arguments = clang_arguments(session.tree, session.gpu, options=options)
     main = session.folder / f"{digest_of(text)}.cpp"
+    arguments = session.arguments(options)
     job = session.job("user_instances", main, arguments, text=text, subject="the generated source")
     return list(session.found(session.answer(job)))
-
-
-def source_bytes(session: Session, source: Path) -> bytes:
-    """The content of a file that can be C++."""
-    where = Location(str(source))
-    if source.exists() and not source.is_file():
-        raise CkGenError("not a regular file; save the source as one", where)
-    if source.is_file() and source.stat().st_size > SIZE_LIMIT:
-        raise CkGenError(
-            f"larger than the limit of {SIZE_LIMIT // _MEGABYTE} MB for a source", where
-        )
-    content = session.read(absolute(source))
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise CkGenError("saved as UTF-16, which C++ compilers refuse; save it as UTF-8", where)
-    if b"\0" in content:
-        raise CkGenError("holds NUL bytes, so it is binary or UTF-16, not C++ source", where)
-    return content
-
-
-def read_declarations(session: Session, header: str) -> list[Operation]:
-    """The device operations that a header declares."""
-    return [Operation.from_json(data) for data in _outline(session, "declarations", header)]
-
-
-def read_names(session: Session, header: str) -> set[str]:
-    """The names in the namespace `ck` once a header is included."""
-    return set(_outline(session, "names", header))
-
-
-def read_grids(session: Session, header: str) -> Any:
-    """The grid-level `templates` that a header brings in, and CK's names for built-in `types`."""
-    return _outline(session, "grids", header)
-
-
-def _outline(session: Session, task: Task, header: str) -> Any:
-    file = session.tree.header(header)
-    if file is None:
-        raise CkGenError(f"this CK tree has no header {header}", Location(str(session.tree.root)))
-    arguments = clang_arguments(session.tree, session.gpu, options=["-include", "ck/ck.hpp"])
-    return session.answer(session.job(task, file, arguments))

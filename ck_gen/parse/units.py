@@ -1,27 +1,21 @@
-"""Group registration sources into few translation units.
+"""Group registration sources into few translation units."""
 
-This looks at `#include` lines only to plan the work. No value depends on it.
-"""
-
-import codecs
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import attrs
 
-from ck_gen.io.paths import absolute
+from ck_gen.ck.cmake.records import BuildOptions
+from ck_gen.io.digests import digest_of
 from ck_gen.parse.session import Session
-from ck_gen.parse.sources import source_bytes
+from ck_gen.parse.source_text import split_source, without_quotes
 from ck_gen.spelling import include_name
 
-_COMMENT = r"//.*|/\*[\s\S]*?\*/"
-_INCLUDE = r'# *include *([<"][^>"\n]+[>"])'
-_LEADING_LINES = re.compile(rf"(?:\s|{_COMMENT}|# *pragma +once|{_INCLUDE})*")
-_COMMENT_OR_INCLUDE = re.compile(f"{_COMMENT}|{_INCLUDE}")
 # The effect of these directives would reach the next source of a unit.
 _LASTING_DIRECTIVE = re.compile(r"^[ \t]*#\s*(include|define|undef)\b", re.MULTILINE)
+_INSTANCE_NAMESPACE = re.compile(r"(namespace\s+(?:\w+\s*::\s*)*instance)(?=\s*\{)")
 _KERNEL_FOLDER = "/device/impl/"
 
 
@@ -34,8 +28,8 @@ class Unit:
     """The headers to precompile; None for a source that must be read just as it stands."""
     includes: tuple[str, ...] = ()
     overlay: dict[str, str] = attrs.Factory(dict)
-    """The sources with their includes blanked out."""
-
+    """The sources with their includes blanked out, and each in a namespace of its own."""
+    options: tuple[str, ...] = ()
     script: str = ""
     """Text of our own that is read instead of the sources."""
 
@@ -54,15 +48,8 @@ class Unit:
     def text(self) -> str:
         if self.script:
             return self.script
-        lines = [f"#include {name}" for name in self.includes]
-        for number, source in enumerate(self.sources):
-            include = f"#include {include_name(source)}"
-            if self.overlay:
-                # Each source gets a namespace of its own, so that their aliases can't clash.
-                lines += [f"#define instance instance::source_{number}", include, "#undef instance"]
-            else:
-                lines.append(include)
-        return "\n".join(lines) + "\n"
+        names = (*self.includes, *map(include_name, self.sources))
+        return "".join(f"#include {name}\n" for name in names)
 
 
 def kernel_headers(session: Session, includes: Iterable[str]) -> tuple[str, ...]:
@@ -75,15 +62,9 @@ def kernel_headers(session: Session, includes: Iterable[str]) -> tuple[str, ...]
                 yield include
             elif include not in seen and (header := library_header(session, include)):
                 seen.add(include)
-                nested, _ = _split(session, header)
-                yield from follow(nested)
+                yield from follow(split_source(session.inputs, header).includes)
 
     return tuple(dict.fromkeys(follow(includes)))
-
-
-def without_quotes(include: str) -> str:
-    """The name in an include: `ck/ck.hpp` for both `"ck/ck.hpp"` and `<ck/ck.hpp>`."""
-    return include[1:-1]
 
 
 def library_header(session: Session, include: str) -> Path | None:
@@ -92,31 +73,19 @@ def library_header(session: Session, include: str) -> Path | None:
     return session.tree.header(name) if name.startswith(("/", "ck/library/")) else None
 
 
-def plan(session: Session, sources: Iterable[Path]) -> list[Unit]:
-    """Sources that begin with the same includes share a unit."""
+def plan(session: Session, sources: Mapping[Path, BuildOptions]) -> list[Unit]:
+    """Sources that begin with the same includes, and have the same macros, share a unit."""
     units = []
-    groups: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
-    for source in sources:
-        includes, body = _split(session, source)
+    groups: dict[tuple[tuple[str, ...], tuple[str, ...]], dict[str, str]] = defaultdict(dict)
+    for source, own in sources.items():
+        options = tuple(f"-D{name}={value}" for name, value in own.macros.items())
+        includes, body = split_source(session.inputs, source)
         if _LASTING_DIRECTIVE.search(body):
-            units.append(Unit((source,), kernels=None))
+            units.append(Unit((source,), kernels=None, options=options))
         else:
-            groups[includes][str(source)] = body
-    for includes, bodies in groups.items():
+            own_namespace = rf"\1::source_{digest_of(source)}"
+            groups[includes, options][str(source)] = _INSTANCE_NAMESPACE.sub(own_namespace, body)
+    for (includes, options), bodies in groups.items():
         kernels = kernel_headers(session, includes)
-        units.append(Unit(tuple(map(Path, bodies)), kernels, includes, bodies))
+        units.append(Unit(tuple(map(Path, bodies)), kernels, includes, bodies, options))
     return units
-
-
-def _split(session: Session, file: Path) -> tuple[tuple[str, ...], str]:
-    """A file's leading includes, and the rest of it on unchanged lines."""
-    text = source_bytes(session, file).removeprefix(codecs.BOM_UTF8).decode("latin-1")
-    leading = _LEADING_LINES.match(text)
-    assert leading is not None
-    includes = []
-    for include in filter(None, _COMMENT_OR_INCLUDE.findall(leading[0])):
-        neighbour = file.parent / without_quotes(include)
-        is_local = include.startswith('"') and neighbour.is_file()
-        includes.append(include_name(absolute(neighbour)) if is_local else include)
-    blank_lines = "\n" * leading[0].count("\n")
-    return tuple(includes), blank_lines + text[leading.end() :]

@@ -14,31 +14,33 @@ from typing import Any
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import PACKAGE
+from ck_gen.io.process import tethered
 from ck_gen.parse.requests import ParseRequest
+from ck_gen.parse.system_headers import without_folder_variables
 
 TIME_LIMIT = 120.0
 """Seconds for one translation unit. The slowest of CK's take a third of this."""
 
 
-class _Crash(CkGenError):
-    pass
-
-
 class _Worker:
     def __init__(self) -> None:
-        self._scratch = tempfile.TemporaryDirectory(prefix="ck-gen-")
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._resources = contextlib.ExitStack()
+        scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="ck-gen-"))
+        self._stderr = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         # The worker must run this very package, whatever the working folder holds.
         start = (
             "import sys; sys.path[0] = sys.argv[1]; "
-            "from ck_gen.parse.clang.server import serve; serve(sys.argv[2])"
+            "from ck_gen.parse.clang.server import serve; serve()"
         )
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", start, PACKAGE.parent, self._scratch.name],
+        started = tethered(
+            [sys.executable, "-c", start, PACKAGE.parent],
+            cwd=scratch,
+            env=without_folder_variables(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._stderr,
         )
+        self.process = self._resources.enter_context(started)
 
     def ask(self, job: ParseRequest) -> Any:
         assert self.process.stdin and self.process.stdout
@@ -51,7 +53,7 @@ class _Worker:
         answer = self.process.stdout.readline()
         if not answer.endswith(b"\n"):
             message = f"libclang crashed or ran out of memory here ({self._cause_of_exit()})"
-            raise _Crash(message, Location(job.subject))
+            raise CkGenError(message, Location(job.subject))
         return json.loads(answer)
 
     def _cause_of_exit(self) -> str:
@@ -86,10 +88,8 @@ class _Worker:
         return sum(map(int, user_and_system_ticks)) / os.sysconf("SC_CLK_TCK")
 
     def stop(self) -> None:
-        self.process.kill()
-        # Leaving the block closes the files, waits for the process and removes its folder.
-        with contextlib.suppress(BrokenPipeError), self._scratch, self.process, self._stderr:
-            pass
+        with contextlib.suppress(BrokenPipeError):
+            self._resources.close()
 
 
 class WorkerPool:
@@ -103,12 +103,11 @@ class WorkerPool:
         self._lock = threading.Lock()
 
     def run(self, job: ParseRequest) -> Any:
-        answer = None
-        # An earlier job may be what crashes a used worker, so the job is retried in a new one.
-        with contextlib.suppress(queue.Empty, _Crash):
-            answer = self._ask(self._idle.get_nowait(), job)
-        if answer is None:
-            answer = self._ask(self._start(), job)
+        try:
+            worker = self._idle.get_nowait()
+        except queue.Empty:
+            worker = self._start()
+        answer = self._ask(worker, job)
         if "error" in answer:
             raise CkGenError(answer["error"], Location(*answer["location"]))
         return answer

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
-from ck_gen.compile.process import ProcessResult
 from ck_gen.errors import CkGenError, UsageError, suggest
+from ck_gen.io import process
 from ck_gen.io.paths import PACKAGE
+from ck_gen.io.process import ProcessResult
 from ck_gen.run.emulator.messages import Emulation, Setup
 from ck_gen.run.helpers import installed_gpus
 

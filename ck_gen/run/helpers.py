@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import GPUS, Gpu
-from ck_gen.io import process
 from ck_gen.compile.compiler import Compiler
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
+from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest, digest_of, fingerprint
 from ck_gen.io.files import write_atomically

@@ -12,14 +12,14 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
-from ck_gen.compile import local, process
+from ck_gen.compile import local
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
 from ck_gen.compile.together import build_together
 from ck_gen.emit.driver import FACTORY, driver_source, factory_symbol
 from ck_gen.emit.library import ready_to_emit
 from ck_gen.families.shared.shapes import Shape
-from ck_gen.io import progress
+from ck_gen.io import process, progress
 from ck_gen.io.paths import StrPath
 from ck_gen.run.devices import choose_device, run_on
 from ck_gen.run.emulator.messages import Setup

@@ -13,8 +13,8 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import find_tree
 from ck_gen.io.paths import StrPath
 from ck_gen.loading.loader import load
+from ck_gen.parse.outlines import read_grids
 from ck_gen.parse.session import open_session
-from ck_gen.parse.sources import read_grids
 from ck_gen.trace.events import Event, read_streams
 from ck_gen.trace.kernels import Identity, KernelIdentifier
 

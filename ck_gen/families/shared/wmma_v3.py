@@ -6,11 +6,11 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.families.shared.xdl_v3 import XdlV3
 

@@ -1,15 +1,15 @@
 """The parts of libclang that its Python bindings lack, or serve too slowly."""
 
 import ctypes
+import functools
 import os
-import re
 from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeAlias
 
 from clang import cindex
 
 from ck_gen.errors import CkGenError, Location
-from ck_gen.io.digests import digest
+from ck_gen.io.paths import absolute
 
 Cursor: TypeAlias = Any
 Type: TypeAlias = Any
@@ -69,15 +69,16 @@ for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
         except ValueError:
             _enumeration(_value)
 
-# The process has one index, since the garbage collector might free an index before its unit.
+# These last as long as the process, since the garbage collector might free one before its unit.
 _INDEX = cindex.Index.create(excludeDecls=True)
+_INDEX_WITH_PRECOMPILED = cindex.Index.create(excludeDecls=False)
 
 
-def parse(main: str, arguments: Sequence[str], *, instantiate: bool = False) -> TranslationUnit:
-    """Parse a file. The first compiler error is raised, since clang goes on by guessing.
+def parse(main: str, arguments: Sequence[str], *, instantiate: bool) -> TranslationUnit:
+    """Parse a file without the function bodies of system headers, as which we pass CK's.
 
-    This uses the indexing entry point, because only it can skip the function bodies of system
-    headers and still read all others. We pass CK's headers as system headers.
+    Only the indexing entry point can do that. It must get no precompiled header: the unit keeps a
+    pointer into the indexer's finished thread, and follows it when it loads a declaration.
     """
     argv = (ctypes.c_char_p * len(arguments))(*map(os.fsencode, arguments))
     no_callbacks = (_POINTER * 8)()
@@ -101,40 +102,37 @@ def parse(main: str, arguments: Sequence[str], *, instantiate: bool = False) -> 
         0,
     )
     _dispose_action(action)
-    unit = cindex.TranslationUnit(pointer, _INDEX) if pointer else None
-    if unit:
-        for diagnostic in unit.diagnostics:
-            if diagnostic.severity >= cindex.Diagnostic.Error:
-                raise _as_error(diagnostic, main)
-    if status or not unit:
+    if status or not pointer:
         raise CkGenError(f"libclang failed on this file (status {status})", Location(main))
-    return unit
+    return cindex.TranslationUnit(pointer, _INDEX)
 
 
-def _as_error(diagnostic: Any, main: str) -> CkGenError:
-    """Point at the user's line, even if the error arose deep inside a header."""
-    message = diagnostic.spelling
-    if len(message) > 400:
-        message = f"{message[:250]} [...] {message[-140:]}"
-    if re.search(r"'(hip[A-Z/]|__[a-z])", message):
-        message += (
-            "; if this is part of HIP, ck-gen's minimal HIP headers lack it:"
-            " declare it under #ifdef __CK_GEN__"
-        )
-    where = _location(diagnostic.location) or Location(main)
-    if diagnostic.location.is_in_system_header:
-        for note in diagnostic.children:
-            if not note.location.is_in_system_header and (own := _location(note.location)):
-                return CkGenError(f"{message} (in {where})", own)
-    return CkGenError(message, where)
+def parse_after(
+    precompiled: str, main: str, arguments: Sequence[str], *, instantiate: bool
+) -> TranslationUnit:
+    """Parse a file after a precompiled header, whose declarations it lists if it instantiates."""
+    # Clang would check the header itself, but our cache has done that.
+    loading = ["-include-pch", precompiled, "-Xclang", "-fno-validate-pch"]
+    index = _INDEX_WITH_PRECOMPILED if instantiate else _INDEX
+    options = 0 if instantiate else cindex.TranslationUnit.PARSE_INCOMPLETE
+    try:
+        words = [os.fsencode(word) for word in (*arguments, *loading)]
+        return index.parse(os.fsencode(main), words, options=options)
+    except cindex.TranslationUnitLoadError:
+        raise CkGenError("libclang failed on this file", Location(main)) from None
 
 
-def _location(source: Any) -> Location | None:
-    return Location(os.path.normpath(source.file.name), source.line) if source.file else None
+@functools.cache
+def _plain_path(name: str) -> str:
+    return str(absolute(name))
+
+
+def place(source: Any) -> Location | None:
+    return Location(_plain_path(source.file.name), source.line) if source.file else None
 
 
 def location(cursor: Cursor) -> Location:
-    return _location(cursor.location) or Location("<built-in>")
+    return place(cursor.location) or Location("<built-in>")
 
 
 def is_own(cursor: Cursor) -> bool:
@@ -142,25 +140,15 @@ def is_own(cursor: Cursor) -> bool:
     return bool(cursor.location.file) and not cursor.location.is_in_system_header
 
 
-def fingerprints(unit: TranslationUnit, main: str) -> dict[str, str]:
-    """The digest of each file as the parser saw it, even if it has been edited since."""
+def contents(unit: TranslationUnit, main: str) -> dict[str, bytes]:
+    """Each file by the name that it was opened with, and as the parser saw it."""
     files = [unit.get_file(main), *(found.include for found in unit.get_includes())]
-    digests = {}
+    read = {}
     for name, file in {file.name: file for file in files}.items():
         size = ctypes.c_size_t()
         content = _file_contents(unit, file, ctypes.byref(size))
-        digests[os.path.realpath(name)] = digest(ctypes.string_at(content, size.value))
-    return digests
-
-
-def own_files(unit: TranslationUnit, main: str) -> set[str]:
-    """The user's files that include others."""
-    return {main} | {
-        found.source.name
-        for found in unit.get_includes()
-        if found.source
-        and not cindex.SourceLocation.from_offset(unit, found.source, 0).is_in_system_header
-    }
+        read[name] = ctypes.string_at(content, size.value)
+    return read
 
 
 def children(cursor: Cursor) -> list[Cursor]:

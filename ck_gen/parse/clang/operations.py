@@ -170,6 +170,7 @@ class OperationReader:
             tuple(sorted(needs.includes)),
             tuple(sorted(needs.headerless | self.values.name(template).headerless)),
             nested,
+            tuple(sorted(needs.own_types)),
         )
         # In print, clang leaves out the trailing arguments that are at their defaults.
         printed = printed_arguments(type_.spelling)

@@ -2,45 +2,62 @@
 
 from collections.abc import Iterator
 
-from ck_gen.errors import CkGenError
+from ck_gen.errors import CkGenError, Location
 from ck_gen.model import Found, Origin
-from ck_gen.parse.clang import bindings, conditions
+from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
+from ck_gen.parse.clang.conditions import Conditions
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.row_lines import ALIAS_KINDS, RowFinder
 from ck_gen.parse.clang.wrappers import Wrapper
 
 _REGISTER = "add_device_operation_instances"
 _FUNCTIONS = (CursorKind.FUNCTION_DECL, CursorKind.FUNCTION_TEMPLATE)
+_HEADER_SUFFIXES = (".hpp", ".h")
 
 
 class RegistrationReader:
     """Walks each function as it would run on one GPU."""
 
-    def __init__(self, operations: OperationReader, device: str) -> None:
+    def __init__(self, operations: OperationReader, conditions: Conditions) -> None:
         self._operations = operations
         self._rows = RowFinder(operations)
-        self._device = device
+        self._conditions = conditions
+        self._device = conditions.device
         self._found: list[Found] = []
+        self._calls: list[Cursor] = []
+        """The calls of helpers that lead to the statement being read."""
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
+        functions = []
         for declaration in _own_declarations(unit.cursor):
-            if declaration.kind in _FUNCTIONS:
-                self._read_function(declaration)
-            elif declaration.kind not in ALIAS_KINDS and _registers(declaration):
-                raise _not_understood(declaration)
+            if declaration.kind not in _FUNCTIONS:
+                if declaration.kind not in ALIAS_KINDS and _registers(declaration):
+                    raise _not_understood(declaration)
+            elif self._may_be_an_entry(declaration):
+                functions.append(declaration)
+        # A helper is read where it is called, under the conditions around that call.
+        helpers = {
+            call.referenced.get_usr()
+            for function in functions
+            for call in bindings.descendants(function, CursorKind.CALL_EXPR)
+            if _delegates(call)
+        }
+        for function in functions:
+            if function.get_usr() not in helpers:
+                self._run(bindings.children(function)[-1], skipped="")
         return self._found
 
-    def _read_function(self, function: Cursor) -> None:
+    def _may_be_an_entry(self, function: Cursor) -> bool:
         parts = bindings.children(function)
         if not parts or parts[-1].kind != CursorKind.COMPOUND_STMT:
-            return
+            return False
+        if bindings.location(function).file.endswith(_HEADER_SUFFIXES):
+            return False
         # A wrapper is read where it is called, since only there is its table known.
         if self._is_wrapper(function):
-            return
-        body = parts[-1]
-        if _takes_or_returns_instances(function) or _registers(body):
-            self._run(body, skipped="")
+            return False
+        return _takes_or_returns_instances(function) or _registers(parts[-1])
 
     def _run(self, statement: Cursor, skipped: str) -> str:
         """Read a statement.
@@ -64,9 +81,26 @@ class RegistrationReader:
             self._register(statement, skipped)
         elif wrapper := self._called_wrapper(statement):
             self._register_wrapped(statement, wrapper, skipped)
-        elif _may_affect_instances(statement) and not _delegates(statement):
-            raise _not_understood(statement)
+        elif _may_affect_instances(statement):
+            self._call_helper(statement, skipped)
         return skipped
+
+    def _call_helper(self, call: Cursor, skipped: str) -> None:
+        if not _delegates(call) or call in self._calls:
+            raise _not_understood(call)
+        if definition := call.referenced.get_definition():
+            self._calls.append(call)
+            self._run(bindings.children(definition)[-1], skipped)
+            self._calls.pop()
+        elif skipped:
+            # Its own source would list its instances, and knows nothing of this condition.
+            message = f"cannot apply a condition to {call.spelling}, which another source defines"
+            raise CkGenError(message, bindings.location(call))
+
+    def _place_in_source(self, call: Cursor) -> Location:
+        """A helper in a header serves many sources, so the call that leads there stands for it."""
+        places = [bindings.location(each) for each in (*self._calls, call)]
+        return [place for place in places if place.file == places[0].file][-1]
 
     def _is_wrapper(self, function: Cursor) -> bool:
         return not _registers(function) and Wrapper.of(function, self._operations) is not None
@@ -80,7 +114,7 @@ class RegistrationReader:
         condition, *branches = bindings.children(statement)
         if not condition.kind.is_expression():
             raise _not_understood(statement)
-        holds = conditions.holds(condition, self._device)
+        holds = self._conditions.hold(condition)
         reason = f"not for {self._device}: `{bindings.text(condition)}` is {str(holds).lower()}"
         after = skipped
         # An `if` without an `else` has only one branch.
@@ -93,7 +127,7 @@ class RegistrationReader:
 
     def _register(self, call: Cursor, skipped: str) -> None:
         table = bindings.children(call)[-1]
-        where = bindings.location(call)
+        where = self._place_in_source(call)
         rows = _rows(table.type.get_canonical(), call)
         lines = self._rows.lines(table, len(rows)) or [where] * len(rows)
         for row, line in zip(rows, lines, strict=True):
@@ -104,7 +138,7 @@ class RegistrationReader:
             self._found.append(Found(instance, Origin(line, where, defaulted=defaulted), skipped))
 
     def _register_wrapped(self, call: Cursor, wrapper: Wrapper, skipped: str) -> None:
-        where = bindings.location(call)
+        where = self._place_in_source(call)
         instances = list(wrapper.instances(call.referenced))
         lines = self._rows.lines(call, len(instances)) or [where] * len(instances)
         for instance, line in zip(instances, lines, strict=True):
@@ -135,6 +169,8 @@ def _rows(table: Type, call: Cursor) -> list[Type]:
     if table.kind != TypeKind.RECORD:
         message = "the table registered here depends on a template parameter"
         raise CkGenError(message, bindings.location(call))
+    if table.get_declaration().spelling != "tuple":
+        raise _not_understood(call)
     rows = map(table.get_template_argument_type, range(table.get_num_template_arguments()))
     return [row for row in rows if row.kind != TypeKind.NULLPTR]
 
@@ -164,7 +200,7 @@ def _may_affect_instances(statement: Cursor) -> bool:
 
 
 def _delegates(statement: Cursor) -> bool:
-    """Whether a statement hands the list to a plain function, which is read where it's defined."""
+    """Whether a statement hands the list to a plain function."""
     function = statement.referenced if statement.kind == CursorKind.CALL_EXPR else None
     return (
         function is not None

@@ -4,8 +4,8 @@ import gc
 import json
 import os
 import resource
-import signal
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,13 @@ from clang import cindex
 from typing_extensions import assert_never
 
 from ck_gen.errors import CkGenError, Location
+from ck_gen.io.digests import digest, fingerprint
 from ck_gen.io.files import replacing, write_atomically
-from ck_gen.parse.clang import bindings, lookups, outline
+from ck_gen.io.includes import SearchPath
+from ck_gen.io.inputs import Account
+from ck_gen.parse.clang import bindings, outline
+from ck_gen.parse.clang.conditions import Conditions
+from ck_gen.parse.clang.faults import Fault, faults_in, require_unused
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
 from ck_gen.parse.clang.user_instances import UserInstanceReader
@@ -24,31 +29,47 @@ from ck_gen.parse.requests import ParseRequest, pack
 MEMORY_LIMIT = 4 * 1024**3
 
 
-def run(job: ParseRequest, scratch: Path) -> dict[str, Any]:
+def run(job: ParseRequest) -> dict[str, Any]:
+    unit = _parse(job)
+    contents = bindings.contents(unit, job.main)
+    try:
+        faults = [Fault(*fault) for fault in job.inherited.get("faults", ())]
+        faults += faults_in(unit, job.main, job.ck_include_dirs)
+        require_unused(faults, contents)
+        result = _result(job, unit, faults)
+    except CkGenError as error:
+        if job.task != "first_error":
+            raise
+        result = str(error)
+    return {"result": result, "inputs": _inputs(job, contents)}
+
+
+def _parse(job: ParseRequest) -> bindings.TranslationUnit:
     if job.text:
         write_atomically(Path(job.main), os.fsencode(job.text))
     arguments = list(job.arguments)
-    if job.precompiled and job.task != "precompile":
-        # Clang would check the header by time stamps, but our cache has checked it by content.
-        arguments += ["-include-pch", job.precompiled, "-Xclang", "-fno-validate-pch"]
-    # libclang's "unsaved files" won't do: indexing frees them while the unit still uses them.
     for number, (name, text) in enumerate(job.overlay.items()):
-        replacement = scratch / str(number)
+        replacement = Path(f"overlay_{number}").absolute()
         write_atomically(replacement, text.encode("latin-1"))
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{replacement}"]
-    unit = bindings.parse(job.main, arguments, instantiate=job.task == "user_instances")
-    return {"result": _result(job, unit), "inputs": _inputs(job, unit)}
+    instantiate = job.task == "user_instances"
+    if job.inherited:
+        return bindings.parse_after(job.precompiled, job.main, arguments, instantiate=instantiate)
+    return bindings.parse(job.main, arguments, instantiate=instantiate)
 
 
-def _result(job: ParseRequest, unit: bindings.TranslationUnit) -> Any:
-    type_names = job.type_names or ck_type_names(unit)
+def _result(job: ParseRequest, unit: bindings.TranslationUnit, faults: list[Fault]) -> Any:
+    # The headers after a precompiled one may be the first to declare CK's types.
+    type_names = job.inherited.get("type_names", {}) | ck_type_names(unit)
     operations = OperationReader(ValueReader(type_names, job.ck_include_dirs))
     match job.task:
         case "precompile":
             _save(unit, Path(job.precompiled))
-            return type_names
+            return {"type_names": type_names, "faults": faults}
+        case "first_error":
+            return ""
         case "registrations":
-            return pack(RegistrationReader(operations, job.device).read(unit))
+            return pack(RegistrationReader(operations, Conditions(job.device, faults)).read(unit))
         case "user_instances":
             return pack(UserInstanceReader(operations).read(unit))
         case "tables":
@@ -63,16 +84,14 @@ def _result(job: ParseRequest, unit: bindings.TranslationUnit) -> Any:
             assert_never(job.task)
 
 
-def _inputs(job: ParseRequest, unit: bindings.TranslationUnit) -> dict[str, str]:
-    """The fingerprints of the files that the result depends on, but for those the job holds."""
-    inputs = bindings.fingerprints(unit, job.main)
-    for name in job.overlay:
-        inputs.pop(os.path.realpath(name), None)
-    if job.text:
-        inputs.pop(os.path.realpath(job.main), None)
-    elif job.task == "user_instances":
-        inputs = lookups.candidates(bindings.own_files(unit, job.main), job.arguments) | inputs
-    return inputs
+def _inputs(job: ParseRequest, contents: dict[str, bytes]) -> Account:
+    """What the parser read or looked for, but for the files that the job itself holds."""
+    search = SearchPath(job.arguments)
+    unread = search.looked_up(contents).difference(contents)
+    inputs = {path: fingerprint(path) for path in (*unread, *search.absent)}
+    inputs |= {path: digest(content) for path, content in contents.items()}
+    held = {*job.overlay, job.main} if job.text else set(job.overlay)
+    return {path: state for path, state in inputs.items() if path not in held}
 
 
 def _save(unit: bindings.TranslationUnit, path: Path) -> None:
@@ -85,21 +104,29 @@ def _save(unit: bindings.TranslationUnit, path: Path) -> None:
             ) from None
 
 
-def serve(scratch: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _answer(job: ParseRequest) -> dict[str, Any]:
+    where = Location(job.subject)
+    try:
+        return run(job)
+    except CkGenError as error:
+        message = error.message
+        # A line of a generated source would mean nothing to the user.
+        if error.location and not (error.location.file == job.main and job.text):
+            where = error.location
+    except MemoryError:
+        message = f"reading this takes more than the limit of {MEMORY_LIMIT >> 30} GB"
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        message = f"a bug in ck-gen: {error!r} at {Path(frame.filename).name}:{frame.lineno}"
+    return {"error": message, "location": where}
+
+
+def serve() -> None:
+    """The working folder is this worker's own."""
     _, ceiling = resource.getrlimit(resource.RLIMIT_DATA)
     if ceiling == resource.RLIM_INFINITY or ceiling > MEMORY_LIMIT:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_LIMIT, ceiling))
     for line in sys.stdin:
-        job = ParseRequest(*json.loads(line))
-        try:
-            answer = run(job, Path(scratch))
-        except CkGenError as error:
-            where = error.location
-            if where is None or (where.file == job.main and job.text):
-                # A line of a generated source would mean nothing to the user.
-                where = Location(job.subject)
-            answer = {"error": error.message, "location": where}
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(_answer(ParseRequest(*json.loads(line)))), flush=True)
         # Cursors form cycles, which would keep each unit in memory.
         gc.collect()

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from ck_gen.errors import Location, errors_at
+from ck_gen.errors import CkGenError, Location, errors_at
 from ck_gen.model import Found, Origin
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.row_lines import RowFinder
+from ck_gen.parse.clang.type_sizes import require_within_limits
 from ck_gen.parse.clang.values import ALIASES
 
 _USES = (CursorKind.DECL_REF_EXPR, CursorKind.MEMBER_REF_EXPR, CursorKind.CALL_EXPR)
@@ -27,17 +28,20 @@ class UserInstanceReader:
         self._found: list[Found] = []
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
-        pending = [cursor for cursor in bindings.children(unit.cursor) if bindings.is_own(cursor)]
+        # Each instantiated function comes with the line, outside any template, that led to it.
+        pending: list[tuple[Cursor, Location | None]] = [
+            (cursor, None) for cursor in bindings.children(unit.cursor) if bindings.is_own(cursor)
+        ]
         # The list grows during the loop, as calls lead to instantiated functions.
-        for root in pending:
+        for root, asker in pending:
             for cursor in (root, *bindings.descendants(root)):
-                self._record(cursor, self._instances_in(cursor.type))
+                self._record(cursor, cursor.type, asker)
                 if cursor.kind in _USES and (function := self._newly_called(cursor)):
                     arguments = _function_template_arguments(function)
                     for type_ in (function.semantic_parent.type, *arguments):
-                        self._record(cursor, self._instances_in(type_))
+                        self._record(cursor, type_, asker)
                     if bindings.is_own(function) or any(map(_is_own_lambda, arguments)):
-                        pending.append(function)
+                        pending.append((function, asker or bindings.location(cursor)))
         return self._found
 
     def _newly_called(self, use: Cursor) -> Cursor | None:
@@ -51,7 +55,11 @@ class UserInstanceReader:
         self._followed.add(key)
         return function
 
-    def _record(self, cursor: Cursor, types: list[Type]) -> None:
+    def _record(self, cursor: Cursor, whole: Type, asker: Location | None) -> None:
+        try:
+            types = self._instances_in(whole)
+        except CkGenError as error:
+            raise CkGenError(error.message, bindings.location(cursor)) from None
         if not types:
             return
         # An instance counts once for each table row that spells it. Any other use of it counts
@@ -59,6 +67,8 @@ class UserInstanceReader:
         written = self._rows.lines(cursor, len(types)) if cursor.kind in ALIASES else None
         for index, type_ in enumerate(types):
             line = written[index] if written else bindings.location(cursor)
+            if asker and asker.file != line.file:
+                line = asker  # a template in a header serves many sources
             known = self._lines.setdefault(bindings.key(type_), set())
             if line in known or (known and not written):
                 continue
@@ -68,7 +78,7 @@ class UserInstanceReader:
                 instance, defaulted = self._operations.instance(type_, template)
             self._found.append(Found(instance, Origin(line, defaulted=defaulted)))
 
-    def _instances_in(self, type_: Type) -> list[Type]:
+    def _instances_in(self, type_: Type, depth: int = 0) -> list[Type]:
         if type_.kind == TypeKind.INVALID:
             return []
         type_ = type_.get_canonical()
@@ -83,7 +93,8 @@ class UserInstanceReader:
             instances.append(type_.get_declaration().type)
         else:
             for part in _parts(type_):
-                instances += self._instances_in(part)
+                require_within_limits(len(instances), depth)
+                instances += self._instances_in(part, depth + 1)
         self._instances_by_type[key] = instances
         return instances
 
@@ -113,5 +124,5 @@ def _function_template_arguments(function: Cursor) -> list[Type]:
 def _is_own_lambda(type_: Type) -> bool:
     if type_.kind in _INDIRECT:
         type_ = type_.get_pointee()
-    is_lambda = type_.spelling.removeprefix("const ").startswith("(lambda at")
-    return is_lambda and bindings.is_own(type_.get_declaration())
+    declaration = type_.get_declaration()
+    return "lambda at" in declaration.spelling and bindings.is_own(declaration)

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ck_gen.io.digests import digest_of
 from ck_gen.model import Value
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind, Type, TypeKind
+from ck_gen.parse.clang.type_sizes import TypeSizes, parts_of
 from ck_gen.spelling import printed_arguments, spell
 
 # CK's names for types that the compiler calls otherwise, such as `half_t` for `_Float16`.
@@ -33,16 +35,19 @@ class Argument(NamedTuple):
     value: Value
     includes: frozenset[str] = frozenset()
     headerless: frozenset[str] = frozenset()
+    own_types: frozenset[tuple[str, str]] = frozenset()
 
 
 def combined(value: Value, parts: Sequence[Argument]) -> Argument:
     """A value that needs all the headers that its parts need."""
     includes: set[str] = set()
     headerless: set[str] = set()
+    own_types: set[tuple[str, str]] = set()
     for part in parts:
         includes |= part.includes
         headerless |= part.headerless
-    return Argument(value, frozenset(includes), frozenset(headerless))
+        own_types |= part.own_types
+    return Argument(value, frozenset(includes), frozenset(headerless), frozenset(own_types))
 
 
 def template_parameters(template: Cursor) -> list[Cursor]:
@@ -74,18 +79,24 @@ class ValueReader:
         self.type_names = type_names
         self._ck_include_dirs = ck_include_dirs
         self._types: dict[int, Argument] = {}
+        self._sizes = TypeSizes()
 
     def read(self, type_: Type) -> Argument:
         """The value of a canonical type."""
         key = bindings.key(type_)
         if key not in self._types:
+            self._sizes.require_printable(type_)
             self._types[key] = self._read(type_)
         return self._types[key]
 
     def _read(self, type_: Type) -> Argument:
         spelling = type_.spelling
-        if spelling in self.type_names or type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
-            return Argument(self.type_names.get(spelling, spelling))
+        if spelling in self.type_names:
+            return Argument(self.type_names[spelling])
+        if type_.kind not in (TypeKind.RECORD, TypeKind.ENUM):
+            # A pointer to a user's type needs that type's header too.
+            inner = [self.read(part.get_canonical()) for part in parts_of(type_)]
+            return combined(spelling, inner)
         named = self.name(type_.get_declaration())
         const = "const " if type_.is_const_qualified() else ""
         if type_.get_num_template_arguments() < 0:
@@ -137,15 +148,21 @@ class ValueReader:
         elif len(names) == 1:
             name = f"::{name}"
 
-        where = bindings.location(declaration.get_definition() or declaration)
+        definition = declaration.get_definition() or declaration
+        where = bindings.location(definition)
+        if bindings.is_own(definition) and self.header(where.file) == where.file:
+            written = bindings.template_of(definition) or definition
+            tokens = "".join(bindings.text(written).split())
+            scope.append(Argument(name, own_types=frozenset([(name, digest_of(tokens)[:12])])))
         is_local = parent.kind not in (CursorKind.TRANSLATION_UNIT, *_CLASSES)
         if is_local or where.file.endswith(_SOURCE_SUFFIXES) or not names[-1].isidentifier():
-            return Argument(name, headerless=frozenset([f"{name} ({where})"]))
+            own = combined(name, scope).own_types
+            return Argument(name, headerless=frozenset([f"{name} ({where})"]), own_types=own)
         if name.startswith("std::"):
             # Its header is internal to the standard library, and CK includes it anyway.
             return combined(name, scope)
-        own = Argument(name, includes=frozenset([self.header(where.file)]))
-        return combined(name, [own, *scope])
+        header = Argument(name, includes=frozenset([self.header(where.file)]))
+        return combined(name, [header, *scope])
 
     def header(self, file: str) -> str:
         """The name to include a file by: `ck/...` for one of CK's, else its full path."""

@@ -8,6 +8,7 @@
 
 namespace ck::tensor_operation::device::instance {
 
+#ifndef CK_GEN_REAL_TUPLES
 // Inside this namespace, std::tuple holds nothing.
 namespace std {
 using namespace ::std;
@@ -17,16 +18,32 @@ struct tuple
 {
 };
 
+template <class... Tables>
+struct joined;
+template <class... Rows>
+struct joined<tuple<Rows...>>
+{
+    using type = tuple<Rows...>;
+};
+template <class... First, class... Second, class... Rest>
+struct joined<tuple<First...>, tuple<Second...>, Rest...>
+    : joined<tuple<First..., Second...>, Rest...>
+{
+};
+template <class... Tables>
+typename joined<Tables...>::type tuple_cat(Tables...);
+
 // A loop over the rows would complete them.
 template <class Table>
 inline constexpr size_t tuple_size_v = 0;
 } // namespace std
+#endif
 
 // An object, since argument-dependent lookup for a function would complete every row.
 inline constexpr struct
 {
-    template <class List, class... Rows>
-    void operator()(List&, const std::tuple<Rows...>&) const;
+    template <class List, class Table>
+    void operator()(List&, const Table&) const;
 } add_device_operation_instances;
 
 } // namespace ck::tensor_operation::device::instance

@@ -1,5 +1,6 @@
 // As much of HIP as reading CK and its programs takes, so that no ROCm is needed.
 #pragma once
+#pragma clang system_header
 
 // CK counts on HIP to bring these in, and includes some again inside its own namespace.
 #include <algorithm>
