@@ -1,5 +1,6 @@
 """Ask an installed compiler for its headers: the libclang wheel has none, not even `stddef.h`."""
 
+import itertools
 import os
 import shlex
 import shutil
@@ -103,7 +104,7 @@ def _listed_folders(output: str) -> list[str]:
 
 def _front_end_options(output: str) -> list[str]:
     words = shlex.split(next((line for line in output.splitlines() if '"-cc1"' in line), ""))
-    pairs = [pair for pair in zip(words, words[1:], strict=False) if pair[0] in _WITH_A_VALUE]
+    pairs = [pair for pair in itertools.pairwise(words) if pair[0] in _WITH_A_VALUE]
     options = []
     # The front end searches the folders that the driver has added after those that were named.
     for flag, value in sorted(pairs, key=lambda pair: pair[0].startswith("-internal")):

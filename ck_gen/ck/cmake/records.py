@@ -1,5 +1,6 @@
 """Turn the records of stand_ins.cmake into the sources and options of CK's build."""
 
+import itertools
 import os
 import re
 import shlex
@@ -85,7 +86,7 @@ def _written_sources(source: str, templates: Mapping[str, str], library: str) ->
 def _parse_options(flags: str, definitions: str) -> BuildOptions:
     """Both are CMake lists."""
     words = list(_words(flags))
-    llvm = [option for flag, option in zip(words, words[1:], strict=False) if flag == "-mllvm"]
+    llvm = [option for flag, option in itertools.pairwise(words) if flag == "-mllvm"]
     macros = {}
     for definition in (*definitions.split(";"), *(w for w in words if w.startswith("-D"))):
         name, equals, value = definition.removeprefix("-D").partition("=")
