@@ -13,6 +13,7 @@ from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, counted
 from ck_gen.families import all_families, find_family
+from ck_gen.families.shared.shapes import Shape
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.inputs import Account, path_key
 from ck_gen.io.paths import StrPath, as_list
@@ -42,6 +43,8 @@ class Context:
     """Whatever the instances depend on."""
     compiler: StrPath | None = None
     """The compiler that was named for its HIP headers."""
+    uses: "frozenset[tuple[str, Shape | None]]" = frozenset()
+    """Ids with the problems that they were chosen for. None stands for any, as for a fallback."""
 
     @property
     def options(self) -> list[str]:

@@ -23,6 +23,17 @@ class MatrixInstruction(NamedTuple):
     sums_in: str = "f32"
 
 
+class WaveRoom(NamedTuple):
+    """What limits the number of waves on a SIMD."""
+
+    most_waves: int = 8
+    registers: int = 512
+    granule: int = 8
+    """A wave gets its registers in multiples of this."""
+    lds_bytes: int = 64 << 10
+    """What four SIMDs share."""
+
+
 @attrs.frozen(kw_only=True)
 class Gpu:
     name: str
@@ -58,6 +69,7 @@ class Gpu:
     wave_size: int = 64
     most_threads: int = 1024
     """The largest block."""
+    wave_room: WaveRoom = attrs.Factory(WaveRoom)
 
     @property
     def has_long_instructions(self) -> bool:
@@ -102,6 +114,7 @@ GPUS = {
     for gpu in (
         Gpu(
             name="gfx908",
+            wave_room=WaveRoom(10, 256, 4),
             fp8="fnuz",
             instructions={
                 "f16": _CDNA2["f16"],
@@ -136,6 +149,7 @@ GPUS = {
         ),
         Gpu(
             name="gfx950",
+            wave_room=WaveRoom(lds_bytes=160 << 10),
             fp8="ocp",
             lds_bytes=160 << 10,
             instructions={
@@ -152,6 +166,7 @@ GPUS = {
         ),
         Gpu(
             name="gfx1030",
+            wave_room=WaveRoom(16, 1024, 16, 128 << 10),
             fp8="fnuz",
             wave_size=32,
             instructions={},
@@ -161,6 +176,7 @@ GPUS = {
         ),
         Gpu(
             name="gfx1100",
+            wave_room=WaveRoom(16, 1536, 24, 128 << 10),
             fp8="fnuz",
             wave_size=32,
             has_wmma=True,
@@ -172,6 +188,7 @@ GPUS = {
         ),
         Gpu(
             name="gfx1201",
+            wave_room=WaveRoom(16, 1536, 24, 128 << 10),
             fp8="ocp",
             wave_size=32,
             has_wmma=True,
@@ -182,6 +199,7 @@ GPUS = {
         ),
         Gpu(
             name="gfx1250",
+            wave_room=WaveRoom(16, 1024, 16, 320 << 10),
             fp8="ocp",
             wave_size=32,
             has_wmma=True,
@@ -207,6 +225,7 @@ _COMPUTE_UNITS = {
     **{"gfx1101": 60, "gfx1102": 32, "gfx1103": 12},
     **{"gfx1150": 16, "gfx1151": 40, "gfx1152": 8, "gfx1200": 32},
 }
+_FEWER_REGISTERS = ("gfx1102", "gfx1103", "gfx1150", "gfx1152", "gfx1153")
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
 
@@ -225,5 +244,6 @@ def find_gpu(arch: str | None) -> Gpu:
         name=name,
         is_assumed=model is None,
         is_emulated=False,
+        wave_room=GPUS["gfx1030"].wave_room if name in _FEWER_REGISTERS else like.wave_room,
         compute_units=_COMPUTE_UNITS.get(name, like.compute_units),
     )

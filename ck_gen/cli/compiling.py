@@ -27,7 +27,7 @@ def check(selection: Selection) -> None:
 @selecting
 @format_option("table", "json")
 @click.option("-o", "--output", "folder", metavar="DIR", help="Also build the library here.")
-@click.option("--device-only", is_flag=True, help="Only the report, in half the time.")
+@click.option("--device-only", is_flag=True, help="Only the report, with no host code if it can.")
 @with_options(COMPILER_OPTIONS)
 def compile_(selection: Selection, format_: str, folder: str | None, **options: Any) -> None:
     """Compile instances, and report on each."""

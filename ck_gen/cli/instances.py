@@ -1,12 +1,13 @@
 """fetch, list, show and generate."""
 
 import sys
+from typing import Any
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import format_option, output_option, selecting
+from ck_gen.cli.options import format_option, lean_option, output_option, selecting
 from ck_gen.commands.selection import Selection
 
 
@@ -44,8 +45,9 @@ def show(id_: str, selection: Selection) -> None:
     show_default=True,
     help="The target that the depfile names.",
 )
-def generate(selection: Selection, folder: str, dep_target: str) -> None:
+@lean_option
+def generate(selection: Selection, folder: str, **options: Any) -> None:
     """Write the instances as a C++ library."""
     from ck_gen.commands.generate import generate_if_stale
 
-    note(generate_if_stale(selection, folder, dep_target))
+    note(generate_if_stale(selection, folder, **options))

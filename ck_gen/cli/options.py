@@ -49,7 +49,11 @@ arch_option = click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {
 compiler_option = click.option(
     "--compiler", metavar="PATH", help="The HIP compiler.  [default: that of $ROCM_PATH]"
 )
+lean_option = click.option(
+    "--lean", is_flag=True, help="Build only the kernels that the shapes and tuned rows launch."
+)
 COMPILER_OPTIONS = (
+    lean_option,
     click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
     click.option(
         "--timeout",

@@ -46,7 +46,8 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
     """Run instances, and compare them with a reference."""
     from ck_gen.report import verified
 
-    report = ck_gen.verify(selection.load(), ck=selection.ck, **options)
+    catalog, tuned = selection.load_with_table()
+    report = ck_gen.verify(catalog, ck=selection.ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else verified.table(report))
     note(verified.summary(report))
     sys.exit(not report.ok)

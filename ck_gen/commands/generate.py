@@ -1,6 +1,7 @@
 """`generate`, which skips the whole run if nothing has changed since the last one."""
 
 import os
+from typing import Any
 
 import ck_gen
 from ck_gen.commands.selection import Selection
@@ -8,9 +9,9 @@ from ck_gen.io.inputs import Inputs, path_key
 from ck_gen.io.stamp import Stamp
 
 
-def generate_if_stale(selection: Selection, folder: str, dep_target: str) -> str:
+def generate_if_stale(selection: Selection, folder: str, **options: Any) -> str:
     """Write the library, and return what to tell the user."""
-    stamp = Stamp(["generate", selection, folder, dep_target])
+    stamp = Stamp(["generate", selection, folder, options])
     if summary := stamp.summary_if_current():
         return f"{summary}\n{folder} is up to date"
     from ck_gen.catalog.checks import unrunnable_warning
@@ -19,7 +20,7 @@ def generate_if_stale(selection: Selection, folder: str, dep_target: str) -> str
     summary = catalog.summary()
     if warning := unrunnable_warning(catalog):
         summary = f"warning: {warning}\n{summary}"  # so that a run with nothing to do repeats it
-    written = ck_gen.generate(catalog, folder, ck=selection.ck, dep_target=dep_target, tuned=tuned)
+    written = ck_gen.generate(catalog, folder, ck=selection.ck, tuned=tuned, **options)
     ck = selection.ck or os.environ.get("CK_DIR", ".")
     named = [folder, ck, *selection.sources, *selection.include_dirs, *selection.other_files]
     choices = Inputs()

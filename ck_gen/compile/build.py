@@ -1,4 +1,4 @@
-"""Compile a catalog: one cached job for each instance, and then an archive if one is wanted."""
+"""Compile a catalog: a cached result for each instance, and then an archive if one is wanted."""
 
 import shutil
 import tempfile
@@ -6,13 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.catalog.entry import Entry
 from ck_gen.ck.flags import base_flags
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
-from ck_gen.compile.job import CompileJob, Outcome
 from ck_gen.compile.results import CompileReport, CompileResult
-from ck_gen.emit.library import REGISTRY, library_files, ready_to_emit
+from ck_gen.emit.library import REGISTRY, as_table, library_files, ready_to_emit, registry_source
+from ck_gen.emit.savings import choose_savings
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.io import process
@@ -32,7 +31,8 @@ def compile_instances(
     jobs: int | None = None,
     timeout: float = 1800,
     cluster: str | None = None,
-    tuned: TunedTable | None = None,
+    tuned: TunedTable | StrPath | None = None,
+    lean: bool = False,
 ) -> CompileReport:
     """Compile each instance. With `output`, also write the library of the good ones there."""
     if output and device_only:
@@ -40,36 +40,29 @@ def compile_instances(
     catalog, tree = ready_to_emit(catalog, ck)
     if output:
         require_output_folder(tree, Path(output))
-    tool = find_compiler(compiler)
-    builder = Builder(catalog, tree, tool, jobs=jobs, timeout=timeout, cluster=cluster)
-    work = {entry.id: builder.instance_job(entry, device_only=device_only) for entry in catalog}
-    outcomes = builder.run(work)
+    tool = find_compiler(compiler or catalog.context.compiler)
+    table = as_table(tuned, catalog)
+    savings = choose_savings(catalog, tree, table, lean=lean)
+    builder = Builder(catalog, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster)
+    built = builder.build(catalog, device_only=device_only)
 
-    results = [_result(entry, work[entry.id], outcomes[entry.id]) for entry in catalog]
+    results = [
+        CompileResult(entry.id, entry.name, *built[entry.id].outcome, builder.flags_of(entry))
+        for entry in catalog
+    ]
     report = CompileReport(catalog.gpu.name, tool.version, tuple(results), builder.compiled)
-    good = catalog.reject(lambda entry: outcomes[entry.id].error)
+    good = catalog.reject(lambda entry: built[entry.id].outcome.error)
     if output and good:
         contents: dict[str, str | bytes] = {
-            **library_files(good, tree, tuned),
+            **library_files(good, tree, table, savings),
             "report.json": report.to_json(),
         }
-        objects = [builder.object_file(work[entry.id]) for entry in good]
+        objects = {file for entry in good if (file := built[entry.id].object_file)}
+        registry = registry_source(good, {entry.id: built[entry.id].suffix for entry in good})
         flags = [*base_flags(catalog.gpu), *(f"-I{folder}" for folder in tree.include_dirs)]
-        contents[ARCHIVE] = _archive(contents, objects, tool, flags)
+        contents[ARCHIVE] = _archive(contents | {REGISTRY: registry}, sorted(objects), tool, flags)
         write_folder(Path(output), contents, inputs={})
     return report
-
-
-def _result(entry: Entry, job: CompileJob, outcome: Outcome) -> CompileResult:
-    return CompileResult(
-        id=entry.id,
-        name=entry.name,
-        status=outcome.status,
-        error=outcome.error,
-        resources=outcome.resources,
-        seconds=outcome.seconds,
-        flags=job.flags,
-    )
 
 
 def _archive(

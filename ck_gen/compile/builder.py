@@ -1,25 +1,28 @@
-"""Turn jobs into object files: from the cache, on this machine or on a cluster."""
+"""Turn instances into object files: from the cache, on this machine or on a cluster."""
 
 import contextlib
 import functools
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Generator, Iterable, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.tree import CkTree
-from ck_gen.compile import cluster as on_cluster
-from ck_gen.compile import local
-from ck_gen.compile.assembly import Resources
+from ck_gen.compile.cluster import Cluster
 from ck_gen.compile.compiler import Compiler
-from ck_gen.compile.job import CompileJob, Outcome
-from ck_gen.emit import cpp, own_types
+from ck_gen.compile.groups import Group, halves, plan_groups
+from ck_gen.compile.job import CompileJob
+from ck_gen.compile.local import Machine
+from ck_gen.compile.store import Built, Store
+from ck_gen.emit import cpp
+from ck_gen.emit.savings import LEAN_HOST_FLAGS, Savings
 from ck_gen.io import progress
-from ck_gen.io.cache import cache_dir, read_record, write_record
-from ck_gen.io.digests import digest, digest_of, fingerprint
-from ck_gen.io.files import write_atomically
+from ck_gen.io.digests import digest, digest_of
+from ck_gen.io.includes import Include, SearchPath, includes_in
+from ck_gen.io.inputs import Inputs
+from ck_gen.parse.system_headers import HIPCC_VARIABLES, environment_options
 
 _MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
 
@@ -32,79 +35,119 @@ class Builder:
         catalog: Catalog,
         tree: CkTree,
         compiler: Compiler,
+        savings: Savings,
         *,
         jobs: int | None,
         timeout: float,
         cluster: str | None,
     ) -> None:
-        self._catalog, self._tree, self._compiler = catalog, tree, compiler
+        self._gpu, self._options = catalog.gpu, catalog.context.options
+        self._tree, self._compiler, self._savings = tree, compiler, savings
         self._at_once, self._timeout, self._cluster = jobs, timeout, cluster
-        compiler.require(catalog.gpu)
-        headers = {str(file.relative_to(tree.root)): fingerprint(file) for file in tree.headers()}
-        self._inputs = [compiler.version, digest_of([headers, own_types.verify(catalog, tree)])]
-        self._config = cpp.config_header([catalog.gpu])
-        self._accepted_flags = functools.cache(self._ask_for_accepted_flags)
-        self._tree_flags = self._accepted_flags(tree.llvm_options())
+        compiler.require(self._gpu)
+        self._environment = Inputs()
+        self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
+        folders = [f"-I{folder}" for folder in tree.include_dirs]
+        self._search = SearchPath([*folders, *self._options, *environment_options(Inputs())])
+        self._config = cpp.config_header(tree, [self._gpu])
+        self._common_llvm = common_options(tree, [self._gpu]).llvm
+        self._store = Store()
+        self._instance_flags = functools.cache(self._ask_for_flags)
+        self._headers_digest = functools.cache(self._digest_headers)
         self.compiled = 0
-        """How many outcomes didn't come from the cache."""
+        """How many instances didn't come from the cache."""
 
-    def instance_job(self, entry: Entry, *, device_only: bool = False) -> CompileJob:
-        llvm = [*self._tree_flags, *self._accepted_flags(entry.llvm_options)]
-        return CompileJob(
-            source=cpp.instance_source([entry]),
-            config=self._config,
-            flags=self._flags(llvm),
-            device_only=device_only,
-            uses_matrix_cores=bool(_MATRIX_OPERATION.search(entry.instance.operation.short_name)),
-        )
+    def flags_of(self, entry: Entry) -> tuple[str, ...]:
+        return self._instance_flags(entry.llvm_options)
 
-    def host_job(self, source: str) -> CompileJob:
-        """For a source that needs CK's headers but no kernel. It ends as `empty` if it compiles."""
-        return CompileJob(
-            source, self._config, self._flags(["-O1"]), device_only=False, uses_matrix_cores=False
-        )
-
-    def run(self, work: Mapping[str, CompileJob]) -> dict[str, Outcome]:
-        outcomes = {key: outcome for key, job in work.items() if (outcome := self.cached(job))}
-        missing = {key: job for key, job in work.items() if key not in outcomes}
-        if not missing:
-            return outcomes
-        what = missing, self._compiler, self._tree, self._timeout
-        if self._cluster:
-            running = on_cluster.run_jobs(*what, self._cluster)
-        else:
-            running = local.run_jobs(*what, self._at_once)
-        with contextlib.closing(running):
-            for key, outcome in progress.track(running, len(missing), "Compiling", lines=True):
-                outcomes[key] = self.store(work[key], outcome)
+    def build(self, catalog: Catalog, *, device_only: bool = False) -> dict[str, Built]:
+        """By id. With `device_only`, the result may lack an object file."""
+        keys = {entry.id: self._key(self._job((entry,), suffix="")) for entry in catalog}
+        built = {}
+        for id_, key in keys.items():
+            known = self._store.get(key)
+            if known and (known.object_file or known.outcome.status == "failed" or device_only):
+                built[id_] = known
+        missing = [entry for entry in catalog if entry.id not in built]
+        with contextlib.closing(self._compile(missing, keys, device_only)) as running:
+            for id_, result in progress.track(running, len(missing), "Compiling", lines=True):
+                built[id_] = result
         self.compiled += len(missing)
-        return outcomes
+        return built
 
-    def object_file(self, job: CompileJob) -> Path:
-        return self._record_file(job).with_suffix(".o")
+    def build_host_code(self, sources: Iterable[str]) -> dict[str, Built]:
+        """By source, for those that need CK's headers but no kernel."""
+        flags = self._flags(["-O1"])
+        jobs = {
+            source: CompileJob(source, self._config, self._gpu.name, flags, {})
+            for source in sources
+        }
+        built = {s: known for s, job in jobs.items() if (known := self._store.get(self._key(job)))}
+        if missing := {source: job for source, job in jobs.items() if source not in built}:
+            with self._workers() as workers, contextlib.closing(workers.run(missing)) as running:
+                for source, ended in progress.track(running, len(missing), "Drivers", lines=True):
+                    built[source] = Built(ended.whole, self._store.put_object(ended.object_code))
+                    self._store.put(self._key(jobs[source]), built[source])
+        return built
 
-    def _flags(self, own: list[str]) -> tuple[str, ...]:
-        return *base_flags(self._catalog.gpu), "-fPIC", *own, *self._catalog.context.options
+    def _compile(
+        self, entries: Sequence[Entry], keys: dict[str, str], device_only: bool
+    ) -> Generator[tuple[str, Built]]:
+        """A source that fails is halved, until the instance at fault is alone in one."""
+        if not entries:
+            return
+        with self._workers() as workers:
+            pending = plan_groups(entries, self._gpu, workers.count)
+            while pending:
+                # Two object files may hold the same instance, so their factories differ in name.
+                groups = {"_" + digest_of([keys[e.id] for e in g])[:8]: g for g in pending}
+                jobs = {name: self._job(g, name, device_only) for name, g in groups.items()}
+                pending = []
+                with contextlib.closing(workers.run(jobs)) as running:
+                    for suffix, ended in running:
+                        group = groups[suffix]
+                        outcomes = ended.instances
+                        if len(group) == 1 and not outcomes:
+                            outcomes = {group[0].id: ended.whole}
+                        file = self._store.put_object(ended.object_code)
+                        results = {id_: Built(o, file, suffix) for id_, o in outcomes.items()}
+                        for id_, result in results.items():
+                            self._store.put(keys[id_], result)
+                        pending += halves(tuple(e for e in group if e.id not in results))
+                        yield from results.items()
 
-    def _ask_for_accepted_flags(self, llvm_options: tuple[str, ...]) -> list[str]:
-        return llvm_flags(self._compiler.accepted(llvm_options, self._catalog.gpu))
+    def _job(self, group: Group, suffix: str, device_only: bool = False) -> CompileJob:
+        return CompileJob(
+            cpp.instance_source(group, self._savings, suffix),
+            self._config,
+            self._gpu.name,
+            self.flags_of(group[0]),
+            factories={entry.id: cpp.factory_symbol(entry.id, suffix) for entry in group},
+            device_only=device_only and len(group) == 1,  # host code tells instances apart
+            uses_matrix_cores=bool(_MATRIX_OPERATION.search(group[0].instance.operation.name)),
+        )
 
-    def _record_file(self, job: CompileJob) -> Path:
-        key = digest_of([self._inputs, job])
-        return cache_dir() / "compiled" / key[:2] / key
+    def _workers(self) -> contextlib.closing[Machine | Cluster]:
+        what = self._compiler, self._tree, self._timeout
+        return contextlib.closing(
+            Cluster(*what, self._cluster) if self._cluster else Machine(*what, self._at_once)
+        )
 
-    def cached(self, job: CompileJob) -> Outcome | None:
-        record = read_record(self._record_file(job))
-        if not record or record["object"] != fingerprint(self.object_file(job)):
-            return None
-        status, error, used, seconds = record["outcome"]
-        return Outcome(status, error, Resources(*used) if used else None, seconds)
+    def _flags(self, own: Iterable[str]) -> tuple[str, ...]:
+        return *base_flags(self._gpu), "-fPIC", *own, *self._options
 
-    def store(self, job: CompileJob, outcome: Outcome) -> Outcome:
-        """Returns the outcome without its object code, which would fill the memory."""
-        if outcome.status != "unfinished":
-            write_atomically(self.object_file(job), outcome.object_code)
-            summary = [outcome.status, outcome.error, outcome.resources, outcome.seconds]
-            record = {"outcome": summary, "object": digest(outcome.object_code)}
-            write_record(self._record_file(job), record)
-        return outcome._replace(object_code=b"")
+    def _ask_for_flags(self, own_llvm: tuple[str, ...]) -> tuple[str, ...]:
+        wanted = self._savings.llvm_options([*self._common_llvm, *own_llvm])
+        host = LEAN_HOST_FLAGS if self._savings.is_lean else ()
+        return self._flags([*host, *llvm_flags(self._compiler.accepted(wanted, self._gpu))])
+
+    def _key(self, job: CompileJob) -> str:
+        headers = self._headers_digest(tuple(includes_in(job.source.encode())))
+        return digest_of([self._compiler.version, self._environment.account, headers, job])
+
+    def _digest_headers(self, includes: tuple[Include, ...]) -> str:
+        """CK's own count by their place in the tree, so that a copy of it shares the cache."""
+        contents = self._search.reachable(includes).items()
+        return digest_of(
+            {name.removeprefix(f"{self._tree.root}/"): digest(c) for name, c in contents}
+        )

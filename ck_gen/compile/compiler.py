@@ -1,14 +1,17 @@
 """Find the user's HIP compiler, and what it accepts."""
 
-import os
+import functools
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.rocm import installed_compiler, named_compiler
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
@@ -16,7 +19,7 @@ from ck_gen.io.digests import digest_of
 from ck_gen.io.files import report_os_errors
 from ck_gen.io.paths import StrPath
 
-_NAMES = ("hipcc", "amdclang++", "clang++")
+_REFUSAL = re.compile("unknown (command line )?argument|for the --?[\\w-]+ option", re.IGNORECASE)
 _PROBE = "#include <hip/hip_runtime.h>\n__global__ void probe() {}\n"
 
 
@@ -28,6 +31,10 @@ class Compiler(NamedTuple):
         """Fail once, rather than for each instance, if it can't compile for this GPU at all."""
         if error := self._probe(base_flags(gpu)):
             raise CkGenError(f"cannot compile HIP for {gpu.name}: {error}", Location(self.path))
+        self.objdump()
+
+    def objdump(self) -> str:
+        return _objdump_of(self)
 
     def accepted(self, options: Iterable[str], gpu: Gpu) -> list[str]:
         """Those of these LLVM options that this compiler knows."""
@@ -48,34 +55,27 @@ class Compiler(NamedTuple):
             command = [self.path, *flags, "--cuda-device-only", "-S", "probe.cpp"]
             ended = process.run(command, Path(folder), seconds=300)
         error = "" if ended.status == 0 else ended.error
-        # Status 1 is the compiler's own refusal. A crash or a time-out may not happen again.
-        if not error or (cache_failure and ended.status == 1):
+        # Any other error may be a fault of the machine, and not happen again.
+        if not error or (cache_failure and _REFUSAL.search(ended.output)):
             write_record(record_file, error)
         return error
 
 
+@functools.cache
+def _objdump_of(compiler: Compiler) -> str:
+    # Without a GPU's name, hipcc would look for the installed ones.
+    question = [compiler.path, f"--offload-arch={DEFAULT_ARCH}", "-print-prog-name=llvm-objdump"]
+    with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
+        lines = process.run(question, Path(folder), seconds=60).output.splitlines()
+    if path := next(filter(None, map(shutil.which, lines)), None):
+        return path
+    raise CkGenError(
+        "has no llvm-objdump, with which ck-gen reads kernels", Location(compiler.path)
+    )
+
+
 def find_compiler(named: StrPath | None = None) -> Compiler:
-    """The named one, else the first in `ROCM_PATH`, else the first on `PATH`."""
-    if named:
-        path = shutil.which(named)
-        if not path:
-            raise CkGenError("no such compiler", Location(os.fspath(named)))
-    else:
-        path = _first_installed()
-    # Links stay unresolved, because clang acts on the name that it is called by.
-    path = str(Path(path).absolute())
+    path = named_compiler(named) if named else installed_compiler()
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder, report_os_errors(path, "run it"):
         lines = process.run([path, "--version"], Path(folder), seconds=60).output.splitlines()
     return Compiler(path, "; ".join(line.strip() for line in lines if "version" in line.lower()))
-
-
-def _first_installed() -> str:
-    search_paths: list[str | None] = []
-    if rocm := os.environ.get("ROCM_PATH"):
-        search_paths += [f"{rocm}/bin", f"{rocm}/llvm/bin"]
-    search_paths += [os.environ.get("PATH"), "/opt/rocm/bin"]
-    for search_path in search_paths:
-        for name in _NAMES:
-            if path := shutil.which(name, path=search_path):
-                return path
-    raise CkGenError("found no hipcc or clang++; name one with --compiler, or set ROCM_PATH")

@@ -1,41 +1,71 @@
 """One compilation. It shares nothing with its caller, so it can run on another machine."""
 
+import io
 import re
+import struct
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ck_gen.compile.assembly import Resources, resources
+import msgspec
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.gpu_code import code_object_in, kernels_in
+from ck_gen.compile.owners import SECTION_FLAGS, symbols_reached
+from ck_gen.compile.resources import Resources, listings, worst_of
+from ck_gen.errors import CkGenError
 from ck_gen.io import process
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
-# These are faults of the machine, so another try may succeed.
-_TRANSIENT = re.compile(r"No space left|Disk quota|Killed|out of memory|Cannot allocate|Interrupt")
+
+# Only an error at a line of a source is a verdict. Any other may be a fault of the machine.
+_VERDICT = re.compile(
+    r"^\S.*:\d+(:\d+)?: (fatal )?error: |error: .*(local memory \(\d+\) exceeds|Cannot select)",
+    re.MULTILINE,
+)
+_OF_THE_MACHINE = re.compile(
+    r"No space left|Disk quota|File (size limit|too large)|Killed|out of memory|Cannot allocate"
+    r"|Interrupt|Input/output error|Too many open files|Permission denied|Stale file handle"
+)
+_UNREADABLE = (CkGenError, ELFError, OSError, ValueError, struct.error, msgspec.DecodeError)
 
 
 class CompileJob(NamedTuple):
     source: str
     config: str
     """The content of `ck/config.h`."""
+    gpu: str
     flags: tuple[str, ...]
-    device_only: bool
-    uses_matrix_cores: bool
+    factories: Mapping[str, str]
+    """By id, the symbol that makes each instance. A source of host code has none."""
+    device_only: bool = False
+    uses_matrix_cores: bool = False
 
 
 class Outcome(NamedTuple):
     status: Status
-    error: str
+    error: str = ""
     resources: Resources | None = None
     seconds: float = 0
+
+
+class Compiled(NamedTuple):
+    whole: Outcome
+    instances: Mapping[str, Outcome] = {}
+    """Empty unless the source compiled and its kernels could be read."""
     object_code: bytes = b""
 
 
 def run_job(
     job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path], time_limit: float
-) -> Outcome:
+) -> Compiled:
+    """The time limit is for each instance."""
+    time_limit *= max(len(job.factories), 1)
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
         folder = Path(name)
         (folder / "config/ck").mkdir(parents=True)
@@ -46,29 +76,57 @@ def run_job(
         seconds = round(time.monotonic() - start, 1)
 
         if ended.status is None:
-            return Outcome("unfinished", f"timed out after {time_limit:g} s", seconds=seconds)
+            return Compiled(
+                Outcome("unfinished", f"timed out after {time_limit:g} s", None, seconds)
+            )
         if ended.status != 0:
             error = ended.error
             for path in include_dirs:
                 error = error.replace(f"{path}/", "")
-            was_killed = ended.status < 0
-            if was_killed or _TRANSIENT.search(ended.output):
-                return Outcome("unfinished", error, seconds=seconds)
-            return Outcome("failed", error, seconds=seconds)
-
-        assembly = "".join(file.read_text(errors="replace") for file in folder.glob("*amdgcn*.s"))
-        used = resources(assembly, matrix_only=job.uses_matrix_cores)
-        code = b"" if job.device_only else (folder / "instance.o").read_bytes()
-        if used is None:
-            return Outcome("empty", "no kernel holds a matrix instruction", None, seconds, code)
-        return Outcome("ok", "", used, seconds, code)
+            is_verdict = _VERDICT.search(ended.output) and not _OF_THE_MACHINE.search(ended.output)
+            return Compiled(Outcome("failed" if is_verdict else "unfinished", error, None, seconds))
+        try:
+            output = (folder / "instance.o").read_bytes()
+            instances = _judge(job, output, compiler, folder, seconds) if job.factories else {}
+        except _UNREADABLE as error:
+            message = f"cannot read what the compiler wrote: {error}"
+            return Compiled(Outcome("unfinished", message, None, seconds))
+        return Compiled(
+            Outcome("ok", seconds=seconds), instances, b"" if job.device_only else output
+        )
 
 
 def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
-    """Both modes leave the GPU's assembly in a file whose name holds `amdgcn`."""
-    if job.device_only:
-        mode = ["--cuda-device-only", "-S", "-o", "instance-amdgcn.s"]
-    else:
-        mode = ["-save-temps", "-c", "-o", "instance.o"]
+    mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
     includes = [f"-I{path}" for path in ("config", *include_dirs)]
-    return [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", "instance.cpp"]
+    files = ["-c", "-o", "instance.o", "instance.cpp"]
+    return [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", *files]
+
+
+def _judge(
+    job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
+) -> dict[str, Outcome]:
+    """Each instance gets a share of the time, by the size of its machine code."""
+    code = code_object_in(output, job.gpu)
+    kernels = kernels_in(ELFFile(io.BytesIO(code)))
+    (folder / "code").write_bytes(code)
+    listed = process.run([compiler.objdump(), "-d", "--no-show-raw-insn", "code"], folder, 600)
+    by_name = listings(listed.output)
+    if listed.status != 0 or not kernels.keys() <= by_name.keys():
+        raise CkGenError(f"llvm-objdump: {listed.error}")
+
+    owned = dict.fromkeys(job.factories, set(kernels))
+    if len(job.factories) > 1:
+        reached = symbols_reached(output, job.factories.values())
+        owned = {id_: reached[symbol] & set(kernels) for id_, symbol in job.factories.items()}
+    sizes = {id_: 1 + sum(by_name[name].instructions for name in owned[id_]) for id_ in owned}
+    outcomes = {}
+    for id_, names in owned.items():
+        share = round(seconds * sizes[id_] / sum(sizes.values()), 1)
+        working = [n for n in names if by_name[n].uses_matrix_cores or not job.uses_matrix_cores]
+        if working:
+            used = worst_of([kernels[name] for name in working], find_gpu(job.gpu))
+            outcomes[id_] = Outcome("ok", "", used, share)
+        elif names or len(owned) == 1:  # if none was traced to it, it is compiled again alone
+            outcomes[id_] = Outcome("empty", "no kernel holds a matrix instruction", None, share)
+    return outcomes

@@ -10,11 +10,11 @@ from typing import TypeVar
 
 from ck_gen.ck.tree import CkTree
 from ck_gen.compile.compiler import Compiler
-from ck_gen.compile.job import CompileJob, Outcome, run_job
+from ck_gen.compile.job import Compiled, CompileJob, run_job
 from ck_gen.io import process
 
 T = TypeVar("T")
-_MEMORY_PER_JOB = 2 * 1024**3
+_MEMORY_PER_JOB = 4 * 1024**3  # for a source with eight large instances
 
 
 def default_parallelism() -> int:
@@ -26,18 +26,19 @@ def default_parallelism() -> int:
     return max(1, min(len(os.sched_getaffinity(0)), memory // _MEMORY_PER_JOB))
 
 
-def run_jobs(
-    jobs: Mapping[str, CompileJob],
-    compiler: Compiler,
-    tree: CkTree,
-    time_limit: float,
-    at_once: int | None,
-) -> Generator[tuple[str, Outcome]]:
-    tasks = {
-        key: functools.partial(run_job, job, compiler, tree.include_dirs, time_limit)
-        for key, job in jobs.items()
-    }
-    return run_in_threads(tasks, at_once)
+class Machine:
+    def __init__(
+        self, compiler: Compiler, tree: CkTree, time_limit: float, at_once: int | None
+    ) -> None:
+        self._settings = compiler, tree.include_dirs, time_limit
+        self.count = at_once or default_parallelism()
+
+    def run(self, jobs: Mapping[str, CompileJob]) -> Generator[tuple[str, Compiled]]:
+        tasks = {key: functools.partial(run_job, job, *self._settings) for key, job in jobs.items()}
+        return run_in_threads(tasks, self.count)
+
+    def close(self) -> None:
+        """Closing a run is enough to stop its compilers."""
 
 
 def run_in_threads(

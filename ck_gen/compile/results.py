@@ -7,8 +7,8 @@ import attrs
 import msgspec
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.compile.assembly import Resources
 from ck_gen.compile.job import Status
+from ck_gen.compile.resources import Resources
 from ck_gen.errors import CkGenError
 from ck_gen.io.formats import Format
 from ck_gen.io.paths import StrPath

@@ -10,7 +10,9 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import TYPE_TEXT
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
+from ck_gen.emit.savings import NO_SAVINGS, Savings
 from ck_gen.errors import CkGenError
+from ck_gen.io.digests import digest_of
 from ck_gen.spelling import spell, spell_interface
 
 
@@ -52,13 +54,32 @@ def headers(entries: Iterable[Entry]) -> list[str]:
     return operations + sorted(others, key=lambda name: (name.startswith("/"), name))
 
 
-def instance_source(entries: Sequence[Entry]) -> str:
-    """A source that instantiates these instances."""
-    instances = [cpp_instance(entry) for entry in entries]
-    return render("library/shard.cpp", headers=headers(entries), instances=instances)
+def instance_source(
+    entries: Sequence[Entry], savings: Savings = NO_SAVINGS, suffix: str = ""
+) -> str:
+    """A source for instances of one template. `suffix` ends the names of their factories."""
+    operation = entries[0].instance.operation
+    pruned = {e.id: (e.typed, savings.kept[e.id]) for e in entries if e.id in savings.kept}
+    return render(
+        "library/shard.cpp",
+        headers=headers(entries),
+        instances=[cpp_instance(entry) for entry in entries],
+        suffix=suffix,
+        wave_size=savings.wave_size_for(entries[0]),
+        switch=savings.switches[operation.header] if pruned else None,
+        template=operation.short_name,
+        pruned=pruned,
+        lean_suffix=f"_{digest_of([(id_, kept) for id_, (_, kept) in pruned.items()])[:8]}",
+    )
 
 
 def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:
     """The `ck/config.h` that CK's own build would generate for these GPUs."""
     macros = dict(sorted(common_options(tree, gpus).macros.items()))
     return render("config.h", macros=macros, gpus=gpus, bridge=bridge)
+
+
+def factory_symbol(id_: str, suffix: str) -> str:
+    """The linker's name for the function of `instance_source` that makes an instance."""
+    name = f"make_{id_}{suffix}"
+    return f"_ZN6ck_gen6detail{len(name)}{name}Ev"

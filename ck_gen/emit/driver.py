@@ -39,12 +39,6 @@ def driver_source(entry: Entry, gpu: Gpu) -> str:
     )
 
 
-def factory_symbol(entry: Entry) -> str:
-    """The linker's name for `ck_gen::detail::make_ID()`, which an instance's source defines."""
-    name = f"make_{entry.id}"
-    return f"_ZN6ck_gen6detail{len(name)}{name}Ev"
-
-
 def reproducer(
     catalog: Catalog,
     id: str,

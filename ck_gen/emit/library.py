@@ -1,6 +1,6 @@
 """Emit a catalog as a C++ library."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.ck_build import common_options
+from ck_gen.ck.flags import target_flags
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.render import render
+from ck_gen.emit.savings import LEAN_HOST_FLAGS, Savings, choose_savings
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.errors import CkGenError
@@ -24,6 +26,7 @@ from ck_gen.io.paths import StrPath
 from ck_gen.loading.binding import in_tree
 from ck_gen.model import unqualified
 from ck_gen.workload.tuned import TunedTable
+from ck_gen.workload.tuned_file import load_tuned
 
 MANIFEST = manifest.NAME
 DISPATCH = "include/ck_gen/dispatch.hpp"
@@ -42,17 +45,24 @@ def generate(
     *,
     ck: StrPath | None = None,
     dep_target: str = MANIFEST,
-    tuned: TunedTable | None = None,
+    tuned: TunedTable | StrPath | None = None,
+    lean: bool = False,
 ) -> Written:
     """Write the library into `output`, for the tree `ck` or the one the catalog was read from.
 
     With `tuned`, it gets a dispatch function over the rows whose instances are in the catalog.
+    With `lean`, instances have only the kernels for their shapes and tuned rows.
     """
     catalog, tree = ready_to_emit(catalog, ck)
     require_output_folder(tree, Path(output))
-    return write_folder(
-        Path(output), library_files(catalog, tree, tuned, dep_target), catalog.context.inputs
-    )
+    table = as_table(tuned, catalog)
+    savings = choose_savings(catalog, tree, table, lean=lean)
+    files = library_files(catalog, tree, table, savings, dep_target)
+    return write_folder(Path(output), files, catalog.context.inputs)
+
+
+def as_table(tuned: TunedTable | StrPath | None, catalog: Catalog) -> TunedTable | None:
+    return tuned if tuned is None or isinstance(tuned, TunedTable) else load_tuned(tuned, catalog)
 
 
 def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree]:
@@ -67,20 +77,22 @@ def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree
 
 
 def library_files(
-    catalog: Catalog, tree: CkTree, tuned: TunedTable | None, dep_target: str = MANIFEST
+    catalog: Catalog,
+    tree: CkTree,
+    tuned: TunedTable | None,
+    savings: Savings,
+    dep_target: str = MANIFEST,
 ) -> dict[str, str]:
     shards = shard(catalog)
     context = catalog.context
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
-    dispatch = {DISPATCH: dispatch_header(tuned.within(catalog))} if tuned else {}
+    dispatch = {DISPATCH: dispatch_header(tuned.within(catalog), savings)} if tuned else {}
     type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
     return {
         **dispatch,
-        **{part.path: cpp.instance_source(part.entries) for part in shards},
-        REGISTRY: render(
-            "library/registry.cpp", entries=sorted(catalog, key=lambda entry: entry.id)
-        ),
+        **{part.path: cpp.instance_source(part.entries, savings) for part in shards},
+        REGISTRY: registry_source(catalog, suffixes={}),
         "include/ck/config.h": cpp.config_header(tree, [catalog.gpu]),
         "include/ck_gen/registry.hpp": render("library/registry.hpp"),
         "include/ck_gen/instances.hpp": render(
@@ -90,9 +102,10 @@ def library_files(
         ),
         "CMakeLists.txt": render(
             "library/CMakeLists.txt",
-            arch=catalog.gpu.name,
+            target_flags=target_flags(catalog.gpu),
+            lean_flags=LEAN_HOST_FLAGS if savings.is_lean else (),
             shards=shards,
-            llvm_options=common_options(tree, [catalog.gpu]).llvm,
+            llvm_options=savings.llvm_options(common_options(tree, [catalog.gpu]).llvm),
             defines=context.defines,
         ),
         "paths.cmake": render("library/paths.cmake", ck=tree.root, folders=context.include_dirs),
@@ -103,6 +116,12 @@ def library_files(
         ),
         MANIFEST: manifest.dumps(catalog),  # last, since build tools take it for the whole
     }
+
+
+def registry_source(catalog: Catalog, suffixes: Mapping[str, str]) -> str:
+    """`suffixes` holds, by id, what ends the name of an instance's factory."""
+    entries = sorted(catalog, key=lambda entry: entry.id)
+    return render("library/registry.cpp", entries=entries, suffixes=suffixes)
 
 
 def _factories(entries: Iterable[Entry]) -> list[Factory]:

@@ -7,7 +7,7 @@ import shlex
 
 import jinja2
 
-from ck_gen.errors import CkGenError
+from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import TEMPLATES
 from ck_gen.spelling import include_name
 
@@ -22,6 +22,18 @@ def cmake_string(text: object) -> str:
     """Text as one quoted argument, in which CMake expands no variable and splits no list."""
     escaped = re.sub(r'([\\"$;])', r"\\\1", _one_line(str(text)))
     return f'"{escaped}"'
+
+
+def cmake_property(text: object) -> str:
+    """Text for a target's property, in which CMake would also evaluate `$<...>`."""
+    return cmake_string(str(text).replace("$<", "$<1:$><"))
+
+
+def cmake_folder(path: object) -> str:
+    if ";" in str(path):
+        message = "CMake splits a folder's path at ';', so move it or link to it"
+        raise CkGenError(message, Location(str(path)))
+    return cmake_property(path)
 
 
 def make_path(path: object) -> str:
@@ -42,6 +54,8 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "c_string": json.dumps,
         "cmake": cmake_string,
+        "cmake_property": cmake_property,
+        "cmake_folder": cmake_folder,
         "make": make_path,
         "include": lambda header: _one_line(include_name(header)),
         "shell": lambda words: _one_line(shlex.join(words)),

@@ -18,6 +18,7 @@ class GemmMultiD(XdlMultiD):
     template: ClassVar[str] = "DeviceGemmMultiD_Xdl_CShuffle_V3"
     interface: ClassVar[str] = "DeviceGemmMultipleDSplitK"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+    is_prunable: ClassVar[bool] = True
     is_limited_to_2_gb: ClassVar[bool] = True
 
     def why_no_split_k(self, gpu: Gpu) -> str:

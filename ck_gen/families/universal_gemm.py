@@ -25,6 +25,7 @@ class UniversalGemm(Permutable, XdlV3):
     template: ClassVar[str] = "DeviceGemm_Xdl_CShuffleV3"
     interface: ClassVar[str] = "DeviceGemmV2"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_xdl_cshuffle_v3.hpp"
+    is_prunable: ClassVar[bool] = True
     later_added: ClassVar[Mapping[str, Value]] = {"PermuteA": False, "PermuteB": False}
 
     c_vector: int = parameter("CShuffleBlockTransferScalarPerVector_NPerBlock", POSITIVE)

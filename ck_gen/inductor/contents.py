@@ -138,7 +138,7 @@ def for_workload(
     for gpu in gpus:
         catalog = attrs.evolve(contents.catalog, gpu=gpu)
         ranker = Ranker(catalog, compute_units, requirements_in_inductor)
-        ids |= ranker.needed(shapes, top, allow_unserved=allow_unserved)
+        ids |= {id_ for id_, _ in ranker.needed(shapes, top, allow_unserved=allow_unserved)}
         ids |= {entry.id for entry in ranker.fallbacks()}
     return contents._replace(
         ops=[op for op in contents.ops if op.id in ids],

@@ -1,5 +1,6 @@
 """Where a C++ compiler looks for headers: what it would find, and what it would try in vain."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -88,28 +89,36 @@ class SearchPath:
                     found.update(self.find(include._replace(name=name), file))
         return found
 
+    def _defined_names(self, contents: Mapping[str, bytes]) -> set[str]:
+        defines = _values(self._arguments, "-D")
+        defined = [os.fsencode(f"define {define.replace('=', ' ', 1)}") for define in defines]
+        texts = (*contents.values(), *defined)
+        return {os.fsdecode(name) for text in texts for name in _NAME_IN_MACRO.findall(text)}
+
     def _names_from_macros(self, includer: str, contents: Mapping[str, bytes]) -> set[str]:
         """Whatever a macro may have named: a text that one is defined as, or a file read."""
-        defined = [os.fsencode(f"define {d.replace('=', ' ', 1)}") for d in self._defines()]
-        texts = (*contents.values(), *defined)
-        names = {os.fsdecode(name) for text in texts for name in _NAME_IN_MACRO.findall(text)}
+        names = self._defined_names(contents)
         for folder in (str(Path(includer).parent), *self._quoted):
             names |= {f.removeprefix(f"{folder}/") for f in contents if f.startswith(f"{folder}/")}
         return names
-
-    def _defines(self) -> list[str]:
-        return _values(self._arguments, "-D")
 
     def reachable(self, includes: Iterable[Include]) -> dict[str, bytes]:
         """These headers and all that they may include, as far as the folders have them."""
         contents: dict[str, bytes] = {}
         visited = set()
+        by_macro: list[str] = []
         pending = [file for include in includes for file in self.find(include)]
-        for file in pending:
+        while pending:
+            file = pending.pop(0)
             # A header may be reached under ever longer names, through `..` or a link.
             if (real := os.path.realpath(file)) not in visited:
                 visited.add(real)
                 contents[file] = read_bytes(Path(file))
                 for include in includes_in(contents[file]):
                     pending += self.find(include, file) if include.name else []
+                    by_macro += [] if include.name else [file]
+            if by_macro and not pending:  # now every file that may define the macro is read
+                pairs = itertools.product(self._defined_names(contents), by_macro)
+                found = {file for name, at in pairs for file in self.find(Include(name), at)}
+                pending = sorted(file for file in found if os.path.realpath(file) not in visited)
         return contents

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ def track(steps: Iterable[T], total: int, label: str, *, lines: bool = False) ->
 
 
 def _logged(steps: Iterable[T], total: int, label: str) -> Iterator[T]:
+    start = time.monotonic()
     for number, step in enumerate(steps, 1):
         yield step
-        log.info("%s: %d of %d", label, number, total)
+        minutes = round((time.monotonic() - start) / number * (total - number) / 60)
+        log.info("%s: %d of %d%s", label, number, total, f", {minutes} min left" * bool(minutes))

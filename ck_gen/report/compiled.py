@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ck_gen.compile.assembly import Resources
+from ck_gen.compile.resources import Resources
 from ck_gen.compile.results import CompileReport
 from ck_gen.report.tabulate import text_table
 

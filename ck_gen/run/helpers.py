@@ -41,15 +41,7 @@ def why_not_emulated(gpu: Gpu) -> str:
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:
     library = _built(_HERE / "emulator/hip_runtime.cpp", compiler, gpu, _build_runtime)
-    asked = process.run(
-        [compiler.path, f"--offload-arch={gpu.name}", "-print-prog-name=llvm-objdump"],
-        library.parent,
-        _SECONDS,
-    )
-    objdump = next(filter(None, map(shutil.which, asked.output.splitlines())), None)
-    if not objdump:
-        raise CkGenError("has no llvm-objdump, which the emulator needs", Location(compiler.path))
-    return Setup(gpu.name, str(library), objdump)
+    return Setup(gpu.name, str(library), compiler.objdump())
 
 
 def _build_program(compile_: Compile, source: str, folder: Path) -> None:

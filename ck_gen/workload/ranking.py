@@ -138,7 +138,10 @@ class Ranker:
             wanted.update(self._groups_for(shape, "meant") or self._groups_for(shape, "stand-in"))
         return [entry for group in self._groups if group in wanted for entry in group.fallbacks()]
 
-    def needed(self, shapes: Sequence[Shape], top: int, *, allow_unserved: bool) -> set[str]:
+    def needed(
+        self, shapes: Sequence[Shape], top: int, *, allow_unserved: bool
+    ) -> set[tuple[str, Shape]]:
+        """The id of each candidate, with each problem that it is to run."""
         ranking = [self.rank(shape, top) for shape in dict.fromkeys(shapes)]
         unserved = [f"no instance can run {shape}: {why}" for shape, _, why in ranking if why]
         if unserved and not allow_unserved:
@@ -146,7 +149,7 @@ class Ranker:
             raise CkGenError(f"{unserved[0]}{others}; --allow-unserved goes on without")
         for message in unserved:
             log.warning("%s", message)
-        return {entry.id for ranked in ranking for entry in ranked.candidates}
+        return {(e.id, ranked.problem_of(e)) for ranked in ranking for e in ranked.candidates}
 
 
 def _commonest_causes(refusals: Iterable[Violation]) -> str:
@@ -181,9 +184,11 @@ def for_shapes(
 ) -> Catalog:
     """The candidates of `rank`, and a padded fallback for each type and layout."""
     ranker, shapes = Ranker(catalog, compute_units, max_split_k=max_split_k), list(shapes)
-    ids = ranker.needed(shapes, top, allow_unserved=allow_unserved)
-    ids |= {entry.id for entry in ranker.fallbacks(shapes)}
-    return catalog.keep(lambda entry: entry.id in ids)
+    needed = ranker.needed(shapes, top, allow_unserved=allow_unserved)
+    uses = frozenset([*needed, *((entry.id, None) for entry in ranker.fallbacks(shapes))])
+    ids = {id_ for id_, _ in uses}
+    chosen = catalog.keep(lambda entry: entry.id in ids)
+    return attrs.evolve(chosen, context=attrs.evolve(chosen.context, uses=uses))
 
 
 def why_unsupported(catalog: Catalog, shape: Shape) -> dict[str, str]:

@@ -1,8 +1,12 @@
 """A tuned table, which names an instance for each GEMM shape, and the lookup in it."""
 
+import bisect
 import functools
+import heapq
+import itertools
 import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import attrs
@@ -45,6 +49,21 @@ class TunedSection:
     instances: tuple[TunedInstance, ...]
     """In the order in which they serve as fallbacks: those of fallback rows, then the others."""
 
+    @functools.cached_property
+    def _by_weights(self) -> dict[tuple[int, int, int], list[tuple[GemmShape, TunedInstance]]]:
+        rows = defaultdict(list)
+        for shape, instance in sorted(self.rows, key=lambda row: row[0].m):
+            rows[shape.n, shape.k, shape.batch].append((shape, instance))
+        return dict(rows)
+
+    def nearest_first(self, shape: GemmShape) -> Iterator[tuple[GemmShape, TunedInstance]]:
+        """The rows that differ from a shape only in M. Of two as near, the larger comes first."""
+        rows = self._by_weights.get((shape.n, shape.k, shape.batch), [])
+        split = bisect.bisect_left(rows, shape.m, key=lambda row: row[0].m)
+        larger = map(rows.__getitem__, range(split, len(rows)))
+        smaller = map(rows.__getitem__, reversed(range(split)))
+        return heapq.merge(larger, smaller, key=lambda row: abs(row[0].m - shape.m))
+
 
 @attrs.frozen
 class TunedTable:
@@ -56,6 +75,13 @@ class TunedTable:
     @property
     def ids(self) -> frozenset[str]:
         return frozenset(row.entry.id for row in self.rows)
+
+    @property
+    def uses(self) -> list[tuple[str, GemmShape | None]]:
+        """Ids with their problems. Where no row names a fallback, each instance may be one."""
+        covered = {type_and_layout(entry) for shape, entry in self.rows if shape is None}
+        others = [entry for _, entry in self.rows if type_and_layout(entry) not in covered]
+        return [(entry.id, shape) for shape, entry in self.rows] + [(e.id, None) for e in others]
 
     def within(self, catalog: Catalog) -> "TunedTable":
         rows = tuple(row for row in self.rows if row.entry in catalog)
@@ -90,15 +116,9 @@ class TunedTable:
         section = self._by_key.get(section_key(dtype, layout, self.gpu))
         if section is None:
             return None
-        neighbours = [
-            (tuned, instance)
-            for tuned, instance in section.rows
-            if (tuned.n, tuned.k, tuned.batch) == (shape.n, shape.k, shape.batch)
-        ]
-        neighbours.sort(key=lambda row: (abs(row[0].m - shape.m), -row[0].m))
-        tried = [(instance, tuned.split_k) for tuned, instance in neighbours]
-        tried += [(instance, 1) for instance in section.instances]
-        for instance, split_k in tried:
+        neighbours = ((instance, tuned.split_k) for tuned, instance in section.nearest_first(shape))
+        fallbacks = ((instance, 1) for instance in section.instances)
+        for instance, split_k in itertools.chain(neighbours, fallbacks):
             if not instance.requirements.why_not(attrs.evolve(shape, split_k=split_k)):
                 return Choice(instance.id, split_k)
         return None

@@ -5,7 +5,8 @@ import struct
 import numpy as np
 import pytest
 
-from ck_gen.run.emulator.code_object import Kernel, KernelArgument, KernelMetadata
+from ck_gen.compile.gpu_code import KernelArgument, KernelMetadata
+from ck_gen.run.emulator.code_object import Kernel
 from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.run.emulator.isa.program import Program
 from ck_gen.run.emulator.launch import launch

@@ -69,6 +69,8 @@ class Family(metaclass=_CheckedKeywords):
     problem: ClassVar[type[Shape]]
     later_added: ClassVar[Mapping[str, Value]] = {}
     """The parameters that older CK trees lack, each with the value that such a tree implies."""
+    is_prunable: ClassVar[bool] = False
+    """Whether `--lean` knows how it picks a kernel by K. See emit/pruning.py."""
 
     extra: tuple[tuple[str, Value], ...] = attrs.field(default=(), converter=_sorted_pairs)
     """Values for parameters that a newer CK has and this class doesn't know, by CK's names."""

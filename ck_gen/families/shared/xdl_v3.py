@@ -40,6 +40,11 @@ class XdlV3(Tiled):
         steps = math.ceil(_BYTES_IN_FLIGHT // blocks_on_a_unit / max(step_bytes, 1))
         return min(max(steps, 2), 8)
 
+    @property
+    def has_tails(self) -> bool:
+        """Whether the way in which the loop ends chooses among kernels."""
+        return self.pipeline not in ("v1", "v3")
+
     def lds_buffers(self) -> int:
         return 2 if self.pipeline == "v4" else 1
 

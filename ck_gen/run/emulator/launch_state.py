@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ck_gen.run.emulator.code_object import Kernel, KernelMetadata
+from ck_gen.compile.gpu_code import KernelMetadata
+from ck_gen.run.emulator.code_object import Kernel
 from ck_gen.run.emulator.faults import NotEmulatedError
 from ck_gen.run.emulator.isa.addressing import SCRATCH_DESCRIPTOR
 from ck_gen.run.emulator.memory import Array, poisoned

@@ -12,7 +12,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from ck_gen.run.emulator.code_object import CodeObject, unbundle
+from ck_gen.compile.gpu_code import unbundle
+from ck_gen.errors import CkGenError
+from ck_gen.run.emulator.code_object import CodeObject
 from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.run.emulator.launch import launch
 from ck_gen.run.emulator.launch_state import Grid
@@ -143,7 +145,10 @@ class _Runtime:
     ) -> None:
         host = self._host
         if bundle not in self._code_objects:
-            code = unbundle(lambda offset, size: host.read(bundle + offset, size), self._setup.gpu)
+            try:
+                code = unbundle(lambda at, size: host.read(bundle + at, size), self._setup.gpu)
+            except CkGenError as error:
+                raise NotEmulatedError(error.message) from None
             self._code_objects[bundle] = CodeObject(code, self._setup.objdump, self._device)
         kernel = self._code_objects[bundle].kernel(host.read(name_at, name_size).decode())
         self.launched.add(kernel.metadata.name)
