@@ -45,7 +45,7 @@ general-rules: .venv/.dev
 	$(BIN)/python -m tools.confirm_general_rules $(OPERATIONS)
 
 confirm: .venv/.dev
-	$(BIN)/python -m tools.confirm_registrations "$$ARCH"
+	$(BIN)/python -m tools.confirm_registrations "$$ARCH" $(TREES)
 
 operations: .venv/.dev
 	$(BIN)/python -m tools.compile_operations "$$ARCH"

@@ -12,11 +12,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import ck_gen
+from ck_gen.ck.ck_build import library_sources
 from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
 from ck_gen.io.digests import digest_of
 from ck_gen.parse.session import open_session
-from ck_gen.parse.units import _split, kernel_headers
+from ck_gen.parse.source_text import split_source
+from ck_gen.parse.units import kernel_headers
 from ck_gen.spelling import spell_instance
 from tools.support.toolchain import host_program, run
 
@@ -86,7 +88,7 @@ def compare(ck, arch, scratch, *, all_folders=False):
     """The counts of our instances, of those that CK doesn't register, and of those we lack."""
     catalog, tree = ck_gen.load(ck=ck, arch=arch, all_folders=all_folders), find_tree(ck)
     for name, text in {
-        "ck/config.h": cpp.config_header([catalog.gpu]),
+        "ck/config.h": cpp.config_header(tree, [catalog.gpu]),
         f"{LIBRARY}/add_device_operation_instance.hpp": RECORDER,
         WRAPPING: WRAPPING_RECORDER,
         "ck/utility/filter_tuple.hpp": SHARDS,
@@ -96,14 +98,14 @@ def compare(ck, arch, scratch, *, all_folders=False):
     callers = {tree.root / o.registered_at.file for entry in catalog for o in entry.origins}
     programs, kernels_of = defaultdict(lambda: defaultdict(dict)), {}
     with open_session(tree, catalog.gpu) as session:
-        for folder in tree.folders(everything=all_folders):
-            for source in tree.sources(folder, catalog.gpu):
-                if source in callers or not tree.is_abandoned(source):
-                    includes, body = _split(session, source)
-                    if "device_operation_instances" not in body:
-                        continue  # it only calls the functions of other sources
-                    kernels_of[source] = kernel_headers(session, includes)
-                    programs[kernels_of[source]][includes][source] = body
+        folders = tree.folders(everything=all_folders)
+        sources = library_sources(tree, catalog.gpu, folders, session.inputs)
+        for source in sorted({*sources.listed, *callers}):
+            includes, body = split_source(session.inputs, source)
+            if "device_operation_instances" not in body:
+                continue  # it only calls the functions of other sources
+            kernels_of[source] = kernel_headers(session, includes)
+            programs[kernels_of[source]][includes][source] = body
     entries = defaultdict(list)
     for entry in catalog:
         entries[kernels_of[tree.root / entry.origins[0].registered_at.file]].append(entry)
@@ -130,11 +132,15 @@ def compare(ck, arch, scratch, *, all_folders=False):
     return len(ours), len(ours - cks), len(cks - ours)
 
 
-def main(arch):
-    with tempfile.TemporaryDirectory() as scratch:
-        count, invented, lost = compare(ck_gen.fetch(), arch, Path(scratch), all_folders=True)
-    print(f"{arch}: {count} types; {invented} that CK doesn't register; {lost} that we lack")
-    return bool(invented or lost)
+def main(arch, *trees):
+    """Without trees, it reads the pinned one."""
+    faults = 0
+    for tree in trees or [ck_gen.fetch()]:
+        with tempfile.TemporaryDirectory() as scratch:
+            count, invented, lost = compare(tree, arch, Path(scratch), all_folders=not trees)
+        print(f"{tree}: {count} types; {invented} that CK doesn't register; {lost} that we lack")
+        faults += invented + lost
+    return bool(faults)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from pathlib import Path
 import ck_gen
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import find_gpu
+from ck_gen.ck.tree import find_tree
 from ck_gen.emit import cpp
 from tools.support.paths import ROOT
 from tools.support.toolchain import HIPCC, emulated, run
@@ -36,7 +37,7 @@ def built(example, tree, folder=FOLDER):
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)
         (folder / "ck").mkdir(exist_ok=True)
-        (folder / "ck/config.h").write_text(cpp.config_header([gpu]))
+        (folder / "ck/config.h").write_text(cpp.config_header(find_tree(tree), [gpu]))
         # As headers, CK's utility sources cost no compilation of their own.
         whole = program.with_suffix(".cpp")
         sources = [tree / f"example/{example}.cpp", *sorted(tree.glob("library/src/utility/*.cpp"))]

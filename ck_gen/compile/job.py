@@ -115,7 +115,7 @@ def _judge(
     if listed.status != 0 or not kernels.keys() <= by_name.keys():
         raise CkGenError(f"llvm-objdump: {listed.error}")
 
-    owned = dict.fromkeys(job.factories, set(kernels))
+    owned = {id_: set(kernels) for id_ in job.factories}
     if len(job.factories) > 1:
         reached = symbols_reached(output, job.factories.values())
         owned = {id_: reached[symbol] & set(kernels) for id_, symbol in job.factories.items()}

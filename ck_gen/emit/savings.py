@@ -20,7 +20,8 @@ LEAN_HOST_FLAGS = ("-Xarch_host", "-O1")
 # Without it, LLVM inlines the same calls later, when the functions have become far smaller.
 _EARLY_INLINING = "-amdgpu-early-inline-all"
 _WAVE_TILE_FUNCTION = re.compile(
-    rb"template\s*<(\s*index_t \w+,){6}\s*bool IsWave64>\s*static constexpr auto GetNXdlPerWave2\(\)"
+    rb"template\s*<(\s*index_t \w+,){6}\s*bool IsWave64>\s*"
+    rb"static constexpr auto GetNXdlPerWave2\(\)"
 )
 
 log = logging.getLogger(__name__)

@@ -21,7 +21,7 @@ def with_tiles(gemm, *tiles, ck=MINI):
 def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
     (tmp_path / "hold-3").touch()
     catalog = with_tiles(gemm, 1, 2, 3, 128)
-    report = ck_gen.compile_instances(catalog, compiler=compiler, timeout=4)
+    report = ck_gen.compile_instances(catalog, compiler=compiler, timeout=3, jobs=4)
     by_tile = {catalog[result.id].typed.m_per_block: result for result in report.results}
     assert {rows: r.status for rows, r in by_tile.items()} == {
         1: "failed",
@@ -30,7 +30,7 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         128: "ok",
     }
     assert by_tile[1].error == "ck/a.hpp:7:1: error: static assertion failed"
-    assert by_tile[128].resources == (100, 40, 0, 1024, 2)
+    assert by_tile[128].resources == (100, 40, 0, 32768, 2)
 
     (tmp_path / "hold-3").unlink()
     assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1
@@ -73,7 +73,7 @@ def test_a_signal_stops_the_compiler_and_the_next_run_resumes(
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
         assert any(b"1 of 2" in line for line in run.stderr)
-        held = wait_until(lambda: [pid for rows, pid, _ in calls() if rows == 64])
+        held = wait_until(lambda: [pid for rows, pid, *_ in calls() if rows == 64])
         run.send_signal(stop)
         assert b"Traceback" not in run.stderr.read()
     assert not psutil.pid_exists(held[0])
@@ -108,3 +108,56 @@ def test_a_stored_version_1_report_still_opens(mini):
     report = ck_gen.CompileReport.read(ROOT / "fixtures/stored/compile-report-v1.json")
     assert [result.status for result in report.results] == ["ok", "ok", "failed", "empty"]
     assert len(mini) - len(report.drop_from(mini)) == 3
+
+
+def test_instances_share_sources_and_keep_their_own_results(gemm, compiler, calls):
+    catalog = with_tiles(gemm, 64, 128, 192, 256)
+    report = ck_gen.compile_instances(catalog, compiler=compiler, jobs=1)
+    assert [size for *_, size in calls()] == [4]
+    spills = {catalog[r.id].typed.m_per_block: r.resources.spills for r in report.results}
+    assert spills == {64: 0, 128: 0, 192: 0, 256: 5}
+    assert ck_gen.compile_instances(with_tiles(gemm, 64, 320), compiler=compiler).compiled == 1
+
+
+def test_a_source_that_hangs_is_halved(gemm, compiler, calls, tmp_path):
+    (tmp_path / "hold-64").touch()
+    report = ck_gen.compile_instances(
+        with_tiles(gemm, 64, 128), compiler=compiler, jobs=1, timeout=3
+    )
+    assert sorted(result.status for result in report.results) == ["ok", "unfinished"]
+    assert [size for *_, size in calls()] == [2, 1, 1]
+
+
+def test_an_instance_depends_only_on_its_own_headers(gemm, compiler, tree, tmp_path):
+    def compiled(*more):
+        catalog = ck_gen.load(gemm, *more, ck=tree, include_dirs=tmp_path)
+        return ck_gen.compile_instances(catalog, compiler=compiler).compiled
+
+    (tmp_path / "gain.hpp").write_text('#define INNER "inner.hpp"\n#include INNER\nstruct Gain {};')
+    (tmp_path / "inner.hpp").write_text("")
+    own = gemm.vary(c_op="::Gain", includes="gain.hpp")
+    assert [compiled(), compiled(own), compiled(own)] == [1, 1, 0]
+    (tmp_path / "inner.hpp").write_text("// edited")
+    (tree / "include/ck/unrelated.hpp").write_text("")
+    assert compiled(own) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "sys.exit('clang: error: unable to execute command: File size limit exceeded')",
+        "sys.exit('fatal error: error in backend: IO failure on output stream')",
+        "Path('instance.o').write_bytes(b'CCOB'); sys.exit()",
+        "sys.exit()",
+    ],
+)
+def test_a_fault_of_the_machine_is_unfinished_and_never_cached(gemm, compiler, fault):
+    def status():
+        (result,) = ck_gen.compile_instances(with_tiles(gemm, 128), compiler=compiler).results
+        return result.status
+
+    reading = '    text = Path("instance.cpp")'
+    edit(compiler, reading, f"    {fault}\n{reading}")
+    assert status() == "unfinished"
+    edit(compiler, f"    {fault}\n", "")
+    assert status() == "ok"

@@ -14,8 +14,8 @@ pytestmark = pytest.mark.toolchain
 def test_all_jobs_finish_though_a_worker_dies(gemm, compiler, calls, tmp_path):
     from distributed import LocalCluster
 
-    catalog = ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in range(64, 70)), ck=MINI)
-    (tmp_path / "hold-66").touch()
+    catalog = ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in range(64, 448, 64)), ck=MINI)
+    (tmp_path / "hold-64").touch()
     cluster = LocalCluster(
         n_workers=2,
         threads_per_worker=1,
@@ -27,13 +27,13 @@ def test_all_jobs_finish_though_a_worker_dies(gemm, compiler, calls, tmp_path):
         options = {"compiler": compiler, "cluster": cluster.scheduler_address}
         running = thread.submit(ck_gen.compile_instances, catalog, **options)
         try:
-            (worker,) = wait_until(lambda: [parent for rows, _, parent in calls() if rows == 66])
+            (worker,) = wait_until(lambda: [parent for rows, _, parent, _ in calls() if rows == 64])
             assert worker != os.getpid()
             os.kill(worker, signal.SIGKILL)
         finally:
-            (tmp_path / "hold-66").unlink()
+            (tmp_path / "hold-64").unlink()
         report = running.result(timeout=120)
     assert [result.status for result in report.results] == ["ok"] * 6
-    assert [rows for rows, _, _ in calls()].count(66) == 2
+    assert [rows for rows, *_ in calls()].count(64) == 2
     assert list((tmp_path / "on the workers").rglob("ck.hpp"))
     assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 0

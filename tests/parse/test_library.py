@@ -108,7 +108,6 @@ def test_an_edit_reparses_only_the_units_that_it_touches(tree, monkeypatch):
     assert [job.task for job in jobs] == ["registrations"] * 2
 
 
-@pytest.mark.xfail(strict=True, reason="a precompiled header is reused, though clang goes by times")
 def test_a_header_that_is_only_touched_changes_nothing(tree, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     before = ck_gen.load(ck=tree, folders=["gemm_universal"])

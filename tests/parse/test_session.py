@@ -140,7 +140,7 @@ def test_the_cache_version_covers_the_workers_code_and_no_more():
     pending = [PACKAGE / "parse/clang/server.py"]
     while pending:
         file = pending.pop()
-        # io/ only writes files and makes digests. A changed digest is a miss in any case.
+        # The rest of io/ writes files and makes digests. A changed digest is a miss anyway.
         if file not in used and file.parent != PACKAGE / "io":
             used.add(file)
             pending += imported_files(file)
@@ -150,5 +150,5 @@ def test_the_cache_version_covers_the_workers_code_and_no_more():
         if file.name != "__init__.py"
         and any(file.is_relative_to(PACKAGE / name) for name in PARSER_CODE)
     }
-    assert covered == used | {PACKAGE / "parse/session.py"}
+    assert covered == used | {PACKAGE / "parse/session.py", PACKAGE / "io/includes.py"}
     assert all((PACKAGE / name).exists() for name in PARSER_CODE)

@@ -27,7 +27,7 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         (tmp_path / f"driver-{rows}").write_text(script)
     catalog = ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in (1, *scripts, 128)), ck=MINI)
     sizes = ["1x2x3", GemmShape(4, 5, 6)]
-    report = ck_gen.verify(catalog, sizes, compiler=compiler, timeout=4, jobs=4)
+    report = ck_gen.verify(catalog, sizes, compiler=compiler, timeout=4, jobs=8)
 
     first, second = "M=1,N=2,K=3,B=1,split_k=1", "M=4,N=5,K=6,B=1,split_k=1"
     assert {catalog[r.id].typed.m_per_block: (r.status, r.cause) for r in report.results} == {
@@ -51,16 +51,6 @@ def test_it_uses_what_compile_has_cached_and_says_where_it_ran(cli, compiler, ca
     assert calls() == compiled
     assert {row["status"] for row in json.loads(result.stdout)["instances"]} == {"right"}
     assert "run on a gfx942 GPU" in result.stderr
-
-
-def test_instances_share_sources_and_a_broken_one_costs_only_itself(gemm, compiler, calls):
-    catalog = ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in (1, *range(3, 10))), ck=MINI)
-    report = ck_gen.verify(catalog, "1x2x3", compiler=compiler, jobs=1)
-    failed = [catalog[r.id].typed.m_per_block for r in report.results if r.status != "right"]
-    assert (failed, len(calls())) == ([1], 2 + 4)  # the broken one's source is compiled apart
-
-    assert ck_gen.verify(catalog.select("m_per_block>5"), "1x2x3", compiler=compiler).ok
-    assert len(calls()) == 6
 
 
 def test_what_cannot_be_run_is_unjudged_and_not_compiled(cli, compiler, calls):

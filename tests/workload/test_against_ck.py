@@ -138,7 +138,7 @@ def test_we_say_what_ck_says(libraries, pinned, tmp_path, family):
     home = "gfx1201" if "wmma" in family else "gfx942"
     entries = list(varied(libraries(home).select(family=family).runnable().entries, rng))
     (tmp_path / "ck").mkdir()
-    (tmp_path / "ck/config.h").write_text(cpp.config_header([GPUS[home]]))
+    (tmp_path / "ck/config.h").write_text(cpp.config_header(find_tree(pinned), [GPUS[home]]))
     folders = [tmp_path, *find_tree(pinned).include_dirs]
     binary = host_program(program(entries), tmp_path / "ask", folders)
 
