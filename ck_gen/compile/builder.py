@@ -17,7 +17,7 @@ from ck_gen.compile.job import CompileJob
 from ck_gen.compile.local import Machine
 from ck_gen.compile.store import Built, Store
 from ck_gen.emit import cpp
-from ck_gen.emit.savings import LEAN_HOST_FLAGS, Savings
+from ck_gen.emit.savings import Savings
 from ck_gen.io import progress
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.includes import Include, SearchPath, includes_in
@@ -138,8 +138,7 @@ class Builder:
 
     def _ask_for_flags(self, own_llvm: tuple[str, ...]) -> tuple[str, ...]:
         wanted = self._savings.llvm_options([*self._common_llvm, *own_llvm])
-        host = LEAN_HOST_FLAGS if self._savings.is_lean else ()
-        return self._flags([*host, *llvm_flags(self._compiler.accepted(wanted, self._gpu))])
+        return self._flags(llvm_flags(self._compiler.accepted(wanted, self._gpu)))
 
     def _key(self, job: CompileJob) -> str:
         headers = self._headers_digest(tuple(includes_in(job.source.encode())))

@@ -16,7 +16,7 @@ from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import cpp, own_types
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.render import render
-from ck_gen.emit.savings import LEAN_HOST_FLAGS, Savings, choose_savings
+from ck_gen.emit.savings import Savings, choose_savings
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.errors import CkGenError
@@ -103,7 +103,6 @@ def library_files(
         "CMakeLists.txt": render(
             "library/CMakeLists.txt",
             target_flags=target_flags(catalog.gpu),
-            lean_flags=LEAN_HOST_FLAGS if savings.is_lean else (),
             shards=shards,
             llvm_options=savings.llvm_options(common_options(tree, [catalog.gpu]).llvm),
             defines=context.defines,

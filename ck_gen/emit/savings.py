@@ -15,7 +15,6 @@ from ck_gen.io.files import read_bytes
 from ck_gen.workload.tuned import TunedTable
 
 DEVICE_BASE = "ck/tensor_operation/gpu/device/device_base.hpp"
-LEAN_HOST_FLAGS = ("-Xarch_host", "-O1")
 
 # Without it, LLVM inlines the same calls later, when the functions have become far smaller.
 _EARLY_INLINING = "-amdgpu-early-inline-all"
