@@ -17,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify emulate-examples
-.PHONY: verdicts general-rules examples confirm operations
+.PHONY: verdicts general-rules examples confirm operations no-crash
 .PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -52,6 +52,9 @@ operations: .venv/.dev
 
 examples: .venv/.dev
 	$(BIN)/python -m tools.read_examples
+
+no-crash: .venv/.dev
+	$(BIN)/python -m tools.provoke_crash 500
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2

@@ -8,8 +8,12 @@ from pathlib import Path
 
 import ck_gen
 from benchmarks.measure import Figure, measure
+from ck_gen.emit.cpp import instance_source
 
-BENCHMARKS = ("generate", "everything", "inductor", "check", "verify", "select", "trace", "scale")
+BENCHMARKS = (
+    *("generate", "everything", "inductor", "check", "verify", "select", "trace", "scale"),
+    *("growth", "compiling"),
+)
 ROOT = Path(__file__).parents[1]
 
 
@@ -17,7 +21,8 @@ def compile_one_instance(pinned: Path, scratch: Path) -> float:
     """The unit of time: hipcc on one f16 universal GEMM with a 128x128x64 tile, for gfx942."""
     catalog = ck_gen.load(ROOT / "fixtures/sources/universal_gemm.cpp", ck=pinned)
     library = ck_gen.generate(catalog, scratch / "one").folder
-    (source,) = library.glob("src/*/*.cpp")
+    source = scratch / "plain.cpp"
+    source.write_text(instance_source(catalog.entries))  # without what generate saves
     hipcc = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm") / "bin/hipcc"
     flags = ("-std=c++20", "-O3", "--offload-arch=gfx942", f"-I{library}/include")
     return measure(hipcc, *flags, f"-I{pinned}/include", "-c", source, "-o", scratch / "o").seconds

@@ -1,5 +1,7 @@
 """Sort the instances of two catalogs into kept, added, removed and changed."""
 
+import bisect
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,6 +17,10 @@ from ck_gen.compare.declarations import AlignedValues, Alignment, ParameterChang
 from ck_gen.model import Operation, Value
 
 _EntriesByValues = dict[AlignedValues, Entry]
+
+
+_NEIGHBOURS = 50
+"""An old instance is compared with so many new ones on each side of it, in sorted order."""
 
 
 class _ChangeLimit(NamedTuple):
@@ -147,19 +153,39 @@ def _possible_changes(
 ) -> Iterator[_PossibleChange]:
     """The pairs that agree at the indices `equal`, and differ at few enough of `varying`."""
     limit = _TUNING_LIMIT if is_tuning else _OTHER_LIMIT
-    groups = defaultdict(list)
-    for new, new_entry in news.items():
-        groups[tuple(new[index] for index in equal)].append((new, new_entry))
-    for old, old_entry in olds.items():
-        old_lines = {origin.location for origin in old_entry.origins}
-        for new, new_entry in groups.get(tuple(old[index] for index in equal), ()):
+    groups: dict[AlignedValues, tuple[list[AlignedValues], list[AlignedValues]]]
+    groups = defaultdict(lambda: ([], []))
+    for side, rows in enumerate((olds, news)):
+        for values in rows:
+            groups[tuple(values[index] for index in equal)][side].append(values)
+    lines = {e.id: {o.location for o in e.origins} for e in (*olds.values(), *news.values())}
+    for group in groups.values():
+        for old, new in _near_pairs(*group, varying):
             steps = [(old[index], new[index]) for index in varying if old[index] != new[index]]
             # A type often stands in several places, so f16 to bf16 for A, B and C is one step.
             distance = len(steps) if is_tuning else len(set(steps))
-            has_moved = old_lines.isdisjoint(origin.location for origin in new_entry.origins)
-            allowed = limit.on_other_line if has_moved else limit.on_same_line
-            if distance <= allowed:
-                yield _PossibleChange(has_moved, distance, old_entry.id, new_entry.id, old, new)
+            old_id, new_id = olds[old].id, news[new].id
+            has_moved = lines[old_id].isdisjoint(lines[new_id])
+            if distance <= (limit.on_other_line if has_moved else limit.on_same_line):
+                yield _PossibleChange(has_moved, distance, old_id, new_id, old, new)
+
+
+def _near_pairs(
+    olds: list[AlignedValues], news: list[AlignedValues], varying: list[int]
+) -> Iterator[tuple[AlignedValues, AlignedValues]]:
+    """All pairs would take quadratic time. A value that changed everywhere isn't sorted by."""
+    shared = [i for i in varying if {old[i] for old in olds} & {new[i] for new in news}]
+
+    def key(values: AlignedValues) -> list[str]:
+        return [repr(values[index]) for index in shared]
+
+    news = sorted(news, key=key)
+    new_keys = list(map(key, news))
+    for old_key, alike in itertools.groupby(sorted(olds, key=key), key):
+        for place, old in enumerate(alike, bisect.bisect_left(new_keys, old_key)):
+            start = max(min(place - _NEIGHBOURS, len(news) - 2 * _NEIGHBOURS), 0)
+            for new in news[start : start + 2 * _NEIGHBOURS]:
+                yield old, new
 
 
 def _text(value: "Value | None") -> str:

@@ -17,9 +17,10 @@ from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
 from ck_gen.inductor.guards import why_unguardable
-from ck_gen.inductor.ops import why_unrenderable
+from ck_gen.inductor.ops import rendered_template, why_unrenderable
 from ck_gen.inductor.rows import TableRow, table_rows
 from ck_gen.inductor.targets import MM, TARGETS, renderings, requirements_in_inductor
+from ck_gen.inductor.wmma_lists import WmmaOp, wmma_ops
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
@@ -46,6 +47,7 @@ class WheelContents(NamedTuple):
     """The same instances, for the other commands."""
     left_out: dict[Location, str]
     """The rows of CK's tables that the wheel lacks in some or all forms, each with a reason."""
+    wmma: list[WmmaOp]
 
 
 def choose_contents(
@@ -71,13 +73,14 @@ def choose_contents(
 
     with open_session(tree, gpus[0]) as session:
         declarations = Declarations(session)
+        templates = {family: rendered_template(session, t) for family, t in TARGETS.items()}
         id_of = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
 
         @functools.cache
         def why_unsound(kernel: XdlV3) -> str | None:
             return (
                 unguardable[kernel.family]
-                or why_unrenderable(kernel)
+                or why_unrenderable(kernel, templates[kernel.family])
                 or _why_broken(kernel, gpus)
                 or faults.get(id_of(kernel))
             )
@@ -95,7 +98,9 @@ def choose_contents(
             ops.setdefault(op.id, op)
             found.append(declarations.bind(kernel, Origin(kept[parent or kernel])))
     catalog = collect(found, gpus[0], Context())
-    return WheelContents([ops[id_] for id_ in sorted(ops)], catalog, dict(sorted(left_out.items())))
+    in_order = [ops[id_] for id_ in sorted(ops)]
+    reasons = dict(sorted(left_out.items()))
+    return WheelContents(in_order, catalog, reasons, wmma_ops(tree, gpus, faults))
 
 
 def _why_broken(kernel: XdlV3, gpus: Sequence[Gpu]) -> str | None:

@@ -5,7 +5,8 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
-from ck_gen.errors import CkGenError
+from ck_gen.catalog.columns import positions
+from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
     DTYPE,
@@ -16,6 +17,8 @@ from ck_gen.families.shared.fields import (
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, Target
 from ck_gen.model import Operation
+from ck_gen.parse.outlines import read_declarations
+from ck_gen.parse.session import Session
 from ck_gen.spelling import spell
 
 _TYPES = {
@@ -83,7 +86,11 @@ _RENAMED = {
 }
 
 
-def why_unrenderable(kernel: XdlV3) -> str | None:
+def why_unrenderable(kernel: XdlV3, declared: Operation) -> str | None:
+    """`declared` is the template that Inductor renders it as."""
+    for name, value in kernel.extra:
+        if name not in positions(declared):
+            return f"{declared.short_name} has no parameter for {name} = {spell(value)}"
     unusable = {field for field in TARGETS[kernel.family].unrenderable if getattr(kernel, field)}
     for kind, known in _KNOWN_VALUES.items():
         unusable.update(f for f in kernel.fields_of(kind) if getattr(kernel, f) not in known)
@@ -107,7 +114,7 @@ def op_fields(kernel: XdlV3) -> dict[str, Any]:
     target = TARGETS[kernel.family]
     rendered = target.as_rendered(kernel)
     dtype_fields = rendered.fields_of(DTYPE)
-    fields = {}
+    fields: dict[str, Any] = {}
     for ours, theirs in _inductors_names(target).items():
         value = getattr(rendered, ours)
         if ours in _ENUMERATIONS:
@@ -119,21 +126,30 @@ def op_fields(kernel: XdlV3) -> dict[str, Any]:
         elif isinstance(value, bool):
             value = int(value)  # Inductor would print `False`, which is no C++
         fields[theirs] = value
+    fields["extra"] = tuple((name, spell(value)) for name, value in kernel.extra)
     return fields
+
+
+def rendered_template(session: Session, target: Target) -> Operation:
+    for operation in read_declarations(session, target.header):
+        if operation.short_name == target.template:
+            return operation
+    raise CkGenError(f"declares no {target.template}, which Inductor uses", Location(target.header))
 
 
 def argument_order(target: Target, declared: Operation) -> list[tuple[str, str | None]]:
     """The template's arguments as this CK tree orders them: a field, or a name and its default."""
-    parameters = target.rendered_family.parameter_names()
-    fields = {parameters[ours]: theirs for ours, theirs in _inductors_names(target).items()}
+    places = positions(declared)
+    fields = {places.get(ours): theirs for ours, theirs in _inductors_names(target).items()}
     order: list[tuple[str, str | None]] = []
     for index, parameter in enumerate(declared.parameters):
-        if parameter.name in fields:
-            order.append((fields[parameter.name], None))
+        if index in fields:
+            order.append((fields[index], None))
         elif parameter.default is not None:
             order.append((parameter.name, spell(parameter.default)))
-        elif any(later.name in fields for later in declared.parameters[index:]):
-            raise CkGenError(f"{target.template} needs {parameter.name}, which ck-gen doesn't know")
+        elif any(later in fields for later in range(index, len(declared.parameters))):
+            message = f"{declared.short_name} needs {parameter.name}, which ck-gen doesn't know"
+            raise CkGenError(message)
         else:
-            break
+            order.append((parameter.name, None))  # Inductor leaves it out, unless an op has a value
     return order

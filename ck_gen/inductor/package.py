@@ -2,22 +2,23 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
-from ck_gen.errors import CkGenError, Location
+from ck_gen.emit.savings import DEVICE_BASE, only_wave_size
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
 from ck_gen.inductor.guards import guarded_header
-from ck_gen.inductor.ops import argument_order, op_fields
+from ck_gen.inductor.ops import argument_order, op_fields, rendered_template
 from ck_gen.inductor.targets import MM, TARGETS, Target
+from ck_gen.inductor.wmma_lists import WmmaOp
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import files_below
-from ck_gen.parse.outlines import read_declarations, read_names
+from ck_gen.parse.outlines import read_names
 from ck_gen.parse.session import Session, open_session
 
 _RUNTIME = Path(__file__).parent / "ck4inductor"
@@ -37,13 +38,19 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
         contents[f"include/{target.header}"] = guarded_header(tree, target)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(tree, gpus, _bridge(session)).encode()
-        orders = {family: _order(session, target) for family, target in TARGETS.items()}
-    contents["data/argument_order.json"] = _data.seal(orders)
-    contents["data/gpu.json"] = _data.seal({"fp8": gpus[0].fp8})
+        orders = {f: argument_order(t, rendered_template(session, t)) for f, t in TARGETS.items()}
+    if wave_size := only_wave_size(tree, list(gpus)):
+        skip = render("one_wave_size", wave_size=wave_size)
+        contents[f"include/{DEVICE_BASE}"] += f"\n// Added by ck-gen.\n{skip}".encode()
     for family, target in TARGETS.items():
-        own = [op for op in wheel.ops if op.kernel.family == family]
-        contents[f"data/{family}.json"] = _op_table(target, own)
-    contents["data/preselected.json"] = _op_table(MM, preselect(wheel.ops))
+        xdl = [op for op in wheel.ops if op.kernel.family == family]
+        wmma = [op for op in wheel.wmma if op.kernel.family == family]
+        contents[f"data/{family}.json"] = _op_table(target, map(_xdl_fields, xdl))
+        contents[f"data/{family}_wmma.json"] = _op_table(target, map(_wmma_fields, wmma))
+        orders[f"{family}_wmma"] = argument_order(target, wmma[0].rendered_as) if wmma else []
+    contents["data/preselected.json"] = _op_table(MM, map(_xdl_fields, preselect(wheel.ops)))
+    contents["data/argument_order.json"] = _data.seal(orders)
+    contents["data/gpu.json"] = _data.seal({"name": gpus[0].model, "fp8": gpus[0].fp8})
     left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
     return contents
@@ -56,20 +63,21 @@ def _bridge(session: Session) -> str:
     return render("inductor/bridge.h", present=read_names(session, _HOST_TENSOR))
 
 
-def _order(session: Session, target: Target) -> object:
-    for operation in read_declarations(session, target.header):
-        if operation.short_name == target.template:
-            return argument_order(target, operation)
-    raise CkGenError(f"declares no {target.template}, which Inductor uses", Location(target.header))
+def _xdl_fields(op: WheelOp) -> dict[str, object]:
+    provenance = op.id, op.parent_id, "+".join(op.rules) or None
+    return op_fields(op.kernel) | {"provenance": provenance, "is_wmma": False}
 
 
-def _op_table(target: Target, ops: Sequence[WheelOp]) -> bytes:
+def _wmma_fields(op: WmmaOp) -> dict[str, object]:
+    return op_fields(op.kernel) | {"provenance": (op.entry.id, None, None), "is_wmma": True}
+
+
+def _op_table(target: Target, ops: Iterable[dict[str, object]]) -> bytes:
     """Each op as the numbers of its values, in the order of its class's fields."""
     names = [field.name for field in dataclasses.fields(target.op_class)]
-    numbers: dict[object, int] = {}
-    rows = []
-    for op in ops:
-        fields = op_fields(op.kernel)
-        fields["provenance"] = (op.id, op.parent_id, "+".join(op.rules) or None)
-        rows.append([numbers.setdefault(fields[name], len(numbers)) for name in names])
-    return _data.seal({"values": list(numbers), "rows": rows})
+    numbers: dict[tuple[type, object], int] = {}  # by type too, since Python takes True for 1
+    rows = [
+        [numbers.setdefault((type(op[name]), op[name]), len(numbers)) for name in names]
+        for op in ops
+    ]
+    return _data.seal({"values": [value for _, value in numbers], "rows": rows})

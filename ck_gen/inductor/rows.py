@@ -2,21 +2,23 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+import attrs
+
 from ck_gen.ck.names import PADDINGS, SCHEDULERS
-from ck_gen.errors import Location
+from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, target_for
-from ck_gen.model import Found, Value, unqualified
+from ck_gen.model import Found, Instance, Value, unqualified
 from ck_gen.parse.ck_library import read_library
 from ck_gen.parse.instance_tables import Table, instantiate, list_tables
 from ck_gen.parse.session import Session
 
 POOLS = {"default": ("Default", "MPadding", "MNKPadding"), "full": tuple(PADDINGS.names)}
 # Inductor's convolutions are two-dimensional.
-_FOLDERS = ("gemm_universal", "gemm_universal_batched", "grouped_conv2d_fwd")
+FOLDERS = ("gemm_universal", "gemm_universal_batched", "grouped_conv2d_fwd")
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ class TableRow(NamedTuple):
 
 
 def table_rows(session: Session, paddings: Sequence[str]) -> list[TableRow]:
-    folders = [folder for folder in _FOLDERS if (session.tree.library / folder).is_dir()]
+    folders = [folder for folder in FOLDERS if (session.tree.library / folder).is_dir()]
     library = [f for f in read_library(session, folders) if target_for(f.instance.operation)]
     registered = [found for found in library if not found.rejection]
     headers = [target.family.header for target in TARGETS.values()]
@@ -47,10 +49,33 @@ def table_rows(session: Session, paddings: Sequence[str]) -> list[TableRow]:
     # CK excludes a row on this GPU by registering it only for others.
     excluded = {each.origin.location for each in library} - registered_lines
     return [
-        TableRow(target.family.from_instance(each.instance), each.origin.location)
+        TableRow(kernel, each.origin.location)
         for each in found
-        if each.origin.location not in excluded and (target := target_for(each.instance.operation))
+        if each.origin.location not in excluded and (kernel := as_kernel(each.instance))
     ]
+
+
+def as_kernel(instance: Instance) -> XdlV3 | None:
+    """None for a template that Inductor doesn't render, or a value that its family doesn't take."""
+    target = target_for(instance.operation)
+    try:
+        kernel = target.family.from_instance(instance) if target else None
+    except CkGenError as error:
+        log.warning("a row is left out: %s", error.message)
+        return None
+    if kernel is None or not kernel.extra:
+        return kernel
+    return attrs.evolve(kernel, extra=unusual_values(instance, dict(kernel.extra)))
+
+
+def unusual_values(instance: Instance, names: Collection[str]) -> dict[str, Value]:
+    """The values of those of these parameters that aren't at their defaults."""
+    values = instance.values
+    return {
+        parameter.name: values[parameter.name]
+        for parameter in instance.operation.parameters
+        if parameter.name in names and values[parameter.name] != parameter.default_in(values)
+    }
 
 
 def _argument_lists(

@@ -25,7 +25,7 @@ def as_batched(kernel: XdlV3) -> XdlV3:
     """A plain GEMM with the parameters of the multi-D templates, batched or not."""
     shared = BatchedGemm.parameter_names().keys() & kernel.parameter_names()
     keywords = {field: getattr(kernel, field) for field in shared}
-    return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,))
+    return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,), extra=kernel.extra)
 
 
 class Guard(NamedTuple):
@@ -55,6 +55,10 @@ class Target:
     needs_whole_tiles: bool = False
     """Whether Inductor passes over an op unless each dimension is padded or in whole tiles."""
     guard: Guard | None = None
+    wmma_rows: str
+    """The template whose instances make up the WMMA list."""
+    wmma_header: str = ""
+    """Where the template is that those are rendered as, if it isn't their own."""
 
 
 MM = Target(
@@ -67,6 +71,8 @@ MM = Target(
     unrenderable=("permute_a", "permute_b"),
     derivations=("f16-from-bf16", "f32-from-bf16", "batched-from-universal", "scalar-n"),
     adds_epilogues=True,
+    wmma_rows="DeviceGemm_Wmma_CShuffleV3",
+    wmma_header=f"{DEVICE_HEADERS}/device_gemm_multiple_d_wmma_cshuffle_v3.hpp",
     guard=Guard(
         "inductor/split_k_guard.h",
         (
@@ -86,6 +92,7 @@ BMM = Target(
     rendered_family=BatchedGemm,
     unrenderable=("d_layouts", "d_dtypes"),
     derivations=("f16-from-bf16", "scalar-n"),
+    wmma_rows="DeviceBatchedGemmMultiD_Wmma_CShuffleV3",
     needs_whole_tiles=True,
 )
 CONV = Target(
@@ -96,6 +103,7 @@ CONV = Target(
     rendered_family=GroupedConvFwd,
     unrenderable=("d_layouts", "d_dtypes"),
     derivations=("f16-from-bf16", "scalar-c"),
+    wmma_rows="DeviceGroupedConvFwdMultipleABD_Wmma_CShuffle_V3",
     guard=Guard("inductor/convolution_guard.h", ("b_g_k_c_xs_lengths_",)),
 )
 TARGETS = {target.family.family: target for target in (MM, BMM, CONV)}

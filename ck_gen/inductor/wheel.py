@@ -13,6 +13,7 @@ from pathlib import Path
 from ck_gen import __version__
 from ck_gen.catalog import manifest
 from ck_gen.ck import DEFAULT_ARCH
+from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.results import CompileReport
@@ -31,6 +32,8 @@ from ck_gen.workload import DEFAULT_TOP
 
 # The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
+
+_USED_BY_PYTORCH = ("gfx90a", "gfx942", "gfx950")
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,13 @@ def build_inductor_wheel(
     gpus = sorted(named or [find_gpu(None)], key=lambda gpu: gpu.name)
     tree = find_tree(ck)
     require_output_folder(tree, Path(output))
+    require_support(tree, gpus)
+    if others := [gpu.device for gpu in gpus if gpu.device not in _USED_BY_PYTORCH]:
+        log.warning(
+            "PyTorch won't use CK on %s unless you add it to torch._inductor.config.rocm."
+            "ck_supported_arch",
+            " or ".join(others),
+        )
     licence = read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
@@ -69,7 +79,7 @@ def build_inductor_wheel(
     package = package_files(tree, gpus, chosen)
     # pip skips a wheel whose version is installed, so the version must follow the content.
     content = digest_of({name: digest(data) for name, data in package.items()})
-    version = f"{__version__}+{'.'.join(names)}.h{content[:8]}"
+    version = f"{__version__}+{'.'.join(names).replace('-', '.')}.h{content[:8]}"
     package["_version.py"] = f'__version__ = "{version}"\n'.encode()
     info = f"{_DISTRIBUTION}-{version}.dist-info"
     members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
@@ -88,13 +98,15 @@ def build_inductor_wheel(
 
 
 def _log_counts(chosen: WheelContents) -> None:
-    if not chosen.ops:
+    if not chosen.ops and not chosen.wmma:
         raise CkGenError("this CK tree has no instance that Inductor could use on these GPUs")
     counts = Counter((op.kernel.family, bool(op.rules)) for op in chosen.ops)
     for family in TARGETS:
         own, derived = counts[family, False], counts[family, True]
         say = log.info if own + derived else log.warning
         say(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
+    if chosen.wmma:
+        log.info("WMMA: %d instances", len(chosen.wmma))
     log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(chosen.left_out))
 
 

@@ -14,11 +14,17 @@ from ck_gen.errors import CkGenError, Location
 from ck_gen.io.files import report_os_errors
 
 SIZE_LIMIT = 512 << 20
+LONGEST_LINE = 16 << 20
 _CHUNK_SIZE = 64 << 10
+_WORKBOOKS = ("PK\3\4", "\udcd0\udccf\x11")  # how .xlsx and .xls files start
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    return _read(path, lambda text: text.readline())
+    for number, line in enumerate(_read(path, lambda text: text.readline(LONGEST_LINE + 1)), 1):
+        if len(line) > LONGEST_LINE:
+            message = f"this line is longer than the limit of {LONGEST_LINE >> 20} MB"
+            raise CkGenError(message, Location(str(path), number))
+        yield line
 
 
 def read_chunks(path: Path) -> Iterator[str]:
@@ -50,5 +56,7 @@ def _read(path: Path, next_piece: Callable[[io.TextIOWrapper], str]) -> Iterator
                     yield piece
         except Exception as error:  # each decompressor has errors of its own
             raise CkGenError(f"damaged or cut short: {error}", where) from None
+    if piece.startswith(_WORKBOOKS):
+        raise CkGenError("is a workbook or an archive, and no text file; save it as CSV", where)
     if piece:
         raise CkGenError("holds NUL bytes, so it is no text file", where)

@@ -1,7 +1,7 @@
 """What `select` prints."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
@@ -17,9 +17,9 @@ _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specializa
 _HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _FIELDS))
 
 
-def tuned_csv(catalog: Catalog, ranking: Sequence[Ranked]) -> str:
+def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
     """A tuned table of the first candidates, and of the catalog's fallbacks."""
-    return csv_table(TUNED_COLUMNS, tuned_cells(catalog, ranking))
+    return csv_table(TUNED_COLUMNS, tuned_cells(catalog, list(ranking)))
 
 
 class RankingReport:

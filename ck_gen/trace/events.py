@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import ijson
 import msgspec
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.formats import structured
+from ck_gen.io.json_stream import json_items
 from ck_gen.io.tables import read_rows
 from ck_gen.io.text import read_chunks
 
@@ -68,23 +68,16 @@ class _KernelEvent(msgspec.Struct):
 
 def _chrome_events(path: Path, first_character: str) -> Iterator[_StreamEvent]:
     prefix = "traceEvents.item" if first_character == "{" else "item"
-    chunks = (chunk.encode(errors="replace") for chunk in read_chunks(path))
     where = Location(str(path))
-    number = 0
-    try:
-        events = ijson.items(ijson.from_iter(chunks), prefix, use_float=True)
-        for number, event in enumerate(events, start=1):
-            if not isinstance(event, dict):
-                raise CkGenError(f"event {number:,} is no JSON object", where)
-            if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
-                kernel = structured(event, _KernelEvent, path)
-                if not 0 <= kernel.dur < math.inf:
-                    raise CkGenError(f"event {number:,} lasts {kernel.dur} us", where)
-                stream = str((kernel.pid, kernel.tid))
-                yield stream, kernel.ts, kernel.dur, kernel.name, kernel.args.correlation
-    except ijson.JSONError as error:
-        cause = str(error).partition("\n")[0]
-        raise CkGenError(f"not valid JSON after event {number:,}: {cause}", where) from None
+    for number, event in enumerate(json_items(path, prefix, "event"), start=1):
+        if not isinstance(event, dict):
+            raise CkGenError(f"event {number:,} is no JSON object", where)
+        if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
+            kernel = structured(event, _KernelEvent, path)
+            if not 0 <= kernel.dur < math.inf:
+                raise CkGenError(f"event {number:,} lasts {kernel.dur} us", where)
+            stream = str((kernel.pid, kernel.tid))
+            yield stream, kernel.ts, kernel.dur, kernel.name, kernel.args.correlation
 
 
 def _rocprof_events(path: Path) -> Iterator[_StreamEvent]:

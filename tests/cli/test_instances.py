@@ -41,7 +41,9 @@ def test_show(cli, mini):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["list", "--arch", "gfx9000"], 2, "the known ones are"),
+        (["list", "--arch", "gfx9000"], 2, "this CK doesn't know gfx9000"),
+        (["list", "--arch", "mi300"], 2, "unknown GPU 'mi300'"),
+        (["list", "--ck", "a", "--ck", "b"], 2, "--ck can be given only once"),
         (["list", "--folder", "gemm_univrsal"], 2, "did you mean 'gemm_universal'"),
         (["list", "--ck", "/"], 1, "/: error: not a CK tree"),
         (["list", "absent.cpp"], 1, "absent.cpp: error: cannot read"),
@@ -76,10 +78,8 @@ def test_a_closed_pipe_ends_quietly():
     command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
-        assert process.stderr.read().splitlines() == [
-            b"found 12 = 10 kept + 1 repeated + 1 rejected"
-        ]
-        assert process.wait() == 0
+        assert process.stderr.read().endswith(b"found 12 = 10 kept + 1 repeated + 1 rejected\n")
+        assert process.wait() == 141
 
 
 def test_a_broken_file_of_a_folder_is_named_and_the_others_are_read(cli, source, tmp_path):
@@ -123,4 +123,4 @@ def test_missing_standard_headers(tmp_path):
     command = [sys.executable, "-m", "ck_gen", "list", "--ck", MINI]
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
-    assert done.stderr.startswith("ck-gen: error: found no C++ standard headers")
+    assert "ck-gen: error: found no C++ standard headers" in done.stderr

@@ -137,3 +137,12 @@ def test_an_edited_copy_of_the_pinned_tree(pinned, tmp_path):
         "default false to true",
     ]
     assert any(entry.values.get("AComputeDataType") == "ck::tf32_t" for entry in difference.kept)
+
+
+def test_many_alike_instances_are_paired_with_their_own_successors(gemm):
+    def swept(pipeline):
+        kernels = (gemm.vary(m_per_block=rows, pipeline=pipeline) for rows in range(1, 301))
+        return ck_gen.load(*kernels, ck=MINI)
+
+    changed = ck_gen.diff(swept("v1"), swept("v3")).changed
+    assert Counter(change.values for change in changed) == {(("pipeline", "v1", "v3"),): 300}

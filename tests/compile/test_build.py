@@ -4,18 +4,18 @@ import subprocess
 import sys
 import zipfile
 
-import psutil
 import pytest
 
 import ck_gen
 from ck_gen import CkGenError
 from tests.support.files import edit
-from tests.support.waiting import wait_until
+from tests.support.waiting import has_ended, wait_until
 from tools.support.paths import GEMM_HEADER, MINI, ROOT
 
 
 def with_tiles(gemm, *tiles, ck=MINI):
-    return ck_gen.load(*(gemm.vary(m_per_block=rows) for rows in tiles), ck=ck)
+    kernels = (gemm.vary(m_per_block=rows, m_xdl_per_wave=max(rows // 64, 1)) for rows in tiles)
+    return ck_gen.load(*kernels, ck=ck)
 
 
 def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
@@ -58,7 +58,7 @@ def test_the_cache_goes_by_content(gemm, compiler, tree):
     assert compiled(tree) == 1
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_stops_the_compiler_and_the_next_run_resumes(
     gemm, compiler, calls, tmp_path, stop
 ):
@@ -70,13 +70,15 @@ def test_a_signal_stops_the_compiler_and_the_next_run_resumes(
         [*command, "--compiler", compiler, "-j2"],
         stderr=subprocess.PIPE,
         # A shell starts background jobs with SIGINT ignored, and their children inherit that.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(n, signal.SIG_DFL) for n in (signal.SIGINT, signal.SIGHUP)
+        ],
     ) as run:
         assert any(b"1 of 2" in line for line in run.stderr)
         held = wait_until(lambda: [pid for rows, pid, *_ in calls() if rows == 64])
         run.send_signal(stop)
         assert b"Traceback" not in run.stderr.read()
-    assert not psutil.pid_exists(held[0])
+    wait_until(lambda: has_ended(held[0]))
     (tmp_path / "hold-64").unlink()
     assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1
 

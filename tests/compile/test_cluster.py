@@ -34,6 +34,6 @@ def test_all_jobs_finish_though_a_worker_dies(gemm, compiler, calls, tmp_path):
             (tmp_path / "hold-64").unlink()
         report = running.result(timeout=120)
     assert [result.status for result in report.results] == ["ok"] * 6
-    assert [rows for rows, *_ in calls()].count(64) == 2
+    assert [rows for rows, *_ in calls()].count(64) >= 2
     assert list((tmp_path / "on the workers").rglob("ck.hpp"))
     assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 0

@@ -153,3 +153,24 @@ def test_make_reads_the_depfile(tmp_path):
     (out / "Makefile").write_text("manifest.json:\n\t@echo stale\ninclude instances.d\n")
     assert "stale" not in run("make", "-C", out)
     assert "stale" in run("make", "-C", out, "-W", tree / "include/ck/ck.hpp")
+
+
+def test_a_run_that_fails_midway_claims_no_name(mini, tmp_path):
+    (tmp_path / "include").write_text("in the way")
+    with pytest.raises(CkGenError, match="cannot write this file"):
+        ck_gen.generate(mini, tmp_path)
+    (tmp_path / "include").unlink()
+    (tmp_path / "CMakeLists.txt").write_text("mine")
+    with pytest.raises(CkGenError, match="didn't write this file"):
+        ck_gen.generate(mini, tmp_path)
+
+
+def test_a_folder_that_cmake_would_split_is_refused(gemm, tmp_path):
+    with pytest.raises(CkGenError, match="CMake splits a folder's path at ';'"):
+        ck_gen.generate(ck_gen.load(gemm, ck=MINI, include_dirs=tmp_path / "a;b"), tmp_path)
+
+
+def test_lean_says_where_it_cannot_prune(gemm, tmp_path, caplog):
+    (shard,) = shards(ck_gen.generate(ck_gen.load(gemm, ck=MINI), tmp_path, lean=True).folder)
+    assert "--lean builds every kernel of" in caplog.text
+    assert "left_out" not in shard.read_text()

@@ -55,7 +55,7 @@ def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arch", "folder"), [("gfx942", "grouped_convnd_bwd_weight"), ("gfx1100", "gemm_universal")]
+    ("arch", "folder"), [("gfx942", "grouped_convnd_bwd_weight"), ("gfx1151", "gemm_universal")]
 )
 def test_a_nested_operation_and_a_wmma_one_pass_the_device_pass(pinned, arch, folder):
     catalog = ck_gen.load(ck=pinned, arch=arch, folders=folder)

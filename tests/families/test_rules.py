@@ -95,10 +95,11 @@ def test_check_points_at_the_line(cli, source):
     assert cli("check", source("G<64> fine;")).stdout == ""
 
 
-def test_the_rules_agree_with_the_stored_verdicts(libraries):
-    library, rows = libraries("gfx942"), mutations.stored("gfx942")
+@pytest.mark.parametrize(("arch", "least_wrong"), [("gfx942", 9), ("gfx1201", 0)])
+def test_the_rules_agree_with_the_stored_verdicts(libraries, arch, least_wrong):
+    library, rows = libraries(arch), mutations.stored(arch)
     refused = [row for row in rows if mutations.kernel_of(row, library).violations(library.gpu)]
     assert list(filter(mutations.works, refused)) == []
-    assert sum(row["status"] == "ok" and mutations.fails(row) for row in refused) >= 9
+    assert sum(row["status"] == "ok" and mutations.fails(row) for row in refused) >= least_wrong
     failing = list(filter(mutations.fails, rows))
     assert sum(row in refused for row in failing) >= 0.95 * len(failing) > 0

@@ -7,7 +7,7 @@ import pytest
 
 import ck_gen
 from tests.support.files import edit
-from tools.support.paths import GEMM_TABLES, MINI, SOURCES
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, MINI, SOURCES
 from tools.support.toolchain import run
 
 GEMM = "universal_gemm.gen_instances"
@@ -160,3 +160,46 @@ def test_the_wheel_is_reproducible_and_replaces_our_last(cli, tree, tmp_path):
     other = ck_gen.build_inductor_wheel(tmp_path / "a", ck=MINI, derived=False)
     assert other != first
     assert list((tmp_path / "a").glob("*.whl")) == [other]
+
+
+def test_a_new_parameter_keeps_its_value_or_its_row_is_left_out(package, tree):
+    edit(tree / GEMM_HEADER, "bool PermuteA", "index_t Stages = 2,\n          bool PermuteA")
+    edit(tree / GEMM_TABLES, "Intra, Version::v3>", "Intra, Version::v3, half_t, half_t, 8>")
+    module = package(ck=tree)
+    assert 256 not in {op.m_per_block for op in module(GEMM).gen_ops_library()}
+    assert "for Stages = 8" in (Path(module().__file__).parent / "data/left_out.json").read_text()
+
+    edit(tree / RENDERED, "class LDSTypeA", "index_t Stages = 2,\n          class LDSTypeA")
+    ops = package(ck=tree)(GEMM).gen_ops_library()
+    stages = {(op.m_per_block, dict(op.dict_items())["Stages"]) for op in ops}
+    assert stages == {(64, "2"), (128, "2"), (256, "8")}
+
+
+def test_what_cks_own_package_has_gained(package, monkeypatch):
+    monkeypatch.setenv("ROCM_HOME", "/no/rocm")
+    module = package()
+    ops = module(GEMM).gen_ops_library()
+    assert module("util").canonical_instances(ops + ops[::-1]) == sorted(
+        ops, key=lambda o: o.name()
+    )
+    assert all("_xdl_" in op.name() and op.is_wmma is False for op in ops)
+    assert "is_wmma" not in dict(ops[0].dict_items())
+    assert module(GEMM).gen_ops_library_wmma() == module(BATCHED).gen_ops_library_wmma() == []
+    assert module(CONV).gen_conv_ops_library_wmma() == []
+
+    findings = module().check_headers()
+    own, _, rocm = findings["include_roots"]
+    assert (findings["rocm_home"], rocm) == ("/no/rocm", "/no/rocm/include")
+    assert findings["headers"]["ck/ck.hpp"] == {"resolved": True, "found_in": own, "compiled": None}
+    assert findings["ok"] is False  # the miniature tree has no ck_tile
+
+
+def test_the_wmma_list_of_the_pinned_tree(package, pinned, libraries, caplog):
+    ops = package(ck=pinned, arch="gfx1201")(GEMM).gen_ops_library_wmma()
+    assert "PyTorch won't use CK on gfx1201" in caplog.text and "ck_supported_arch" in caplog.text
+    registered = libraries("gfx1201").select("dtype=f16,bf16", family="wmma_gemm")
+    assert {op.provenance[0] for op in ops} == {entry.id for entry in registered}
+    for op in ops:
+        kernel, arguments = registered[op.provenance[0]].typed, dict(op.dict_items())
+        assert op.is_wmma and "_wmma_" in op.name() and "a_lds_dtype" not in arguments
+        assert arguments["m_xdl_per_wave"] == kernel.m_xdl_per_wave

@@ -131,3 +131,13 @@ def test_a_wheel_for_a_workload_offers_a_tenth_of_cks_own_candidates(pinned, tmp
         row for row in zip(sizes, ours, theirs, strict=True) if not 0 < 10 * row[1] <= row[2]
     ] == []
     assert [label for label, ops in wheels.candidates(site).items() if not ops] == []
+
+
+def test_check_headers_asks_the_compiler(site):
+    (site / "ck4inductor/include/broken.hpp").write_text('#include "absent.hpp"')
+    code = """
+import ck4inductor
+found = ck4inductor.check_headers(["ck/ck.hpp", "broken.hpp"])
+print(found["ok"], *(header["compiled"] for header in found["headers"].values()))
+"""
+    assert wheels.python_with(site, "-c", code) == "False True False\n"

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ck_gen import CkGenError, CompileReport
+from ck_gen.io.inputs import Inputs
 from ck_gen.loading.cpp_files import cpp_files
 from tools.support.paths import ROOT
 
@@ -16,7 +17,7 @@ def test_a_damaged_compile_command_is_read_or_refused_by_name(tmp_path, key, jun
     database = tmp_path / "compile_commands.json"
     database.write_text(json.dumps([good, good | {key: junk}]))
     try:
-        assert cpp_files(database)[0].options == ("-DA",)
+        assert cpp_files(database, Inputs())[0].options == ("-DA",)
     except CkGenError as error:
         assert error.location.file == str(database)
 

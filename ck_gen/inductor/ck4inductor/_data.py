@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import json
+import operator
 import os
 import zlib
+from types import MappingProxyType
 from typing import Any
 
 _FOLDER = os.path.join(os.path.dirname(os.path.abspath(__file__)), "data")
@@ -39,8 +41,14 @@ def _unseal(name: str) -> Any:
 @functools.lru_cache(None)
 def op_rows(name: str) -> tuple[tuple[Any, ...], ...]:
     table = _unseal(name)
-    value = [tuple(v) if isinstance(v, list) else v for v in table["values"]].__getitem__
-    return tuple(tuple(map(value, row)) for row in table["rows"])
+    values = [_frozen(value) for value in table["values"]]
+    return tuple([operator.itemgetter(*row)(values) for row in table["rows"]])
+
+
+def _frozen(value: Any) -> Any:
+    if type(value) is not list:
+        return value
+    return tuple(map(_frozen, value)) if value and type(value[0]) is list else tuple(value)
 
 
 @functools.lru_cache(None)
@@ -49,11 +57,11 @@ def argument_order(family: str) -> tuple[tuple[str, str | None], ...]:
 
 
 @functools.lru_cache(None)
-def fp8_kind() -> str:
-    """`fnuz` or `ocp`: what `F8` is in the packaged headers."""
-    return str(_unseal("gpu")["fp8"])
+def gpu_facts() -> MappingProxyType[str, str]:
+    """The `name` of a GPU that the wheel is for, and as `fp8` what `F8` is: `fnuz` or `ocp`."""
+    return MappingProxyType(_unseal("gpu"))
 
 
 def clear_caches() -> None:
-    for cached in (op_rows, argument_order, fp8_kind):
+    for cached in (op_rows, argument_order, gpu_facts):
         cached.cache_clear()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._data import fp8_kind
+from ._data import gpu_facts
 from ._problem import Operand, Problem
 
 CHANNELS_FIRST, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)
@@ -15,7 +15,7 @@ def why_no_gemm(problem: Problem) -> str | None:
         return _SLICED
     a, b, *others = problem.inputs
     for dtype in (a.dtype, b.dtype):
-        if "float8" in dtype and dtype.endswith("fnuz") != (fp8_kind() == "fnuz"):
+        if "float8" in dtype and dtype.endswith("fnuz") != (gpu_facts()["fp8"] == "fnuz"):
             return f"the kernels would read {dtype} as this GPU's own fp8"
     for operand in (a, b, problem.output):
         if len(operand.size) == 3 and not _has_adjacent_matrices(operand):

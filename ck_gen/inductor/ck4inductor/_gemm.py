@@ -64,6 +64,8 @@ class GemmOp(Op):
     a_lds_dtype: str | None = None
     b_lds_dtype: str | None = None
     provenance: Provenance | None = provenance_field()
+    is_wmma: bool = False
+    extra: tuple[tuple[str, str], ...] = ()
 
     def dict_items(self) -> ItemsView[str, Any]:
         arguments = dict(super().dict_items())

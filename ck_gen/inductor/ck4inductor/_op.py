@@ -31,6 +31,9 @@ class Op:
     family: ClassVar[str]
     provenance: Provenance | None
     """The id in ck-gen, and for a derived op its parent's id and the rules that made it."""
+    is_wmma: bool
+    extra: tuple[tuple[str, str], ...]
+    """Values in C++ for the parameters that a newer CK has, by CK's names."""
     a_element_dtype: str
     m_per_block: int
     n_per_block: int
@@ -42,7 +45,7 @@ class Op:
 
     def name(self) -> str:
         """A short C++ identifier that changes with any field."""
-        return f"ck_{self.family}_{self.key_name()}"
+        return f"ck_{self.family}_{'wmma' if self.is_wmma else 'xdl'}_{self.key_name()}"
 
     def key_name(self) -> str:
         arguments = _arguments_getter(type(self))(self)  # type: ignore[arg-type]
@@ -55,5 +58,8 @@ class Op:
 
     def dict_items(self) -> ItemsView[str, Any]:
         """The template arguments, in the order that the packaged headers declare."""
-        order = argument_order(self.family)
-        return {name: fixed or getattr(self, name) for name, fixed in order}.items()
+        order = argument_order(f"{self.family}_wmma" if self.is_wmma else self.family)
+        extra = dict(self.extra)
+        return {
+            name: extra.get(name) or default or getattr(self, name, None) for name, default in order
+        }.items()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ck_gen.errors import CkGenError
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind
-from ck_gen.parse.clang.faults import Fault
+from ck_gen.parse.clang.diagnostics import Fault
 
 _DEVICE_QUERY = "get_device_name"
 _TRANSPARENT = (CursorKind.PAREN_EXPR, CursorKind.UNEXPOSED_EXPR, CursorKind.RETURN_STMT)

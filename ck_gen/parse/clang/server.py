@@ -19,7 +19,7 @@ from ck_gen.io.includes import SearchPath
 from ck_gen.io.inputs import Account
 from ck_gen.parse.clang import bindings, outline
 from ck_gen.parse.clang.conditions import Conditions
-from ck_gen.parse.clang.faults import Fault, faults_in, require_unused
+from ck_gen.parse.clang.diagnostics import Fault, faults_in, require_unused
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
 from ck_gen.parse.clang.user_instances import UserInstanceReader

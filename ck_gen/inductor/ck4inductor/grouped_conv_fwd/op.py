@@ -64,6 +64,8 @@ class CKGroupedConvFwdOp(Op):
     b_compute_dtype: str | None = None
     direct_load: int | None = None
     provenance: Provenance | None = provenance_field()
+    is_wmma: bool = False
+    extra: tuple[tuple[str, str], ...] = ()
 
     def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
         if not self._suits(problem):

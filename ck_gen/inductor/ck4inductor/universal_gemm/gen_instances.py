@@ -3,6 +3,7 @@ from .._lists import OpList
 from .op import CKGemmOperation
 
 gen_ops_library = OpList("universal_gemm", CKGemmOperation, why_no_gemm)
+gen_ops_library_wmma = OpList("universal_gemm_wmma", CKGemmOperation, why_no_gemm)
 gen_ops_preselected = OpList("preselected", CKGemmOperation, why_no_gemm)
 
 

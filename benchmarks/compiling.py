@@ -1,0 +1,83 @@
+"""`compile`, with and without `--lean`, against each instance alone with CK's flags.
+
+Times are the CPU time of the compilers. `SETS="gemms workload"` picks among the three sets.
+"""
+
+import os
+import resource
+import tempfile
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import ck_gen
+from benchmarks.measure import Figure
+from tools.support.measured import configs
+from tools.support.plain import compile_plainly
+from tools.support.toolchain import HIPCC
+
+SMALL_GEMMS = "0d39f3e0e9fd 556bd1db0dd2 467f970b165a b2715c747166"
+WORKLOAD = """72ac784eb2ab 2d6fc063df2e 0d2c57d25cc4 0d39f3e0e9fd 556bd1db0dd2 33eb5fa370ae
+    467f970b165a 0f3f736afb3d 77c1c51db6de f617b7872544 ea2fe3657ff7 396e20e6908d a12ba1c8a03c
+    8581a9c05629 c39ec740e610 5d960a435aa5"""
+LEAN_GOALS = {"gemms": 2.5, "convolutions": None, "workload": 3}
+
+
+def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
+    library = ck_gen.load(ck=pinned)
+    if name == "gemms":
+        return library.select(ids=SMALL_GEMMS.split())
+    if name == "convolutions":
+        plain = ("dtype=bf16", "layout=NHWGC/*", "conv=Default", "pipeline=v1", "block=128")
+        found = library.select(*plain, family="grouped_conv_fwd")
+        return found.select(ids=[entry.id for entry in found.entries[:4]])
+    shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
+    return ck_gen.for_shapes(library.select(ids=WORKLOAD.split()), shapes, 3, max_split_k=1)
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    def used() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    before = used()
+    result = work()
+    return used() - before, result
+
+
+def build(catalog: ck_gen.Catalog, *, lean: bool) -> tuple[float, ck_gen.CompileReport, int]:
+    """One job at a time, as each core's share of a larger library is built."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.dict(os.environ, XDG_CACHE_HOME=folder),
+    ):
+        options: dict[str, Any] = {"compiler": HIPCC, "lean": lean, "jobs": 1 + (len(catalog) > 8)}
+        seconds, report = timed(lambda: ck_gen.compile_instances(catalog, **options))
+        size = sum(file.stat().st_size for file in Path(folder).rglob("*.o"))
+    if not report.ok:
+        raise SystemExit(report.to_json())
+    return seconds, report, size
+
+
+def figures_of(name: str, catalog: ck_gen.Catalog, scratch: Path) -> Iterator[Figure]:
+    with ThreadPoolExecutor(2) as threads:
+        alone, objects = timed(
+            lambda: list(
+                threads.map(lambda e: compile_plainly(catalog, e, scratch / e.id), catalog)
+            )
+        )
+    size = sum(file.stat().st_size for file in objects)
+    yield Figure(f"{name}: {len(catalog)} alone ({size / 1e6:.1f} MB)", alone, "s")
+    for mode, goal in (("default", 1.5), ("lean", LEAN_GOALS[name])):
+        seconds, report, size = build(catalog, lean=mode == "lean")
+        label = f"{name}: {mode} ({seconds:.0f} s, {size / 1e6:.1f} MB)"
+        yield Figure(label, alone / seconds, "times faster", at_least=goal)
+        used = (f"{r.resources.vgprs}/{r.resources.spills}" for r in report.results if r.resources)
+        print("  registers/spills:", *used)
+
+
+def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
+    for name in os.environ.get("SETS", "").split() or LEAN_GOALS:
+        yield from figures_of(name, catalog_of(name, pinned), scratch / name)

@@ -1,0 +1,20 @@
+"""One instance as CK's own build would compile it: alone, whole, and with CK's flags."""
+
+from ck_gen.ck.ck_build import common_options
+from ck_gen.ck.flags import base_flags, llvm_flags
+from ck_gen.ck.tree import find_tree
+from ck_gen.compile.compiler import find_compiler
+from ck_gen.emit import cpp
+from tools.support.toolchain import HIPCC, run
+
+
+def compile_plainly(catalog, entry, folder, compiler=HIPCC):
+    tree, gpu = find_tree(catalog.context.tree), catalog.gpu
+    (folder / "ck").mkdir(parents=True)
+    (folder / "ck/config.h").write_text(cpp.config_header(tree, [gpu]))
+    (folder / "plain.cpp").write_text(cpp.instance_source([entry]))
+    wanted = [*common_options(tree, [gpu]).llvm, *entry.llvm_options]
+    flags = [*base_flags(gpu), "-fPIC", *llvm_flags(find_compiler(compiler).accepted(wanted, gpu))]
+    folders = [f"-I{each}" for each in (".", *tree.include_dirs)]
+    run(compiler, *flags, *folders, "-c", "plain.cpp", cwd=folder)
+    return folder / "plain.o"
