@@ -26,7 +26,9 @@ def includes_in(content: bytes) -> Iterator[Include]:
     for match in _INCLUDE.finditer(content):
         is_next, bracket, name = match.groups()
         before = content[max(match.start() - 20, 0) : match.start()].rstrip()
-        if before.endswith((b"#", b"__has_")):
+        # Prose such as "we #include_next the header" names no macro.
+        is_prose = not name and before.rpartition(b"\n")[2].lstrip() != b"#"
+        if before.endswith(b"__has_") or (before.endswith(b"#") and not is_prose):
             yield Include(os.fsdecode(name or b""), bracket != b"<", bool(is_next))
 
 

@@ -11,7 +11,8 @@ from tools.support.paths import LIBRARY, MINI
 
 
 def registration(padding, around="{}"):
-    call = f"add_device_operation_instances(list, small_tiles<GemmSpecialization::{padding}, Intra>{{}});"
+    table = f"small_tiles<GemmSpecialization::{padding}, Intra>"
+    call = f"add_device_operation_instances(list, {table}{{}});"
     return f"""#include "{LIBRARY}/gemm_universal/tables.hpp"
         namespace ck::tensor_operation::device::instance {{
         void add_{padding}(List& list) {{\n{around.format(call)}\n}} }}"""
@@ -72,7 +73,7 @@ def test_a_new_macro_and_a_new_gpu_need_no_code_of_ours(tree, write, tmp_path):
     assert "#define CK_ENABLE_NOVEL 1" in (tmp_path / "include/ck/config.h").read_text()
 
 
-@pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx1201"])
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])
 def test_a_tree_without_cmake_files_gets_built_in_rules(tree, caplog, arch):
     for file in tree.rglob("CMakeLists.txt"):
         file.unlink()

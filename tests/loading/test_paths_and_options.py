@@ -122,7 +122,8 @@ def test_the_api_takes_the_obvious_forms(source, mini, tmp_path):
     assert mini.select("pipeline=v3 intra") == mini.select("pipeline=v3", "scheduler=intra")
 
     ranking = ck_gen.rank(mini, iter([ck_gen.GemmShape(64, 1024, 4096)]))
-    assert (text := ck_gen.tuned_csv(mini, iter(ranking))) == ck_gen.tuned_csv(mini, ranking)
+    text = ck_gen.tuned_csv(mini, iter(ranking))
+    assert text == ck_gen.tuned_csv(mini, ranking)
     (tmp_path / "t.csv").write_text(text)
     written = ck_gen.generate(mini, tmp_path / "out", tuned=str(tmp_path / "t.csv"))
     assert "include/ck_gen/dispatch.hpp" in written.files

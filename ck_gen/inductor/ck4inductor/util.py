@@ -65,8 +65,7 @@ def _preprocesses(header: str) -> bool | None:
         *("-include", header, "-E", os.devnull, "-o", os.devnull),
     ]
     try:
-        return not subprocess.run(
-            command, capture_output=True, timeout=_SECONDS_TO_COMPILE
-        ).returncode
-    except subprocess.TimeoutExpired:
+        subprocess.run(command, capture_output=True, timeout=_SECONDS_TO_COMPILE, check=True)
+    except subprocess.SubprocessError:
         return False
+    return True

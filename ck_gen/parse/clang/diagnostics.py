@@ -82,10 +82,13 @@ def _as_fault(unit: bindings.TranslationUnit, diagnostic: Any, ck_folder: str) -
 
 def _declarations_around(scope: Cursor, source: Any) -> list[Cursor]:
     """From the outermost, without namespaces."""
-    for child in bindings.children(scope):
+    for child in reversed(bindings.children(scope)):
         start, end = child.extent.start, child.extent.end
-        is_there = start.file and start.file.name == source.file.name
-        if is_there and start.offset <= source.offset <= end.offset and child.kind.is_declaration():
+        if not (child.kind.is_declaration() and start.file and start.file.name == source.file.name):
+            continue
+        # Clang drops a faulty initializer, so its variable ends before the error.
+        has_lost_its_end = child.kind == CursorKind.VAR_DECL and end.line == source.line
+        if start.offset <= source.offset and (source.offset <= end.offset or has_lost_its_end):
             own = [] if child.kind in _SCOPES else [child]
             return own + _declarations_around(child, source)
     return []

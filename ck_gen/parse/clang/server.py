@@ -34,6 +34,7 @@ def run(job: ParseRequest) -> dict[str, Any]:
     contents = bindings.contents(unit, job.main)
     try:
         faults = [Fault(*fault) for fault in job.inherited.get("faults", ())]
+        require_unused(faults, contents)  # first, since such a fault causes the unit's own errors
         faults += faults_in(unit, job.main, job.ck_include_dirs)
         require_unused(faults, contents)
         result = _result(job, unit, faults)

@@ -28,12 +28,16 @@ class UserInstanceReader:
         self._found: list[Found] = []
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
+        for cursor in bindings.children(unit.cursor):
+            # Instantiated functions are listed last, and most have been read where they're called.
+            if bindings.is_own(cursor) and bindings.declaration_key(cursor) not in self._followed:
+                self._read_with_callees(cursor)
+        return self._found
+
+    def _read_with_callees(self, declaration: Cursor) -> None:
         # Each instantiated function comes with the line, outside any template, that led to it.
-        pending: list[tuple[Cursor, Location | None]] = [
-            (cursor, None) for cursor in bindings.children(unit.cursor) if bindings.is_own(cursor)
-        ]
-        # The list grows during the loop, as calls lead to instantiated functions.
-        for root, asker in pending:
+        pending: list[tuple[Cursor, Location | None]] = [(declaration, None)]
+        for root, asker in pending:  # the list grows during the loop
             for cursor in (root, *bindings.descendants(root)):
                 self._record(cursor, cursor.type, asker)
                 if cursor.kind in _USES and (function := self._newly_called(cursor)):
@@ -42,7 +46,6 @@ class UserInstanceReader:
                         self._record(cursor, type_, asker)
                     if bindings.is_own(function) or any(map(_is_own_lambda, arguments)):
                         pending.append((function, asker or bindings.location(cursor)))
-        return self._found
 
     def _newly_called(self, use: Cursor) -> Cursor | None:
         """The instantiated function that an expression refers to, the first time."""
