@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from ck_gen.catalog.checks import check as check
     from ck_gen.catalog.entry import Entry as Entry
     from ck_gen.ck.download import fetch as fetch
+    from ck_gen.commands.tune import tune as tune
     from ck_gen.compare.difference import diff as diff
     from ck_gen.compile.build import compile_instances as compile_instances
     from ck_gen.compile.results import CompileReport as CompileReport
@@ -37,10 +38,12 @@ if TYPE_CHECKING:
     from ck_gen.loading.loader import load as load
     from ck_gen.report.listing import describe as describe
     from ck_gen.report.listing import listing as listing
-    from ck_gen.report.ranked import tuned_csv as tuned_csv
+    from ck_gen.report.shape_tables import shapes_csv as shapes_csv
+    from ck_gen.report.shape_tables import tuned_csv as tuned_csv
     from ck_gen.run.verification import verify as verify
     from ck_gen.trace.comparison import compare_traces as compare_traces
     from ck_gen.trace.profile import read_trace as read_trace
+    from ck_gen.workload.models import shapes_of as shapes_of
     from ck_gen.workload.ranking import for_shapes as for_shapes
     from ck_gen.workload.ranking import rank as rank
     from ck_gen.workload.ranking import why_unsupported as why_unsupported
@@ -88,7 +91,10 @@ _HOMES = {
     "read_shapes": "workload.shape_lists",
     "read_trace": "trace.profile",
     "reproducer": "emit.driver",
-    "tuned_csv": "report.ranked",
+    "shapes_csv": "report.shape_tables",
+    "shapes_of": "workload.models",
+    "tune": "commands.tune",
+    "tuned_csv": "report.shape_tables",
     "verify": "run.verification",
     "why_unsupported": "workload.ranking",
 }

@@ -14,6 +14,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, counted
 from ck_gen.families import all_families, find_family
 from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.inputs import Account, path_key
 from ck_gen.io.paths import StrPath, as_list
@@ -41,6 +42,8 @@ class Context:
     defines: tuple[str, ...] = ()
     inputs: Account = attrs.Factory(dict)
     """Whatever the instances depend on."""
+    folders: tuple[str, ...] = ()
+    """Those of CK's library that were read."""
     compiler: StrPath | None = None
     """The compiler that was named for its HIP headers."""
     uses: "frozenset[tuple[str, Shape | None]]" = frozenset()
@@ -80,6 +83,12 @@ class Catalog:
 
     def __getitem__(self, id_: str) -> Entry:
         """The entry with an id, a name, or the unambiguous start of an id."""
+        if "<" in str(id_):
+            first, *others = self.named(id_)
+            if others:
+                ids = ", ".join(entry.id for entry in (first, *others)[:5])
+                raise CkGenError(f"{len(others) + 1} instances print this, such as {ids}; name one")
+            return first
         start = str(id_).strip().lower().rpartition("_")[2]
         if start in self._by_id:
             return self._by_id[start]
@@ -94,6 +103,22 @@ class Catalog:
         raise CkGenError(
             f"no instance has the id '{id_}' among the {len(self)} for {self.gpu.name}"
         )
+
+    def named(self, text: str) -> list[Entry]:
+        """The entry with an id or a name, or all whose `GetTypeString()` prints this."""
+        if "<" not in text:
+            return [self[text]]
+        given = TypeString.read(text)
+        if given and (fitting := [entry for entry, own in self._type_strings if own.fits(given)]):
+            return fitting
+        raise CkGenError(
+            f"none of the {len(self):,} instances for {self.gpu.name} prints this type string; "
+            "it may be in another --folder, or of another version of CK"
+        )
+
+    @functools.cached_property
+    def _type_strings(self) -> list[tuple[Entry, TypeString]]:
+        return [(entry, own) for entry in self if (own := entry.type_string(self.gpu))]
 
     def __contains__(self, id_: object) -> bool:
         return (id_.id if isinstance(id_, Entry) else id_) in self._by_id
@@ -115,7 +140,7 @@ class Catalog:
         """The entries that meet every condition, such as `"dtype=bf16"` or `"ak1>=8"`."""
         chosen = self
         if ids is not None:
-            wanted = {self[id_].id for id_ in as_list(ids)}
+            wanted = {entry.id for text in as_list(ids) for entry in self.named(text)}
             chosen = chosen.keep(lambda entry: entry.id in wanted)
         if family is not None:
             names = {find_family(name).family for name in as_list(family)}

@@ -9,6 +9,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError
 from ck_gen.families import family_of
 from ck_gen.families.shared.family import Family, MissingAbilityError
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Origin, Value
 
 
@@ -65,6 +66,13 @@ class Entry:
         except MissingAbilityError:
             return None
         return str(fault) if fault else None
+
+    def type_string(self, gpu: Gpu) -> TypeString | None:
+        """What `GetTypeString()` prints, if its family knows."""
+        try:
+            return self.typed.type_string(gpu) if self.typed else None
+        except MissingAbilityError:
+            return None
 
     @property
     def llvm_options(self) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from ck_gen.catalog.columns import (
 )
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import DATA_TYPES, GEMM_LAYOUTS, brief
+from ck_gen.ck.names import DATA_TYPES, GEMM_LAYOUTS, brief, problem_layout
 from ck_gen.errors import UsageError, suggest
 from ck_gen.families import find_family
 from ck_gen.model import Operation
@@ -100,6 +100,6 @@ def dtype_and_layout_conditions(dtypes: str | None, layouts: str | None) -> list
         choices = [name if "/" in name else f"{name},{name}/{name}/*" for name in dtypes.split(",")]
         conditions.append(f"dtype={','.join(choices)}")
     if layouts:  # a convolution's layout may name only its input's
-        choices = [f"{name},{name}/*" for name in layouts.split(",")]
+        choices = [f"{name},{name}/*" for name in map(problem_layout, layouts.split(","))]
         conditions.append(f"layout={','.join(choices)}")
     return conditions

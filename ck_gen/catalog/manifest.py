@@ -37,6 +37,11 @@ class Manifest(NamedTuple):
     context: Context
 
 
+def name_for(arch: str) -> str:
+    """The file of a library's further GPUs. `NAME` is that of its first."""
+    return f"manifest.{arch}.json"
+
+
 def dumps(catalog: Catalog) -> str:
     operations = dict.fromkeys(entry.instance.operation for entry in catalog)
     return FORMAT.dumps(

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from ck_gen.ck.gpus import Gpu
 
 
-def base_flags(gpu: Gpu) -> list[str]:
-    return ["-x", "hip", "-std=c++20", "-O3", *target_flags(gpu)]
+def base_flags(*gpus: Gpu) -> list[str]:
+    return ["-x", "hip", "-std=c++20", "-O3", *target_flags(*gpus)]
 
 
-def target_flags(gpu: Gpu) -> list[str]:
+def target_flags(*gpus: Gpu) -> list[str]:
     # Earlier code objects can't name a generic target, and clang 19 writes those by default.
-    version = ["-mcode-object-version=6"] if gpu.is_generic else []
-    return [f"--offload-arch={gpu.name}", *version]
+    version = ["-mcode-object-version=6"] if any(gpu.is_generic for gpu in gpus) else []
+    return [*(f"--offload-arch={gpu.name}" for gpu in gpus), *version]
 
 
 def llvm_flags(options: Iterable[str]) -> list[str]:

@@ -85,6 +85,13 @@ class Gpu:
         return self.model if self.is_generic else self.name
 
     @property
+    def device_prefix(self) -> str:
+        """How the names of the devices that run its code start."""
+        if not self.is_generic:
+            return self.name
+        return "gfx120" if self.name == "gfx12-generic" else re.sub("-|generic", "", self.name)
+
+    @property
     def macro(self) -> str:
         """What the compiler defines in the device pass."""
         return f"__{self.name.replace('-', '_')}__"

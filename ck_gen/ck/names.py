@@ -64,6 +64,7 @@ DATA_TYPES = Vocabulary(
         "i4": "ck::pk_i4_t",
     },
     {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
+    | {"float64": "f64", "uint8": "u8"}
     | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"}
     | {"_bitint(8)": "f8_fnuz", "unsigned _bitint(8)": "bf8_fnuz"},
 )
@@ -74,6 +75,35 @@ _BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.
 def without_fp8_kind(text: str) -> str:
     """`f8` for `f8_fnuz` and `f8_ocp`, where the GPU is known and decides between them."""
     return re.sub("_fnuz|_ocp", "", text)
+
+
+_FP8_ELSEWHERE = {"f8": "fp8|float8_e4m3.*|f8_fnuz|f8_ocp", "bf8": "float8_e5m2.*|bf8_fnuz|bf8_ocp"}
+
+
+def problem_types(text: str) -> str:
+    """The types of A, B and C in any spelling, as `select` prints them: `bf16`, `f8/f8/bf16`."""
+    types, plus, traits = text.strip().partition("+")
+    names = []
+    for name in types.split("/"):
+        name = name.removeprefix("torch.")
+        fp8 = [own for own, others in _FP8_ELSEWHERE.items() if re.fullmatch(others, name.lower())]
+        names.append(fp8[0] if fp8 else DATA_TYPES.short(name) or name.lower())
+    return "/".join(names if len(set(names)) > 1 else names[:1]) + plus + traits
+
+
+def conv_layout(spatial_dims: int, *, channels_last: bool) -> str:
+    """The layouts of the input, the weights and the output, as PyTorch and MIOpen pair them."""
+    image, window = "DHW"[-spatial_dims:], "ZYX"[-spatial_dims:]
+    if channels_last:
+        return f"N{image}GC/GK{window}C/N{image}GK"
+    return f"NGC{image}/GKC{window}/NGK{image}"
+
+
+def problem_layout(text: str) -> str:
+    """A layout as `select` prints it. Other tools' `NHWC` and `NCHW` have no letter for groups."""
+    if named := re.fullmatch(r"N(D?HW)C|NC(D?HW)", text.strip().upper()):
+        return conv_layout(len(named[1] or named[2]), channels_last=bool(named[1]))
+    return text.strip().lower() if len(text.strip()) == 3 else text.strip().upper()
 
 
 def bytes_of(dtype: str) -> float:

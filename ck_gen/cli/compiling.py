@@ -7,8 +7,15 @@ import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output
-from ck_gen.cli.options import COMPILER_OPTIONS, format_option, selecting, with_options
-from ck_gen.commands.selection import Selection
+from ck_gen.cli.options import (
+    COMPILER_OPTIONS,
+    LIBRARY_OPTIONS,
+    format_option,
+    selecting,
+    selecting_for_gpus,
+    with_options,
+)
+from ck_gen.commands.selection import Selection, load_each
 
 
 @main.command()
@@ -24,20 +31,21 @@ def check(selection: Selection) -> None:
 
 
 @main.command("compile")
-@selecting
+@selecting_for_gpus
 @format_option("table", "json")
 @click.option("-o", "--output", "folder", metavar="DIR", help="Also build the library here.")
 @click.option("--device-only", is_flag=True, help="Only the report, with no host code if it can.")
+@with_options(LIBRARY_OPTIONS)
 @with_options(COMPILER_OPTIONS)
-def compile_(selection: Selection, format_: str, folder: str | None, **options: Any) -> None:
+def compile_(selections: list[Selection], format_: str, folder: str | None, **options: Any) -> None:
     """Compile instances, and report on each."""
     from ck_gen.catalog.checks import unrunnable_warning
     from ck_gen.report import compiled
 
-    catalog, tuned = selection.load_with_table()
-    if warning := unrunnable_warning(catalog):
+    catalogs, tuned = load_each(selections)
+    for warning in filter(None, map(unrunnable_warning, catalogs)):
         note(f"warning: {warning}")
-    report = ck_gen.compile_instances(catalog, folder, ck=selection.ck, tuned=tuned, **options)
+    report = ck_gen.compile_instances(catalogs, folder, ck=selections[0].ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else compiled.table(report))
     note(compiled.summary(report))
     sys.exit(not report.ok)

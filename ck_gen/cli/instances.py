@@ -1,4 +1,4 @@
-"""fetch, list, show and generate."""
+"""fetch, list, show, generate and cmake-file."""
 
 import sys
 from typing import Any
@@ -7,8 +7,16 @@ import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import format_option, lean_option, output_option, selecting
+from ck_gen.cli.options import (
+    LIBRARY_OPTIONS,
+    format_option,
+    output_option,
+    selecting,
+    selecting_for_gpus,
+    with_options,
+)
 from ck_gen.commands.selection import Selection
+from ck_gen.io.paths import TEMPLATES
 
 
 @main.command()
@@ -32,12 +40,13 @@ def list_(selection: Selection, format_: str) -> None:
 @click.argument("id_", metavar="ID")
 @selecting
 def show(id_: str, selection: Selection) -> None:
-    """Print one instance's parameters and origins."""
-    output(ck_gen.describe(selection.load()[id_]))
+    """Print the instance with an id, or all that have a type string."""
+    catalog = selection.load()
+    output("\n".join(ck_gen.describe(entry, catalog.gpu.name) for entry in catalog.named(id_)))
 
 
 @main.command()
-@selecting
+@selecting_for_gpus
 @output_option
 @click.option(
     "--dep-target",
@@ -45,9 +54,15 @@ def show(id_: str, selection: Selection) -> None:
     show_default=True,
     help="The target that the depfile names.",
 )
-@lean_option
-def generate(selection: Selection, folder: str, **options: Any) -> None:
+@with_options(LIBRARY_OPTIONS)
+def generate(selections: list[Selection], folder: str, **options: Any) -> None:
     """Write the instances as a C++ library."""
     from ck_gen.commands.generate import generate_if_stale
 
-    note(generate_if_stale(selection, folder, **options))
+    note(generate_if_stale(selections, folder, **options))
+
+
+@main.command("cmake-file")
+def cmake_file() -> None:
+    """Print the CMake file that defines ck_gen_add_library()."""
+    output(f"{TEMPLATES / 'ck_gen.cmake'}\n")

@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,14 @@ from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+
+
+def _list_option(*names: str, **settings: Any) -> Decorator:
+    """Repeating it means the same as commas between its values."""
+    return click.option(
+        *names, multiple=True, callback=lambda _, __, values: ",".join(values) or None, **settings
+    )
+
 
 ck_option = click.option(
     "--ck", metavar="DIR", help="The CK tree.  [default: $CK_DIR, else the pinned tree]"
@@ -27,7 +36,12 @@ keep_spilling_option = click.option(
     "--keep-spilling", is_flag=True, help="With --report, drop only what failed."
 )
 SHAPES_OPTIONS = (
-    click.option("--shapes", metavar="FILE", help="Only what the sizes in this CSV file need."),
+    click.option(
+        "--shapes",
+        multiple=True,
+        metavar="FILE",
+        help="Only what the sizes in this table or log need.",
+    ),
     click.option(
         "--top",
         type=click.IntRange(1),
@@ -52,8 +66,17 @@ compiler_option = click.option(
 lean_option = click.option(
     "--lean", is_flag=True, help="Build only the kernels that the shapes and tuned rows launch."
 )
-COMPILER_OPTIONS = (
+LIBRARY_OPTIONS = (
     lean_option,
+    click.option(
+        "--name",
+        default="ck_gen",
+        show_default=True,
+        help="The CMake package, and its C++ namespace.",
+    ),
+    click.option("--drop-in", is_flag=True, help="Also define what CK's own factories call."),
+)
+COMPILER_OPTIONS = (
     click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
     click.option(
         "--timeout",
@@ -66,7 +89,6 @@ COMPILER_OPTIONS = (
 )
 _SELECTION = (
     ck_option,
-    arch_option,
     compiler_option,
     click.option(
         "--family",
@@ -85,9 +107,11 @@ _SELECTION = (
         metavar="FIELD=VALUE",
         help="A condition: dtype=f16,bf16  layout=rcr  'm_per_block>=128'  'tile=256x*'",
     ),
-    click.option("--dtype", metavar="TYPE", help="Only this type of inputs, such as bf16."),
-    click.option("--layout", metavar="LAYOUT", help="Only this layout, such as rcr or NHWGC."),
-    click.option("--id", "ids", multiple=True, metavar="ID", help="Only these instances."),
+    _list_option("--dtype", metavar="TYPE", help="Only this type of inputs, such as bf16."),
+    _list_option("--layout", metavar="LAYOUT", help="Only this layout, such as rcr or NHWGC."),
+    click.option(
+        "--id", "ids", multiple=True, metavar="ID", help="An id, a name or a type string."
+    ),
     click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="A header folder."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="A macro."),
     report_option,
@@ -131,12 +155,35 @@ def selecting_from(sources: Decorator) -> Decorator:
             require_companions()
             command(selection=selection.with_table_from_sources(), **options)
 
-        return with_options([sources, *_SELECTION])(with_selection)
+        return with_options([sources, arch_option, *_SELECTION])(with_selection)
 
     return decorate
 
 
-selecting = selecting_from(click.argument("sources", nargs=-1, metavar="[SOURCE]..."))
+_sources_argument = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+selecting = selecting_from(_sources_argument)
+
+
+def selecting_for_gpus(command: Command) -> Command:
+    """Like `selecting`, with a selection for each of several GPUs in the argument `selections`."""
+
+    @functools.wraps(command)
+    def with_selections(**options: Any) -> None:
+        names = re.findall(r"[^;,\s]+", " ".join(options.pop("gpus")))
+        chosen = {name: options.pop(name, None) for name in Selection._fields}
+        require_companions()
+        selection = Selection(**chosen).with_table_from_sources()
+        for_each = [selection._replace(arch=name) for name in names]
+        command(selections=for_each or [selection], **options)
+
+    gpus_option = click.option(
+        "--arch",
+        "gpus",
+        multiple=True,
+        metavar="GPU",
+        help=f"A GPU, or a list of them; may be repeated.  [default: {DEFAULT_ARCH}]",
+    )
+    return with_options([_sources_argument, gpus_option, *_SELECTION])(with_selections)
 
 
 def require_companions() -> None:
@@ -144,7 +191,8 @@ def require_companions() -> None:
     context = click.get_current_context()
     for name, needed in _NEEDS.items():
         is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
-        if is_given and not context.params[needed]:
+        # A tuning driver has its shapes within it.
+        if is_given and not (context.params[needed] or context.params.get("driver")):
             raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
 
 

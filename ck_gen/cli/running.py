@@ -14,6 +14,7 @@ from ck_gen.cli.options import (
     arch_option,
     compiler_option,
     format_option,
+    lean_option,
     selecting,
     with_options,
 )
@@ -41,6 +42,7 @@ _SIZE_HELP = (
     show_default=True,
     help="cpu is the emulator; auto takes a GPU if one fits.",
 )
+@lean_option
 @with_options(COMPILER_OPTIONS)
 def verify(selection: Selection, format_: str, **options: Any) -> None:
     """Run instances, and compare them with a reference."""

@@ -1,12 +1,14 @@
-"""select."""
+"""select, tune and convert."""
 
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
 import ck_gen
 from ck_gen.cli.app import main, note, output, terminal_width
-from ck_gen.cli.options import format_option, selecting
+from ck_gen.cli.options import COMPILER_OPTIONS, format_option, selecting, with_options
 from ck_gen.commands.selection import Selection
 
 
@@ -16,12 +18,13 @@ from ck_gen.commands.selection import Selection
 @click.option("--explain", is_flag=True, help="Also say why each other instance can't run a shape.")
 def select(selection: Selection, format_: str, explain: bool) -> None:
     """Rank the instances that can run each of --shapes."""
+    from ck_gen.families.shared.shapes import shape_label
     from ck_gen.report.ranked import RankingReport
 
     if not selection.shapes:
         raise click.UsageError("Missing option '--shapes'.")
-    shapes = ck_gen.read_shapes(selection.shapes)
-    catalog = selection._replace(shapes=None).load()
+    shapes = selection.read_shapes()
+    catalog = selection._replace(shapes=()).load()
     top, units = selection.top, selection.compute_units
     ranking = ck_gen.rank(
         catalog, shapes, top, compute_units=units, max_split_k=selection.max_split_k
@@ -29,5 +32,29 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     output(RankingReport(catalog, ranking, explain=explain).text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
     for shape, _, why in unserved:
-        note(f"{selection.shapes}: no instance can run {shape}: {why}")
+        note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
     sys.exit(bool(unserved) and not selection.allow_unserved)
+
+
+@main.command()
+@selecting
+@click.option("-o", "--output", "table", metavar="FILE", help="The tuned table to write.")
+@click.option("--build-driver", metavar="DIR", help="Only build what measures; this needs no GPU.")
+@click.option("--driver", metavar="DIR", help="Measure with that; this needs no CK or compiler.")
+@with_options(COMPILER_OPTIONS)
+def tune(selection: Selection, **options: Any) -> None:
+    """Time the candidates for --shapes on a GPU, and write the winners."""
+    from ck_gen.commands.tune import tune_selection
+
+    note(tune_selection(selection, **options))
+
+
+@main.command()
+@click.argument("table")
+@selecting
+def convert(table: str, selection: Selection) -> None:
+    """Print aiter's tuned TABLE as ours, given its kernels' sources."""
+    from ck_gen.report.shape_tables import tuned_text
+    from ck_gen.workload.aiter import converted
+
+    output(tuned_text(converted(Path(table), selection.load())))

@@ -49,7 +49,7 @@ def _load_beside(manifest: Catalog, side: Selection) -> Catalog:
 
 
 def _side(selection: Selection, name: str) -> Selection:
-    if selection.ids:
+    if selection.ids and "<" not in "".join(selection.ids):
         # As a condition, an id that one side lacks is a difference and not an error.
         starts = ",".join(f"{id_.rpartition('_')[2]}*" for id_ in selection.single_ids)
         selection = selection._replace(ids=(), where=(*selection.where, f"id={starts}"))

@@ -3,15 +3,18 @@
 This imports its work on first use, so that a `generate` with nothing to do ends quickly.
 """
 
+import contextlib
 import logging
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import ck_gen
-from ck_gen.errors import Location, UsageError, errors_at
+from ck_gen.errors import CkGenError, Location, UsageError, errors_at
 from ck_gen.io.paths import is_table
 
 if TYPE_CHECKING:
     from ck_gen import Catalog, TunedTable
+    from ck_gen.families.shared.shapes import Shape
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +36,7 @@ class Selection(NamedTuple):
     runnable: bool
     dtype: str | None
     layout: str | None
-    shapes: str | None
+    shapes: tuple[str, ...]
     top: int
     compute_units: int | None
     max_split_k: int
@@ -42,12 +45,26 @@ class Selection(NamedTuple):
 
     @property
     def other_files(self) -> list[str]:
-        return [file for file in (self.report, self.shapes, self.tuned) if file]
+        return [file for file in (self.report, *self.shapes, self.tuned) if file]
 
     @property
     def single_ids(self) -> list[str]:
-        """One `--id` may hold several, with commas between them."""
-        return [id_ for group in self.ids for id_ in group.split(",")]
+        """One `--id` may hold several, with commas between them, unless it is a type string."""
+        return [id_ for text in self.ids for id_ in ([text] if "<" in text else text.split(","))]
+
+    def read_shapes(self) -> "list[Shape]":
+        """Where `--dtype` or `--layout` rules out a shape's own, it takes the selected ones."""
+        from ck_gen.workload.shape_lists import overridden
+
+        return overridden(ck_gen.read_shapes(self.shapes), self.dtype, self.layout)
+
+    def conditions(self) -> list[str]:
+        from ck_gen.catalog.filters import dtype_and_layout_conditions
+
+        return [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
+
+    def errors_at_shapes(self) -> contextlib.AbstractContextManager[None]:
+        return errors_at(Location(", ".join(self.shapes)))
 
     def with_table_from_sources(self) -> "Selection":
         """A table among the sources means the same as `--tuned`."""
@@ -62,7 +79,7 @@ class Selection(NamedTuple):
     def unfiltered(self) -> "Selection":
         """The same sources, with every instance that they have."""
         return self._replace(
-            tuned=None, shapes=None, dtype=None, layout=None, family=(), where=(), ids=()
+            tuned=None, shapes=(), dtype=None, layout=None, family=(), where=(), ids=()
         )
 
     def load(self, *, keep_going: bool = False) -> "Catalog":
@@ -70,10 +87,8 @@ class Selection(NamedTuple):
         return catalog
 
     def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
-        from ck_gen.catalog.filters import dtype_and_layout_conditions
-
         # The small files come first, so that a fault in one shows at once.
-        shapes = ck_gen.read_shapes(self.shapes) if self.shapes else None
+        shapes = self.read_shapes()
         report = ck_gen.CompileReport.read(self.report) if self.report else None
         catalog = ck_gen.load(
             *self.sources,
@@ -95,12 +110,12 @@ class Selection(NamedTuple):
         table = ck_gen.load_tuned(self.tuned, catalog) if self.tuned else None
         if table:
             catalog = catalog.select(ids=table.ids)
-        where = [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
+        where = self.conditions()
         catalog = catalog.select(*where, family=self.family or None, ids=self.single_ids or None)
         if self.runnable:
             catalog = catalog.runnable()
         if shapes:
-            with errors_at(Location(str(self.shapes))):
+            with self.errors_at_shapes():
                 catalog = ck_gen.for_shapes(
                     catalog,
                     shapes,
@@ -117,3 +132,31 @@ class Selection(NamedTuple):
         from ck_gen.workload.tuned_file import only_gpu
 
         return only_gpu(self.tuned)
+
+
+def load_each(selections: Sequence[Selection]) -> "tuple[list[Catalog], list[TunedTable] | None]":
+    """For selections that differ in their GPU. An id needs to be known on only one of them."""
+    from ck_gen.ck.gpus import find_gpu
+
+    distinct = list({find_gpu(each.arch): each for each in selections}.values())
+    if len(distinct) > 1 and distinct[0].ids:
+        distinct = _with_own_ids(distinct)
+    loaded = [each.load_with_table() for each in distinct]
+    return [catalog for catalog, _ in loaded], [table for _, table in loaded if table] or None
+
+
+def _with_own_ids(selections: list[Selection]) -> list[Selection]:
+    catalogs = [each.unfiltered().load() for each in selections]
+    ids = set()
+    for text in selections[0].single_ids:
+        errors = []
+        for catalog in catalogs:
+            try:
+                ids |= {entry.id for entry in catalog.named(text)}
+            except CkGenError as error:
+                errors.append(error)
+        if len(errors) == len(catalogs):
+            raise errors[0]
+    return [
+        each._replace(ids=(), where=(*each.where, f"id={','.join(ids)}")) for each in selections
+    ]

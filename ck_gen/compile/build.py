@@ -2,27 +2,26 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
-from ck_gen.catalog.catalog import Catalog
+import attrs
+
 from ck_gen.ck.flags import base_flags
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler, find_compiler
 from ck_gen.compile.results import CompileReport, CompileResult
-from ck_gen.emit.library import REGISTRY, as_table, library_files, ready_to_emit, registry_source
-from ck_gen.emit.savings import choose_savings
+from ck_gen.compile.store import Built
+from ck_gen.emit.library import REGISTRY, library_files, registry_source
+from ck_gen.emit.library_plan import DEFAULT_NAME, Catalogs, LibraryPlan, Tables, plan_library
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.io import process
 from ck_gen.io.paths import StrPath
-from ck_gen.workload.tuned import TunedTable
-
-ARCHIVE = "libck_gen_instances.a"
 
 
 def compile_instances(
-    catalog: Catalog,
+    catalog: Catalogs,
     output: StrPath | None = None,
     *,
     ck: StrPath | None = None,
@@ -31,66 +30,81 @@ def compile_instances(
     jobs: int | None = None,
     timeout: float = 1800,
     cluster: str | None = None,
-    tuned: TunedTable | StrPath | None = None,
+    tuned: Tables = None,
     lean: bool = False,
+    name: str = DEFAULT_NAME,
+    drop_in: bool = False,
 ) -> CompileReport:
     """Compile each instance. With `output`, also write the library of the good ones there."""
     if output and device_only:
         raise UsageError("a library needs the host code too; drop -o or --device-only")
-    catalog, tree = ready_to_emit(catalog, ck)
+    if drop_in and not output:
+        raise UsageError("--drop-in is about the library, which -o writes")
+    plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
     if output:
-        require_output_folder(tree, Path(output))
-    tool = find_compiler(compiler or catalog.context.compiler)
-    table = as_table(tuned, catalog)
-    savings = choose_savings(catalog, tree, table, lean=lean)
-    builder = Builder(catalog, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster)
-    built = builder.build(catalog, device_only=device_only)
+        require_output_folder(plan.tree, Path(output))
+    tool = find_compiler(compiler or plan.whole.context.compiler)
 
-    results = [
-        CompileResult(entry.id, entry.name, *built[entry.id].outcome, builder.flags_of(entry))
-        for entry in catalog
-    ]
-    report = CompileReport(catalog.gpu.name, tool.version, tuple(results), builder.compiled)
-    good = catalog.reject(lambda entry: built[entry.id].outcome.error)
-    if output and good:
-        contents: dict[str, str | bytes] = {
-            **library_files(good, tree, table, savings),
-            "report.json": report.to_json(),
-        }
-        objects = {file for entry in good if (file := built[entry.id].object_file)}
-        registry = registry_source(good, {entry.id: built[entry.id].suffix for entry in good})
-        flags = [*base_flags(catalog.gpu), *(f"-I{folder}" for folder in tree.include_dirs)]
-        contents[ARCHIVE] = _archive(contents | {REGISTRY: registry}, sorted(objects), tool, flags)
-        write_folder(Path(output), contents, inputs={})
+    built: dict[str, Built] = {}
+    results, compiled = {}, 0
+    for part in plan.by_gpus().values():
+        builder = Builder(
+            part,
+            plan.tree,
+            tool,
+            plan.savings,
+            jobs=jobs,
+            timeout=timeout,
+            cluster=cluster,
+            library=plan,
+        )
+        built |= builder.build(part, device_only=device_only)
+        compiled += builder.compiled
+        for entry in part:
+            outcome = built[entry.id].outcome
+            results[entry.id] = CompileResult(
+                entry.id, entry.name, *outcome, builder.flags_of(entry)
+            )
+    arch = ",".join(gpu.name for gpu in plan.gpus)
+    report = CompileReport(arch, tool.version, tuple(results[e.id] for e in plan.whole), compiled)
+
+    catalogs = tuple(each.reject(lambda e: built[e.id].outcome.error) for each in plan.catalogs)
+    if output and any(catalogs):
+        good = attrs.evolve(plan, catalogs=catalogs)
+        files = library_files(good)
+        archive = {f"lib{plan.namespace}_instances.a": _archive(good, files, built, tool)}
+        write_folder(Path(output), {**files, "report.json": report.to_json(), **archive}, inputs={})
     return report
 
 
 def _archive(
-    library: dict[str, str | bytes], objects: Iterable[Path], tool: Compiler, flags: list[str]
+    plan: LibraryPlan, files: Mapping[str, str], built: Mapping[str, Built], tool: Compiler
 ) -> bytes:
-    """A static library of the instances' objects and of the registry, which is compiled here."""
+    """A static library of the instances' objects and of the other sources, compiled here."""
     archiver = shutil.which("ar") or shutil.which("llvm-ar")
     if not archiver:
         raise CkGenError("found no ar to build the library with; install binutils")
+    registry = registry_source(plan, {entry.id: built[entry.id].suffix for entry in plan.whole})
+    sources = [name for name in files if Path(name).parent == Path(REGISTRY).parent]
+    needed = {name: files[name] for name in files if name in sources or name.startswith("include/")}
+    flags = [
+        *base_flags(plan.gpus[0]),
+        "-fPIC",
+        *(f"-I{f}" for f in ("include", *plan.tree.include_dirs)),
+    ]
+    objects = sorted({file for entry in plan.whole if (file := built[entry.id].object_file)})
+
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
         folder = Path(name)
-        registry_sources = {
-            path: text
-            for path, text in library.items()
-            if path == REGISTRY or path.startswith("include/")
-        }
-        write_folder(folder, registry_sources, inputs={})
-        members = ["registry.o"]
+        write_folder(folder, needed | {REGISTRY: registry}, inputs={})
         # Links give the objects plain names, which need no quoting in a response file.
         for file in objects:
             (folder / file.name).symlink_to(file)
-            members.append(file.name)
+        members = [f"{Path(file).stem}.o" for file in (*sources, *objects)]
         (folder / "members").write_text("\n".join(members))
-        for command in (
-            [tool.path, "-Iinclude", *flags, "-fPIC", "-c", REGISTRY, "-o", "registry.o"],
-            [archiver, "qcsD", ARCHIVE, "@members"],
-        ):
+        commands = [[tool.path, *flags, "-c", s, "-o", f"{Path(s).stem}.o"] for s in sources]
+        for command in (*commands, [archiver, "qcsD", "archive", "@members"]):
             ended = process.run(command, folder, seconds=1800)
             if ended.status != 0:
-                raise CkGenError(f"cannot build {ARCHIVE}: {ended.error}")
-        return (folder / ARCHIVE).read_bytes()
+                raise CkGenError(f"cannot build the static library: {ended.error}")
+        return (folder / "archive").read_bytes()

@@ -17,6 +17,7 @@ from ck_gen.compile.job import CompileJob
 from ck_gen.compile.local import Machine
 from ck_gen.compile.store import Built, Store
 from ck_gen.emit import cpp
+from ck_gen.emit.library_plan import DEFAULT_NAME, LibraryPlan
 from ck_gen.emit.savings import Savings
 from ck_gen.io import progress
 from ck_gen.io.digests import digest, digest_of
@@ -40,17 +41,24 @@ class Builder:
         jobs: int | None,
         timeout: float,
         cluster: str | None,
+        library: LibraryPlan | None = None,
     ) -> None:
+        """With `library`, the catalog is one of its parts `by_gpus`."""
+        self._gpus = library.gpus_of(catalog.entries[0]) if library else (catalog.gpu,)
+        self._names = tuple(gpu.name for gpu in self._gpus)
+        self._namespace = library.namespace if library else DEFAULT_NAME
+        configured = library.gpus if library else self._gpus
         self._gpu, self._options = catalog.gpu, catalog.context.options
         self._tree, self._compiler, self._savings = tree, compiler, savings
         self._at_once, self._timeout, self._cluster = jobs, timeout, cluster
-        compiler.require(self._gpu)
+        for gpu in self._gpus:
+            compiler.require(gpu)
         self._environment = Inputs()
         self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
         folders = [f"-I{folder}" for folder in tree.include_dirs]
         self._search = SearchPath([*folders, *self._options, *environment_options(Inputs())])
-        self._config = cpp.config_header(tree, [self._gpu])
-        self._common_llvm = common_options(tree, [self._gpu]).llvm
+        self._config = cpp.config_header(tree, configured)
+        self._common_llvm = common_options(tree, configured).llvm
         self._store = Store()
         self._instance_flags = functools.cache(self._ask_for_flags)
         self._headers_digest = functools.cache(self._digest_headers)
@@ -79,8 +87,7 @@ class Builder:
         """By source, for those that need CK's headers but no kernel."""
         flags = self._flags(["-O1"])
         jobs = {
-            source: CompileJob(source, self._config, self._gpu.name, flags, {})
-            for source in sources
+            source: CompileJob(source, self._config, self._names, flags, {}) for source in sources
         }
         built = {s: known for s, job in jobs.items() if (known := self._store.get(self._key(job)))}
         if missing := {source: job for source, job in jobs.items() if source not in built}:
@@ -118,11 +125,13 @@ class Builder:
 
     def _job(self, group: Group, suffix: str, device_only: bool = False) -> CompileJob:
         return CompileJob(
-            cpp.instance_source(group, self._savings, suffix),
+            cpp.instance_source(group, self._savings, suffix, self._namespace),
             self._config,
-            self._gpu.name,
+            self._names,
             self.flags_of(group[0]),
-            factories={entry.id: cpp.factory_symbol(entry.id, suffix) for entry in group},
+            factories={
+                entry.id: cpp.factory_symbol(entry.id, suffix, self._namespace) for entry in group
+            },
             device_only=device_only and len(group) == 1,  # host code tells instances apart
             uses_matrix_cores=bool(_MATRIX_OPERATION.search(group[0].instance.operation.name)),
         )
@@ -134,7 +143,7 @@ class Builder:
         )
 
     def _flags(self, own: Iterable[str]) -> tuple[str, ...]:
-        return *base_flags(self._gpu), "-fPIC", *own, *self._options
+        return *base_flags(*self._gpus), "-fPIC", *own, *self._options
 
     def _ask_for_flags(self, own_llvm: tuple[str, ...]) -> tuple[str, ...]:
         wanted = self._savings.llvm_options([*self._common_llvm, *own_llvm])

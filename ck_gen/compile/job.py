@@ -1,6 +1,7 @@
 """One compilation. It shares nothing with its caller, so it can run on another machine."""
 
 import io
+import math
 import re
 import struct
 import tempfile
@@ -39,7 +40,7 @@ class CompileJob(NamedTuple):
     source: str
     config: str
     """The content of `ck/config.h`."""
-    gpu: str
+    gpus: tuple[str, ...]
     flags: tuple[str, ...]
     factories: Mapping[str, str]
     """By id, the symbol that makes each instance. A source of host code has none."""
@@ -106,8 +107,25 @@ def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) 
 def _judge(
     job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
 ) -> dict[str, Outcome]:
+    """An instance is as good as on the worst of its GPUs."""
+    by_gpu = [_judge_on(gpu, job, output, compiler, folder, seconds) for gpu in job.gpus]
+    return {
+        id_: max((outcomes[id_] for outcomes in by_gpu), key=_badness)
+        for id_ in job.factories
+        if all(id_ in outcomes for outcomes in by_gpu)
+    }
+
+
+def _badness(outcome: Outcome) -> tuple[float, int]:
+    used = outcome.resources
+    return (used.spills, used.vgprs) if used else (math.inf, 0)
+
+
+def _judge_on(
+    gpu: str, job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
+) -> dict[str, Outcome]:
     """Each instance gets a share of the time, by the size of its machine code."""
-    code = code_object_in(output, job.gpu)
+    code = code_object_in(output, gpu)
     kernels = kernels_in(ELFFile(io.BytesIO(code)))
     (folder / "code").write_bytes(code)
     listed = process.run([compiler.objdump(), "-d", "--no-show-raw-insn", "code"], folder, 600)
@@ -125,7 +143,7 @@ def _judge(
         share = round(seconds * sizes[id_] / sum(sizes.values()), 1)
         working = [n for n in names if by_name[n].uses_matrix_cores or not job.uses_matrix_cores]
         if working:
-            used = worst_of([kernels[name] for name in working], find_gpu(job.gpu))
+            used = worst_of([kernels[name] for name in working], find_gpu(gpu))
             outcomes[id_] = Outcome("ok", "", used, share)
         elif names or len(owned) == 1:  # if none was traced to it, it is compiled again alone
             outcomes[id_] = Outcome("empty", "no kernel holds a matrix instruction", None, share)

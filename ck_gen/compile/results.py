@@ -83,7 +83,7 @@ class CompileReport:
 
     def faults(self, arch: list[str], *, keep_spilling: bool = False) -> dict[str, str]:
         """By id, why an instance should be left out. An unfinished one may be fine, and stays."""
-        if self.arch not in arch:
+        if set(self.arch.split(",")).isdisjoint(arch):
             raise CkGenError(f"the compile report is for {self.arch}, not for {', '.join(arch)}")
         faults = {}
         for result in self.results:

@@ -55,7 +55,10 @@ def headers(entries: Iterable[Entry]) -> list[str]:
 
 
 def instance_source(
-    entries: Sequence[Entry], savings: Savings = NO_SAVINGS, suffix: str = ""
+    entries: Sequence[Entry],
+    savings: Savings = NO_SAVINGS,
+    suffix: str = "",
+    namespace: str = "ck_gen",
 ) -> str:
     """A source for instances of one template. `suffix` ends the names of their factories."""
     operation = entries[0].instance.operation
@@ -65,6 +68,7 @@ def instance_source(
         headers=headers(entries),
         instances=[cpp_instance(entry) for entry in entries],
         suffix=suffix,
+        namespace=namespace,
         wave_size=savings.wave_size_for(entries[0]),
         switch=savings.switches[operation.header] if pruned else None,
         template=operation.short_name,
@@ -79,7 +83,7 @@ def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:
     return render("config.h", macros=macros, gpus=gpus, bridge=bridge)
 
 
-def factory_symbol(id_: str, suffix: str) -> str:
+def factory_symbol(id_: str, suffix: str, namespace: str = "ck_gen") -> str:
     """The linker's name for the function of `instance_source` that makes an instance."""
     name = f"make_{id_}{suffix}"
-    return f"_ZN6ck_gen6detail{len(name)}{name}Ev"
+    return f"_ZN{len(namespace)}{namespace}6detail{len(name)}{name}Ev"

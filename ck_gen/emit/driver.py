@@ -8,7 +8,7 @@ from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
-from ck_gen.emit.library import ready_to_emit
+from ck_gen.emit.library_plan import ready_to_emit
 from ck_gen.emit.render import render
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError
@@ -36,6 +36,7 @@ def driver_source(entry: Entry, gpu: Gpu) -> str:
         headers=[operation.interface.header, *type_headers],
         interface=cpp.cpp_interface(entry),
         factory=FACTORY,
+        can_measure=True,
     )
 
 
@@ -48,7 +49,7 @@ def reproducer(
     file_name: str = "repro.cpp",
 ) -> str:
     """C++ that runs one problem against a plain reference and times it."""
-    chosen, tree = ready_to_emit(catalog.select(ids=id), ck)
+    chosen, tree = ready_to_emit(catalog.select(ids=catalog[id].id), ck)
     (entry,) = chosen
     kernel = callable_kernel(entry)
     return _program(

@@ -1,35 +1,26 @@
-"""Emit a catalog as a C++ library."""
+"""Emit catalogs as a C++ library."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import attrs
-
 from ck_gen.catalog import manifest
-from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.entry import Entry
-from ck_gen.ck.ck_build import common_options
-from ck_gen.ck.flags import target_flags
-from ck_gen.ck.tree import CkTree, find_tree
-from ck_gen.emit import cpp, own_types
+from ck_gen.emit import cpp
+from ck_gen.emit.cmake_files import SourceSet, cmake_files
 from ck_gen.emit.dispatch import dispatch_header
+from ck_gen.emit.drop_in import drop_in_sources
+from ck_gen.emit.library_plan import DEFAULT_NAME, Catalogs, LibraryPlan, Tables, plan_library
 from ck_gen.emit.render import render
-from ck_gen.emit.savings import Savings, choose_savings
 from ck_gen.emit.shards import shard
 from ck_gen.emit.writer import Written, require_output_folder, write_folder
-from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
-from ck_gen.io.inputs import Inputs, files_in
+from ck_gen.io.inputs import files_in
 from ck_gen.io.paths import StrPath
-from ck_gen.loading.binding import in_tree
 from ck_gen.model import unqualified
-from ck_gen.workload.tuned import TunedTable
-from ck_gen.workload.tuned_file import load_tuned
 
 MANIFEST = manifest.NAME
-DISPATCH = "include/ck_gen/dispatch.hpp"
 REGISTRY = "src/registry.cpp"
 
 
@@ -40,87 +31,74 @@ class Factory(NamedTuple):
 
 
 def generate(
-    catalog: Catalog,
+    catalog: Catalogs,
     output: StrPath,
     *,
     ck: StrPath | None = None,
     dep_target: str = MANIFEST,
-    tuned: TunedTable | StrPath | None = None,
+    tuned: Tables = None,
     lean: bool = False,
+    name: str = DEFAULT_NAME,
+    drop_in: bool = False,
 ) -> Written:
     """Write the library into `output`, for the tree `ck` or the one the catalog was read from.
 
+    Several catalogs, one for each GPU, give one library for all of them.
     With `tuned`, it gets a dispatch function over the rows whose instances are in the catalog.
     With `lean`, instances have only the kernels for their shapes and tuned rows.
+    With `drop_in`, it defines the functions that CK's own factories call.
     """
-    catalog, tree = ready_to_emit(catalog, ck)
-    require_output_folder(tree, Path(output))
-    table = as_table(tuned, catalog)
-    savings = choose_savings(catalog, tree, table, lean=lean)
-    files = library_files(catalog, tree, table, savings, dep_target)
-    return write_folder(Path(output), files, catalog.context.inputs)
+    plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
+    require_output_folder(plan.tree, Path(output))
+    return write_folder(Path(output), library_files(plan, dep_target), plan.inputs.account)
 
 
-def as_table(tuned: TunedTable | StrPath | None, catalog: Catalog) -> TunedTable | None:
-    return tuned if tuned is None or isinstance(tuned, TunedTable) else load_tuned(tuned, catalog)
+def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, str]:
+    files = {REGISTRY: registry_source(plan, suffixes={})}
+    if plan.is_drop_in:
+        files |= drop_in_sources(plan)
+    sets = [SourceSet(list(files), plan.gpus[:1], ())]  # these hold no kernel
+    for gpus, catalog in plan.by_gpus().items():
+        prefix = "" if len(gpus) == len(plan.gpus) else "".join(f"{gpu.name}_" for gpu in gpus)
+        by_options: dict[tuple[str, ...], list[str]] = {}
+        for part in shard(catalog, prefix):
+            files[part.path] = cpp.instance_source(
+                part.entries, plan.savings, namespace=plan.namespace
+            )
+            by_options.setdefault(part.llvm_options, []).append(part.path)
+        sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
+
+    files |= _headers(plan) | cmake_files(plan, sets)
+    inputs = files_in(plan.inputs.account)
+    files["instances.d"] = render("library/instances.d", target=dep_target, inputs=inputs)
+    first, *others = plan.catalogs
+    files |= {manifest.name_for(other.gpu.name): manifest.dumps(other) for other in others}
+    files[MANIFEST] = manifest.dumps(first)  # last, since build tools take it for the whole
+    return files
 
 
-def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree]:
-    if not catalog:
-        raise CkGenError("no instance was found or selected")
-    tree = find_tree(ck or catalog.context.tree)
-    catalog = in_tree(catalog, tree)
-    build_files = Inputs()
-    common_options(tree, [catalog.gpu], build_files)
-    inputs = catalog.context.inputs | build_files.account | own_types.verify(catalog, tree)
-    return attrs.evolve(catalog, context=attrs.evolve(catalog.context, inputs=inputs)), tree
-
-
-def library_files(
-    catalog: Catalog,
-    tree: CkTree,
-    tuned: TunedTable | None,
-    savings: Savings,
-    dep_target: str = MANIFEST,
-) -> dict[str, str]:
-    shards = shard(catalog)
-    context = catalog.context
+def _headers(plan: LibraryPlan) -> dict[str, str]:
+    catalog, folder = plan.whole, f"include/{plan.name}"
     interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
-    dispatch = {DISPATCH: dispatch_header(tuned.within(catalog), savings)} if tuned else {}
     type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
-    return {
-        **dispatch,
-        **{part.path: cpp.instance_source(part.entries, savings) for part in shards},
-        REGISTRY: registry_source(catalog, suffixes={}),
-        "include/ck/config.h": cpp.config_header(tree, [catalog.gpu]),
-        "include/ck_gen/registry.hpp": render("library/registry.hpp"),
-        "include/ck_gen/instances.hpp": render(
+    files = {f"{folder}/dispatch.hpp": dispatch_header(plan)} if plan.tables else {}
+    return files | {
+        "include/ck/config.h": cpp.config_header(plan.tree, plan.gpus),
+        f"{folder}/registry.hpp": render("library/registry.hpp", plan=plan),
+        f"{folder}/instances.hpp": render(
             "library/instances.hpp",
+            plan=plan,
             headers=interfaces + type_headers,
             factories=_factories(catalog),
         ),
-        "CMakeLists.txt": render(
-            "library/CMakeLists.txt",
-            target_flags=target_flags(catalog.gpu),
-            shards=shards,
-            llvm_options=savings.llvm_options(common_options(tree, [catalog.gpu]).llvm),
-            defines=context.defines,
-        ),
-        "paths.cmake": render("library/paths.cmake", ck=tree.root, folders=context.include_dirs),
-        "instances.d": render(
-            "library/instances.d",
-            target=dep_target,
-            inputs=files_in(context.inputs),
-        ),
-        MANIFEST: manifest.dumps(catalog),  # last, since build tools take it for the whole
     }
 
 
-def registry_source(catalog: Catalog, suffixes: Mapping[str, str]) -> str:
+def registry_source(plan: LibraryPlan, suffixes: Mapping[str, str]) -> str:
     """`suffixes` holds, by id, what ends the name of an instance's factory."""
-    entries = sorted(catalog, key=lambda entry: entry.id)
-    return render("library/registry.cpp", entries=entries, suffixes=suffixes)
+    entries = sorted(plan.whole, key=lambda entry: entry.id)
+    return render("library/registry.cpp", plan=plan, entries=entries, suffixes=suffixes)
 
 
 def _factories(entries: Iterable[Entry]) -> list[Factory]:

@@ -6,6 +6,7 @@ and picks one at run time. templates/library/lean.j2 puts a stub in the place of
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
@@ -41,9 +42,9 @@ class Kept(NamedTuple):
     """The K and the split of each problem whose kernel it keeps."""
 
 
-def kernel_switch(tree: CkTree, header: str, gpu: Gpu) -> KernelSwitch:
+def kernel_switch(tree: CkTree, header: str, gpus: Sequence[Gpu]) -> KernelSwitch:
     """Raises the reason why the pruning doesn't fit this header."""
-    if gpu.wave_size != 64:
+    if any(gpu.wave_size != 64 for gpu in gpus):
         raise CkGenError("its kernels for waves of 32 aren't pruned")
     search = SearchPath([f"-I{folder}" for folder in tree.include_dirs])
     texts = [b" ".join(text.split()) for text in search.reachable([Include(header)]).values()]
@@ -59,10 +60,10 @@ def kernel_switch(tree: CkTree, header: str, gpu: Gpu) -> KernelSwitch:
     return switch
 
 
-def kept_kernels(catalog: Catalog, tuned: TunedTable | None) -> dict[str, Kept]:
+def kept_kernels(catalog: Catalog, tables: Sequence[TunedTable]) -> dict[str, Kept]:
     """By id. An instance is whole if it is a fallback, or if no problem is known for it."""
     uses: dict[str, set[Shape | None]] = defaultdict(set)
-    for id_, problem in (*catalog.context.uses, *(tuned.uses if tuned else ())):
+    for id_, problem in (*catalog.context.uses, *(use for table in tables for use in table.uses)):
         uses[id_].add(problem)
     kept = {}
     for entry in catalog:

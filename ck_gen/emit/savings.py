@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
@@ -53,7 +53,7 @@ class Savings(NamedTuple):
 NO_SAVINGS = Savings()
 
 
-def only_wave_size(tree: CkTree, gpus: list[Gpu]) -> int | None:
+def only_wave_size(tree: CkTree, gpus: Sequence[Gpu]) -> int | None:
     """None for GPUs of both sizes, and for a CK that builds its kernels in another way."""
     sizes = {gpu.wave_size for gpu in gpus}
     header = tree.header(DEVICE_BASE)
@@ -63,17 +63,24 @@ def only_wave_size(tree: CkTree, gpus: list[Gpu]) -> int | None:
 
 
 def choose_savings(
-    catalog: Catalog, tree: CkTree, tuned: TunedTable | None = None, *, lean: bool = False
+    catalog: Catalog,
+    tree: CkTree,
+    tables: Sequence[TunedTable] = (),
+    *,
+    gpus: Sequence[Gpu] = (),
+    lean: bool = False,
 ) -> Savings:
-    wave_size = only_wave_size(tree, [catalog.gpu])
+    """`gpus` are those that the catalog is built for, if not only its own."""
+    gpus = gpus or [catalog.gpu]
+    wave_size = only_wave_size(tree, gpus)
     if not lean:
         return Savings(wave_size)
     prunable = catalog.keep(lambda entry: entry.typed and entry.typed.is_prunable)
     switches = {}
     for header in sorted({entry.instance.operation.header for entry in prunable}):
         try:
-            switches[header] = kernel_switch(tree, header, catalog.gpu)
+            switches[header] = kernel_switch(tree, header, gpus)
         except CkGenError as misfit:
             log.warning("--lean builds every kernel of %s: %s", header, misfit.message)
     pruned = prunable.keep(lambda entry: entry.instance.operation.header in switches)
-    return Savings(wave_size, True, kept_kernels(pruned, tuned), switches)
+    return Savings(wave_size, True, kept_kernels(pruned, tables), switches)

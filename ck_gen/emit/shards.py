@@ -43,12 +43,12 @@ def compatible_groups(entries: Iterable[Entry]) -> dict[_ShardKey, list[Entry]]:
     return groups
 
 
-def shard(entries: Iterable[Entry]) -> list[Shard]:
+def shard(entries: Iterable[Entry], prefix: str = "") -> list[Shard]:
     groups = compatible_groups(entries)
     shards = []
     for key in sorted(groups):
         folder = identifier(Path(key.header).stem.removeprefix("device_"))
-        stem = "shard"
+        stem = f"{prefix}shard"
         if not key.is_typed and groups[key][0].family:
             stem += "_unfit"
         if key.llvm_options or key.own_headers:

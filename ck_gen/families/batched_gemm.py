@@ -19,6 +19,7 @@ class BatchedGemm(MultiD, XdlV3):
     template: ClassVar[str] = "DeviceBatchedGemmMultiD_Xdl_CShuffle_V3"
     interface: ClassVar[str] = "DeviceBatchedGemmV2MultiD"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_batched_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+    printed_name: ClassVar[str] = "DeviceBatchedGemmXdlUniversal"
     is_prunable: ClassVar[bool] = True
     arguments: ClassVar[str] = (
         "a, b, ds, c, M, N, K, batch, stride_a, stride_b, stride_ds, stride_c, "

@@ -18,6 +18,7 @@ from ck_gen.families.shared.fields import INDEX, POSITIVE, implied, parameter
 from ck_gen.families.shared.requirements import Multiple
 from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Value
 
 _MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
@@ -78,6 +79,10 @@ class ClassicConvFwd(Conv, Classic):
             yield Violation("groups", f"CK merges no groups in a_layout = {self.a_layout}")
         if self.is_depthwise() and self.b_vector > 1:
             yield Violation("vector", f"it needs C = 1, but has b_vector = {self.b_vector}")
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        printed = super().type_string(gpu)
+        return printed._replace(values=(*printed.values, str(self.merged_groups)))
 
     def tuning(self) -> Tuning:
         tuning = super().tuning()

@@ -4,11 +4,13 @@ from typing import ClassVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter, same_as
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.type_strings import TypeString
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +31,16 @@ class ClassicGemm(Gemm, Classic):
     def in_whole_tiles(self) -> set[str]:
         # CK's own check passes a partial tile along K, but its kernel then leaves that tile out.
         return set("MNK") - set(self.padded())
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        values = [
+            *(self.padding, self.block_size, *self.tile_sizes().values(), self.ak1, self.bk1),
+            *(self.m_per_xdl, self.n_per_xdl, self.m_xdl_per_wave, self.n_xdl_per_wave),
+            *(self.a_vector, self.b_vector, self.m_xdl_per_shuffle, self.n_xdl_per_shuffle),
+        ]
+        return TypeString.of(
+            self.template, values, LoopScheduler=self.scheduler, PipelineVersion=self.pipeline
+        )
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -17,6 +17,7 @@ from ck_gen.families.shared.tile_rules import (
     tiles_fit_lds,
 )
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.model import Value
 
@@ -55,6 +56,13 @@ class GroupedConvFwd(Conv, XdlV3):
             yield Violation("kind", "CK runs no convolution of several inputs on this kernel")
         if self.direct_load and not gpu.has_direct_load:
             yield Violation("gpu", f"{gpu.name} has no direct_load")
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        name = f"{self.template}_DirectLoad" if self.direct_load else self.template
+        printed = super().type_string(gpu)._replace(name=name, has_labels_inside=True)
+        return printed.plus(
+            BlkGemmPipelineScheduler=self.scheduler, BlkGemmPipelineVersion=self.pipeline
+        )
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -13,6 +13,7 @@ from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.model import Value
 
@@ -36,6 +37,10 @@ class UniversalGemm(Permutable, XdlV3):
 
     def takes_short_fp8_instruction(self) -> bool:
         return math.lcm(self.ak1, self.bk1) < 32
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        lanes_along_k = max(gpu.wave_size // self.m_per_xdl, 1)
+        return super().type_string(gpu).plus(Kpack=(self.k_of_one_step(gpu) or 0) // lanes_along_k)
 
     def rules(self) -> Rules:
         rules = super().rules()

@@ -13,6 +13,7 @@ from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import POSITIVE, implied, parameter, same_as
 from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 
 
@@ -40,6 +41,20 @@ class WmmaConvFwd(Wmma, Conv, Classic):
         yield from super().faults(gpu)
         if self.is_channels_first():
             yield Violation("layout", f"{self.template} takes no a_layout = {self.a_layout}")
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        values = [
+            *(self.block_size, *self.tile_sizes().values(), self.specialization, self.ak1),
+            *(self.m_per_xdl, self.n_per_xdl, self.m_xdl_per_wave, self.n_xdl_per_wave),
+        ]
+        return TypeString.of(
+            self.template,
+            values,
+            AEnableLds=1,
+            BEnableLds=1,
+            ABlockTransferSrcScalarPerVector=self.a_vector,
+            BBlockTransferSrcScalarPerVector=self.b_vector,
+        )
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.fields import (
     DTYPE,
     ELEMENTWISE_OP,
@@ -13,6 +14,7 @@ from ck_gen.families.shared.fields import (
 )
 from ck_gen.families.shared.multi_d import MultiD
 from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma_v3 import WmmaV3
 
 
@@ -33,3 +35,8 @@ class WmmaGemmMultiD(MultiD, WmmaV3):
     )
     a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("c_dtype"))
     b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("a_compute_dtype"))
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        layouts = (self.a_layout, self.b_layout, *self.d_layouts, self.c_layout)
+        letters = "".join(layout[0] for layout in layouts)
+        return super().type_string(gpu)._replace(values=(self.padding, letters))

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -13,18 +13,16 @@ from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
-from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
 from ck_gen.inductor.guards import why_unguardable
 from ck_gen.inductor.ops import rendered_template, why_unrenderable
-from ck_gen.inductor.rows import TableRow, table_rows
-from ck_gen.inductor.targets import MM, TARGETS, renderings, requirements_in_inductor
+from ck_gen.inductor.rows import TableRow, as_kernel, table_rows
+from ck_gen.inductor.targets import MM, TARGETS, renderings
 from ck_gen.inductor.wmma_lists import WmmaOp, wmma_ops
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
-from ck_gen.workload.ranking import Ranker
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +47,13 @@ class WheelContents(NamedTuple):
     """The rows of CK's tables that the wheel lacks in some or all forms, each with a reason."""
     wmma: list[WmmaOp]
 
+    def only(self, ids: Container[str]) -> "WheelContents":
+        return self._replace(
+            ops=[op for op in self.ops if op.id in ids],
+            catalog=self.catalog.keep(lambda entry: entry.id in ids),
+            wmma=[op for op in self.wmma if op.entry.id in ids],
+        )
+
 
 def choose_contents(
     tree: CkTree,
@@ -57,12 +62,18 @@ def choose_contents(
     faults: Mapping[str, str],
     *,
     derived: bool,
+    instances: Catalog | None = None,
 ) -> WheelContents:
-    """`faults` holds, by id, what a compiler found wrong."""
+    """`faults` holds, by id, what a compiler found wrong. `instances` join the rows of CK."""
+    own_rows = [
+        TableRow(kernel, entry.origins[0].location)
+        for entry in instances or ()
+        if (kernel := as_kernel(entry.instance))
+    ]
     rows: dict[Gpu, list[TableRow]] = {}
     for gpu in gpus:
         with open_session(tree, gpu) as session:
-            rows[gpu] = table_rows(session, paddings)
+            rows[gpu] = table_rows(session, paddings) + own_rows
     if len({gpu.fp8 for gpu in gpus}) > 1:
         log.warning("these GPUs mix FNUZ and OCP fp8, which one ck/config.h can't; fp8 is left out")
 
@@ -127,28 +138,6 @@ def _sort_out(
         else:
             kept.setdefault(kernel, place)
     return kept, left_out
-
-
-def for_workload(
-    contents: WheelContents,
-    gpus: Sequence[Gpu],
-    shapes: Sequence[Shape],
-    top: int,
-    compute_units: int | None,
-    *,
-    allow_unserved: bool,
-) -> WheelContents:
-    """The best for these shapes on each GPU, and a fallback for every problem that had one."""
-    ids: set[str] = set()
-    for gpu in gpus:
-        catalog = attrs.evolve(contents.catalog, gpu=gpu)
-        ranker = Ranker(catalog, compute_units, requirements_in_inductor)
-        ids |= {id_ for id_, _ in ranker.needed(shapes, top, allow_unserved=allow_unserved)}
-        ids |= {entry.id for entry in ranker.fallbacks()}
-    return contents._replace(
-        ops=[op for op in contents.ops if op.id in ids],
-        catalog=contents.catalog.keep(lambda entry: entry.id in ids),
-    )
 
 
 def preselect(ops: Sequence[WheelOp]) -> list[WheelOp]:

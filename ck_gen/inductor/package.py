@@ -39,7 +39,7 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(tree, gpus, _bridge(session)).encode()
         orders = {f: argument_order(t, rendered_template(session, t)) for f, t in TARGETS.items()}
-    if wave_size := only_wave_size(tree, list(gpus)):
+    if wave_size := only_wave_size(tree, gpus):
         skip = render("one_wave_size", wave_size=wave_size)
         contents[f"include/{DEVICE_BASE}"] += f"\n// Added by ck-gen.\n{skip}".encode()
     for family, target in TARGETS.items():

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ck_gen import __version__
 from ck_gen.catalog import manifest
+from ck_gen.catalog.catalog import Catalog
 from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import find_gpu
@@ -21,14 +22,18 @@ from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families.shared.shapes import Shape
-from ck_gen.inductor.contents import WheelContents, choose_contents, for_workload
+from ck_gen.inductor.contents import WheelContents, choose_contents
+from ck_gen.inductor.narrowing import for_table, for_workload, meeting
 from ck_gen.inductor.package import package_files
 from ck_gen.inductor.rows import POOLS
 from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
+from ck_gen.loading.loader import load
 from ck_gen.workload import DEFAULT_TOP
+from ck_gen.workload.tuned import TunedTable
+from ck_gen.workload.tuned_file import load_tuned
 
 # The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
@@ -51,8 +56,14 @@ def build_inductor_wheel(
     top: int = DEFAULT_TOP,
     compute_units: int | None = None,
     allow_unserved: bool = False,
+    where: str | Iterable[str] = (),
+    instances: Catalog | None = None,
+    tuned: TunedTable | StrPath | None = None,
 ) -> Path:
-    """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there."""
+    """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there.
+
+    It holds the rows of CK's tables or else `instances`, narrowed by `where`, `tuned` and `shapes`.
+    """
     if pool not in POOLS:
         raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
     named = {find_gpu(name) for name in as_list(arch)}
@@ -69,12 +80,24 @@ def build_inductor_wheel(
     licence = read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
-    chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived)
+    if tuned is not None and not isinstance(tuned, TunedTable):
+        tuned = load_tuned(tuned, load(ck=ck, arch=names[0]) if instances is None else instances)
+    own = instances
+    if tuned and own is None:
+        own = Catalog(tuned.gpu, tuple({row.entry: None for row in tuned.rows}))
+    chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived, instances=own)
+    if instances is not None and not tuned:
+        chosen = chosen.only(instances)
+        if lacking := len(instances) - len(chosen.ops) - len(chosen.wmma):
+            log.warning("Inductor can't use %d of the %d instances", lacking, len(instances))
+    chosen = meeting(chosen, as_list(where))
+    if tuned and chosen.ops:
+        chosen = for_table(chosen, tuned)
     if shapes is not None and chosen.ops:
         chosen = for_workload(
             chosen, gpus, list(shapes), top, compute_units, allow_unserved=allow_unserved
         )
-    _log_counts(chosen)
+    _log_counts(chosen, is_narrowed=bool(where or shapes or own))
 
     package = package_files(tree, gpus, chosen)
     # pip skips a wheel whose version is installed, so the version must follow the content.
@@ -97,13 +120,13 @@ def build_inductor_wheel(
     return Path(output) / name
 
 
-def _log_counts(chosen: WheelContents) -> None:
+def _log_counts(chosen: WheelContents, *, is_narrowed: bool) -> None:
     if not chosen.ops and not chosen.wmma:
-        raise CkGenError("this CK tree has no instance that Inductor could use on these GPUs")
+        raise CkGenError("found no instance that Inductor could use on these GPUs")
     counts = Counter((op.kernel.family, bool(op.rules)) for op in chosen.ops)
     for family in TARGETS:
         own, derived = counts[family, False], counts[family, True]
-        say = log.info if own + derived else log.warning
+        say = log.info if own + derived or is_narrowed else log.warning
         say(f"{family}: {own:,} instances from CK's tables, {derived:,} derived")
     if chosen.wmma:
         log.info("WMMA: %d instances", len(chosen.wmma))

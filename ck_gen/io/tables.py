@@ -3,24 +3,30 @@
 import csv
 import functools
 import itertools
+import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen.errors import CkGenError, Location
+from ck_gen.errors import CkGenError, Location, counted
 from ck_gen.io.text import read_lines
 
 _DELIMITERS = ",;\t"
-_MOST_TITLE_LINES = 50
+MOST_TITLE_LINES = 50
 _LONGEST_HEADER = 65536
 # A spreadsheet's errors, such as #REF! and #N/A, start like a comment but stand for a value.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
+# A label such as `#2 output` is no comment either, if its row has all the cells.
+_NUMBERED_LABEL = re.compile(r"#\d+ +[A-Za-z]")
 # `# M,N,K` is a header, but `# columns: M,N,K` is a remark about one.
 _REMARK = re.compile(r"#\s*\w+:?\s+\w")
 # Three zeros after a point may be a thousand, so they don't pass as a fraction.
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,18})(?:[.,]00?)?")
+
+
+log = logging.getLogger(__name__)
 
 
 class _Header:
@@ -69,8 +75,21 @@ class CsvRow(NamedTuple):
 
 def read_rows(path: Path, column_sets: Sequence[Collection[str]]) -> Iterator[CsvRow]:
     """The rows below the first line that has every column of one of these sets."""
-    lines = read_lines(path)
-    header = _find_header(lines, column_sets, path)
+    return rows_in(read_lines(path), column_sets, path)
+
+
+def has_header(lines: Iterable[str], column_sets: Sequence[Collection[str]]) -> bool:
+    return _find_header(iter(lines), column_sets) is not None
+
+
+def rows_in(
+    lines: Iterator[str], column_sets: Sequence[Collection[str]], path: Path
+) -> Iterator[CsvRow]:
+    header = _find_header(lines, column_sets)
+    if header is None:
+        choices = "; or ".join(", ".join(columns) for columns in column_sets)
+        raise CkGenError(f"found no header row with the columns {choices}", Location(str(path)))
+    commented_out = []
     width = len(header.names)
     reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
 
@@ -80,9 +99,11 @@ def read_rows(path: Path, column_sets: Sequence[Collection[str]]) -> Iterator[Cs
     try:
         for cells in reader:
             first_text = next(filter(None, map(str.strip, cells)), "")
-            if not first_text or _COMMENT.match(first_text):
+            if not first_text or header.is_repeated_in(cells, first_text):
                 continue
-            if header.is_repeated_in(cells, first_text):
+            is_whole = len(cells) == width
+            if _COMMENT.match(first_text) and not (is_whole and _NUMBERED_LABEL.match(first_text)):
+                commented_out += [here()] if is_whole else []
                 continue
             if any(cell.strip() for cell in cells[width:]):
                 message = f"this row has {len(cells)} cells, but the header has {width}"
@@ -91,13 +112,14 @@ def read_rows(path: Path, column_sets: Sequence[Collection[str]]) -> Iterator[Cs
             yield CsvRow(header, cells + missing, here())
     except csv.Error as error:
         raise CkGenError(f"not valid CSV: {error}", here()) from None
+    if commented_out:
+        rows = counted(len(commented_out), "row")
+        log.info("%s: skipped %s with a # at the start, such as this", commented_out[0], rows)
 
 
-def _find_header(
-    lines: Iterator[str], column_sets: Sequence[Collection[str]], path: Path
-) -> _Header:
+def _find_header(lines: Iterator[str], column_sets: Sequence[Collection[str]]) -> _Header | None:
     wanted = [set(map(_normal_name, columns)) for columns in column_sets]
-    for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
+    for number, line in enumerate(itertools.islice(lines, MOST_TITLE_LINES), 1):
         if _REMARK.match(line) and "\t" not in line:
             continue
         for delimiter in _DELIMITERS:
@@ -105,8 +127,7 @@ def _find_header(
             names = _column_names(cells)
             if any(columns.issubset(names) for columns in wanted):
                 return _Header(number, delimiter, names)
-    choices = "; or ".join(", ".join(columns) for columns in column_sets)
-    raise CkGenError(f"found no header row with the columns {choices}", Location(str(path)))
+    return None
 
 
 def _column_names(cells: Sequence[str]) -> list[str]:

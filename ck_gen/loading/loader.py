@@ -46,7 +46,7 @@ def load(
     """
     folders = as_list(folders)
     wants_library = bool(folders or all_folders or not sources)
-    named = _sort_by_kind(sources)
+    named = _sort_by_kind(sources, arch)
     manifests = named.manifests.values()
     gpu = _gpu(arch, named.manifests)
 
@@ -67,7 +67,10 @@ def load(
         declarations = Declarations(session, context.include_dirs)
         found = [*map(declarations.rebind, found), *map(declarations.bind, named.kernels)]
         if wants_library:
-            found += read_library(session, tree.folders(folders, everything=all_folders))
+            context = attrs.evolve(
+                context, folders=tuple(tree.folders(folders, everything=all_folders))
+            )
+            found += read_library(session, context.folders)
         own = read_own_sources(session, named.cpp_sources, context.options, keep_going=keep_going)
         found += own.found
         found += _expand(named.specs.values(), found, session, declarations)
@@ -92,7 +95,7 @@ class _Named(NamedTuple):
     cpp_sources: list[Path]
 
 
-def _sort_by_kind(sources: Iterable[object]) -> _Named:
+def _sort_by_kind(sources: Iterable[object], arch: str | None) -> _Named:
     named = _Named([], {}, {}, [])
     for source in sources:
         if isinstance(source, Family):
@@ -101,7 +104,7 @@ def _sort_by_kind(sources: Iterable[object]) -> _Named:
         if not isinstance(source, str | os.PathLike):
             kind = type(source).__name__
             raise UsageError(f"a source is a path or a family object, not a {kind}")
-        path = _source_path(source)
+        path = _source_path(source, arch)
         if is_manifest(path):
             named.manifests[path] = manifest.read(path)
         elif plain_suffix(path) == ".toml":
@@ -121,17 +124,22 @@ def _gpu(arch: str | None, manifests: Mapping[Path, manifest.Manifest]) -> Gpu:
     return gpu
 
 
-def _source_path(source: StrPath) -> Path:
+def _source_path(source: StrPath, arch: str | None) -> Path:
     path = Path(source)
     if is_table(path):
         raise UsageError("a table holds no instances", Location(str(path)))
-    return path / manifest.NAME if path.is_dir() and is_manifest(path) else path
+    if not (path.is_dir() and is_manifest(path)):
+        return path
+    by_gpu = {file.name: file for file in path.glob(manifest.name_for("*"))}
+    if by_gpu and not arch:
+        raise UsageError("this library is for several GPUs; name one", Location(str(path)))
+    return by_gpu.get(manifest.name_for(find_gpu(arch).name), path / manifest.NAME)
 
 
 def is_manifest(source: Path) -> bool:
     """A generated library stands for its manifest."""
     if source.is_dir():
-        return (source / manifest.NAME).is_file() and (source / "include/ck_gen").is_dir()
+        return (source / manifest.NAME).is_file() and any(source.glob("include/*/registry.hpp"))
     return plain_suffix(source) == ".json" and source.name != DATABASE
 
 

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
 from ck_gen.ck.ck_build import library_sources
 from ck_gen.errors import counted
-from ck_gen.model import Found
+from ck_gen.model import Found, Instance
 from ck_gen.parse.session import Session
 from ck_gen.parse.unit_reader import UnitReader
 from ck_gen.parse.units import plan
@@ -35,3 +36,32 @@ def read_library(session: Session, folders: Sequence[str]) -> list[Found]:
             origin = attrs.evolve(row.origin, folder=folder, flags=flags_of.get(source, ()))
             found.append(Found(row.instance, origin, row.rejection))
     return found
+
+
+class ExportedFunction(NamedTuple):
+    """One of CK's `add_device_..._instances`, which its factories call."""
+
+    name: str
+    interface: str
+    includes: list[str]
+    rows: list[tuple[Instance, dict[str, bool]]]
+    """Each instance, and whether it is registered on a device of some name."""
+    calls: list[tuple[str, str]]
+    """The names and interfaces of the functions of other sources that it hands its list to."""
+
+
+def read_exported(session: Session, folders: Sequence[str]) -> list[ExportedFunction]:
+    sources = library_sources(session.tree, session.gpu, folders, session.inputs)
+    reader = UnitReader(session, "exported", abandoned=sources.abandoned)
+    functions = []
+    for result in reader.read(plan(session, sources.to_read)):
+        for data in result:
+            rows = [
+                (row.instance, {device: flags[place] for device, flags in data["reached"].items()})
+                for place, row in enumerate(session.found(data["rows"]))
+            ]
+            calls = [(name, interface) for name, interface in data["calls"]]
+            functions.append(
+                ExportedFunction(data["name"], data["interface"], data["includes"], rows, calls)
+            )
+    return functions

@@ -10,12 +10,14 @@ Task = Literal[
     "precompile",
     "first_error",
     "registrations",
+    "exported",
     "tables",
     "user_instances",
     "declarations",
     "names",
     "grids",
 ]
+ANY_OTHER_DEVICE = ""
 
 
 class ParseRequest(NamedTuple):

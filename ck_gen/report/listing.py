@@ -7,6 +7,7 @@ from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_field
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.errors import UsageError
 from ck_gen.families import OLDEST_FAMILIES, find_family
 from ck_gen.model import Instance
@@ -97,11 +98,13 @@ def _csv(catalog: Catalog) -> str:
     return csv_table(["id", "name", "family", "operation", *fields, "file", "line", *newer], rows)
 
 
-def describe(entry: Entry) -> str:
+def describe(entry: Entry, arch: str | None = None) -> str:
     """One instance: each parameter, which are at their defaults, and where it came from."""
     operation = entry.instance.operation
     facts = [("id", entry.id), ("name", entry.name), ("operation", _title(entry))]
     facts.append(("header", operation.header))
+    if arch and (printed := entry.type_string(find_gpu(arch))):
+        facts.append(("type string", str(printed)))
     for origin in entry.origins:
         facts.append(("written at", str(origin.location)))
         if origin.registered_at.file:

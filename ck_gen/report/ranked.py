@@ -1,25 +1,21 @@
 """What `select` prints."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
 from ck_gen.errors import UsageError
+from ck_gen.families.shared.shapes import Shape, shape_label
 from ck_gen.io.formats import Format
+from ck_gen.report.shape_tables import tuned_csv
 from ck_gen.report.tabulate import csv_table, text_table
 from ck_gen.workload.ranking import Ranked, Ranker
 from ck_gen.workload.tuned import type_and_layout
-from ck_gen.workload.tuned_file import TUNED_COLUMNS, tuned_cells
 
 _FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
 _HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _FIELDS))
-
-
-def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
-    """A tuned table of the first candidates, and of the catalog's fallbacks."""
-    return csv_table(TUNED_COLUMNS, tuned_cells(catalog, list(ranking)))
 
 
 class RankingReport:
@@ -33,7 +29,7 @@ class RankingReport:
                 shapes = list(map(self._json, self._ranking))
                 return _FORMAT.dumps({"arch": self._catalog.gpu.name, "shapes": shapes})
             case "csv":
-                header = [*self._ranking[0].shape.columns(), *_HEADER, "refusal"]
+                header = [*self._size_columns, *_HEADER, "refusal"]
                 return csv_table(header, self._csv_rows())
             case "tuned":
                 return tuned_csv(self._catalog, self._ranking)
@@ -44,6 +40,14 @@ class RankingReport:
     @functools.cached_property
     def _ranker(self) -> Ranker:
         return Ranker(self._catalog)
+
+    @functools.cached_property
+    def _size_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for r in self._ranking for name in r.shape.columns()))
+
+    def _sizes(self, shape: Shape) -> list[object]:
+        cells = shape.columns()
+        return [cells.get(name, "") for name in self._size_columns]
 
     def _describe(self, id_: str) -> tuple[object, ...]:
         entry = self._catalog[id_]
@@ -63,7 +67,7 @@ class RankingReport:
             rows = [(*row, parts) for row, parts in zip(rows, ranked.split_k.values(), strict=True)]
         body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
-        return f"{ranked.shape}\n{body}{refusals}"
+        return f"{shape_label(ranked.shape)}\n{body}{refusals}"
 
     def _json(self, ranked: Ranked) -> dict[str, object]:
         candidates = [
@@ -74,7 +78,9 @@ class RankingReport:
             }
             for entry in ranked.candidates
         ]
-        row = {**ranked.shape.columns(), "candidates": candidates}
+        shape = ranked.shape
+        use = {"dtype": shape.dtype or None, "layout": shape.layout or None, "calls": shape.calls}
+        row = {**shape.columns(), **use, "candidates": candidates}
         if ranked.why_none:
             row["why_none"] = ranked.why_none
         if self._explain:
@@ -83,9 +89,9 @@ class RankingReport:
 
     def _csv_rows(self) -> Iterator[list[object]]:
         for ranked in self._ranking:
-            sizes = ranked.shape.columns().values()
+            sizes = self._sizes(ranked.shape)
             for entry in ranked.candidates:
-                yield [*ranked.problem_of(entry).columns().values(), *self._cells(entry.id), ""]
+                yield [*self._sizes(ranked.problem_of(entry)), *self._cells(entry.id), ""]
             for id_, refusal in self._refusals(ranked).items():
                 yield [*sizes, *self._cells(id_), refusal]
             if ranked.why_none:

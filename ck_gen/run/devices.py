@@ -14,7 +14,7 @@ from ck_gen.io import process
 from ck_gen.io.paths import PACKAGE
 from ck_gen.io.process import ProcessResult
 from ck_gen.run.emulator.messages import Emulation, Setup
-from ck_gen.run.helpers import installed_gpus
+from ck_gen.run.helpers import gpu_lister, installed_gpus
 
 DEVICES = ("auto", "gpu", "cpu")
 # It must import this copy of ck-gen, wherever that lies.
@@ -38,11 +38,11 @@ def choose_device(wanted: str, compiler: Compiler, gpu: Gpu) -> str:
         raise UsageError(f"unknown device '{wanted}'{suggest(wanted, DEVICES)}")
     if wanted == "cpu":
         return wanted
-    found = installed_gpus(compiler, gpu)
+    found = installed_gpus(gpu_lister(compiler, gpu))
     if gpu.name in found:
         return "gpu"
     if wanted == "gpu":
-        others = f", only {', '.join(dict.fromkeys(found))}" if found else ""
+        others = f", only {', '.join(found)}" if found else ""
         raise CkGenError(f"this machine has no {gpu.name}{others}; --device cpu uses the emulator")
     return "cpu"
 

@@ -19,18 +19,21 @@ from ck_gen.run.emulator.messages import Setup
 
 _HERE = Path(__file__).parent
 _SECONDS = 300
+_LISTED_GPU = re.compile(r"^(gfx\w+)\S*(?: (\d+))?", re.MULTILINE)
 _HIP_FUNCTION = re.compile(r"\bhipError_t\s+(hip\w+)\s*\(")
 
 Compile = Callable[..., str]
 """Runs the compiler with these arguments, and returns its output."""
 
 
-def installed_gpus(compiler: Compiler, gpu: Gpu) -> list[str]:
-    """The GPUs that HIP finds on this machine, such as `gfx942`."""
-    program = _built(_HERE / "list_gpus.cpp", compiler, gpu, _build_program)
-    listed = process.run([str(program)], program.parent, _SECONDS)
-    lines = listed.output.splitlines()
-    return [line.partition(":")[0] for line in lines if line.startswith("gfx")]
+def gpu_lister(compiler: Compiler, gpu: Gpu) -> Path:
+    return _built(_HERE / "list_gpus.cpp", compiler, gpu, _build_program)
+
+
+def installed_gpus(lister: Path) -> dict[str, int]:
+    """The GPUs that HIP finds on this machine, such as `gfx942`, with their compute units."""
+    listed = _LISTED_GPU.findall(process.run([str(lister)], lister.parent, _SECONDS).output)
+    return {name: int(units or 0) for name, units in reversed(listed)}  # the first one is used
 
 
 def why_not_emulated(gpu: Gpu) -> str:

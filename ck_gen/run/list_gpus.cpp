@@ -1,4 +1,4 @@
-// Prints the target of each GPU that HIP finds, such as "gfx942:sramecc+:xnack-".
+// Prints the target and the compute units of each GPU, such as "gfx942:sramecc+:xnack- 304".
 #include <hip/hip_runtime_api.h>
 
 #include <cstdio>
@@ -7,5 +7,5 @@ int main()
 {
     hipDeviceProp_t properties;
     for(int device = 0; hipGetDeviceProperties(&properties, device) == hipSuccess; ++device)
-        std::puts(properties.gcnArchName);
+        std::printf("%s %d\n", properties.gcnArchName, properties.multiProcessorCount);
 }

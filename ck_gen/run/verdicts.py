@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import attrs
 
-from ck_gen.catalog.entry import Entry
 from ck_gen.io.formats import Format
 from ck_gen.run.devices import Ending
 
@@ -52,7 +51,9 @@ class VerifyReport:
         return FORMAT.dumps({**header, "instances": [result._asdict() for result in self.results]})
 
 
-def judge(entry: Entry, problems: Sequence[str], ending: Ending, time_limit: float) -> Verdict:
+def judge(
+    id_: str, name: str, problems: Sequence[str], ending: Ending, time_limit: float
+) -> Verdict:
     """Read the driver's output. An instance is right only if every problem got an answer."""
     lines = _LINE.findall(ending.process.output)
     right = tuple(problem for word, problem, _ in lines if word == "right")
@@ -61,7 +62,7 @@ def judge(entry: Entry, problems: Sequence[str], ending: Ending, time_limit: flo
 
     def verdict(judgement: Judgement, cause: str = "") -> Verdict:
         kernels = emulation.kernels if emulation else None
-        return Verdict(entry.id, entry.name, judgement, cause, right, declined, kernels)
+        return Verdict(id_, name, judgement, cause, right, declined, kernels)
 
     for word, problem, difference in lines:
         if word == "wrong":

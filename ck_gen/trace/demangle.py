@@ -7,12 +7,13 @@ import subprocess
 
 from ck_gen.errors import CkGenError
 
+_LONGEST_MANGLED = 32_000  # a demangler recurses, and a longer name could overflow its stack
 _DESCRIPTOR_SUFFIX = re.compile(r"(\.kd| \[clone \.kd\]| \(\.kd\))$")
 
 
 def demangled(name: str) -> str:
     name = _DESCRIPTOR_SUFFIX.sub("", name)
-    if not name.startswith("_Z"):
+    if not name.startswith("_Z") or len(name) > _LONGEST_MANGLED:
         return name
     try:
         import pycxxfilt

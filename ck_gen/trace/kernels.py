@@ -1,7 +1,8 @@
 """Find the instances that a kernel's name fits.
 
 The name holds the arguments of one of CK's `Gridwise` templates, not those of the instance. They
-are bound to that template's parameters by name, as the CK tree declares them.
+are bound to that template's parameters by name, as the CK tree declares them. Where the name comes
+from another version of CK, they are read by their pattern.
 """
 
 import functools
@@ -18,12 +19,16 @@ from ck_gen.ck.names import brief
 from ck_gen.families import all_families
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.family import MissingAbilityError
-from ck_gen.model import Value
 from ck_gen.spelling import printed_arguments
 from ck_gen.trace.demangle import demangled
+from ck_gen.trace.grid_pattern import BUILT_IN_TYPES, fields_by_pattern, printed_value
 
 _FUNCTION = re.compile(r"\b(kernel_\w+?)(?:_2lds)?(?=<ck::Gridwise)")
-_INTEGER = re.compile(r"(?:\([\w: ]+\))?(-?\d+)[ul]*")
+_OTHER_FUNCTION = re.compile(
+    r"(?:void )?ck(?:_tile)?::(?:[\w:]|\(anonymous namespace\))*?(\w+)[<(]"
+)
+_DEEPEST_NAME = 100
+OF_ANOTHER_CK = "(another version of CK)"
 _TILE = ("m_per_block", "n_per_block", "k_per_block")
 
 log = logging.getLogger(__name__)
@@ -68,65 +73,81 @@ class KernelIdentifier:
         name = demangled(mangled_name)
         function = _FUNCTION.search(name)
         if not function:
-            return Identity(name)
+            other = _OTHER_FUNCTION.match(name)
+            return Identity(name, (), other[1] if other else "")
+        grid, *other_arguments = printed_arguments(_first_brackets(name[function.end() :])) or [""]
+        by_pattern = fields_by_pattern(printed_arguments(grid))
         matches: list[_Match] = []
-        description = ""
+        description, is_declared = "", False
         # Several families may run on one kernel function.
         for family, kernel_name in self._by_function.get(function[1], ()):
-            if fields := self._read_fields(name[function.end() :], kernel_name):
+            declared = self._declared_fields(grid, kernel_name)
+            # Two versions may have as many parameters, but in other places.
+            if any(declared.get(size) != by_pattern[size] for size in _TILE if size in by_pattern):
+                declared = {}
+            is_declared = is_declared or bool(declared)
+            fields = {
+                f: v for f, v in (declared or by_pattern).items() if f not in kernel_name.ignored
+            }
+            if all(size in fields for size in _TILE) and (
+                fields := kernel_name.complete(fields, other_arguments)
+            ):
                 matches += self._matches(family, fields, kernel_name.may_differ(fields))
                 description = description or _describe(family, fields)
+        if not description:
+            return Identity(name, (), _describe(function[1], by_pattern) if grid else "")
+        remark = "" if is_declared else OF_ANOTHER_CK
         if not matches:
-            return Identity(name, (), description)
+            return Identity(name, (), f"{description} {remark}".rstrip())
         fewest = min(len(match.differing) for match in matches)
         best = [match for match in matches if len(match.differing) == fewest]
-        epilogue = best[0].differing.get("c_op")
-        instances = tuple(match.entry for match in best)
-        return Identity("", instances, f"with {epilogue}" if epilogue else "")
+        if epilogue := best[0].differing.get("c_op"):
+            remark = f"with {epilogue} {remark}".rstrip()
+        return Identity("", tuple(match.entry for match in best), remark)
 
     def _matches(
         self, family: str, fields: dict[str, str], may_differ: set[str]
     ) -> Iterator[_Match]:
         for entry in self._by_tile.get((family, *(fields[size] for size in _TILE)), ()):
-            assert entry.typed is not None
-            own = entry.typed.in_kernel_name()
+            own = entry.typed.in_kernel_name() if entry.typed else {}
             differing = {
                 field: text for field, text in fields.items() if own.get(field, text) != text
             }
-            if differing.keys() <= may_differ:
+            if own and differing.keys() <= may_differ:
                 yield _Match(entry, differing)
 
-    def _read_fields(self, text: str, kernel_name: KernelName) -> dict[str, str]:
-        """By field, what the template arguments at the start of `text` say."""
-        grid, *other_arguments = printed_arguments(_first_brackets(text)) or [""]
+    def _declared_fields(self, grid: str, kernel_name: KernelName) -> dict[str, str]:
+        """By field, what the arguments say if this tree declares such a template."""
         declared = self._grids(kernel_name.header)
         parameters = declared["templates"].get(grid.partition("<")[0].removeprefix("ck::"), ())
         arguments = printed_arguments(grid)
-        if len(arguments) != len(parameters):  # the name is cut off, or from another CK
+        if len(arguments) != len(parameters):
             return {}
         fields = {}
         for (parameter, enumerators), argument in zip(parameters, arguments, strict=True):
-            field = _fields_by_parameter().get(_normal_name(parameter))
-            if field and field not in kernel_name.ignored:
-                value = _value(argument, declared["types"])
+            if field := _fields_by_parameter().get(_normal_name(parameter)):
+                value = printed_value(argument, BUILT_IN_TYPES | declared["types"])
                 fields[field] = brief(enumerators.get(str(value), value))
-        if not all(size in fields for size in _TILE):
-            return {}
-        return kernel_name.complete(fields, other_arguments)
+        return fields
 
 
-def _describe(family: str, fields: Mapping[str, str]) -> str:
-    tile = "x".join(fields[size] for size in _TILE)
-    traits = [fields.get(field, "") for field in ("a_dtype", "pipeline", "scheduler", "padding")]
-    return " ".join([family, tile, *traits])
+def _describe(operation: str, fields: Mapping[str, str]) -> str:
+    tile = "x".join(fields[size] for size in _TILE if size in fields)
+    types = [fields[field] for field in ("a_dtype", "b_dtype", "c_dtype") if field in fields]
+    dtype = "/".join(types if len(set(types)) > 1 else types[:1])
+    traits = [fields.get(field, "") for field in ("pipeline", "scheduler", "padding")]
+    return " ".join(filter(None, [operation, tile, dtype, *traits]))
 
 
 def _first_brackets(text: str) -> str:
+    """Empty if the name is cut off, or nested as no kernel's is."""
     depth = 0
     for bracket in re.finditer("[<>]", text):
         depth += 1 if bracket[0] == "<" else -1
         if depth == 0:
             return text[: bracket.end()]
+        if depth > _DEEPEST_NAME:
+            break
     return ""
 
 
@@ -142,13 +163,3 @@ def _fields_by_parameter() -> dict[str, str]:
         for field, parameters in parameters_by_field().items()
         for parameter in parameters
     }
-
-
-def _value(text: str, type_names: dict[str, str]) -> Value:
-    if text.startswith(("ck::Sequence<", "ck::Tuple<")):
-        return tuple(_value(part, type_names) for part in printed_arguments(text))
-    if number := _INTEGER.fullmatch(text):
-        return int(number[1])
-    if text in ("false", "true"):
-        return int(text == "true")
-    return type_names.get(text, text)

@@ -1,6 +1,7 @@
 """One run: the time of each kernel, and the sequences of kernels that repeat."""
 
 import itertools
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,12 +12,15 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import find_tree
+from ck_gen.errors import counted
 from ck_gen.io.paths import StrPath
 from ck_gen.loading.loader import load
 from ck_gen.parse.outlines import read_grids
 from ck_gen.parse.session import open_session
 from ck_gen.trace.events import Event, read_streams
-from ck_gen.trace.kernels import Identity, KernelIdentifier
+from ck_gen.trace.kernels import OF_ANOTHER_CK, Identity, KernelIdentifier
+
+log = logging.getLogger(__name__)
 
 
 class KernelTime(NamedTuple):
@@ -75,7 +79,10 @@ def read_trace(
     known = load(ck=ck) if catalog is None else catalog
 
     def grids(header: str) -> Any:
-        with open_session(find_tree(ck or known.context.tree), known.gpu) as session:
+        tree = find_tree(ck or known.context.tree)
+        if not tree.header(header):
+            return {"templates": {}, "types": {}}
+        with open_session(tree, known.gpu) as session:
             return read_grids(session, header)
 
     identify = KernelIdentifier(known, grids).identify
@@ -91,6 +98,12 @@ def read_trace(
         so_far = kernels.get(name, none_yet)
         kernels[name] = so_far._replace(
             calls=so_far.calls + len(times), microseconds=so_far.microseconds + sum(times)
+        )
+    if count := sum(OF_ANOTHER_CK in kernel.description for kernel in kernels.values()):
+        log.warning(
+            "%s: another version of CK made %s, so an id names the instance with the same values",
+            path,
+            counted(count, "kernel"),
         )
     ordered = sorted(kernels.values(), key=lambda kernel: (-kernel.microseconds, kernel.name))
     return Profile(tuple(ordered), streams, names)

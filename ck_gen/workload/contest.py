@@ -9,6 +9,7 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.catalog.entry import Entry
+from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Tile, Tuning
 from ck_gen.families.shared.requirements import Requirements, Role
@@ -52,6 +53,7 @@ class Contest:
 
     def __init__(self, contenders: list[Contender], cost: type[Cost], gpu: Gpu) -> None:
         self.contenders = sorted(contenders, key=_order_within_tile)
+        _, self.dtype, self.layout = purpose(contenders[0].entry)
         self._units = gpu.compute_units
         alike: dict[tuple[str, Tile, bool], list[Contender]] = defaultdict(list)
         for contender in self.contenders:

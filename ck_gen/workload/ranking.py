@@ -18,7 +18,14 @@ from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.requirements import ROLES, Requirements, Role
 from ck_gen.families.shared.rules import Violation
-from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, require_shape
+from ck_gen.families.shared.shapes import (
+    ConvShape,
+    GemmShape,
+    Shape,
+    merged,
+    require_shape,
+    shape_label,
+)
 from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
 from ck_gen.workload.contest import Contender, Contest, Pick
 from ck_gen.workload.cost import COSTS
@@ -45,10 +52,7 @@ class Ranked(_RankedFields):
 
     def problem_of(self, entry: Entry) -> Shape:
         """The shape as this candidate should run it."""
-        parts = self.split_k.get(entry.id, 1)
-        if parts == 1 or not isinstance(self.shape, GemmShape):
-            return self.shape
-        return attrs.evolve(self.shape, split_k=parts)
+        return self.shape.with_split_k(self.split_k.get(entry.id, self.shape.gemm.split_k))
 
 
 def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements:
@@ -103,7 +107,7 @@ class Ranker:
 
     def _groups_for(self, shape: Shape, role: Role) -> list[Contest]:
         require_shape(shape, GemmShape, ConvShape)
-        return [group for group in self._groups if group.role(shape) == role]
+        return _of_its_type([group for group in self._groups if group.role(shape) == role], shape)
 
     def rank(self, shape: Shape, top: int) -> Ranked:
         if top < 1:
@@ -142,14 +146,32 @@ class Ranker:
         self, shapes: Sequence[Shape], top: int, *, allow_unserved: bool
     ) -> set[tuple[str, Shape]]:
         """The id of each candidate, with each problem that it is to run."""
-        ranking = [self.rank(shape, top) for shape in dict.fromkeys(shapes)]
-        unserved = [f"no instance can run {shape}: {why}" for shape, _, why in ranking if why]
-        if unserved and not allow_unserved:
-            others = f" (nor {counted(len(unserved) - 1, 'other shape')})" if unserved[1:] else ""
-            raise CkGenError(f"{unserved[0]}{others}; --allow-unserved goes on without")
-        for message in unserved:
-            log.warning("%s", message)
+        ranking = [self.rank(shape, top) for shape in merged(shapes)]
+        require_served(ranking, allow_unserved=allow_unserved)
         return {(e.id, ranked.problem_of(e)) for ranked in ranking for e in ranked.candidates}
+
+
+def require_served(ranking: Iterable[Ranked], *, allow_unserved: bool) -> None:
+    unserved = [f"no instance can run {shape_label(s)}: {why}" for s, _, why in ranking if why]
+    if unserved and not allow_unserved:
+        others = f" (nor {counted(len(unserved) - 1, 'other shape')})" if unserved[1:] else ""
+        raise CkGenError(f"{unserved[0]}{others}; --allow-unserved goes on without")
+    for message in unserved:
+        log.warning("%s", message)
+
+
+def _of_its_type(groups: list[Contest], shape: Shape) -> list[Contest]:
+    """Where none has just the shape's types, those with an epilogue or another output serve."""
+    if shape.layout:
+        groups = [group for group in groups if f"{group.layout}/".startswith(f"{shape.layout}/")]
+    dtype = shape.dtype
+    if not dtype:
+        return groups
+    return (
+        [group for group in groups if group.dtype == dtype]
+        or [group for group in groups if group.dtype.startswith(f"{dtype}+")]
+        or [group for group in groups if group.dtype.startswith(f"{dtype}/{dtype}/")]
+    )
 
 
 def _commonest_causes(refusals: Iterable[Violation]) -> str:

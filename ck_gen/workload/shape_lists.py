@@ -1,12 +1,21 @@
 """Read the files that list problem sizes. See docs/workloads.md."""
 
+import itertools
+import logging
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ck_gen.errors import CkGenError, Location, errors_at, suggest
-from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
-from ck_gen.io.paths import StrPath
-from ck_gen.io.tables import CsvRow, read_rows
+import attrs
+
+from ck_gen.ck.names import problem_layout, problem_types
+from ck_gen.errors import CkGenError, Location, counted, errors_at, suggest
+from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, merged
+from ck_gen.io.paths import StrPath, as_list
+from ck_gen.io.tables import MOST_TITLE_LINES, CsvRow, has_header, rows_in
+from ck_gen.io.text import read_lines
+from ck_gen.workload.logs import shapes_in_log
+from ck_gen.workload.skipped import Skipped
 
 _GEMM_COLUMNS = ("M", "N", "K")
 _CONV_COLUMNS = ("N", "C", "K", "W", "X")
@@ -16,26 +25,101 @@ _CONV_DEFAULTS = {"stride": 1, "pad": 0, "dilation": 1}
 _SETTING_COLUMNS = sorted(name + axis for name in _CONV_DEFAULTS for axis in ("", "_d", "_h", "_w"))
 
 
-def read_shapes(path: StrPath) -> list[Shape]:
-    """The shapes in a CSV file, in its order."""
-    shapes: list[Shape] = []
-    for row in read_rows(Path(path), [_GEMM_COLUMNS, _CONV_COLUMNS]):
-        is_conv = all(row.has(column) for column in _CONV_COLUMNS)
-        shapes.append(conv_shape(row) if is_conv else gemm_shape(row))
-    if not shapes:
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum|average|mean", re.IGNORECASE)
+GEMM_CELLS = ("M", "N", "K", "B", "split_k")
+CONV_CELLS = ("G", "C", *_FILTER_AXES, *_FILTER_AXES.values(), *_CONV_DEFAULTS)
+"""The columns that a table gains if it holds a convolution."""
+
+log = logging.getLogger(__name__)
+
+
+def read_shapes(path: StrPath | Iterable[StrPath]) -> list[Shape]:
+    """The shapes in tables and logs, in their order."""
+    return [shape for name in as_list(path) for shape in _read_file(Path(name))]
+
+
+def overridden(shapes: list[Shape], dtypes: str | None, layouts: str | None) -> list[Shape]:
+    """A shape loses its own type or layout unless these lists, where given, have it."""
+    types = [problem_types(name) for name in dtypes.split(",")] if dtypes else []
+    orders = [problem_layout(name) for name in layouts.split(",")] if layouts else []
+
+    def kept(own: str, wanted: list[str]) -> str:
+        return own if not wanted or any(f"{own}/".startswith(f"{w}/") for w in wanted) else ""
+
+    result = [
+        attrs.evolve(shape, dtype=kept(shape.dtype, types), layout=kept(shape.layout, orders))
+        for shape in shapes
+    ]
+    pairs = zip(shapes, result, strict=True)
+    if count := sum((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in pairs):
+        log.warning("--dtype or --layout replaces the own of %s", counted(count, "shape"))
+    return result
+
+
+def _read_file(path: Path) -> list[Shape]:
+    rest = read_lines(path)
+    first_lines = list(itertools.islice(rest, MOST_TITLE_LINES))
+    lines, skipped = itertools.chain(first_lines, rest), Skipped()
+    is_table = has_header(first_lines, [_GEMM_COLUMNS, _CONV_COLUMNS])
+    if is_table:
+        shapes = list(_in_table(lines, path, skipped))
+    else:
+        shapes = merged(shapes_in_log(lines, path, skipped))
+    skipped.report("line")
+    if shapes:
+        return shapes
+    if is_table or skipped:
         raise CkGenError("lists no shape", Location(str(path)))
-    return shapes
+    raise CkGenError(
+        "found no header row with the columns M, N, K; or N, C, K, W, X; and no line of "
+        "MIOpenDriver, hipblaslt-bench, rocblas-bench or TunableOp",
+        Location(str(path)),
+    )
 
 
-def gemm_shape(row: CsvRow) -> GemmShape:
+def _in_table(lines: Iterator[str], path: Path, skipped: Skipped) -> Iterator[Shape]:
+    for row in rows_in(lines, [_GEMM_COLUMNS, _CONV_COLUMNS], path):
+        if any(_TOTAL.fullmatch(cell.strip()) for cell in row.cells[:2]):
+            skipped.add("a total", row.location)
+            continue
+        inputs = row.text("dtype", "q_dtype_w")
+        output = row.text("outdtype")
+        with errors_at(row.location):
+            yield attrs.evolve(
+                shape_in(row),
+                dtype=f"{inputs}/{inputs}/{output}" if inputs and output else inputs,
+                layout=row.text("layout"),
+                calls=row.number("calls", default=1),
+            )
+
+
+def shape_in(row: CsvRow) -> Shape:
+    """In a table that has the columns of both kinds, a convolution is a row that fills its own."""
+    if all(row.has(column) for column in _CONV_COLUMNS) and (
+        row.text("C", "W", "X") or not row.text("M")
+    ):
+        return conv_shape(row)
     with errors_at(row.location):
         return GemmShape(
             m=row.number("M"),
             n=row.number("N"),
             k=row.number("K"),
-            batch=row.number("B", "batch", default=1),
+            batch=row.number("B", "batch", "batch_size", "batch_count", default=1),
             split_k=row.number("split_k", "KBatch", default=1),
         )
+
+
+def shape_cells(shape: Shape) -> dict[str, object]:
+    """By column, what `shape_in` reads back."""
+    if isinstance(shape, GemmShape):
+        return shape.columns()
+    cells = shape.columns()
+    del cells["image"], cells["filter"]
+    for axis, size, window in zip(
+        reversed(_FILTER_AXES), shape.image[::-1], shape.filter[::-1], strict=False
+    ):
+        cells |= {axis: size, _FILTER_AXES[axis]: window}
+    return cells
 
 
 def conv_shape(row: CsvRow) -> ConvShape:
@@ -50,10 +134,12 @@ def conv_shape(row: CsvRow) -> ConvShape:
             n=row.number("N"),
             c=row.number("C"),
             k=row.number("K"),
-            groups=row.number("G", "groups", default=1),
+            groups=row.number("G", "groups", "group", "group_count", default=1),
             image=[row.number(axis) for axis in axes],
             filter=tuple(row.number(_FILTER_AXES[axis]) for axis in axes),
-            **{name: _setting(row, name, axes) for name in _CONV_DEFAULTS},
+            stride=_setting(row, "stride", axes),
+            pad=_setting(row, "pad", axes),
+            dilation=_setting(row, "dilation", axes),
         )
 
 

@@ -1,4 +1,4 @@
-"""A tuned table, which names an instance for each GEMM shape, and the lookup in it."""
+"""A tuned table, which names an instance for each shape, and the lookup in it."""
 
 import bisect
 import functools
@@ -13,12 +13,12 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.filters import short_value
 from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError
-from ck_gen.families.shared.requirements import GemmRequirements
-from ck_gen.families.shared.shapes import GemmShape, require_shape
+from ck_gen.ck.names import problem_layout, problem_types
+from ck_gen.errors import CkGenError, UsageError
+from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, require_shape
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +29,22 @@ class Choice(NamedTuple):
 
 
 class TunedRow(NamedTuple):
-    shape: GemmShape | None
+    shape: Shape | None
     """None for a fallback."""
     entry: Entry
+    compute_units: int = 0
+    """Of the product that it was measured on; 0 if it is for any."""
 
 
 class TunedInstance(NamedTuple):
     id: str
-    requirements: GemmRequirements
+    requirements: Requirements
+
+
+class SectionRow(NamedTuple):
+    shape: Shape
+    instance: TunedInstance
+    compute_units: int
 
 
 @attrs.frozen
@@ -45,24 +53,36 @@ class TunedSection:
 
     dtype: str
     layout: str
-    rows: tuple[tuple[GemmShape, TunedInstance], ...]
+    rows: tuple[SectionRow, ...]
     instances: tuple[TunedInstance, ...]
     """In the order in which they serve as fallbacks: those of fallback rows, then the others."""
 
     @functools.cached_property
-    def _by_weights(self) -> dict[tuple[int, int, int], list[tuple[GemmShape, TunedInstance]]]:
-        rows = defaultdict(list)
-        for shape, instance in sorted(self.rows, key=lambda row: row[0].m):
-            rows[shape.n, shape.k, shape.batch].append((shape, instance))
+    def _by_layer(self) -> dict[object, dict[int, list[SectionRow]]]:
+        """The rows of each layer by their compute units, and in the order of their inputs."""
+        rows: dict[object, dict[int, list[SectionRow]]] = defaultdict(dict)
+        for row in sorted(self.rows, key=lambda row: row.shape.inputs):
+            rows[row.shape.layer].setdefault(row.compute_units, []).append(row)
         return dict(rows)
 
-    def nearest_first(self, shape: GemmShape) -> Iterator[tuple[GemmShape, TunedInstance]]:
-        """The rows that differ from a shape only in M. Of two as near, the larger comes first."""
-        rows = self._by_weights.get((shape.n, shape.k, shape.batch), [])
-        split = bisect.bisect_left(rows, shape.m, key=lambda row: row[0].m)
-        larger = map(rows.__getitem__, range(split, len(rows)))
-        smaller = map(rows.__getitem__, reversed(range(split)))
-        return heapq.merge(larger, smaller, key=lambda row: abs(row[0].m - shape.m))
+    def nearest_first(self, shape: Shape, compute_units: int) -> Iterator[SectionRow]:
+        """The rows of a shape's layer: this product's, and then those of others."""
+        by_product = self._by_layer.get(shape.layer, {})
+        own = compute_units, 0
+        for products in (own, sorted(by_product.keys() - set(own), reverse=True)):
+            runs = [run for units in products for run in _outward(by_product.get(units, []), shape)]
+            yield from heapq.merge(*runs, key=lambda row: _distance(row.shape, shape))
+
+
+def _outward(rows: list[SectionRow], shape: Shape) -> tuple[Iterator[SectionRow], ...]:
+    split = bisect.bisect_left(rows, shape.inputs, key=lambda row: row.shape.inputs)
+    larger, smaller = range(split, len(rows)), reversed(range(split))
+    return map(rows.__getitem__, larger), map(rows.__getitem__, smaller)
+
+
+def _distance(tuned: Shape, asked: Shape) -> tuple[int, int]:
+    """Of two as near, the larger comes first."""
+    return abs(tuned.inputs - asked.inputs), -tuned.inputs
 
 
 @attrs.frozen
@@ -77,11 +97,11 @@ class TunedTable:
         return frozenset(row.entry.id for row in self.rows)
 
     @property
-    def uses(self) -> list[tuple[str, GemmShape | None]]:
+    def uses(self) -> list[tuple[str, Shape | None]]:
         """Ids with their problems. Where no row names a fallback, each instance may be one."""
-        covered = {type_and_layout(entry) for shape, entry in self.rows if shape is None}
-        others = [entry for _, entry in self.rows if type_and_layout(entry) not in covered]
-        return [(entry.id, shape) for shape, entry in self.rows] + [(e.id, None) for e in others]
+        covered = {type_and_layout(row.entry) for row in self.rows if row.shape is None}
+        others = [row.entry for row in self.rows if type_and_layout(row.entry) not in covered]
+        return [(row.entry.id, row.shape) for row in self.rows] + [(e.id, None) for e in others]
 
     def within(self, catalog: Catalog) -> "TunedTable":
         rows = tuple(row for row in self.rows if row.entry in catalog)
@@ -100,35 +120,50 @@ class TunedTable:
     def _section(self, dtype: str, layout: str, rows: list[TunedRow]) -> TunedSection:
         entries = {row.entry.id: row.entry for row in rows}
         instances = {
-            id_: TunedInstance(id_, gemm_requirements(entry, self.gpu))
+            id_: TunedInstance(id_, requirements_of(entry, self.gpu))
             for id_, entry in entries.items()
         }
-        tuned = tuple((shape, instances[entry.id]) for shape, entry in rows if shape)
+        tuned = tuple(
+            SectionRow(shape, instances[e.id], units) for shape, e, units in rows if shape
+        )
         return TunedSection(dtype, layout, tuned, tuple(instances.values()))
 
     @functools.cached_property
     def _by_key(self) -> dict[tuple[str, str], TunedSection]:
-        return {section_key(each.dtype, each.layout, self.gpu): each for each in self.sections}
+        return {section_key(each.dtype, each.layout): each for each in self.sections}
 
-    def lookup(self, shape: GemmShape, dtype: str, layout: str) -> Choice | None:
-        """The row of this shape, else of the nearest M that can run it, else a fallback."""
-        require_shape(shape, GemmShape)
-        section = self._by_key.get(section_key(dtype, layout, self.gpu))
+    def lookup(
+        self, shape: Shape, dtype: str = "", layout: str = "", *, compute_units: int | None = None
+    ) -> Choice | None:
+        """The row of this shape, else the nearest of its layer that can run it, else a fallback.
+
+        The type and the layout are by default the shape's own.
+        """
+        require_shape(shape, GemmShape, ConvShape)
+        dtype, layout = dtype or shape.dtype, layout or shape.layout
+        if not (dtype and layout):
+            raise UsageError("name a dtype and a layout, since this shape has none of its own")
+        section = self._by_key.get(section_key(dtype, layout))
         if section is None:
             return None
-        neighbours = ((instance, tuned.split_k) for tuned, instance in section.nearest_first(shape))
+        rows = section.nearest_first(shape, compute_units or self.gpu.compute_units)
+        neighbours = ((row.instance, row.shape.gemm.split_k) for row in rows)
         fallbacks = ((instance, 1) for instance in section.instances)
         for instance, split_k in itertools.chain(neighbours, fallbacks):
-            if not instance.requirements.why_not(attrs.evolve(shape, split_k=split_k)):
+            if not instance.requirements.why_not(shape.with_split_k(split_k)):
                 return Choice(instance.id, split_k)
         return None
 
 
-def gemm_requirements(entry: Entry, gpu: Gpu) -> GemmRequirements:
-    requirements = entry.typed.requirements(gpu) if entry.typed else None
-    if not isinstance(requirements, GemmRequirements):
-        raise CkGenError(f"{entry.id} is no GEMM of a known family, so no tuned table can hold it")
-    return requirements
+def requirements_of(entry: Entry, gpu: Gpu) -> Requirements:
+    if not entry.typed:
+        raise CkGenError(f"{entry.id} has no family, so no tuned table can hold it")
+    return entry.typed.requirements(gpu)
+
+
+def question(shape: Shape, entry: Entry) -> tuple[Shape, str, str]:
+    """What a row answers. The split of K is part of the answer."""
+    return shape.with_split_k(1), *type_and_layout(entry)
 
 
 def type_and_layout(entry: Entry) -> tuple[str, str]:
@@ -137,9 +172,7 @@ def type_and_layout(entry: Entry) -> tuple[str, str]:
     return dtype, layout
 
 
-def section_key(dtype: str, layout: str, gpu: Gpu) -> tuple[str, str]:
+@functools.lru_cache(maxsize=256)
+def section_key(dtype: str, layout: str) -> tuple[str, str]:
     """The same for each way of writing a type and layout: `FP16/f16/half` is `f16`."""
-    types, plus, traits = dtype.partition("+")
-    names = [short_value(name, gpu) for name in types.split("/")]
-    types = names[0] if len(set(names)) == 1 else "/".join(names)
-    return (types + plus + traits).lower(), layout.lower()
+    return problem_types(dtype).lower(), problem_layout(layout)

@@ -1,42 +1,33 @@
-"""Read, check and write the CSV form of tuned tables. See docs/formats.md."""
+"""Read and check the CSV form of tuned tables. See docs/formats.md."""
 
 import functools
-import logging
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-
-import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.checks import Problem
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.ids import ID_LENGTH
-from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu, find_gpu
-from ck_gen.errors import CkGenError, Location, UsageError, errors_at
-from ck_gen.families.shared.shapes import GemmShape
+from ck_gen.errors import CkGenError, Location, errors_at
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.formats import Format
 from ck_gen.io.paths import StrPath
 from ck_gen.io.tables import CsvRow, read_rows
 from ck_gen.loading.loader import load
-from ck_gen.workload.ranking import Ranked, Ranker
-from ck_gen.workload.shape_lists import gemm_shape
+from ck_gen.workload.shape_lists import shape_in
 from ck_gen.workload.tuned import (
     Choice,
     TunedRow,
     TunedTable,
-    gemm_requirements,
+    question,
+    requirements_of,
     section_key,
     type_and_layout,
 )
 
-FORMAT = Format("ck-gen-tuned", version=1)
-TUNED_COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout")
-_REQUIRED_COLUMNS = ("arch", "M", "N", "K", "id")
-
-log = logging.getLogger(__name__)
+FORMAT = Format("ck-gen-tuned", version=2)
+_REQUIRED_COLUMNS = (("arch", "M", "N", "K", "id"), ("arch", "N", "C", "K", "id"))
 
 
 def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
@@ -79,7 +70,7 @@ def only_gpu(path: StrPath) -> str | None:
 
 
 def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
-    for row in read_rows(path, [_REQUIRED_COLUMNS]):
+    for row in read_rows(path, _REQUIRED_COLUMNS):
         with errors_at(row.location):
             FORMAT.check_version(row.number("version", default=1))
             if row.has("splitK"):  # aiter's column of that name holds an exponent
@@ -93,16 +84,17 @@ def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
 def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
     rows, problems = [], []
     first_choices: dict[object, tuple[Choice, int]] = {}
-    requirements_of = functools.cache(lambda id_: gemm_requirements(catalog[id_], catalog.gpu))
+    needs_of = functools.cache(lambda id_: requirements_of(catalog[id_], catalog.gpu))
     for gpu, row in _rows(path):
         if gpu != catalog.gpu:
             continue
         report = functools.partial(Problem, row.location, row.text("id"))
         try:
             entry = _entry(row, catalog)
-            requirements = requirements_of(entry.id)
+            requirements = needs_of(entry.id)
             is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
-            shape = None if is_fallback else gemm_shape(row)
+            shape = None if is_fallback else shape_in(row)
+            units = row.number("cu_num", "compute_units", default=0)
         except CkGenError as error:
             problems.append(report("row", error.message))
             continue
@@ -110,11 +102,11 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
             message = f"the instance can't run {shape or 'anything'}: {refusal.message}"
             problems.append(report(refusal.rule, message))
             continue
-        choice = Choice(entry.id, shape.split_k if shape else 1)
-        key = _question(shape, entry) if shape else entry.id
+        choice = Choice(entry.id, shape.gemm.split_k if shape else 1)
+        key = (question(shape, entry), units) if shape else entry.id
         first_choice, line = first_choices.setdefault(key, (choice, row.location.line))
         if line == row.location.line:
-            rows.append(TunedRow(shape, entry))
+            rows.append(TunedRow(shape, entry, units))
         elif first_choice != choice:
             message = f"line {line} makes another choice for this shape, type and layout"
             problems.append(report("conflict", message))
@@ -131,43 +123,6 @@ def _entry(row: CsvRow, catalog: Catalog) -> Entry:
     entry = catalog[id_]
     dtype, layout = type_and_layout(entry)
     stated = row.text("dtype") or dtype, row.text("layout") or layout
-    if section_key(*stated, catalog.gpu) != section_key(dtype, layout, catalog.gpu):
+    if section_key(*stated) != section_key(dtype, layout):
         raise CkGenError(f"{id_} is for {dtype} {layout}, not for {' '.join(stated)}")
     return entry
-
-
-def _question(shape: GemmShape, entry: Entry) -> object:
-    """What a row answers. The split of K is part of the answer."""
-    return attrs.evolve(shape, split_k=1), type_and_layout(entry)
-
-
-def tuned_cells(catalog: Catalog, ranking: Sequence[Ranked]) -> Iterator[list[object]]:
-    """The rows under `TUNED_COLUMNS`: each shape's best instances, and then the fallbacks."""
-    if not all(isinstance(ranked.shape, GemmShape) for ranked in ranking):
-        raise UsageError("a tuned table holds GEMM shapes only")
-    best: dict[object, TunedRow] = {}
-    for ranked in ranking:
-        for entry in ranked.candidates:
-            shape = ranked.problem_of(entry)
-            assert isinstance(shape, GemmShape)
-            best.setdefault(_question(shape, entry), TunedRow(shape, entry))
-    fallbacks = Ranker(catalog).fallbacks(ranked.shape for ranked in ranking)
-    # A lookup tries them in this order, and a batched GEMM only stands in for a plain one.
-    fallbacks.sort(key=lambda entry: gemm_requirements(entry, catalog.gpu).takes_batch)
-    _warn_of_mixed_interfaces(fallbacks, catalog.gpu)
-    for tuned, entry in (*best.values(), *(TunedRow(None, entry) for entry in fallbacks)):
-        sizes = tuned.columns().values() if tuned else ["*", "*", "*", "", ""]
-        yield [FORMAT.version, catalog.gpu.name, *sizes, entry.id, *type_and_layout(entry)]
-
-
-def _warn_of_mixed_interfaces(fallbacks: Sequence[Entry], gpu: Gpu) -> None:
-    """A program calls a table's choice through one interface. Each has one fallback."""
-    interfaces: dict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for entry in fallbacks:
-        use = *type_and_layout(entry), gemm_requirements(entry, gpu).kind
-        interfaces[use].append(purpose(entry).interface)
-    for use, names in interfaces.items():
-        if len(names) > 1:
-            log.warning(
-                "the rows for %s mix %s; --family keeps one", " ".join(use), " and ".join(names)
-            )

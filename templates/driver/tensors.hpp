@@ -36,7 +36,8 @@ using Lengths = std::map<char, index_t>;
 // `order`. Along an axis that `order` lacks, the tensor repeats.
 struct Layout
 {
-    Layout(const Lengths& lengths_, const std::string& axes_, const std::string& order)
+    Layout(const Lengths& lengths_, const std::string& axes_, const std::string& order,
+           bool lists_offsets = true)
         : lengths(lengths_), axes(axes_), innermost(order.back())
     {
         for(auto axis = order.rbegin(); axis != order.rend(); ++axis)
@@ -44,7 +45,7 @@ struct Layout
             strides[*axis] = size;
             size *= lengths.at(*axis);
         }
-        for(const char axis : axes)
+        for(const char axis : lists_offsets ? axes : "")
         {
             std::vector<std::size_t> finer;
             const std::size_t length = lengths.at(axis), step = stride(axis);

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import attrs
@@ -47,10 +48,9 @@ def test_the_whole_real_library_parses_back(real, tmp_path, pinned):
     wholes = []
     for folder in filter(lambda path: path.is_dir(), (tmp_path / "out/src").iterdir()):
         # Only the aliases: completing 5,527 classes would take an hour.
-        lines = (line for shard in folder.iterdir() for line in shard.read_text().splitlines())
-        kept = [line for line in lines if "make_" not in line and line not in ("{", "}")]
+        text = "".join(shard.read_text() for shard in folder.iterdir())
         wholes.append(tmp_path / f"{folder.name}.cpp")
-        wholes[-1].write_text("\n".join(kept))
+        wholes[-1].write_text(re.sub(r"(?m)^.*> make_.*\n\{\n.*\n\}$", "", text))
     assert ck_gen.load(*wholes, ck=pinned) == real
 
 

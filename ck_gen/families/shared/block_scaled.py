@@ -37,6 +37,9 @@ class BlockScaled(XdlMultiD):
     def takes_short_fp8_instruction(self) -> bool:
         return False
 
+    def printed_stages(self, gpu: Gpu) -> int:
+        return 2
+
     def traits(self) -> list[str]:
         blocks = f"scale{self.m_per_scale}x{self.n_per_scale}x{self.k_per_scale}"
         dtypes = [self.a_scale_dtype, self.b_scale_dtype]

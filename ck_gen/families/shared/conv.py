@@ -30,6 +30,7 @@ from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.shapes import ConvShape, Shape
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
 from ck_gen.families.shared.trials import conv_trials
+from ck_gen.families.shared.type_strings import TypeString
 
 _OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
 
@@ -115,6 +116,15 @@ class Conv(Tiled):
 
     def tuning(self) -> Tuning:
         return super().tuning()._replace(specialization=self.specialization)
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        values = [
+            *(self.block_size, *self.tile_sizes().values(), self.specialization),
+            *(self.m_per_xdl, self.n_per_xdl, self.m_xdl_per_wave, self.n_xdl_per_wave),
+            *(self.a_vector, self.b_vector, self.c_vector),
+            *(self.m_xdl_per_shuffle, self.n_xdl_per_shuffle),
+        ]
+        return TypeString.of(self.template, values)
 
     def traits(self) -> list[str]:
         """Some instances round wider inputs to fp8."""

@@ -14,6 +14,7 @@ from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral
 from ck_gen.families.shared.requirements import Requirements
 from ck_gen.families.shared.rules import Rules, Violation
 from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Operation, Value, from_json, unqualified
 
 F = TypeVar("F", bound="Family")
@@ -100,6 +101,9 @@ class Family(metaclass=_CheckedKeywords):
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
         raise MissingAbilityError(cls.family, "kernel_names()", "trace")
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        raise MissingAbilityError(self.family, "type_string()", "a lookup by GetTypeString()")
 
     def traits(self) -> list[str]:
         """What sets its inputs or its result apart, beside types, layouts and operations."""

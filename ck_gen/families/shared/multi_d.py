@@ -17,7 +17,7 @@ from ck_gen.families.shared.fields import (
     same_as,
 )
 from ck_gen.families.shared.gemm import Gemm, like_output
-from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, tensor
 from ck_gen.families.shared.xdl_v3 import XdlV3
 
@@ -85,11 +85,6 @@ def _each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
         yield f"d_dtypes names {count} tensors, but d_layouts only {len(kernel.d_layouts)}"
     if len(kernel.c_vectors) <= count:
         yield f"c_vectors = {kernel.c_vectors} needs a width for C and one for each of {count} D"
-    for place, width in enumerate(kernel.c_vectors[1 : count + 1], 1):
-        if width not in (1, kernel.c_vector):
-            field = f"c_vectors[{place}]"
-            way_out = could_be(field, sorted({1, kernel.c_vector}))
-            yield f"{field} = {width} is neither 1 nor C's width{way_out}"
 
 
 @attrs.frozen

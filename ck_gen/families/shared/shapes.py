@@ -2,11 +2,13 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import attrs
 
+from ck_gen.ck.names import problem_layout, problem_types
 from ck_gen.errors import CkGenError, UsageError
 
 
@@ -16,6 +18,11 @@ def _in_range(shape: object, field: "attrs.Attribute[Any]", value: object) -> No
     for size in sizes:
         if type(size) is not int or not least <= size < 2**31:  # CK counts in 32 bits
             raise CkGenError(f"{field.name} must be from {least} to {2**31 - 1}, not {size!r}")
+
+
+def _remark(default: Any, **options: Any) -> Any:
+    """A field that says how a size is used. Shapes are equal if their sizes are."""
+    return attrs.field(default=default, kw_only=True, eq=False, **options)
 
 
 @attrs.frozen
@@ -31,6 +38,10 @@ class GemmShape:
     batch: int = attrs.field(default=1, validator=_in_range)
     split_k: int = attrs.field(default=1, validator=_in_range)
     """The number of blocks that share the K of one tile: CK's `KBatch`."""
+    dtype: str = _remark("", converter=problem_types)
+    """Empty for any, as is `layout`."""
+    layout: str = _remark("", converter=problem_layout)
+    calls: int = _remark(1, validator=_in_range)
 
     @classmethod
     def from_columns(cls, sizes: Mapping[str, Any], spatial_dims: int) -> "GemmShape":
@@ -44,6 +55,19 @@ class GemmShape:
     @property
     def gemm(self) -> "GemmShape":
         return self
+
+    @property
+    def inputs(self) -> int:
+        """The one size that changes from call to call of a model's layer."""
+        return self.m
+
+    @property
+    def layer(self) -> tuple[object, ...]:
+        """The sizes that don't."""
+        return self.n, self.k, self.batch
+
+    def with_split_k(self, parts: int) -> "GemmShape":
+        return self if parts == self.split_k else attrs.evolve(self, split_k=parts)
 
     @property
     def largest_tensor(self) -> int:
@@ -96,6 +120,10 @@ class ConvShape:
     stride: tuple[int, ...] = _axes(1)
     pad: tuple[int, ...] = _axes(0)
     dilation: tuple[int, ...] = _axes(1)
+    dtype: str = _remark("", converter=problem_types)
+    """Empty for any, as is `layout`."""
+    layout: str = _remark("", converter=problem_layout)
+    calls: int = _remark(1, validator=_in_range)
 
     def __attrs_post_init__(self) -> None:
         if min(self.output) < 1:
@@ -131,6 +159,18 @@ class ConvShape:
         rows, depth = self.n * math.prod(self.output), self.c * math.prod(self.filter)
         return GemmShape(rows, self.k, depth, self.groups)
 
+    @property
+    def inputs(self) -> int:
+        return self.n
+
+    @property
+    def layer(self) -> tuple[object, ...]:
+        return self.groups, self.c, self.k, *(getattr(self, name) for name in self.per_axis)
+
+    def with_split_k(self, parts: int) -> "ConvShape":
+        """No forward convolution splits K."""
+        return self
+
     @functools.cached_property
     def sizes(self) -> dict[str, int]:
         return {
@@ -165,3 +205,17 @@ def require_shape(shape: object, *kinds: type) -> None:
     if not isinstance(shape, kinds):
         wanted = " or ".join(kind.__name__ for kind in kinds)
         raise UsageError(f"a shape here is a {wanted}, not a {type(shape).__name__}")
+
+
+def merged(shapes: Iterable[Shape]) -> list[Shape]:
+    """Each size once for each type and layout, with the sum of its calls."""
+    calls: Counter[tuple[Shape, str, str]] = Counter()
+    for shape in shapes:
+        require_shape(shape, GemmShape, ConvShape)
+        calls[shape, shape.dtype, shape.layout] += shape.calls
+    return [attrs.evolve(shape, calls=count) for (shape, _, _), count in calls.items()]
+
+
+def shape_label(shape: Shape) -> str:
+    """Its sizes, and its type and layout if it has them."""
+    return " ".join(filter(None, (str(shape), shape.dtype, shape.layout)))

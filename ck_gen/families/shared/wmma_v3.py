@@ -11,6 +11,7 @@ from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
 from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.families.shared.xdl_v3 import XdlV3
 
@@ -27,6 +28,14 @@ class WmmaV3(Wmma, Permutable, XdlV3):
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
         return [MultiDKernelName("kernel_gemm_wmma_cshuffle_v3", cls.header)]
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        return (
+            super()
+            .type_string(gpu)
+            ._replace(name=self.template)
+            .plus(KPack=self.k_of_one_step(gpu))
+        )
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_read_whole_vectors])

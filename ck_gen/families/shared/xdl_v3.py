@@ -12,6 +12,7 @@ from ck_gen.families.shared.fields import Name, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import TILE_RULES, VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
+from ck_gen.families.shared.type_strings import TypeString
 
 _BYTES_IN_FLIGHT = 32 << 10
 """What pipeline v2 tries to keep loading on each compute unit."""
@@ -22,6 +23,9 @@ class XdlV3(Tiled):
     pipelines: ClassVar[tuple[str, ...]] = tuple(PIPELINES.names)
     """Those that CK has for this template."""
     interwave_pipelines: ClassVar[tuple[str, ...]] = ("v1", "v2")
+
+    printed_name: ClassVar[str] = "DeviceGemmXdlUniversal"
+    """How its `GetTypeString()` starts."""
 
     scheduler: str = parameter("BlkGemmPipeSched", Name(SCHEDULERS), "Intrawave")
     pipeline: str = parameter("BlkGemmPipelineVer", Name(PIPELINES), "v1")
@@ -44,6 +48,24 @@ class XdlV3(Tiled):
     def has_tails(self) -> bool:
         """Whether the way in which the loop ends chooses among kernels."""
         return self.pipeline not in ("v1", "v3")
+
+    def type_string(self, gpu: Gpu) -> TypeString:
+        layouts = "".join(layout[0] for layout in (self.a_layout, self.b_layout, self.c_layout))
+        return TypeString.of(
+            self.printed_name,
+            [self.padding, layouts],
+            BlkSize=self.block_size,
+            BlkTile=f"{self.m_per_block}x{self.n_per_block}x{self.k_per_block}",
+            WaveTile=f"{self.m_per_xdl}x{self.n_per_xdl}",
+            WaveMap=f"{self.m_xdl_per_wave}x{self.n_xdl_per_wave}",
+            VmemReadVec=f"{self.a_vector}x{self.b_vector}",
+            BlkGemmPipelineScheduler=self.scheduler,
+            BlkGemmPipelineVersion=self.pipeline,
+            BlkGemmPipelinePrefetchStages=self.printed_stages(gpu),
+        )
+
+    def printed_stages(self, gpu: Gpu) -> int:
+        return self.prefetched_steps(gpu) or 1
 
     def lds_buffers(self) -> int:
         return 2 if self.pipeline == "v4" else 1

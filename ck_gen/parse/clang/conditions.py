@@ -18,6 +18,8 @@ class _Undecidable(Exception):
 class Conditions:
     def __init__(self, device: str, faults: Iterable[Fault]) -> None:
         self.device = device
+        self.names_seen: set[str] = set()
+        """The texts that the device's name has been compared with."""
         self._faults = {fault.name: fault for fault in faults}
 
     def hold(self, condition: Cursor) -> bool:
@@ -31,7 +33,8 @@ class Conditions:
     def _evaluate(self, node: Cursor) -> int | str:
         parts = bindings.children(node)
         if node.kind == CursorKind.STRING_LITERAL:
-            return str(node.spelling).strip('"')
+            self.names_seen.add(name := str(node.spelling).strip('"'))
+            return name
         if node.kind.is_expression() and (number := bindings.constant(node)) is not None:
             return number
         if node.kind in (*_TRANSPARENT, CursorKind.COMPOUND_STMT) and len(parts) == 1:

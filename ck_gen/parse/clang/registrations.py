@@ -25,10 +25,13 @@ class RegistrationReader:
         self._conditions = conditions
         self._device = conditions.device
         self._found: list[Found] = []
+        self.called_elsewhere: list[Cursor] = []
+        """The functions of other sources that the last function read has called."""
         self._calls: list[Cursor] = []
         """The calls of helpers that lead to the statement being read."""
 
-    def read(self, unit: bindings.TranslationUnit) -> list[Found]:
+    def functions(self, unit: bindings.TranslationUnit) -> list[Cursor]:
+        """Those of the unit's sources that may register instances."""
         functions = []
         for declaration in _own_declarations(unit.cursor):
             if declaration.kind not in _FUNCTIONS:
@@ -36,6 +39,15 @@ class RegistrationReader:
                     raise _not_understood(declaration)
             elif self._may_be_an_entry(declaration):
                 functions.append(declaration)
+        return functions
+
+    def read_function(self, function: Cursor) -> list[Found]:
+        self._found, self.called_elsewhere = [], []
+        self._run(bindings.children(function)[-1], skipped="")
+        return self._found
+
+    def read(self, unit: bindings.TranslationUnit) -> list[Found]:
+        functions = self.functions(unit)
         # A helper is read where it is called, under the conditions around that call.
         helpers = {
             call.referenced.get_usr()
@@ -43,10 +55,8 @@ class RegistrationReader:
             for call in bindings.descendants(function, CursorKind.CALL_EXPR)
             if _delegates(call)
         }
-        for function in functions:
-            if function.get_usr() not in helpers:
-                self._run(bindings.children(function)[-1], skipped="")
-        return self._found
+        entries = [function for function in functions if function.get_usr() not in helpers]
+        return [found for function in entries for found in self.read_function(function)]
 
     def _may_be_an_entry(self, function: Cursor) -> bool:
         parts = bindings.children(function)
@@ -96,6 +106,8 @@ class RegistrationReader:
             # Its own source would list its instances, and knows nothing of this condition.
             message = f"cannot apply a condition to {call.spelling}, which another source defines"
             raise CkGenError(message, bindings.location(call))
+        else:
+            self.called_elsewhere.append(call.referenced)
 
     def _place_in_source(self, call: Cursor) -> Location:
         """A helper in a header serves many sources, so the call that leads there stands for it."""

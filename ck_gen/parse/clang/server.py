@@ -20,6 +20,7 @@ from ck_gen.io.inputs import Account
 from ck_gen.parse.clang import bindings, outline
 from ck_gen.parse.clang.conditions import Conditions
 from ck_gen.parse.clang.diagnostics import Fault, faults_in, require_unused
+from ck_gen.parse.clang.exported import exported_functions
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
 from ck_gen.parse.clang.user_instances import UserInstanceReader
@@ -71,6 +72,8 @@ def _result(job: ParseRequest, unit: bindings.TranslationUnit, faults: list[Faul
             return ""
         case "registrations":
             return pack(RegistrationReader(operations, Conditions(job.device, faults)).read(unit))
+        case "exported":
+            return exported_functions(unit, operations, faults)
         case "user_instances":
             return pack(UserInstanceReader(operations).read(unit))
         case "tables":

@@ -1,0 +1,106 @@
+"""`tune`, whose two halves may run on two machines."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.commands.selection import Selection
+from ck_gen.compile.builder import Builder
+from ck_gen.compile.compiler import find_compiler
+from ck_gen.emit.library_plan import ready_to_emit
+from ck_gen.emit.savings import choose_savings
+from ck_gen.emit.writer import require_output_folder
+from ck_gen.errors import CkGenError, Location, UsageError
+from ck_gen.families.shared.shapes import Shape, merged
+from ck_gen.io.files import write_atomically
+from ck_gen.io.paths import StrPath
+from ck_gen.report.shape_tables import tuned_text
+from ck_gen.run.helpers import gpu_lister
+from ck_gen.run.tuning import Tuner, require_gpu
+from ck_gen.run.tuning_plan import plan_tuning, write_driver
+from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.workload.ranking import rank, require_served
+
+
+def tune(
+    catalog: Catalog | None = None,
+    shapes: Iterable[Shape] = (),
+    output: StrPath | None = None,
+    *,
+    driver: StrPath | None = None,
+    top: int = DEFAULT_TOP,
+    compute_units: int | None = None,
+    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+    allow_unserved: bool = False,
+    ck: StrPath | None = None,
+    compiler: StrPath | None = None,
+    jobs: int | None = None,
+    timeout: float = 1800,
+    cluster: str | None = None,
+) -> None:
+    """Time the candidates for `shapes` on a GPU, and write the winners to the table `output`.
+
+    Without `output`, only build the folder `driver`. Without a catalog, only run that folder.
+    """
+    if (catalog is None or output is None) and not (driver and (catalog is not None or output)):
+        raise UsageError("tune needs two of a catalog, an output and a driver")
+    if output and Path(output).is_dir():
+        raise CkGenError("the table must be a file", Location(os.fspath(output)))
+    with tempfile.TemporaryDirectory(prefix="ck-gen-") as scratch:
+        folder = Path(driver or scratch)
+        if catalog is not None:
+            if not (shapes := merged(shapes)):
+                raise UsageError("tune needs a shape")
+            catalog, tree = ready_to_emit(catalog, ck)
+            require_output_folder(tree, folder)
+            tool = find_compiler(compiler or catalog.context.compiler)
+            if output:
+                found = require_gpu(gpu_lister(tool, catalog.gpu), catalog.gpu.name)
+                compute_units = compute_units or found or None
+            ranking = rank(
+                catalog, shapes, top, compute_units=compute_units, max_split_k=max_split_k
+            )
+            require_served(ranking, allow_unserved=allow_unserved)
+            savings = choose_savings(catalog, tree)
+            builder = Builder(
+                catalog, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster
+            )
+            write_driver(plan_tuning(catalog, ranking, max_split_k), catalog, builder, tool, folder)
+        if output:
+            tuner = Tuner(folder, timeout)
+            rows = tuner.winners(allow_unserved=allow_unserved)
+            write_atomically(Path(output), os.fsencode(tuned_text(rows)))
+            tuner.forget()
+
+
+def tune_selection(
+    selection: Selection,
+    table: str | None,
+    build_driver: str | None,
+    driver: str | None,
+    **options: Any,
+) -> str:
+    """Returns what to tell the user."""
+    if bool(table) == bool(build_driver) or (build_driver and driver):
+        raise UsageError("give either -o TABLE or --build-driver DIR")
+    if bool(selection.shapes) == bool(driver):
+        raise UsageError("give either --shapes FILE or --driver DIR")
+    shapes = selection.read_shapes()
+    tune(
+        None if driver else selection._replace(shapes=()).load(),
+        shapes,
+        table,
+        driver=driver or build_driver,
+        top=selection.top,
+        compute_units=selection.compute_units,
+        max_split_k=selection.max_split_k,
+        allow_unserved=selection.allow_unserved,
+        ck=selection.ck,
+        **options,
+    )
+    if table:
+        return f"wrote {table}"
+    return f"where the GPU is, run: ck-gen tune --driver {build_driver} -o tuned.csv"

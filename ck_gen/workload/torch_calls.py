@@ -1,0 +1,110 @@
+"""Record the GEMMs and convolutions of a forward pass. Importing this imports PyTorch."""
+
+import itertools
+import math
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
+
+from ck_gen.ck.names import conv_layout
+from ck_gen.errors import CkGenError
+from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
+from ck_gen.workload.skipped import NoShapeError, Skipped
+
+# For each product, where A stands among its arguments. B follows it.
+_PRODUCTS = {"mm": 0, "bmm": 0, "_int_mm": 0, "_scaled_mm": 0, "addmm": 1, "baddbmm": 1}
+_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+
+
+def record(model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> list[Shape]:
+    """Tensors on the meta device have sizes and strides, but no memory."""
+    tensors = dict(itertools.chain(model.named_parameters(), model.named_buffers()))
+    on_meta = tree_map_only(torch.Tensor, _without_data, (tensors, inputs, keywords))
+    with torch.inference_mode(), torch.device("meta"), _Recorder() as recorder:
+        torch.func.functional_call(model, *on_meta)
+    recorder.skipped.report("call")
+    return list(recorder.shapes)
+
+
+def _without_data(tensor: Any) -> Any:
+    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+
+
+class _Recorder(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.shapes: list[Shape] = []
+        self.skipped = Skipped()
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        if "attention" in name:
+            self.skipped.add("fused attention, which runs on kernels of its own")
+            return func(*args, **kwargs)
+        if name != "convolution" and name not in _PRODUCTS:
+            with self:  # `linear`, `matmul` and `conv2d` come apart into those
+                result = func.decompose(*args, **kwargs)
+            return func(*args, **kwargs) if result is NotImplemented else result
+
+        result = func(*args, **kwargs)
+        if name == "convolution" and any(map(_is_channels_last, args[:2])):
+            result = result.contiguous(memory_format=_CHANNELS_LAST[result.dim()])  # as on a GPU
+        try:
+            if name == "convolution":
+                self.shapes.append(_convolution(*args))
+            else:
+                a, b, *_ = args[_PRODUCTS[name] :]
+                self.shapes.append(_product(a, b, result))
+        except (NoShapeError, CkGenError) as error:
+            self.skipped.add(str(error))
+        return result
+
+
+def _is_channels_last(tensor: Any) -> bool:
+    return torch._prims_common.suggest_memory_format(tensor) in _CHANNELS_LAST.values()
+
+
+def _product(a: Any, b: Any, c: Any) -> GemmShape:
+    *batch, m, k = a.shape
+    n = b.shape[-1]
+    # A matrix of one row or column has both layouts, and counts as a linear layer's would.
+    a_layout = "c" if a.stride(-2) == 1 and a.stride(-1) != 1 and m > 1 else "r"
+    b_layout = "c" if b.stride(-2) == 1 else "r"
+    dtype = f"{a.dtype}/{b.dtype}/{c.dtype}"
+    return GemmShape(m, n, k, math.prod(batch), dtype=dtype, layout=f"{a_layout}{b_layout}r")
+
+
+def _convolution(
+    images: Any,
+    weights: Any,
+    bias: Any,
+    stride: list[int],
+    pad: list[int],
+    dilation: list[int],
+    is_transposed: bool,
+    output_pad: list[int],
+    groups: int,
+) -> ConvShape:
+    if is_transposed:
+        raise NoShapeError("a transposed convolution")
+    n, _, *image = images.shape
+    filters, c, *window = weights.shape
+    if len(image) == 1:  # PyTorch runs it as an image of one row
+        image, window, stride, dilation = ([1, *each] for each in (image, window, stride, dilation))
+        pad = [0, *pad]
+    channels_last = _is_channels_last(images) or _is_channels_last(weights)
+    return ConvShape(
+        n=n,
+        c=c,
+        k=filters // groups,
+        groups=groups,
+        image=image,
+        filter=tuple(window),
+        stride=tuple(stride),
+        pad=tuple(pad),
+        dilation=tuple(dilation),
+        dtype=str(images.dtype),
+        layout=conv_layout(len(image), channels_last=channels_last),
+    )
