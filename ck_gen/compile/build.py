@@ -100,7 +100,7 @@ def _archive(
         # Links give the objects plain names, which need no quoting in a response file.
         for file in objects:
             (folder / file.name).symlink_to(file)
-        members = [f"{Path(file).stem}.o" for file in (*sources, *objects)]
+        members = [f"{file.stem}.o" for file in (*map(Path, sources), *objects)]
         (folder / "members").write_text("\n".join(members))
         commands = [[tool.path, *flags, "-c", s, "-o", f"{Path(s).stem}.o"] for s in sources]
         for command in (*commands, [archiver, "qcsD", "archive", "@members"]):

@@ -124,3 +124,17 @@ def test_no_damage_to_a_manifest_gives_a_traceback_or_other_instances(mini, tmp_
         assert error.location
     else:
         assert [entry.id for entry in loaded] == [entry.id for entry in mini]
+
+
+def test_a_type_string_names_all_that_print_it(cli, mini):
+    entry = mini["a55740cf9837"]
+    printed = str(entry.type_string(mini.gpu))
+    of_an_older_ck = printed.partition(", Kpack")[0].replace("Stages: 2", "Stages: 9")
+    assert mini[printed] == mini[of_an_older_ck] == entry
+    alike = printed.partition(" BlkSize")[0]
+    assert len(mini.select(ids=alike)) == cli("show", alike).stdout.count("type string") == 4
+    assert cli("list", "--id", printed, "--format=cpp").stdout.count("\n") == 1
+    with pytest.raises(CkGenError, match="4 instances print this"):
+        mini[alike]
+    with pytest.raises(CkGenError, match="prints this type string"):
+        mini[printed.replace("BlkSize: 256", "BlkSize: 64")]

@@ -203,3 +203,25 @@ def test_the_wmma_list_of_the_pinned_tree(package, pinned, libraries, caplog):
         kernel, arguments = registered[op.provenance[0]].typed, dict(op.dict_items())
         assert op.is_wmma and "_wmma_" in op.name() and "a_lds_dtype" not in arguments
         assert arguments["m_xdl_per_wave"] == kernel.m_xdl_per_wave
+
+
+def test_a_wheel_for_one_model_holds_only_its_ops(cli, mini, tmp_path):
+    def held(*options):
+        cli("inductor", *options, "-o", tmp_path / "dist")
+        catalog = ck_gen.load(tmp_path / "dist/ck4inductor.json")
+        return {(e.family, e.typed.a_dtype, e.typed.m_per_block, e.typed.padding) for e in catalog}
+
+    assert {dtype for _, dtype, _, _ in held("--dtype=bf16")} == {"bf16"}
+    assert held("--id=a55740cf9837") == {("universal_gemm", "f16", 256, "Default")}
+
+    (tmp_path / "s.csv").write_text("M,N,K,dtype,layout\n64,1024,4096,f16,rcr\n")
+    (fallback,) = held("--shapes", tmp_path / "s.csv", "--top=1") - {
+        ("universal_gemm", "f16", 64, "Default")
+    }
+    assert fallback[3] == "MNKPadding"
+    # CK runs one row without padding, but Inductor would pass over that op.
+    (tmp_path / "t.csv").write_text("arch,M,N,K,id\ngfx942,1,1024,4096,a55740cf9837\n")
+    assert held("--tuned", tmp_path / "t.csv") == {
+        ("universal_gemm", "f16", 256, "MPadding"),
+        fallback,
+    }

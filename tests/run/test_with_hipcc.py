@@ -10,10 +10,11 @@ import pytest
 
 import ck_gen
 from ck_gen.families import OLDEST_FAMILIES
+from tests.support.machine_code import patched
 from tools import emulate_examples
 from tools.support import mutations, sample
 from tools.support.paths import SOURCES
-from tools.support.toolchain import HIPCC, code_object, device_assembly, run, small_instance
+from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
 
@@ -140,22 +141,6 @@ def two_waves(real, pinned, tmp_path_factory):
     small = real.select("block_size=128", "tile=16x32x64", "dtype=bf16", "pipeline=v1")
     entry = small.select(family="universal_gemm").entries[0]
     return build_reproducer(real, pinned, entry, tmp_path_factory.mktemp("repro"))
-
-
-def patched(program, mnemonic, change, folder):
-    """A copy of a program, with the first dword of each such instruction changed."""
-    code = original = code_object(program, folder).read_bytes()
-    pattern = rf"\t{mnemonic}\b.*// \w+: (\w{{8}})( \w{{8}})?"
-    for first, second in set(re.findall(pattern, device_assembly(program, folder))):
-        rest = bytes.fromhex(second)[::-1]
-        old, new = (
-            n.to_bytes(4, "little") + rest for n in (int(first, 16), change(int(first, 16)))
-        )
-        code = code.replace(old, new)
-    assert code != original
-    (folder / "patched").write_bytes(program.read_bytes().replace(original, code))
-    (folder / "patched").chmod(0o755)
-    return folder / "patched"
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ our output. The toolchain tests compile and trace such objects afresh."""
 import csv
 import gzip
 import json
+import re
+import sqlite3
 
 import pytest
 from hypothesis import given
@@ -99,3 +101,68 @@ def test_two_runs(cli, pinned, tmp_path, snapshot, as_graphs):
         assert (replaced["old_ids"], replaced["new_ids"]) == ([GEMM], [OTHER_GEMM])
         rows = csv.DictReader(cli("trace", new, "--format=csv", ck=pinned).stdout.splitlines())
         assert list(rows)[-1]["kernel"] == "'=x"
+
+
+@pytest.mark.parametrize("id_", NAMES)
+def test_a_kernel_of_another_ck_is_read_by_its_pattern(real, tmp_path, caplog, id_):
+    other = re.sub(r"Gridwise\w+<", r"GridwiseRenamed<true, ", demangled(NAMES[id_]), count=1)
+    file = write_chrome(tmp_path / "t.json", [[(other.replace("unsigned short", "__bf16"), 1)]])
+    (kernel,) = ck_gen.read_trace(file, real).kernels
+    assert real[id_] in kernel.instances and len(kernel.instances) <= 8
+    assert "another version of CK made 1 kernel" in caplog.text
+
+    (unknown,) = ck_gen.read_trace(file, real.select(ids=[])).kernels
+    entry = real[id_]
+    assert (
+        f"{'x'.join(map(str, entry.typed.tile_sizes().values()))} {entry.typed.a_dtype}"
+        in unknown.description
+    )
+
+
+def test_other_kernels_of_ck_go_by_their_names(mini, tmp_path):
+    names = [
+        "void ck::kernel_novel<ck::GridwiseNovel<256, float, float, _Float16, ck::Sequence<1>>>()",
+        "void ck::detail::(anonymous namespace)::kernel_fill<float>(float*)",
+        "void ck::kernel_deep<ck::Gridwise<" + "ck::Tuple<" * 5000 + ">" * 5002,
+    ]
+    file = write_chrome(tmp_path / "t.json", [[(name, 3 - n)] for n, name in enumerate(names)])
+    described = [kernel.description for kernel in ck_gen.read_trace(file, mini).kernels]
+    assert described == ["kernel_novel f32/f32/f16", "kernel_fill", ""]
+
+
+def test_rocprofv3s_database_and_json(mini, tmp_path):
+    start, big = 1_700_000_000_000_000_000, 18_000_000_000_000_000_001
+    runs = [
+        (1, start, start + 5000),
+        (2, start + 6000, start + 8000),
+        (1, start + 9000, start + 12000),
+    ]
+    names = {1: "relu", 2: "copy"}
+    with sqlite3.connect(tmp_path / "a?b.db") as database:
+        database.execute("CREATE TABLE runs (name, start, end, queue_id, stream_id, stack_id)")
+        database.execute("CREATE VIEW kernels AS SELECT * FROM runs")
+        rows = [(names[kernel], *times) for kernel, *times in runs]
+        database.executemany("INSERT INTO runs VALUES (?, ?, ?, 1, 0, NULL)", rows)
+    database.close()
+    dispatches = [
+        {
+            "start_timestamp": first,
+            "end_timestamp": last,
+            "correlation_id": {"internal": number},
+            "dispatch_info": {
+                "kernel_id": kernel,
+                "agent_id": {"handle": big},
+                "queue_id": {"handle": 1},
+            },
+        }
+        for number, (kernel, first, last) in enumerate(runs)
+    ]
+    symbols = [{"kernel_id": id_, "kernel_name": f"{name}.kd"} for id_, name in names.items()]
+    whole = {"buffer_records": {"kernel_dispatch": dispatches}, "kernel_symbols": symbols}
+    (tmp_path / "t.json").write_text(json.dumps({"rocprofiler-sdk-tool": [whole]}))
+    for file in list(tmp_path.iterdir()):
+        assert times(ck_gen.read_trace(file, mini)) == [("relu", 2, 8), ("copy", 1, 2)]
+
+    event = {"ph": "X", "cat": "kernel", "name": "k", "ts": 0.5, "dur": 1.5, "args": {"id": big}}
+    (tmp_path / "t.json").write_text(json.dumps([event]))
+    assert times(ck_gen.read_trace(tmp_path / "t.json", mini)) == [("k", 1, 1.5)]

@@ -1,10 +1,10 @@
-"""Our support check against CK's own `IsSupportedArgument`, run on the host."""
+"""Our support check and type strings against CK's own `IsSupportedArgument` and `GetTypeString`,
+run on the host."""
 
 import math
 import random
 from collections import Counter
 
-import attrs
 import pytest
 
 from ck_gen import CkGenError, ConvShape, GemmShape
@@ -50,6 +50,7 @@ def program(entries):
             '#include "ck/ck.hpp"',
             *(f'#include "{header}"' for header in cpp.headers(entries)),
             "template <class Op, int Axes> bool ask() {",
+            'if(getenv("NAMES")) return puts(((Op*)calloc(1, sizeof(Op)))->Op::GetTypeString().c_str());',
             ask(entries[0].typed),
             "return Op::IsSupportedArgument(argument); }",
             "int main() { for(int which, yes; std::cin >> which; std::cout << yes) switch(which) {",
@@ -83,7 +84,7 @@ def gemm_problem(kernel, rng):
     batch = rng.randint(1, 4) if kernel.takes_batch else 1
     split_k = rng.choice([1, 1, 1, 2, 3, 16]) if kernel.takes_split_k else 1
     shape = GemmShape(m, n, k, batch, split_k)
-    return shape, attrs.astuple(shape)
+    return shape, list(shape.columns().values())
 
 
 def strides(layout, names, lengths):
@@ -141,6 +142,9 @@ def test_we_say_what_ck_says(libraries, pinned, tmp_path, family):
     (tmp_path / "ck/config.h").write_text(cpp.config_header(find_tree(pinned), [GPUS[home]]))
     folders = [tmp_path, *find_tree(pinned).include_dirs]
     binary = host_program(program(entries), tmp_path / "ask", folders)
+    numbers = " ".join(map(str, range(len(entries))))
+    printed = run(binary, input=numbers, env={"GPU": home, "NAMES": ""}).split("\n1")[:-1]
+    assert printed == [str(entry.type_string(GPUS[home])) for entry in entries]
 
     problem = conv_problem if entries[0].typed.problem is ConvShape else gemm_problem
     asked = [

@@ -37,6 +37,7 @@ def read(tmp_path):
         CLEAN.replace(",", ", ").replace("\n", "\n\n").replace("4096", '"4096.0"'),
         "k,note,b,n,m\n512,first,,4096,1\n# then\nk,note,b,n,m\n7168,,8,100,64",
         f"# columns: B,M,N,K\n# {CLEAN}",
+        "name,M,N,K,batch_size\n#1 qkv,1,4096,512,1\n#2 out,64,100,7168,8\nTotal,65,4196,7680,9",
         "M,N,K,B\n1,4096,512\n64,100,7168,8\n",
     ],
 )
@@ -60,7 +61,7 @@ def test_as_people_save_them(read, content):
         ("N,C,K,W,X,padding\n1,8,8,9,3,1\n", "unknown column 'padding'; did you mean 'pad"),
         ("M,N,K,note\n4,096,128,256\n", "not '096'"),
         ("M,N,K\n#REF!,2,3\n", "not '#REF!'"),
-        (b"PK\3\4\0\0", "no text file"),
+        (b"PK\3\4\0\0", "workbook.* save it as CSV"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "damaged or cut short"),
     ],
 )
@@ -77,6 +78,13 @@ def test_convolutions(read):
     ]
     assert read("M,N,C,K,H,W,Y,X,stride_h,pad\n1,8,64,128,56,28,3,3,2,1\n") == shapes[:1]
     assert shapes[0].gemm == GemmShape(8 * 28 * 28, 128, 64 * 9)
+
+
+def test_both_kinds_in_one_table(read):
+    assert read("M,N,K,C,W,X,group\n32,1000,2048,,,,\n,32,64,16,56,3,4\n") == [
+        GemmShape(32, 1000, 2048),
+        ConvShape(n=32, k=64, c=16, image=56, filter=3, groups=4),
+    ]
 
 
 def test_aiters_files(pinned):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError, GemmShape
-from tools.support.paths import ROOT
+from tools.support.paths import MINI, ROOT
 from tools.support.toolchain import run
 
 STORED = ROOT / "fixtures/stored/tuned-v1.csv"
@@ -55,8 +55,8 @@ def test_check_names_each_faulty_row(cli, table):
 
 
 def test_a_newer_table_is_refused(mini, table):
-    table.write_text(table.read_text().replace("\n1,", "\n2,"))
-    with pytest.raises(CkGenError, match=r":2: .*version 2.*upgrade"):
+    table.write_text(table.read_text().replace("\n1,", "\n3,"))
+    with pytest.raises(CkGenError, match=r":2: .*version 3.*upgrade"):
         ck_gen.load_tuned(table, mini)
 
 
@@ -81,7 +81,7 @@ def test_cpp_and_python_look_up_the_same(cli, real, pinned, tmp_path):
     runnable = real.select("dtype=bf16", "layout=rcr")
     listed = [GemmShape(*sizes([16, 128, 256, 4096]), rng.choice([1, 1, 2])) for _ in range(60)]
     rows = [r.shape for r in ck_gen.rank(runnable, listed) if r.candidates]
-    lines = (",".join(map(str, attrs.astuple(shape))) for shape in rows)
+    lines = (",".join(map(str, shape.columns().values())) for shape in rows)
     (tmp_path / "shapes.csv").write_text("\n".join(["M,N,K,B,split_k", *lines]))
     options = ("--dtype", "bf16", "--layout", "rcr,ccr", "--format", "tuned")
     table = tmp_path / "tuned.csv"
@@ -140,3 +140,52 @@ def test_faulty_rows(mini, table, row, message):
     table.write_text(f"arch,M,N,K,id,dtype\ngfx942,{row}\ngfx942,1,8,64,{PADDED},FP16\n")
     (problem,) = ck_gen.check_tuned(table, mini)
     assert message in problem.message
+
+
+def test_a_stored_version_2_table_has_products_and_convolutions(mini, tmp_path):
+    tuned = ck_gen.load_tuned(ROOT / "fixtures/stored/tuned-v2.csv", mini)
+    general, pointwise = (
+        mini.select(f"conv={name}").entries[0].id for name in ("Default", "1x1P0")
+    )
+    gemm = GemmShape(100, 1024, 4096, dtype="f16", layout="rcr")
+    layers = [ck_gen.ConvShape(n=4, c=c, k=128, image=(14, 7), filter=1) for c in (512, 1024)]
+    chosen = [tuned.lookup(gemm, compute_units=units).id for units in (None, 80, 228)]
+    chosen += [tuned.lookup(layer, "f16", "NHWC").id for layer in layers]
+    assert chosen == [SMALL, LARGE, SMALL, pointwise, general]
+
+    ck_gen.generate(mini, tmp_path / "out", tuned=tuned)
+    (tmp_path / "main.cpp").write_text("""
+        #include <iostream>
+        #include "out/include/ck_gen/dispatch.hpp"
+        int main() {
+            for(int units : {0, 80, 228})
+                std::cout << ck_gen::dispatch("f16", "rcr", 100, 1024, 4096, 1, units)->id << ' ';
+            for(int c : {512, 1024}) {
+                const ck_gen::Convolution layer{1, 4, c, 128, {14, 7}, {1, 1}, {1, 1}, {}, {1, 1}};
+                std::cout << ck_gen::dispatch("f16", "NHWGC/GKYXC/NHWGK", layer).front() << ' ';
+            }
+        }
+    """)
+    run("c++", "-std=c++17", "-Wall", "-Wextra", "-Werror", "main.cpp", cwd=tmp_path)
+    assert run(tmp_path / "a.out").split() == chosen
+
+
+def test_aiters_table_is_converted_by_the_names_of_its_sources(cli, source, tmp_path):
+    source("G<64> op;", "rowwise_64_v1_f32.cpp")
+    source("G<128> op;", "rowwise_128_v1_f32.cpp")
+    (table := tmp_path / "aiter.csv").write_text(
+        "cu_num,M,N,K,kernelId,splitK,us,kernelName\n"
+        "304,64,1024,4096,0,2,8.5,rowwise_64_v1\n"
+        "80,64,1024,4096,1,0,20.5,rowwise_128_v1\n"
+        "80,1,1024,4096,2,0,1,written_in_assembly\n"
+    )
+    result = cli("convert", table, tmp_path)
+    assert "skipped 1 row" in result.stderr and "no such kernel" in result.stderr
+    table.write_text(result.stdout)
+    catalog = ck_gen.load(tmp_path, ck=MINI)
+    tuned, shape = ck_gen.load_tuned(table, catalog), GemmShape(64, 1024, 4096)
+    choices = [tuned.lookup(shape, "f32", "rcr", compute_units=units) for units in (304, 80)]
+    assert [(catalog[id_].typed.m_per_block, parts) for id_, parts in choices] == [
+        (64, 4),
+        (128, 1),
+    ]

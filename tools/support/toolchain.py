@@ -13,6 +13,14 @@ from tools.support.paths import ROOT
 ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
 HIPCC = ROCM / "bin/hipcc"
 CLANG = ROCM / "llvm/bin/clang++"
+SET_UPS = {
+    "hipcc": [f"-DCMAKE_CXX_COMPILER={HIPCC}"],
+    "hip language": [
+        *("-DCMAKE_CXX_COMPILER=g++", f"-DCMAKE_HIP_COMPILER={CLANG}"),
+        *(f"-DCMAKE_HIP_COMPILER_ROCM_ROOT={ROCM}", "-DCMAKE_HIP_ARCHITECTURES=gfx942"),
+    ],
+}
+"""The two ways in which a CMake project compiles HIP."""
 
 
 def run(*command, **options):
@@ -21,6 +29,11 @@ def run(*command, **options):
     errors = [line for line in lines if "error" in line.lower()] or lines
     assert done.returncode == 0, "\n".join(line[:600] for line in errors[:20])
     return done.stdout
+
+
+def cmake_build(source, build, set_up, *options):
+    run("cmake", "-S", source, "-B", build, *SET_UPS[set_up], *options)
+    return run("cmake", "--build", build, "-j2")
 
 
 def emulated(command, folder, arch="gfx942"):

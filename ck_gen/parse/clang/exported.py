@@ -31,7 +31,8 @@ def exported_functions(
 
 def _read(function: Cursor, operations: OperationReader, faults: Sequence[Fault]) -> dict[str, Any]:
     """It is read once for each device that its conditions name, and once for all others."""
-    reached, called = {}, set()
+    reached: dict[str, list[bool]] = {}
+    called = set()
     devices = {ANY_OTHER_DEVICE}
     while pending := devices - reached.keys():
         conditions = Conditions(pending.pop(), faults)

@@ -1,0 +1,102 @@
+"""Consumers of generated packages, on the miniature tree."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.files import edit
+from tools.support.paths import GEMM_HEADER
+from tools.support.toolchain import SET_UPS, cmake_build, run
+
+pytestmark = pytest.mark.toolchain
+
+SMALL, LARGE = "3a9e4a49d238", "a55740cf9837"
+MAIN = """
+#include <cstdio>
+#include "first/instances.hpp"
+#include "second/instances.hpp"
+extern "C" int from_c();
+int from_cpp();
+int main() {
+    for(auto& entry : first::entries()) std::printf("%s, ", entry.make()->GetTypeString().c_str());
+    std::printf("%zu %d %d %s", second::entries().size(), from_c(), from_cpp(), TEXT);
+}
+"""
+
+
+def consumer(folder, set_up, commands):
+    """With CMake's HIP language, only the source that includes CK's headers is HIP."""
+    language, main = ("HIP", "main.hip") if set_up == "hip language" else ("", "main.cpp")
+    folder.mkdir()
+    (folder / main).write_text(MAIN)
+    (folder / "plain.c").write_text("int from_c(void) { int class = 7; return class; }")
+    (folder / "plain.cpp").write_text("int from_cpp() { return 8; }")
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.21)
+        project(user C CXX {language})
+        {commands}
+        add_executable(user {main} plain.c plain.cpp)
+        target_link_libraries(user PRIVATE first::instances second::instances)
+    """)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("set_up", "generator"), [("hipcc", "Ninja"), ("hip language", "Unix Makefiles")]
+)
+def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, generator):
+    """Each compiler set-up builds one of them."""
+    for name, id_, builder in zip(("first", "second"), (SMALL, LARGE), SET_UPS, strict=True):
+        options = f"--name={name}", f"--id={id_}", '-DTEXT="$<1:x>"', "-o", tmp_path / name
+        cli("generate", *options, ck=tree)
+        cmake_build(tmp_path / name, tmp_path / f"{name} build", builder)
+        run("cmake", "--install", tmp_path / f"{name} build", "--prefix", tmp_path / "prefix")
+        shutil.rmtree(tmp_path / name)
+    shutil.rmtree(tree / "include")
+    moved = shutil.move(tmp_path / "prefix", tmp_path / "moved here")
+
+    project = consumer(tmp_path / "user", set_up, "find_package(first)\nfind_package(second)")
+    cmake_build(
+        project, tmp_path / "build", set_up, "-G", generator, f"-DCMAKE_PREFIX_PATH={moved}"
+    )
+    assert run(tmp_path / "build/user") == "tile 64, 1 7 8 $<1:x>"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "generator"), [("hipcc", "Unix Makefiles"), ("hip language", "Ninja")]
+)
+def test_a_build_generates_again_when_an_input_changes(
+    cli, tree, tmp_path, monkeypatch, set_up, generator
+):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(sys.executable).parent}")
+    monkeypatch.setenv("CK_DIR", str(tree))
+    commands = f"""
+        include("{cli("cmake-file").stdout.strip()}")
+        ck_gen_add_library(first ARCH gfx942 OPTIONS --tuned tuned.csv)
+        ck_gen_add_library(second ARCH gfx942 OPTIONS --id {LARGE} [[-DTEXT="text"]])
+    """
+    project = consumer(tmp_path / "user", set_up, commands)
+    table = project / "tuned.csv"
+    table.write_text(f"arch,M,N,K,id\ngfx942,*,*,*,{SMALL}\n")
+    cmake_build(project, tmp_path / "build", set_up, "-G", generator)
+    assert run(tmp_path / "build/user") == "tile 64, 1 7 8 text"
+    assert "Configuring" not in run("cmake", "--build", tmp_path / "build")
+
+    table.write_text(
+        f"{table.read_text()}gfx942,*,*,*,3af1671f925a\n"
+    )  # it has a source of its own
+    run("cmake", "--build", tmp_path / "build")
+    assert run(tmp_path / "build/user") == "tile 64, tile 128, 1 7 8 text"
+
+
+def test_another_ck_is_noticed(cli, tree, tmp_path):
+    cli("generate", f"--id={SMALL}", "-o", tmp_path / "out")
+    configure = ("cmake", "-S", tmp_path / "out", "-B", tmp_path / "build", *SET_UPS["hipcc"])
+    run(*configure, f"-DCK_GEN_CK_DIR={tree}")
+    edit(tree / GEMM_HEADER, "PermuteB = false", "PermuteB = true")
+    with pytest.raises(AssertionError, match=r"CMake Error at cmake/same_ck\.cmake"):
+        run(*configure)
+    run(*configure, "-DCK_GEN_ALLOW_OTHER_CK=ON")

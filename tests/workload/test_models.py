@@ -1,0 +1,65 @@
+import pytest
+
+import ck_gen
+from ck_gen import CkGenError, ConvShape, GemmShape
+
+pytestmark = pytest.mark.toolchain
+
+
+def described(shapes):
+    return [(shape, shape.dtype, shape.layout, shape.calls) for shape in shapes]
+
+
+def test_a_transformer_that_has_no_weights(caplog):
+    import torch
+
+    with torch.device("meta"):
+        layer = torch.nn.TransformerEncoderLayer(8192, 64, 28672, batch_first=True)
+        model = torch.nn.TransformerEncoder(layer, 3).bfloat16().eval()
+    shapes = ck_gen.shapes_of(model, torch.empty(2, 8, 8192, dtype=torch.bfloat16))
+    sizes = [(24576, 8192), (8192, 8192), (28672, 8192), (8192, 28672)]
+    assert described(shapes) == [(GemmShape(16, n, k), "bf16", "rcr", 3) for n, k in sizes]
+    assert "skipped 3 calls: fused attention" in caplog.text
+
+
+def test_convolutions_keep_their_groups_and_layout(caplog):
+    import torch
+    from torch import nn
+
+    model = nn.Sequential(
+        nn.Conv2d(3, 32, (5, 3), stride=(2, 1), padding=(2, 1)),
+        nn.BatchNorm2d(32),
+        nn.Conv2d(32, 64, 1, groups=4),
+        nn.ConvTranspose2d(64, 8, 2),
+        nn.Flatten(2),
+        nn.Conv1d(8, 8, 3, dilation=2),
+    ).half()
+    images = torch.empty(2, 3, 16, 8, dtype=torch.half)
+    layers = [
+        ConvShape(n=2, c=3, k=32, image=(16, 8), filter=(5, 3), stride=(2, 1), pad=(2, 1)),
+        ConvShape(n=2, c=8, k=16, groups=4, image=(8, 8), filter=1),
+        ConvShape(n=2, c=8, k=8, image=(1, 81), filter=(1, 3), dilation=(1, 2)),
+    ]
+    first = "NGCHW/GKCYX/NGKHW"
+    assert described(ck_gen.shapes_of(model, images)) == [(s, "f16", first, 1) for s in layers]
+    assert "a transposed convolution" in caplog.text
+    assert model[1].num_batches_tracked == 0 and model[0].weight.device.type == "cpu"
+
+    last = ck_gen.shapes_of(model[:3], images.contiguous(memory_format=torch.channels_last))
+    assert {shape.layout for shape in last} == {"NHWGC/GKYXC/NHWGK"}
+    with pytest.raises(CkGenError, match="doesn't run on these inputs"):
+        ck_gen.shapes_of(model, images[0, 0])
+
+
+def test_batched_products_have_their_layouts():
+    import torch
+
+    class Attention(torch.nn.Module):
+        def forward(self, q, k, *, v):
+            return (q @ k.mT) @ v
+
+    q, k = torch.empty(2, 3, 16, 64), torch.empty(2, 3, 32, 64)
+    assert described(ck_gen.shapes_of(Attention(), q, k, v=k)) == [
+        (GemmShape(16, 32, 64, batch=6), "f32", "rcr", 1),
+        (GemmShape(16, 64, 32, batch=6), "f32", "rrr", 1),
+    ]
