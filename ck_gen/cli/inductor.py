@@ -27,7 +27,7 @@ To use it under torch.compile(mode="max-autotune"):
 @output_option
 def inductor(selections: list[Selection], folder: str, pool: str, no_derived: bool) -> None:
     """Build the ck4inductor wheel for PyTorch."""
-    from ck_gen.commands.inductor import wheel_for
+    from ck_gen.commands.build_wheel import wheel_for
 
     wheel = wheel_for(selections, folder, pool, derived=not no_derived)
     output(f"{wheel}\n")

@@ -101,7 +101,6 @@ def _rows(
     yield from function.rows
     for signature in function.calls:
         if signature in functions:
-            others = {
-                key: f for key, f in functions.items() if f is not function
-            }  # against circles
+            # Without this function, so that a circle of calls ends.
+            others = {key: other for key, other in functions.items() if other is not function}
             yield from _rows(functions[signature], others)

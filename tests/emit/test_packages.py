@@ -85,9 +85,8 @@ def test_a_build_generates_again_when_an_input_changes(
     assert run(tmp_path / "build/user") == "tile 64, 1 7 8 text"
     assert "Configuring" not in run("cmake", "--build", tmp_path / "build")
 
-    table.write_text(
-        f"{table.read_text()}gfx942,*,*,*,3af1671f925a\n"
-    )  # it has a source of its own
+    with_own_source = "3af1671f925a"
+    table.write_text(f"{table.read_text()}gfx942,*,*,*,{with_own_source}\n")
     run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build/user") == "tile 64, tile 128, 1 7 8 text"
 
