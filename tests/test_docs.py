@@ -18,7 +18,10 @@ from ck_gen.families import all_families
 from tools.support.paths import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-NEEDS_HIPCC = ["docs/porting.md", "docs/verifying.md"]
+NEEDS_HIPCC = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("compiling", "library", "porting", "verifying")),
+]
 FOR_MAINTAINERS = ["docs/architecture.md", "docs/benchmarks.md"]
 
 
@@ -42,6 +45,7 @@ def agrees(shown, printed):
 
 def run_examples(text, folder):
     for name, content in re.findall(r'(?ms)^```\w+ title="(.*?)"\n(.*?)^```', text):
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(content)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "LC_ALL": "C"}
