@@ -16,6 +16,7 @@ import pytest
 import ck_gen
 from ck_gen.families import all_families
 from tools.support.paths import ROOT
+from tools.support.toolchain import ROCM
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 NEEDS_HIPCC = [
@@ -63,7 +64,9 @@ def run_examples(text, folder):
         for page in PAGES
     ],
 )
-def test_each_command_prints_what_is_shown(page, pinned, tmp_path):
+def test_each_command_prints_what_is_shown(page, pinned, tmp_path, monkeypatch):
+    if page in NEEDS_HIPCC:
+        monkeypatch.setenv("ROCM_PATH", str(ROCM))
     run_examples((ROOT / page).read_text(), tmp_path)
 
 
