@@ -5,7 +5,7 @@ host and has no bearing on an instance.
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from clang import cindex
@@ -13,6 +13,7 @@ from clang import cindex
 from ck_gen.errors import CkGenError, Location
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind
+from ck_gen.parse.requests import ParseRequest
 
 _SCOPES = (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC)
 _FUNCTIONS = (
@@ -41,19 +42,23 @@ class Fault(NamedTuple):
         return CkGenError(self.message, Location(self.file, self.line))
 
 
-def faults_in(unit: bindings.TranslationUnit, main: str, ck_folders: Sequence[str]) -> list[Fault]:
-    """The errors that may do no harm. The first of any others is raised."""
-    faults = []
+def faults_in(
+    unit: bindings.TranslationUnit, job: ParseRequest, contents: Mapping[str, bytes]
+) -> list[Fault]:
+    """The errors that do no harm, with those of the precompiled header. Any other is raised."""
+    faults = [Fault(*fault) for fault in job.inherited.get("faults", ())]
     for diagnostic in unit.diagnostics:
         if diagnostic.severity >= cindex.Diagnostic.Error:
-            fault = _as_fault(unit, diagnostic, ck_folders[0])
+            fault = _as_fault(unit, diagnostic, job.ck_include_dirs[0])
             if fault is None:
-                raise _as_error(diagnostic, main)
+                _require_unused(faults, contents)  # an earlier fault may be the cause
+                raise _as_error(diagnostic, job.main)
             faults.append(fault)
+    _require_unused(faults, contents)
     return faults
 
 
-def require_unused(faults: Iterable[Fault], contents: Mapping[str, bytes]) -> None:
+def _require_unused(faults: Iterable[Fault], contents: Mapping[str, bytes]) -> None:
     """Raise the first faulty declaration whose name stands anywhere else."""
     for fault in faults:
         if not fault.is_in_function:

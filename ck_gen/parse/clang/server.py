@@ -19,7 +19,7 @@ from ck_gen.io.includes import SearchPath
 from ck_gen.io.inputs import Account
 from ck_gen.parse.clang import bindings, outline
 from ck_gen.parse.clang.conditions import Conditions
-from ck_gen.parse.clang.diagnostics import Fault, faults_in, require_unused
+from ck_gen.parse.clang.diagnostics import Fault, faults_in
 from ck_gen.parse.clang.exported import exported_functions
 from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
@@ -34,11 +34,7 @@ def run(job: ParseRequest) -> dict[str, Any]:
     unit = _parse(job)
     contents = bindings.contents(unit, job.main)
     try:
-        faults = [Fault(*fault) for fault in job.inherited.get("faults", ())]
-        require_unused(faults, contents)  # first, since such a fault causes the unit's own errors
-        faults += faults_in(unit, job.main, job.ck_include_dirs)
-        require_unused(faults, contents)
-        result = _result(job, unit, faults)
+        result = _result(job, unit, faults_in(unit, job, contents))
     except CkGenError as error:
         if job.task != "first_error":
             raise
