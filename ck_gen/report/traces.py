@@ -1,5 +1,6 @@
 """What `trace` prints."""
 
+from ck_gen.errors import counted
 from ck_gen.io.formats import Format
 from ck_gen.report.document import Document, Section
 from ck_gen.trace.comparison import Replacement, TraceComparison
@@ -27,7 +28,7 @@ def profile_document(profile: Profile) -> Document:
     return Document(
         format=Format("ck-gen-trace", version=1),
         overview={"calls": calls, "us": round(total, 3), "instances_share": share},
-        headline=f"{calls:,} calls, {total:,.1f} us; {share}% in known instances",
+        headline=f"{counted(calls, 'call')}, {total:,.1f} us; {share}% in known instances",
         sections=[Section("kernels", rows, _KERNEL_COLUMNS)],
     )
 

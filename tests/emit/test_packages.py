@@ -56,7 +56,8 @@ def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, 
         run("cmake", "--install", tmp_path / f"{name} build", "--prefix", tmp_path / "prefix")
         shutil.rmtree(tmp_path / name)
     shutil.rmtree(tree / "include")
-    moved = shutil.move(tmp_path / "prefix", tmp_path / "moved here")
+    new_name = "moved" if set_up == "hipcc" else "moved here"  # HIP 5's hipcc splits at a space
+    moved = shutil.move(tmp_path / "prefix", tmp_path / new_name)
 
     project = consumer(tmp_path / "user", set_up, "find_package(first)\nfind_package(second)")
     cmake_build(
