@@ -4,6 +4,7 @@ FILE is a list of shapes with two more columns: `dtype`, and `winner`, the faste
 `GetTypeString()` prints it. docs/benchmarks.md says where such measurements come from.
 """
 
+import contextlib
 import re
 import sys
 import zlib
@@ -27,7 +28,19 @@ def template_and_tile(entry):
     return entry.typed.template, *map(str, entry.typed.tile_sizes().values())
 
 
+def report_type_strings(file):
+    winners = Counter(row.text("winner") for row in read_rows(Path(file), [("winner",)]))
+    library, found = ck_gen.load(), {}
+    for text, rows in winners.items():
+        with contextlib.suppress(ck_gen.CkGenError):
+            library.named(text)
+            found[text] = rows
+    share = sum(found.values()) / winners.total()
+    print(f"{len(found)} of {len(winners)} winners are found by name, for {share:.1%} of the rows")
+
+
 def main(file):
+    report_type_strings(file)
     library = ck_gen.load().select("a_layout=NHWGC,NDHWGC")
     rankers = {
         dtype: Ranker(library.select(f"dtype={dtype}", f"a_compute_dtype={dtype}"))

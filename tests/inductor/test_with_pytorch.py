@@ -130,7 +130,9 @@ def test_a_wheel_for_a_workload_offers_a_tenth_of_cks_own_candidates(pinned, tmp
     assert [
         row for row in zip(sizes, ours, theirs, strict=True) if not 0 < 10 * row[1] <= row[2]
     ] == []
-    assert [label for label, ops in wheels.candidates(site).items() if not ops] == []
+    served = [label for label, ops in wheels.candidates(site).items() if ops]
+    assert all(" bf16 " in label for label in served)  # the type that the file names
+    assert {f"mm bf16 {order} 4096x4096x4096" for order in wheels.ORDERS} <= set(served)
 
 
 def test_check_headers_asks_the_compiler(site):
