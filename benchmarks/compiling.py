@@ -5,7 +5,6 @@ Times are the CPU time of the compilers. `SETS="gemms workload"` picks among the
 
 import os
 import resource
-import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +14,7 @@ from unittest import mock
 import ck_gen
 from benchmarks.measure import Figure
 from tools.support.measured import configs
-from tools.support.plain import compile_plainly
+from tools.support.plain import compile_plainly, machine_code
 from tools.support.toolchain import HIPCC
 
 SMALL_GEMMS = "0d39f3e0e9fd 556bd1db0dd2 467f970b165a b2715c747166"
@@ -47,35 +46,39 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return used() - before, result
 
 
-def build(catalog: ck_gen.Catalog, *, lean: bool) -> tuple[float, ck_gen.CompileReport, int]:
-    """One job at a time, as each core's share of a larger library is built."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.dict(os.environ, XDG_CACHE_HOME=folder),
-    ):
+def build(
+    catalog: ck_gen.Catalog, cache: Path, *, lean: bool
+) -> tuple[float, ck_gen.CompileReport, list[Path]]:
+    """Up to eight instances make one job, as each core's share of a larger library does."""
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(cache)):
         options: dict[str, Any] = {"compiler": HIPCC, "lean": lean, "jobs": 1 + (len(catalog) > 8)}
         seconds, report = timed(lambda: ck_gen.compile_instances(catalog, **options))
-        size = sum(file.stat().st_size for file in Path(folder).rglob("*.o"))
     if not report.ok:
         raise SystemExit(report.to_json())
-    return seconds, report, size
+    return seconds, report, list(cache.rglob("*.o"))
+
+
+def megabytes(files: list[Path]) -> str:
+    return f"{sum(file.stat().st_size for file in files) / 1e6:.1f} MB"
 
 
 def figures_of(name: str, catalog: ck_gen.Catalog, scratch: Path) -> Iterator[Figure]:
-    with ThreadPoolExecutor(2) as threads:
-        alone, objects = timed(
-            lambda: list(
-                threads.map(lambda e: compile_plainly(catalog, e, scratch / e.id), catalog)
-            )
-        )
-    size = sum(file.stat().st_size for file in objects)
-    yield Figure(f"{name}: {len(catalog)} alone ({size / 1e6:.1f} MB)", alone, "s")
+    def compile_each() -> list[Path]:
+        with ThreadPoolExecutor(2) as threads:
+            return list(threads.map(lambda e: compile_plainly(catalog, e, scratch / e.id), catalog))
+
+    alone, plain = timed(compile_each)
+    yield Figure(f"{name}: {len(catalog)} alone ({megabytes(plain)})", alone, "s")
     for mode, goal in (("default", 1.5), ("lean", LEAN_GOALS[name])):
-        seconds, report, size = build(catalog, lean=mode == "lean")
-        label = f"{name}: {mode} ({seconds:.0f} s, {size / 1e6:.1f} MB)"
+        seconds, report, objects = build(catalog, scratch / mode, lean=mode == "lean")
+        label = f"{name}: {mode} ({seconds:.0f} s, {megabytes(objects)})"
         yield Figure(label, alone / seconds, "times faster", at_least=goal)
         used = (f"{r.resources.vgprs}/{r.resources.spills}" for r in report.results if r.resources)
         print("  registers/spills:", *used)
+        if mode == "default":
+            expected, found = machine_code(plain, scratch), machine_code(objects, scratch)
+            changed = sum(found.get(kernel) != code for kernel, code in expected.items())
+            yield Figure(f"{name}: of {len(expected)} kernels, changed", changed, "", at_most=0)
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:

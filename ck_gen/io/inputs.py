@@ -13,6 +13,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from ck_gen.io.cache import cache_dir
 from ck_gen.io.digests import digest, digest_of, fingerprint
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath
@@ -43,11 +44,13 @@ def files_in(account: Mapping[str, str]) -> list[str]:
     """The files and folders whose times tell a build tool of a change.
 
     A file that was looked for in vain is watched through the folder in which it would appear.
+    That isn't done for our cache, which each run may change, nor for `/`, which CMake garbles.
     """
     paths = {key: state for key, state in account.items() if key.startswith("/")}
     parents = {Path(path).parent for path, state in paths.items() if not state}
     present = {path for path, state in paths.items() if state}
-    return sorted(present | {str(parent) for parent in parents if parent.is_dir()})
+    watched = (p for p in parents if p.name and p.is_dir() and not p.is_relative_to(cache_dir()))
+    return sorted(present.union(map(str, watched)))
 
 
 class Inputs:

@@ -69,6 +69,8 @@ def _is_channels_last(tensor: Any) -> bool:
 def _product(a: Any, b: Any, c: Any) -> GemmShape:
     *batch, m, k = a.shape
     n = b.shape[-1]
+    if batch and b.stride(0) == 0:  # one B for the whole batch, as a linear layer's weights
+        batch, m = [], m * math.prod(batch)
     # A matrix of one row or column has both layouts, and counts as a linear layer's would.
     a_layout = "c" if a.stride(-2) == 1 and a.stride(-1) != 1 and m > 1 else "r"
     b_layout = "c" if b.stride(-2) == 1 else "r"

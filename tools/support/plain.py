@@ -1,11 +1,13 @@
 """One instance as CK's own build would compile it: alone, whole, and with CK's flags."""
 
+import re
+
 from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit import cpp
-from tools.support.toolchain import HIPCC, run
+from tools.support.toolchain import HIPCC, device_assembly, run
 
 
 def compile_plainly(catalog, entry, folder, compiler=HIPCC):
@@ -18,3 +20,14 @@ def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     folders = [f"-I{each}" for each in (".", *tree.include_dirs)]
     run(compiler, *flags, *folders, "-c", "plain.cpp", cwd=folder)
     return folder / "plain.o"
+
+
+def machine_code(objects, scratch):
+    """By name, the encoded instructions of each kernel that multiplies."""
+    kernels = {}
+    for file in objects:
+        _, *parts = re.split(r"(?m)^\w+ <(.+)>:$", device_assembly(file, scratch))
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            if "v_mfma" in text:
+                kernels[name] = re.findall(r"// \w+:((?: \w{8})+)", text.rpartition("s_endpgm")[0])
+    return kernels
