@@ -82,6 +82,12 @@ def test_a_tree_without_cmake_files_gets_built_in_rules(tree, caplog, arch):
     assert caplog.text.count("built-in rules choose the sources and macros") == 1
 
 
+def test_built_in_rules_keep_what_a_folders_own_list_leaves_out(tree):
+    (tree / "CMakeLists.txt").unlink()
+    (tree / LIBRARY / "grouped_conv2d_fwd/CMakeLists.txt").write_text("add_instance_library(none)")
+    assert ck_gen.load(ck=tree) == ck_gen.load(ck=MINI)
+
+
 def test_an_error_in_a_cmake_file_names_its_line(tree, write):
     write("CMakeLists.txt", 'add_instance_library(a a.cpp)\nmessage(FATAL_ERROR "needs more")')
     with pytest.raises(CkGenError, match=r"split/CMakeLists\.txt:2: CMake stops here: needs more"):

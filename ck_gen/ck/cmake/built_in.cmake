@@ -1,5 +1,4 @@
 # Stands in for the CMake files of a tree that has none. It follows CK's build of 2025.
-set(gpus "${GPU_TARGETS}")
 set(SUPPORTED_GPU_TARGETS ${GPU_TARGETS})
 
 foreach(type INT8 FP8 BF8 FP16 BF16 FP32 FP64)
@@ -7,7 +6,7 @@ foreach(type INT8 FP8 BF8 FP16 BF16 FP32 FP64)
 endforeach()
 
 function(define_for pattern)
-  if(gpus MATCHES "${pattern}")
+  if(GPU_TARGETS MATCHES "${pattern}")
     add_compile_definitions(${ARGN})
   endif()
 endfunction()
@@ -20,7 +19,7 @@ define_for("gfx94|gfx950" CK_USE_GFX94)
 define_for("gfx950" CK_USE_NATIVE_MX_SUPPORT CK_GFX950_SUPPORT)
 
 macro(only_for pattern names)
-  if(NOT gpus MATCHES "${pattern}")
+  if(NOT GPU_TARGETS MATCHES "${pattern}")
     list(FILTER sources EXCLUDE REGEX "(${names})[^/]*$")
   endif()
 endmacro()
