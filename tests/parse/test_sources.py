@@ -47,6 +47,13 @@ def test_every_way_of_naming_an_instance_is_found(source):
     assert tiles(file) == list(range(1, 15))
 
 
+def test_a_template_that_stands_before_cks_headers_is_followed(source):
+    file = source("struct Ops { template <int M> using Op = G<M>; };\nvoid f() { early<Ops>(); }")
+    early = "template <class T> void early() { typename T::template Op<32> op; }\n"
+    file.write_text(early + file.read_text())
+    assert tiles(file) == [32]
+
+
 def test_include_folders_and_macros(source, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other/more.hpp").write_text("inline void f() { G<ROWS> op; }")

@@ -28,7 +28,10 @@ class UserInstanceReader:
         self._found: list[Found] = []
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
-        for cursor in bindings.children(unit.cursor):
+        declarations = bindings.children(unit.cursor)
+        # Nothing before CK's namespace can name an instance, and all of ATen may stand there.
+        start = next((i for i, each in enumerate(declarations) if each.spelling == "ck"), 0)
+        for cursor in declarations[start:]:
             # Instantiated functions are listed last, and most have been read where they're called.
             if bindings.is_own(cursor) and bindings.declaration_key(cursor) not in self._followed:
                 self._read_with_callees(cursor)
