@@ -1,5 +1,6 @@
 """Which instances can stand in for each other."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ck_gen.catalog.columns import column
@@ -33,3 +34,12 @@ def purpose(entry: Entry) -> Purpose:
     dtype = "+".join(trait for trait in traits if trait not in ("", "PassThrough"))
     interface = unqualified(instance.operation.interface.name)
     return Purpose(interface, without_fp8_kind(dtype), column(instance, "layout"))
+
+
+def types_serving(wanted: str, offered: Collection[str]) -> set[str]:
+    """Where none is just a shape's type, those with an epilogue or another output serve."""
+    return (
+        {dtype for dtype in offered if dtype == wanted}
+        or {dtype for dtype in offered if dtype.startswith(f"{wanted}+")}
+        or {dtype for dtype in offered if dtype.startswith(f"{wanted}/{wanted}/")}
+    )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.commands.selection import Selection
@@ -134,6 +135,7 @@ _NEEDS = {
     "allow_unserved": "shapes",
     "keep_spilling": "report",
 }
+_BESIDE_DRIVER = ("driver", "table", "timeout", "allow_unserved")
 
 
 def with_options(options: Sequence[Decorator]) -> Decorator:
@@ -169,7 +171,10 @@ def selecting_for_gpus(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_selections(**options: Any) -> None:
-        names = re.findall(r"[^;,\s]+", " ".join(options.pop("gpus")))
+        lists = options.pop("gpus")
+        names = re.findall(r"[^;,\s]+", " ".join(lists))
+        if lists and not names:
+            raise click.UsageError("--arch names no GPU.")
         chosen = {name: options.pop(name, None) for name in Selection._fields}
         require_companions()
         selection = Selection(**chosen).with_table_from_sources()
@@ -189,11 +194,18 @@ def selecting_for_gpus(command: Command) -> Command:
 def require_companions() -> None:
     """Refuse an option that does nothing without another one, such as `--top` alone."""
     context = click.get_current_context()
+    flags = {
+        parameter.name: parameter.opts[-1]
+        for parameter in context.command.params
+        if context.get_parameter_source(parameter.name or "") == ParameterSource.COMMANDLINE
+    }
+    if "driver" in flags:
+        if idle := [flag for name, flag in flags.items() if name not in _BESIDE_DRIVER]:
+            raise click.UsageError(f"{idle[0]} has no effect on a --driver that is already built.")
+        return
     for name, needed in _NEEDS.items():
-        is_given = context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE
-        # A tuning driver has its shapes within it.
-        if is_given and not (context.params[needed] or context.params.get("driver")):
-            raise click.UsageError(f"--{name.replace('_', '-')} needs --{needed}.")
+        if name in flags and not context.params[needed]:
+            raise click.UsageError(f"{flags[name]} needs --{needed}.")
 
 
 def format_option(*choices: str) -> Decorator:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ck_gen
-from ck_gen.commands.selection import Selection
+from ck_gen.commands.selection import Selection, load_each
 from ck_gen.errors import UsageError
 from ck_gen.workload import DEFAULT_MAX_SPLIT_K
 
@@ -17,7 +17,7 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
     shapes = selection.read_shapes()
     report = ck_gen.CompileReport.read(selection.report) if selection.report else None
     arch = [each.arch for each in selections if each.arch]
-    instances = table = None
+    catalogs = tables = None
     if (
         selection.sources
         or selection.folders
@@ -25,8 +25,10 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
         or selection.ids
         or selection.tuned
     ):
-        instances, table = selection._replace(shapes=(), report=None).load_with_table()
-        arch = arch or [instances.gpu.name]
+        catalogs, tables = load_each([each._replace(shapes=(), report=None) for each in selections])
+        arch = arch or [catalogs[0].gpu.name]
+        if tables:
+            tables = [table.within(own) for table, own in zip(tables, catalogs, strict=True)]
     families = [f"family={','.join(selection.family)}"] if selection.family else []
     return ck_gen.build_inductor_wheel(
         folder,
@@ -41,6 +43,6 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
         compute_units=selection.compute_units,
         allow_unserved=selection.allow_unserved,
         where=[*selection.conditions(), *families],
-        instances=instances,
-        tuned=table.within(instances) if table and instances else None,
+        instances=catalogs,
+        tuned=tables,
     )

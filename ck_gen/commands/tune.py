@@ -45,7 +45,7 @@ def tune(
 
     Without `output`, only build the folder `driver`. Without a catalog, only run that folder.
     """
-    if (catalog is None or output is None) and not (driver and (catalog is not None or output)):
+    if [catalog is not None, bool(output), bool(driver)].count(True) < 2:
         raise UsageError("tune needs two of a catalog, an output and a driver")
     if output and Path(output).is_dir():
         raise CkGenError("the table must be a file", Location(os.fspath(output)))

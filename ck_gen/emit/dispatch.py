@@ -7,13 +7,13 @@ from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.render import render
 from ck_gen.families.shared.requirements import MOST_BYTES, GemmRequirements
 from ck_gen.families.shared.shapes import ConvShape
-from ck_gen.workload.tuned import SectionRow, TunedSection
+from ck_gen.workload.tuned import SectionRow, TunedInstance, TunedSection
 
 
 class DispatchPart(NamedTuple):
     """The instances and the rows for one kind of problem."""
 
-    instances: list[tuple[TunedSection, object]]
+    instances: list[tuple[TunedSection, TunedInstance]]
     rows: list[tuple[SectionRow, int]]
     """Each with the place of its instance."""
 

@@ -68,4 +68,4 @@ def reproducer(
 
 
 def _program(template: str, kernel: Family, gpu: Gpu, **context: object) -> str:
-    return render(template, call=kernel.call(), kind=kernel.problem.kind, arch=gpu.name, **context)
+    return render(template, call=kernel.call(), kind=kernel.problem.kind, gpu=gpu, **context)

@@ -25,7 +25,15 @@ from ck_gen.workload.tuned import TunedTable
 from ck_gen.workload.tuned_file import load_tuned
 
 DEFAULT_NAME = "ck_gen"
-_TAKEN_NAMES = ("ck", "ck_tile", "hip", "std")
+_TAKEN_NAMES = """ck ck_tile hip std main
+    alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t
+    char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr
+    constinit continue decltype default delete do double dynamic_cast else enum explicit export
+    extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq
+    nullptr operator or or_eq private protected public register reinterpret_cast requires return
+    short signed sizeof static static_assert static_cast struct switch template this thread_local
+    throw true try typedef typeid typename union unsigned using virtual void volatile wchar_t while
+    xor xor_eq""".split()  # noqa: SIM905
 
 Catalogs = Catalog | Iterable[Catalog]
 """One, or one for each GPU."""
@@ -86,11 +94,7 @@ def plan_library(
         raise UsageError(
             f"'{name}' can't name a library and its namespace; try one like my_kernels"
         )
-    given = [catalogs] if isinstance(catalogs, Catalog) else list(catalogs)
-    if not given or not all(isinstance(catalog, Catalog) for catalog in given):
-        raise UsageError("a library is made of a catalog, or of one for each GPU")
-    if len({catalog.gpu for catalog in given}) < len(given):
-        raise UsageError("two of these catalogs are for the same GPU")
+    given = as_catalogs(catalogs)
     tables = as_tables(tuned, given)
     if len({catalog.gpu.fp8 for catalog in given}) > 1:
         given = _without_fp8(given, tables)
@@ -103,13 +107,25 @@ def plan_library(
     return LibraryPlan(tuple(c for c, _ in ready), tables, tree, name, lean, drop_in, inputs)
 
 
+def as_catalogs(catalogs: Catalogs) -> list[Catalog]:
+    given = [catalogs] if isinstance(catalogs, Catalog) else list(catalogs)
+    if not given or not all(isinstance(catalog, Catalog) for catalog in given):
+        raise UsageError("expected a catalog, or one for each GPU")
+    if len({catalog.gpu for catalog in given}) < len(given):
+        raise UsageError("two of these catalogs are for the same GPU")
+    return given
+
+
 def as_tables(tuned: Tables, catalogs: Sequence[Catalog]) -> tuple[TunedTable, ...]:
     """For each catalog its table, or none at all."""
     if tuned is None:
         return ()
     if isinstance(tuned, str | os.PathLike):
         return tuple(load_tuned(tuned, catalog) for catalog in catalogs)
-    by_gpu = {table.gpu: table for table in ([tuned] if isinstance(tuned, TunedTable) else tuned)}
+    tables = [tuned] if isinstance(tuned, TunedTable) else list(tuned)
+    if not all(isinstance(table, TunedTable) for table in tables):
+        raise UsageError("tuned takes one file, or a TunedTable for each GPU")
+    by_gpu = {table.gpu: table for table in tables}
     if lacking := [catalog.gpu.name for catalog in catalogs if catalog.gpu not in by_gpu]:
         raise UsageError(f"no tuned table is for {lacking[0]}")
     return tuple(by_gpu[catalog.gpu] for catalog in catalogs)

@@ -63,7 +63,10 @@ def kernel_switch(tree: CkTree, header: str, gpus: Sequence[Gpu]) -> KernelSwitc
 def kept_kernels(catalog: Catalog, tables: Sequence[TunedTable]) -> dict[str, Kept]:
     """By id. An instance is whole if it is a fallback, or if no problem is known for it."""
     uses: dict[str, set[Shape | None]] = defaultdict(set)
-    for id_, problem in (*catalog.context.uses, *(use for table in tables for use in table.uses)):
+    for id_, problem in catalog.context.uses:
+        # Without a table, nothing tells the caller which split the ranking had in mind.
+        uses[id_] |= {problem, problem.with_split_k(1) if problem else None}
+    for id_, problem in (use for table in tables for use in table.uses):
         uses[id_].add(problem)
     kept = {}
     for entry in catalog:

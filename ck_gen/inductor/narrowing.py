@@ -43,12 +43,12 @@ def for_workload(
     return contents.only(ids)
 
 
-def for_table(contents: WheelContents, table: TunedTable) -> WheelContents:
+def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
     """Each row's instance, or where Inductor would pass over that, the nearest that it takes."""
     pool = attrs.evolve(contents.catalog, gpu=table.gpu)
     ranker = Ranker(pool, None, requirements_in_inductor)
     ids, shapes, replaced, unserved = {op.entry.id for op in contents.wmma} & table.ids, [], 0, 0
-    for tuned, entry, _ in table.rows:
+    for tuned, entry in table.rows:
         if tuned is None:
             continue
         dtype, layout = type_and_layout(entry)
@@ -64,7 +64,7 @@ def for_table(contents: WheelContents, table: TunedTable) -> WheelContents:
         )
     if unserved:
         log.warning("%s: Inductor has no op for the shape", counted(unserved, "row"))
-    return contents.only(ids | {entry.id for entry in ranker.fallbacks(shapes)})
+    return ids | {entry.id for entry in ranker.fallbacks(shapes)}
 
 
 def _same_tile(pool: Catalog, entry: Entry, shape: Shape) -> list[Entry]:

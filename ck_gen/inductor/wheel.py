@@ -18,12 +18,13 @@ from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.results import CompileReport
+from ck_gen.emit.library_plan import Catalogs, Tables, as_catalogs, as_tables
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families.shared.shapes import Shape
 from ck_gen.inductor.contents import WheelContents, choose_contents
-from ck_gen.inductor.narrowing import for_table, for_workload, meeting
+from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting
 from ck_gen.inductor.package import package_files
 from ck_gen.inductor.rows import POOLS
 from ck_gen.inductor.targets import TARGETS
@@ -32,8 +33,6 @@ from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.loading.loader import load
 from ck_gen.workload import DEFAULT_TOP
-from ck_gen.workload.tuned import TunedTable
-from ck_gen.workload.tuned_file import load_tuned
 
 # The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
@@ -57,12 +56,13 @@ def build_inductor_wheel(
     compute_units: int | None = None,
     allow_unserved: bool = False,
     where: str | Iterable[str] = (),
-    instances: Catalog | None = None,
-    tuned: TunedTable | StrPath | None = None,
+    instances: Catalogs | None = None,
+    tuned: Tables = None,
 ) -> Path:
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there.
 
     It holds the rows of CK's tables or else `instances`, narrowed by `where`, `tuned` and `shapes`.
+    `instances` and `tuned` may each hold one for each GPU.
     """
     if pool not in POOLS:
         raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
@@ -80,19 +80,22 @@ def build_inductor_wheel(
     licence = read_bytes(tree.root / "LICENSE")
     names = [gpu.name for gpu in gpus]
     faults = report.faults(names, keep_spilling=keep_spilling) if report else {}
-    if tuned is not None and not isinstance(tuned, TunedTable):
-        tuned = load_tuned(tuned, load(ck=ck, arch=names[0]) if instances is None else instances)
-    own = instances
-    if tuned and own is None:
-        own = Catalog(tuned.gpu, tuple({row.entry: None for row in tuned.rows}))
+    catalogs = [] if instances is None else as_catalogs(instances)
+    if catalogs or tuned is None:
+        tables = as_tables(tuned, catalogs)
+        entries = {entry: None for catalog in catalogs for entry in catalog}
+    else:
+        tables = as_tables(tuned, [load(ck=ck, arch=name) for name in names])
+        entries = {row.entry: None for table in tables for row in table.rows}
+    own = Catalog(gpus[0], tuple(entries))
     chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived, instances=own)
-    if instances is not None and not tuned:
-        chosen = chosen.only(instances)
-        if lacking := len(instances) - len(chosen.ops) - len(chosen.wmma):
-            log.warning("Inductor can't use %d of the %d instances", lacking, len(instances))
+    if catalogs and not tables:
+        chosen = chosen.only(own)
+        if lacking := len(own) - len(chosen.ops) - len(chosen.wmma):
+            log.warning("Inductor can't use %d of the %d instances", lacking, len(own))
     chosen = meeting(chosen, as_list(where))
-    if tuned and chosen.ops:
-        chosen = for_table(chosen, tuned)
+    if tables and chosen.ops:
+        chosen = chosen.only({id_ for table in tables for id_ in ids_for_table(chosen, table)})
     if shapes is not None and chosen.ops:
         chosen = for_workload(
             chosen, gpus, list(shapes), top, compute_units, allow_unserved=allow_unserved

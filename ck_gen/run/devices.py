@@ -39,7 +39,7 @@ def choose_device(wanted: str, compiler: Compiler, gpu: Gpu) -> str:
     if wanted == "cpu":
         return wanted
     found = installed_gpus(gpu_lister(compiler, gpu))
-    if gpu.name in found:
+    if any(name.startswith(gpu.device_prefix) for name in found):
         return "gpu"
     if wanted == "gpu":
         others = f", only {', '.join(found)}" if found else ""

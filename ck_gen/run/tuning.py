@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.errors import CkGenError, counted
 from ck_gen.io import progress
 from ck_gen.io.cache import cache_dir, read_record, write_record
@@ -31,13 +32,14 @@ log = logging.getLogger(__name__)
 def require_gpu(lister: Path, arch: str) -> int:
     """Returns its compute units."""
     found = installed_gpus(lister)
-    if arch not in found:
+    fitting = [name for name in found if name.startswith(find_gpu(arch).device_prefix)]
+    if not fitting:
         others = f", only {', '.join(found)}" if found else ""
         raise CkGenError(
             f"tune measures on a GPU, and this machine has no {arch}{others}; "
             "--build-driver DIR builds what --driver DIR runs on another"
         )
-    return found[arch]
+    return found[fitting[0]]
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from ck_gen.errors import CkGenError, Location
 from ck_gen.io.tables import CsvRow, read_rows
 from ck_gen.workload.ranking import Ranker
 from ck_gen.workload.shape_lists import shape_in
-from ck_gen.workload.skipped import NoShapeError, Skipped
+from ck_gen.workload.skipped import SkipError, Skipped
 from ck_gen.workload.tuned import question
 from ck_gen.workload.tuned_cells import Cells, cells_of, fallbacks_for
 
@@ -31,8 +31,8 @@ def converted(path: Path, catalog: Catalog) -> list[Cells]:
         try:
             entries = kernels.for_row(row).rank(shape, top=1).candidates
             if not entries:
-                raise NoShapeError("no instance of its kernel can run its shape")
-        except NoShapeError as error:
+                raise SkipError("no instance of its kernel can run its shape")
+        except SkipError as error:
             skipped.add(str(error), row.location)
             continue
         shapes.append(shape)
@@ -63,13 +63,13 @@ class _Kernels:
 
     def for_row(self, row: CsvRow) -> Ranker:
         if row.text("gfx") not in ("", self._catalog.gpu.name):
-            raise NoShapeError(f"it is for {row.text('gfx')}")
+            raise SkipError(f"it is for {row.text('gfx')}")
         name, inputs = row.text("kernelName"), problem_types(row.text("q_dtype_w", "dtype"))
         if (name, inputs) not in self._rankers:
             own = self._catalog.select(ids=self._ids.get(name, ()))
             own = own.keep(lambda e: inputs in ("", problem_types(column(e.instance, "b_dtype"))))
             if not own:
-                raise NoShapeError("the sources have no such kernel for its type")
+                raise SkipError("the sources have no such kernel for its type")
             self._rankers[name, inputs] = Ranker(own)
         return self._rankers[name, inputs]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from ck_gen.ck.names import conv_layout
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
-from ck_gen.workload.skipped import NoShapeError, Skipped
+from ck_gen.workload.skipped import SkipError, Skipped
 
 # Where several processes share a log, one line may hold more than one command.
 _TOOL = re.compile(r"(MIOpenDriver|hipblaslt-bench|rocblas-bench|\b\w{1,40}TunableOp(?=_))")
-_OPTION = re.compile(r"(?<!\S)(--?[^\s\d=-][\w-]*)(?:=|[\s\\]+|$)(-?\w[\w.]*)?")
+_OPTION = re.compile(r"(?<!\S)(--?[^\s\d=-][\w-]*)(?:=|[\s\\]+|$)((?:-\d|\w)[\w.]*)?")
 
 _MIOPEN_TYPES = {
     "conv": "f32",
@@ -54,7 +54,7 @@ class _Options:
     def number(self, names: str, default: int | None = None) -> int:
         text = self.text(names, "" if default is None else str(default))
         if not re.fullmatch("[0-9]{1,18}", text):
-            raise NoShapeError(f"no number after {names.split()[0]}")
+            raise SkipError(f"no number after {names.split()[0]}")
         return int(text)
 
 
@@ -64,7 +64,7 @@ def shapes_in_log(lines: Iterable[str], path: Path, skipped: Skipped) -> Iterato
         for tool, command in zip(parts[::2], parts[1::2], strict=True):
             try:
                 yield _shape(tool, command)
-            except (NoShapeError, CkGenError) as error:
+            except (SkipError, CkGenError) as error:
                 skipped.add(str(error), Location(str(path), number))
 
 
@@ -91,19 +91,19 @@ def _shape(tool: str, command: str) -> Shape:
 
 def _miopen(operation: str, options: _Options) -> ConvShape:
     if operation not in _MIOPEN_TYPES:
-        raise NoShapeError(f"MIOpenDriver {operation[:20]} is no plain convolution")
+        raise SkipError(f"MIOpenDriver {operation[:20]} is no plain convolution")
     directions = options.number("-F --forw", default=0)  # a bit for each; 0 stands for all
     if directions and not directions & 1:
-        raise NoShapeError("a backward convolution")
+        raise SkipError("a backward convolution")
     if options.text("-m --mode", "conv") != "conv":
-        raise NoShapeError("a transposed convolution")
+        raise SkipError("a transposed convolution")
     if options.text("-z --pad_mode", "default") != "default":
-        raise NoShapeError("a --pad_mode instead of the padding itself")
+        raise SkipError("a --pad_mode instead of the padding itself")
 
     groups = max(options.number("-g --group_count", default=1), 1)
     c, k = options.number("-c --in_channels"), options.number("-k --out_channels")
     if c % groups or k % groups:
-        raise NoShapeError("-g doesn't divide the channels")
+        raise SkipError("-g doesn't divide the channels")
     dims = 3 if options.number("--spatial_dim -_", default=2) == 3 else 2
     per_axis = {
         name: tuple(options.number(axis, _MIOPEN_DEFAULTS.get(name)) for axis in axes[-dims:])
@@ -123,9 +123,9 @@ def _miopen(operation: str, options: _Options) -> ConvShape:
 def _blas(options: _Options, default_type: str) -> GemmShape:
     function = options.text("-f --function", "gemm")
     if not _BLAS_GEMM.fullmatch(function):
-        raise NoShapeError(f"{function[:20]} is no GEMM")
+        raise SkipError(f"{function[:20]} is no GEMM")
     if options.has("--grouped_gemm"):
-        raise NoShapeError("a grouped GEMM")
+        raise SkipError("a grouped GEMM")
     common = options.text("-r --precision", default_type)
     names = [options.text(name, common) for name in ("--a_type", "--b_type", "--d_type --c_type")]
     return _from_column_major(
@@ -138,7 +138,7 @@ def _blas(options: _Options, default_type: str) -> GemmShape:
 
 def _tunable_op(rest: str) -> GemmShape:
     if not (row := _TUNABLE_GEMM.match(rest)):
-        raise NoShapeError("a TunableOp row without the sizes of a real GEMM")
+        raise SkipError("a TunableOp row without the sizes of a real GEMM")
     types, of_a, of_b, *sizes, batch = row.groups()
     names = [_TUNABLE_TYPES.get(name, name) for name in _TUNABLE_TYPE.findall(types)]
     return _from_column_major(list(map(int, sizes)), int(batch or 1), of_a + of_b, (names * 3)[:3])
@@ -150,9 +150,9 @@ def _from_column_major(
     """BLAS computes the transpose of a row-major product, so its A is our B and its m our N."""
     (n, m, k), (b_type, a_type, c_type) = sizes, types
     if not re.fullmatch("[NTC]{2}", transposes.upper()):
-        raise NoShapeError("a transposition that is neither N nor T")
+        raise SkipError("a transposition that is neither N nor T")
     if any(name.endswith("_c") or name in ("c", "z") for name in types):
-        raise NoShapeError("complex numbers")
+        raise SkipError("complex numbers")
     b_layout, a_layout = ("r" if letter == "N" else "c" for letter in transposes.upper())
     dtype = f"{a_type}/{b_type}/{c_type}"
     return GemmShape(m, n, k, batch, dtype=dtype, layout=f"{a_layout}{b_layout}r")

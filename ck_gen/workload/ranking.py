@@ -11,9 +11,9 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.purpose import purpose
+from ck_gen.catalog.purpose import purpose, types_serving
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, UsageError, counted
+from ck_gen.errors import CkGenError, UsageError, counted, suggest
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.requirements import ROLES, Requirements, Role
@@ -104,6 +104,7 @@ class Ranker:
             _, dtype, layout = purpose(entry)
             by_use[entry.typed.problem.kind, requirements.kind, dtype, layout].append(contender)
         self._groups = [Contest(by_use[use], COSTS[use[0]], gpu) for use in sorted(by_use)]
+        self._warned_of: set[str] = set()
 
     def _groups_for(self, shape: Shape, role: Role) -> list[Contest]:
         require_shape(shape, GemmShape, ConvShape)
@@ -115,15 +116,29 @@ class Ranker:
         for role in ROLES:
             chosen: list[Pick] = []
             for group in self._groups_for(shape, role):
+                self._warn_of_epilogue(shape, group.dtype)
                 chosen += itertools.islice(group.best_first(shape, self._max_split_k), top)
             if chosen:
                 ranked = Ranked(shape, tuple(entry for entry, _ in chosen), "")
                 ranked.split_k = {entry.id: parts for entry, parts in chosen}
                 return ranked
-        why = _commonest_causes(self.refusals(shape).values())
+        why = _commonest_causes(self.refusals(shape).values()) or self._what_there_is(shape)
         if self._unranked and isinstance(shape, ConvShape):
             why += f"; not considered: {self._unranked:,} instances of templates that aren't ranked"
         return Ranked(shape, (), why)
+
+    def _warn_of_epilogue(self, shape: Shape, dtype: str) -> None:
+        if "+" in dtype and shape.dtype not in ("", dtype) and dtype not in self._warned_of:
+            self._warned_of.add(dtype)
+            log.warning("no instance is plain %s, so such shapes get %s", shape.dtype, dtype)
+
+    def _what_there_is(self, shape: Shape) -> str:
+        groups = [group for group in self._groups if group.role(shape) in ROLES]
+        if not groups:
+            return "none of the selected instances is for this kind of problem"
+        offered = sorted({f"{group.dtype} {group.layout}" for group in groups})
+        hint = suggest(f"{shape.dtype} {shape.layout}", offered)
+        return f"none of the selected instances has this type and layout{hint}"
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         """By id, why each instance that is for this kind of problem can't run this one."""
@@ -161,17 +176,12 @@ def require_served(ranking: Iterable[Ranked], *, allow_unserved: bool) -> None:
 
 
 def _of_its_type(groups: list[Contest], shape: Shape) -> list[Contest]:
-    """Where none has just the shape's types, those with an epilogue or another output serve."""
     if shape.layout:
         groups = [group for group in groups if f"{group.layout}/".startswith(f"{shape.layout}/")]
-    dtype = shape.dtype
-    if not dtype:
+    if not shape.dtype:
         return groups
-    return (
-        [group for group in groups if group.dtype == dtype]
-        or [group for group in groups if group.dtype.startswith(f"{dtype}+")]
-        or [group for group in groups if group.dtype.startswith(f"{dtype}/{dtype}/")]
-    )
+    serving = types_serving(shape.dtype, [group.dtype for group in groups])
+    return [group for group in groups if group.dtype in serving]
 
 
 def _commonest_causes(refusals: Iterable[Violation]) -> str:
@@ -179,7 +189,7 @@ def _commonest_causes(refusals: Iterable[Violation]) -> str:
     causes = [f"{message} ({count:,})" for message, count in counts[:_CAUSES_SHOWN]]
     if others := sum(count for _, count in counts[_CAUSES_SHOWN:]):
         causes.append(f"other causes ({others:,})")
-    return "; ".join(causes) or "none of the selected instances is for this kind of problem"
+    return "; ".join(causes)
 
 
 def rank(

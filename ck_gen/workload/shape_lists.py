@@ -23,8 +23,6 @@ _CONV_COLUMNS = ("N", "C", "K", "W", "X")
 _FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
 _CONV_DEFAULTS = {"stride": 1, "pad": 0, "dilation": 1}
 _SETTING_COLUMNS = sorted(name + axis for name in _CONV_DEFAULTS for axis in ("", "_d", "_h", "_w"))
-
-
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum|average|mean", re.IGNORECASE)
 GEMM_CELLS = ("M", "N", "K", "B", "split_k")
 CONV_CELLS = ("G", "C", *_FILTER_AXES, *_FILTER_AXES.values(), *_CONV_DEFAULTS)
@@ -60,7 +58,7 @@ def _read_file(path: Path) -> list[Shape]:
     rest = read_lines(path)
     first_lines = list(itertools.islice(rest, MOST_TITLE_LINES))
     lines, skipped = itertools.chain(first_lines, rest), Skipped()
-    is_table = has_header(first_lines, [_GEMM_COLUMNS, _CONV_COLUMNS])
+    is_table = _is_table(first_lines, path)
     if is_table:
         shapes = list(_in_table(lines, path, skipped))
     else:
@@ -77,20 +75,28 @@ def _read_file(path: Path) -> list[Shape]:
     )
 
 
+def _is_table(first_lines: list[str], path: Path) -> bool:
+    """The BLAS benchmarks answer each command with a table, whose m and n are column-major."""
+    if has_header(first_lines, [(*_GEMM_COLUMNS, "transB")]):
+        if any(shapes_in_log(first_lines, path, Skipped())):
+            return False
+        log.warning("%s: transA and transB are ignored, and M and N are taken as row-major", path)
+    return has_header(first_lines, [_GEMM_COLUMNS, _CONV_COLUMNS])
+
+
 def _in_table(lines: Iterator[str], path: Path, skipped: Skipped) -> Iterator[Shape]:
     for row in rows_in(lines, [_GEMM_COLUMNS, _CONV_COLUMNS], path):
         if any(_TOTAL.fullmatch(cell.strip()) for cell in row.cells[:2]):
             skipped.add("a total", row.location)
             continue
-        inputs = row.text("dtype", "q_dtype_w")
-        output = row.text("outdtype")
+        if not (calls := row.number("calls", default=1)):
+            skipped.add("it has no calls", row.location)
+            continue
+        dtype, output = row.text("dtype", "q_dtype_w"), row.text("outdtype")
+        if dtype and output and "/" not in dtype:
+            dtype = f"{dtype}/{dtype}/{output}"
         with errors_at(row.location):
-            yield attrs.evolve(
-                shape_in(row),
-                dtype=f"{inputs}/{inputs}/{output}" if inputs and output else inputs,
-                layout=row.text("layout"),
-                calls=row.number("calls", default=1),
-            )
+            yield attrs.evolve(shape_in(row), dtype=dtype, layout=row.text("layout"), calls=calls)
 
 
 def shape_in(row: CsvRow) -> Shape:

@@ -8,8 +8,8 @@ from ck_gen.errors import Location, counted
 log = logging.getLogger(__name__)
 
 
-class NoShapeError(Exception):
-    """A line or a call holds no problem that ck-gen serves. Its message is the cause."""
+class SkipError(Exception):
+    """A line, a row or a call is of no use to ck-gen. Its message is the cause."""
 
 
 class Skipped:

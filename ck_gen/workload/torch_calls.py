@@ -1,40 +1,69 @@
 """Record the GEMMs and convolutions of a forward pass. Importing this imports PyTorch."""
 
-import itertools
+import copy
 import math
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ck_gen.ck.names import conv_layout
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
-from ck_gen.workload.skipped import NoShapeError, Skipped
+from ck_gen.workload.skipped import SkipError, Skipped
 
 # For each product, where A stands among its arguments. B follows it.
-_PRODUCTS = {"mm": 0, "bmm": 0, "_int_mm": 0, "_scaled_mm": 0, "addmm": 1, "baddbmm": 1}
+_PRODUCTS = {
+    **dict.fromkeys(("mm", "bmm", "_int_mm", "_scaled_mm"), 0),
+    **dict.fromkeys(("addmm", "baddbmm", "_addmm_activation"), 1),
+}
+_OTHER_PRODUCTS = ("mv", "addmv", "addbmm", "_trilinear")
+_AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
 def record(model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> list[Shape]:
     """Tensors on the meta device have sizes and strides, but no memory."""
-    tensors = dict(itertools.chain(model.named_parameters(), model.named_buffers()))
-    on_meta = tree_map_only(torch.Tensor, _without_data, (tensors, inputs, keywords))
-    with torch.inference_mode(), torch.device("meta"), _Recorder() as recorder:
-        torch.func.functional_call(model, *on_meta)
+    inputs, keywords = tree_map_only(torch.Tensor, _without_data, (inputs, keywords))
+    stand_in = _copy_without_data(model)
+    autocast = _Autocast()
+    with torch.inference_mode(), torch.device("meta"), autocast, _Recorder(autocast) as recorder:
+        stand_in(*inputs, **keywords)
     recorder.skipped.report("call")
     return list(recorder.shapes)
+
+
+def _copy_without_data(model: Any) -> Any:
+    """A forward pass may store tensors in its module, such as a mask or a cache."""
+    held = tree_leaves([vars(module) for module in model.modules()])
+    tensors = [each for each in held if isinstance(each, torch.Tensor)]
+    return copy.deepcopy(model, {id(tensor): _without_data(tensor) for tensor in tensors})
 
 
 def _without_data(tensor: Any) -> Any:
     return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
 
 
+class _Autocast(TorchFunctionMode):  # type: ignore[misc]
+    """PyTorch's autocast passes over the meta device, and a dispatch mode can't see its state."""
+
+    dtype: Any = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        enabled = filter(torch.is_autocast_enabled, ("cuda", "cpu"))
+        self.dtype = next(map(torch.get_autocast_dtype, enabled), None)
+        return func(*args, **(kwargs or {}))
+
+    def cast(self, tensor: Any) -> Any:
+        return tensor.to(self.dtype) if self.dtype and tensor.dtype in _AUTOCAST else tensor
+
+
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self) -> None:
+    def __init__(self, autocast: _Autocast) -> None:
         super().__init__()
+        self._autocast = autocast
         self.shapes: list[Shape] = []
         self.skipped = Skipped()
 
@@ -43,11 +72,16 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if "attention" in name:
             self.skipped.add("fused attention, which runs on kernels of its own")
             return func(*args, **kwargs)
+        if name in _OTHER_PRODUCTS or ("_mm" in name and name not in _PRODUCTS):
+            self.skipped.add(f"{name}, a product of another kind")
+            return func(*args, **kwargs)
         if name != "convolution" and name not in _PRODUCTS:
             with self:  # `linear`, `matmul` and `conv2d` come apart into those
                 result = func.decompose(*args, **kwargs)
             return func(*args, **kwargs) if result is NotImplemented else result
 
+        if not name.startswith("_"):  # those have types of their own
+            args = tree_map_only(torch.Tensor, self._autocast.cast, args)
         result = func(*args, **kwargs)
         if name == "convolution" and any(map(_is_channels_last, args[:2])):
             result = result.contiguous(memory_format=_CHANNELS_LAST[result.dim()])  # as on a GPU
@@ -57,7 +91,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             else:
                 a, b, *_ = args[_PRODUCTS[name] :]
                 self.shapes.append(_product(a, b, result))
-        except (NoShapeError, CkGenError) as error:
+        except (SkipError, CkGenError) as error:
             self.skipped.add(str(error))
         return result
 
@@ -90,7 +124,7 @@ def _convolution(
     groups: int,
 ) -> ConvShape:
     if is_transposed:
-        raise NoShapeError("a transposed convolution")
+        raise SkipError("a transposed convolution")
     n, _, *image = images.shape
     filters, c, *window = weights.shape
     if len(image) == 1:  # PyTorch runs it as an image of one row

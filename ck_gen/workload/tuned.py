@@ -13,7 +13,7 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.purpose import purpose
+from ck_gen.catalog.purpose import purpose, types_serving
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import problem_layout, problem_types
 from ck_gen.errors import CkGenError, UsageError
@@ -28,11 +28,16 @@ class Choice(NamedTuple):
     split_k: int
 
 
-class TunedRow(NamedTuple):
+class _RowFields(NamedTuple):
     shape: Shape | None
     """None for a fallback."""
     entry: Entry
-    compute_units: int = 0
+
+
+class TunedRow(_RowFields):
+    """Programs unpack it into two, so `compute_units` is an attribute beside the tuple."""
+
+    compute_units = 0
     """Of the product that it was measured on; 0 if it is for any."""
 
 
@@ -124,13 +129,23 @@ class TunedTable:
             for id_, entry in entries.items()
         }
         tuned = tuple(
-            SectionRow(shape, instances[e.id], units) for shape, e, units in rows if shape
+            SectionRow(row.shape, instances[row.entry.id], row.compute_units)
+            for row in rows
+            if row.shape
         )
         return TunedSection(dtype, layout, tuned, tuple(instances.values()))
 
     @functools.cached_property
     def _by_key(self) -> dict[tuple[str, str], TunedSection]:
         return {section_key(each.dtype, each.layout): each for each in self.sections}
+
+    def _only_one_serving(self, dtype: str, layout: str) -> TunedSection | None:
+        """A shape may leave its output or its epilogue open, as it may for the ranking."""
+        sections = {own: each for (own, order), each in self._by_key.items() if order == layout}
+        serving = [sections[name] for name in sorted(types_serving(dtype, sections))]
+        if len(serving) > 1:
+            raise UsageError(f"name a dtype: {' or '.join(each.dtype for each in serving)}")
+        return serving[0] if serving else None
 
     def lookup(
         self, shape: Shape, dtype: str = "", layout: str = "", *, compute_units: int | None = None
@@ -144,6 +159,8 @@ class TunedTable:
         if not (dtype and layout):
             raise UsageError("name a dtype and a layout, since this shape has none of its own")
         section = self._by_key.get(section_key(dtype, layout))
+        if section is None and dtype == shape.dtype:
+            section = self._only_one_serving(*section_key(dtype, layout))
         if section is None:
             return None
         rows = section.nearest_first(shape, compute_units or self.gpu.compute_units)

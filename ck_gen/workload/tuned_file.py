@@ -106,7 +106,8 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
         key = (question(shape, entry), units) if shape else entry.id
         first_choice, line = first_choices.setdefault(key, (choice, row.location.line))
         if line == row.location.line:
-            rows.append(TunedRow(shape, entry, units))
+            rows.append(TunedRow(shape, entry))
+            rows[-1].compute_units = units
         elif first_choice != choice:
             message = f"line {line} makes another choice for this shape, type and layout"
             problems.append(report("conflict", message))

@@ -86,7 +86,11 @@ def test_a_function_that_calls_one_of_another_source_holds_its_instances(tree, t
     assert LARGE in file.read_text().partition("void add_all(")[2].partition("}")[0]
 
 
-@pytest.mark.parametrize("name", ["", "9lives", "a b", "a;b", "ck"])
+@pytest.mark.parametrize("name", ["", "9lives", "a b", "a;b", "ck", "default"])
 def test_a_name_must_suit_cmake_and_cpp(mini, tmp_path, name):
     with pytest.raises(CkGenError, match="can't name a library"):
         ck_gen.generate(mini, tmp_path, name=name)
+
+
+def test_an_empty_list_of_gpus_is_not_the_default(cli, tmp_path):
+    assert "names no GPU" in cli("generate", "--arch=", "-o", tmp_path, status=2).stderr

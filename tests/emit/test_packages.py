@@ -100,3 +100,24 @@ def test_another_ck_is_noticed(cli, tree, tmp_path):
     with pytest.raises(AssertionError, match=r"CMake Error at cmake/same_ck\.cmake"):
         run(*configure)
     run(*configure, "-DCK_GEN_ALLOW_OTHER_CK=ON")
+
+
+def test_a_drop_in_package_answers_as_cks_does_and_keeps_the_users_folders(cli, tmp_path):
+    (tmp_path / "own headers").mkdir()
+    options = "--drop-in", "--name=composable_kernel", f"-I{tmp_path}/own headers"
+    cli("generate", *options, f"--id={SMALL}", "-o", tmp_path / "out")
+    cmake_build(tmp_path / "out", tmp_path / "build", "hipcc")
+    run("cmake", "--install", tmp_path / "build", "--prefix", tmp_path / "prefix")
+    ways = "find_package(composable_kernel 1.0.0 REQUIRED COMPONENTS gemm)", "add_subdirectory(out)"
+    for number, way in enumerate(ways):
+        (tmp_path / "CMakeLists.txt").write_text(f"""
+            cmake_minimum_required(VERSION 3.21)
+            project(user CXX)
+            {way}
+            get_target_property(folders composable_kernel::instances INTERFACE_INCLUDE_DIRECTORIES)
+            if(TARGET composable_kernel::device_gemm_operations)
+              message(STATUS "${{folders}}")
+            endif()
+        """)
+        settings = *SET_UPS["hipcc"], f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"
+        assert "/own headers" in run("cmake", tmp_path, f"-B{tmp_path}/{number}", *settings)

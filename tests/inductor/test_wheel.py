@@ -225,3 +225,12 @@ def test_a_wheel_for_one_model_holds_only_its_ops(cli, mini, tmp_path):
         ("universal_gemm", "f16", 256, "MPadding"),
         fallback,
     }
+
+
+def test_a_wheel_for_two_gpus_holds_the_tuned_rows_of_each(cli, tmp_path):
+    winners = {"gfx942": "3a9e4a49d238", "gfx90a": "a55740cf9837"}
+    rows = [f"{gpu},256,1024,4096,{id_}" for gpu, id_ in winners.items()]
+    (tmp_path / "t.csv").write_text("\n".join(["arch,M,N,K,id", *rows]))
+    cli("inductor", "--arch=gfx942;gfx90a", "--tuned", tmp_path / "t.csv", "-o", tmp_path / "dist")
+    held = {entry.id for entry in ck_gen.load(tmp_path / "dist/ck4inductor.json")}
+    assert held >= set(winners.values())

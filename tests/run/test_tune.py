@@ -128,3 +128,15 @@ def test_real_kernels_on_the_emulator(real, pinned, tmp_path, monkeypatch):
     ck_gen.tune(output=tmp_path / "t.csv", driver=tmp_path / "driver")
     row = rows_of(tmp_path / "t.csv")[0]
     assert (catalog[row["id"]].typed, row["us"]) == (quick, "20.0")
+
+
+def test_a_built_driver_takes_no_selection(cli, tmp_path):
+    result = cli("tune", "--driver", tmp_path, "-o", tmp_path / "t.csv", "--dtype=bf16", status=2)
+    assert "--dtype has no effect" in result.stderr
+
+
+def test_a_generic_target_runs_on_any_gpu_of_its_kind(monkeypatch):
+    monkeypatch.setattr(tuning, "installed_gpus", lambda _: {"gfx1030": 80, "gfx1101": 60})
+    assert tuning.require_gpu(None, "gfx11-generic") == 60
+    with pytest.raises(CkGenError, match="has no gfx1100, only gfx1030, gfx1101"):
+        tuning.require_gpu(None, "gfx1100")

@@ -118,3 +118,25 @@ def test_a_shape_gets_only_its_own_type_unless_an_option_replaces_that(cli, tmp_
     assert kinds(*files) == [{("f16", "rcr")}, {("f16", "NHWGC/GKYXC/NHWGK")}]
     assert kinds(*files[:2], "--dtype=f8") == [{("f8/f8/f16", "rcr")}]
     assert len(cli("select", *files, "--format=csv", "--top=1").stdout.splitlines()) == 3
+
+
+def test_a_flag_without_a_value_leaves_the_next_option_alone(read):
+    line = "hipblaslt-bench -v -m 768 -n 24 -k 512 --transA T --flush -r bf16_r"
+    assert read(line) == [(LINEAR, "bf16", "rcr", 1)]
+
+
+def test_a_benchmarks_answer_is_no_table_of_shapes(read, caplog):
+    answer = "[0]:transA,transB,batch_count,m,n,k,us", "T,N,1,768,24,512,9.5"
+    assert read(HIPBLASLT, *answer, HIPBLASLT, *answer) == [(LINEAR, "bf16", "rcr", 2)]
+    assert read(*answer) == [(GemmShape(768, 24, 512), "", "", 1)]
+    assert "transA and transB are ignored" in caplog.text
+
+
+def test_a_tables_types_and_calls(read, caplog):
+    rows = "24,768,512,fp8,bf16,2", "24,768,512,f8/f8/f16,f16,", "8,8,8,f16,,0"
+    assert read("M,N,K,dtype,outdtype,calls", *rows) == [
+        (LINEAR, "f8/f8/bf16", "", 2),
+        (LINEAR, "f8/f8/f16", "", 1),
+    ]
+    assert "it has no calls" in caplog.text
+    assert ck_gen.shapes_csv(LINEAR) == ck_gen.shapes_csv([LINEAR])

@@ -63,3 +63,22 @@ def test_batched_products_have_their_layouts():
         (GemmShape(16, 32, 64, batch=6), "f32", "rcr", 1),
         (GemmShape(16, 64, 32, batch=6), "f32", "rrr", 1),
     ]
+
+
+def test_the_model_stays_as_it_was_and_autocast_counts(caplog):
+    import torch
+
+    class Caching(torch.nn.Linear):
+        def forward(self, x):
+            self.seen.append(x)
+            self.mask = torch.ones(16, device=x.device)
+            with torch.autocast("cpu", dtype=torch.bfloat16):
+                y = super().forward(x * self.scale)
+            return y * self.mask + self.weight @ x[0]
+
+    model = Caching(32, 16)
+    model.seen, model.scale = [], torch.ones(32)
+    shapes = ck_gen.shapes_of(model, torch.empty(8, 32))
+    assert described(shapes) == [(GemmShape(8, 16, 32), "bf16", "rcr", 1)]
+    assert "skipped 1 call: mv" in caplog.text
+    assert model.seen == [] and not hasattr(model, "mask")

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import ConvShape, GemmShape
+from ck_gen.emit.pruning import kept_kernels
 from tools.support.measured import TABLES, hit_rate, plain_formula
+from tools.support.paths import MINI, ROOT
 
 SIZES = st.builds(int.__mul__, st.integers(1, 200), st.sampled_from([1, 8, 64]))
 
@@ -114,3 +116,19 @@ def test_generate_adds_a_fallback_and_notices_a_new_shape(cli, shapes, tmp_path)
 
     assert generated("64,64,4096") == {(64, "v2", "Default"), (128, "v1", "MNKPadding")}
     assert generated("64,64,8") == {(128, "v1", "MNKPadding")}
+
+
+def test_a_shape_is_told_what_there_is_instead_of_its_type(mini, caplog):
+    (ranked,) = ck_gen.rank(mini, [GemmShape(256, 256, 8192, dtype="f61", layout="rcr")])
+    assert "has this type and layout" in ranked.why_none and "f16 rcr" in ranked.why_none
+
+    clamping = ck_gen.load(ROOT / "fixtures/cases/custom_epilogue/source.cpp", ck=MINI)
+    ck_gen.rank(clamping, [GemmShape(m, 256, 8192, dtype="f16") for m in (256, 512)])
+    assert caplog.text.count("no instance is plain f16, so such shapes get f16+my::Clamp<6>") == 1
+
+
+def test_a_lean_instance_without_a_table_also_runs_its_shape_unsplit(mini):
+    shape = GemmShape(16, 256, 8192, dtype="f16", layout="rcr")
+    ((_, (best,), _),) = ck_gen.rank(mini, [shape], 1)
+    kept = kept_kernels(ck_gen.for_shapes(mini, [shape], 1), [])
+    assert kept[best.id] == (False, ((8192, 1), (8192, 16)))

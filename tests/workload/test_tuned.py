@@ -189,3 +189,13 @@ def test_aiters_table_is_converted_by_the_names_of_its_sources(cli, source, tmp_
         (64, 4),
         (128, 1),
     ]
+
+
+def test_a_shape_that_leaves_its_output_open_finds_its_own_row(mini, tmp_path):
+    shape = GemmShape(256, 256, 8192, dtype="fp8", layout="rcr")
+    (tmp_path / "t.csv").write_text(ck_gen.tuned_csv(mini, ck_gen.rank(mini, [shape])))
+    table = ck_gen.load_tuned(tmp_path / "t.csv", mini)
+    (_, entry), *_ = table.rows
+    assert table.lookup(shape).id == entry.id
+    with pytest.raises(CkGenError, match="tuned takes one file"):
+        ck_gen.generate(mini, tmp_path / "out", tuned=[tmp_path / "t.csv"])

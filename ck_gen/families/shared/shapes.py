@@ -207,10 +207,10 @@ def require_shape(shape: object, *kinds: type) -> None:
         raise UsageError(f"a shape here is a {wanted}, not a {type(shape).__name__}")
 
 
-def merged(shapes: Iterable[Shape]) -> list[Shape]:
+def merged(shapes: Shape | Iterable[Shape]) -> list[Shape]:
     """Each size once for each type and layout, with the sum of its calls."""
     calls: Counter[tuple[Shape, str, str]] = Counter()
-    for shape in shapes:
+    for shape in shapes if isinstance(shapes, Iterable) else [shapes]:
         require_shape(shape, GemmShape, ConvShape)
         calls[shape, shape.dtype, shape.layout] += shape.calls
     return [attrs.evolve(shape, calls=count) for (shape, _, _), count in calls.items()]
