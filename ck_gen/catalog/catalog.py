@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.filters import Condition
 from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, Location, counted
+from ck_gen.errors import CkGenError, Location, UsageError, counted
 from ck_gen.families import all_families, find_family
 from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.type_strings import TypeString
@@ -19,6 +20,8 @@ from ck_gen.io.digests import fingerprint
 from ck_gen.io.inputs import Account, path_key
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.model import Found, Instance, Operation, Origin
+
+_FOLDER_OPTION = re.compile(r"(?:-I|-isystem|-iquote|-idirafter)(.+)", re.DOTALL)
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +58,16 @@ class Context:
         return folders + [f"-D{define}" for define in self.defines]
 
     def with_options(self, options: Iterable[str]) -> "Context":
-        """The context with the `-I` and `-D` options among these as well, each only once."""
-        unique = dict.fromkeys([*self.options, *options])
-        return attrs.evolve(
-            self,
-            include_dirs=tuple(option[2:] for option in unique if option.startswith("-I")),
-            defines=tuple(option[2:] for option in unique if option.startswith("-D")),
-        )
+        """The context with the folders and the macros among these options as well."""
+        folders, defines = dict.fromkeys(self.include_dirs), {}
+        for option in (*self.options, *options):
+            if folder := _FOLDER_OPTION.fullmatch(option):
+                folders[folder[1]] = None
+            elif option.startswith("-D"):
+                defines[option[2:].partition("=")[0]] = option[2:]
+            elif option.startswith("-U"):
+                defines.pop(option[2:], None)
+        return attrs.evolve(self, include_dirs=tuple(folders), defines=tuple(defines.values()))
 
 
 @attrs.frozen(cache_hash=True)
@@ -133,7 +139,7 @@ class Catalog:
 
     def select(
         self,
-        *where: str,
+        *where: str | Iterable[str],
         family: str | Iterable[str] | None = None,
         ids: str | Iterable[str] | None = None,
     ) -> "Catalog":
@@ -146,7 +152,7 @@ class Catalog:
             names = {find_family(name).family for name in as_list(family)}
             chosen = chosen.keep(lambda entry: entry.family in names)
         operations = {entry.instance.operation for entry in self}
-        for text in where:
+        for text in (text for each in where for text in as_list(each)):
             condition = Condition(text, operations, self.gpu)
             before, chosen = chosen, chosen.keep(condition.holds)
             if before and not chosen:
@@ -220,6 +226,11 @@ def collect(
         _warn_of_changes(operation)
     entries.sort(key=lambda entry: (entry.family is None, entry.name))
     return Catalog(gpu, tuple(entries), tuple(sorted(rejected)), context)
+
+
+def require_catalog(catalog: object) -> None:
+    if not isinstance(catalog, Catalog):
+        raise UsageError(f"expected a catalog from ck_gen.load, not a {type(catalog).__name__}")
 
 
 def require_one_definition(found: Iterable[Found]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ck_gen.catalog import general_rules
-from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import Location, counted
@@ -43,6 +43,7 @@ def unrunnable_warning(catalog: Catalog) -> str:
 
 def check(catalog: Catalog) -> list[Problem]:
     """Every broken rule. An instance with no family has only the general rules, or none."""
+    require_catalog(catalog)
     return sorted(
         Problem(entry.origins[0].location, entry.id, *violation)
         for entry in catalog

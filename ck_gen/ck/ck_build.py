@@ -16,10 +16,10 @@ from ck_gen.errors import Location, UsageError
 from ck_gen.io.files import read_bytes
 from ck_gen.io.inputs import Inputs
 
-_SOURCE_SUFFIXES = (".cpp", ".in")
+_SOURCE_SUFFIXES = (".cpp", ".hip", ".in")
 _IN_EVERY_CK = ("gfx908", "gfx90a", "gfx942", "gfx1100", "gfx1201")
 _GPU_MACRO = re.compile(rb"__(gfx\d{2,3}[0-9a-f]|gfx\d+(?:_\d)?_generic)__")
-_GPU_NAME = re.compile(rb"\bgfx(?:9|1\d)\d[0-9a-f]\b")
+_GPU_NAME = re.compile(rb"\bgfx(9\d|1\d\d)([0-9a-f]?)\b")  # or its start, such as gfx115
 _CONDITION = re.compile(rb"^\s*if\s*\(", re.IGNORECASE | re.MULTILINE)
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,8 @@ def _listed_for_others(tree: CkTree, project: Project, answer: CMakeAnswer, gpu:
         return set()
     part = {name: text for name, text in project.items() if _folder(name) in {"", *in_doubt}}
     named = _GPU_NAME.findall(b" ".join(text for name, text in part.items() if _folder(name)))
-    others = {*GPUS.values(), *(find_gpu(name.decode()) for name in named)} - {gpu}
+    names = {(b"gfx" + start + (end or b"0")).decode() for start, end in named}
+    others = {*GPUS.values(), *map(find_gpu, names)} - {gpu}
     with ThreadPoolExecutor() as threads:
         answers = threads.map(lambda other: ask_cmake(tree, part, [other]), others)
         return {name for answer in answers for name in answer.listed}
@@ -98,9 +99,10 @@ def _require_known(tree: CkTree, gpu: Gpu) -> None:
     known = set()
     for header in (tree.root / "include/ck/ck.hpp", *tree.headers()):
         known |= {m.decode().replace("_", "-") for m in _GPU_MACRO.findall(read_bytes(header))}
-        if gpu.name in known:
+        # A macro such as `__gfx103__` stands for a family, and not for a GPU.
+        whole = [name for name in known if not any(o.startswith(name) for o in known - {name})]
+        if gpu.name in whole:
             return
-    whole = [name for name in known if not any(other.startswith(name) for other in known - {name})]
     names = ", ".join(sorted({*whole, *_IN_EVERY_CK}, key=lambda name: (len(name), name)))
     message = f"this CK doesn't know {gpu.name}; use a newer one with --ck, or one of {names}"
     raise UsageError(message, Location(str(tree.root)))

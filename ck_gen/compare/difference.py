@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import attrs
 
-from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.catalog.columns import field_of
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import Purpose, purpose
@@ -65,6 +65,8 @@ class Difference:
 
 def diff(old: Catalog, new: Catalog) -> Difference:
     """An instance that means the same on both sides is kept, even if its id is another."""
+    require_catalog(old)
+    require_catalog(new)
     olds, news = _by_operation(old), _by_operation(new)
     shared_ids = {entry.id for entry in old if entry in new}
     kept_old_ids, kept_new_ids = set(shared_ids), set(shared_ids)

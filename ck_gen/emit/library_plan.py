@@ -155,8 +155,10 @@ def ready_to_emit(catalog: Catalog, ck: StrPath | None) -> tuple[Catalog, CkTree
     if not catalog:
         raise CkGenError(f"no instance was found or selected for {catalog.gpu.name}")
     tree = find_tree(ck or catalog.context.tree)
+    is_just_read = catalog.context.tree == tree.root
     catalog = in_tree(catalog, tree)
     build_files = Inputs()
     common_options(tree, [catalog.gpu], build_files)
-    inputs = catalog.context.inputs | build_files.account | own_types.verify(catalog, tree)
+    own_headers = own_types.verify(catalog, tree, is_just_read=is_just_read)
+    inputs = catalog.context.inputs | build_files.account | own_headers
     return attrs.evolve(catalog, context=attrs.evolve(catalog.context, inputs=inputs)), tree

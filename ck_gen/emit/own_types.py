@@ -17,11 +17,12 @@ from ck_gen.spelling import spell
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 
 
-def verify(catalog: Catalog, tree: CkTree) -> Account:
+def verify(catalog: Catalog, tree: CkTree, *, is_just_read: bool) -> Account:
     """Parse the generated source of instances that name types outside CK.
 
     It may not compile: a user's header may need something that the original source defined
-    before including it, and a name given in Python may not exist.
+    before including it, and a name given in Python may not exist. A type may also come to mean
+    something else, which is an error unless its header can have been edited since.
     Returns what these sources depend on.
     """
     require_one_definition(Found(entry.instance, entry.origins[0]) for entry in catalog)
@@ -31,13 +32,26 @@ def verify(catalog: Catalog, tree: CkTree) -> Account:
         for entry in samples:
             source = cpp.instance_source([entry])
             try:
-                read_unsaved(session, source, catalog.context.options)
+                found = read_unsaved(session, source, catalog.context.options)
             except CkGenError as error:
                 raise CkGenError(
                     f"this instance doesn't compile with only its types' headers: {error}",
                     entry.origins[0].location,
                 ) from None
+            if is_just_read:
+                _require_same_types(entry, found)
     return session.inputs.account
+
+
+def _require_same_types(entry: Entry, emitted: list[Found]) -> None:
+    meanings = dict(own_type for each in emitted for own_type in each.instance.own_types)
+    for name, meaning in entry.instance.own_types:
+        if meanings.get(name, meaning) != meaning:
+            raise CkGenError(
+                f"{name} would be another type in the library, which gets only its header, -I and "
+                "-D; set its macros there, and alike for all sources",
+                entry.origins[0].location,
+            )
 
 
 def _samples(catalog: Catalog) -> list[Entry]:

@@ -15,10 +15,10 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
-from ck_gen.inductor.guards import why_unguardable
+from ck_gen.inductor.guards import why_unusable
 from ck_gen.inductor.ops import rendered_template, why_unrenderable
 from ck_gen.inductor.rows import TableRow, as_kernel, table_rows
-from ck_gen.inductor.targets import MM, TARGETS, renderings
+from ck_gen.inductor.targets import MM, TARGETS, renderings, targets_in
 from ck_gen.inductor.wmma_lists import WmmaOp, wmma_ops
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
@@ -77,20 +77,20 @@ def choose_contents(
     if len({gpu.fp8 for gpu in gpus}) > 1:
         log.warning("these GPUs mix FNUZ and OCP fp8, which one ck/config.h can't; fp8 is left out")
 
-    unguardable = {family: why_unguardable(tree, target) for family, target in TARGETS.items()}
-    for family, reason in unguardable.items():
+    unusable = {family: why_unusable(tree, target) for family, target in TARGETS.items()}
+    for family, reason in unusable.items():
         if reason:
             log.warning("%s, so the ops of %s are left out", reason, family)
 
     with open_session(tree, gpus[0]) as session:
         declarations = Declarations(session)
-        templates = {family: rendered_template(session, t) for family, t in TARGETS.items()}
+        templates = {t.family.family: rendered_template(session, t) for t in targets_in(tree)}
         id_of = functools.cache(lambda kernel: instance_id(declarations.bind(kernel).instance))
 
         @functools.cache
         def why_unsound(kernel: XdlV3) -> str | None:
             return (
-                unguardable[kernel.family]
+                unusable[kernel.family]
                 or why_unrenderable(kernel, templates[kernel.family])
                 or _why_broken(kernel, gpus)
                 or faults.get(id_of(kernel))

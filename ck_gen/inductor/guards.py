@@ -10,8 +10,10 @@ from ck_gen.io.files import read_bytes
 _SUPPORT_CHECK = re.compile(rb"bool IsSupportedArgument\(const Argument& arg\)\s*\{")
 
 
-def why_unguardable(tree: CkTree, target: Target) -> str | None:
+def why_unusable(tree: CkTree, target: Target) -> str | None:
     """Without its guard, a template could compute wrongly, so its ops must be left out."""
+    if not tree.header(target.header):
+        return f"this CK has no {target.template}"
     if not target.guard:
         return None
     header = read_bytes(tree.root / "include" / target.header)
@@ -25,7 +27,7 @@ def why_unguardable(tree: CkTree, target: Target) -> str | None:
 
 def guarded_header(tree: CkTree, target: Target) -> bytes:
     header = read_bytes(tree.root / "include" / target.header)
-    if not target.guard or why_unguardable(tree, target):
+    if not target.guard or why_unusable(tree, target):
         return header
     guard = render(target.guard.template).encode()
     return _SUPPORT_CHECK.sub(lambda opening: opening[0] + b"\n" + guard, header)

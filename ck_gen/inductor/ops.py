@@ -138,18 +138,28 @@ def rendered_template(session: Session, target: Target) -> Operation:
 
 
 def argument_order(target: Target, declared: Operation) -> list[tuple[str, str | None]]:
-    """The template's arguments as this CK tree orders them: a field, or a name and its default."""
+    """The template's arguments as this CK tree orders them: a field, or a name and its default.
+
+    A default is a value in C++, or the name of the earlier argument that it follows.
+    """
     places = positions(declared)
     fields = {places.get(ours): theirs for ours, theirs in _inductors_names(target).items()}
     order: list[tuple[str, str | None]] = []
+    names, is_cut_off = [parameter.name for parameter in declared.parameters], False
     for index, parameter in enumerate(declared.parameters):
         if index in fields:
             order.append((fields[index], None))
+        elif is_cut_off:
+            order.append((parameter.name, None))
         elif parameter.default is not None:
             order.append((parameter.name, spell(parameter.default)))
+        elif parameter.default_from:
+            followed, _ = order[names.index(parameter.default_from)]
+            order.append((parameter.name, followed))
         elif any(later in fields for later in range(index, len(declared.parameters))):
             message = f"{declared.short_name} needs {parameter.name}, which ck-gen doesn't know"
             raise CkGenError(message)
         else:
             order.append((parameter.name, None))  # Inductor leaves it out, unless an op has a value
+            is_cut_off = True
     return order

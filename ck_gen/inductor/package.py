@@ -14,7 +14,7 @@ from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
 from ck_gen.inductor.guards import guarded_header
 from ck_gen.inductor.ops import argument_order, op_fields, rendered_template
-from ck_gen.inductor.targets import MM, TARGETS, Target
+from ck_gen.inductor.targets import MM, TARGETS, Target, targets_in
 from ck_gen.inductor.wmma_lists import WmmaOp
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import files_below
@@ -34,11 +34,14 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
     for folder in _COPIED_FOLDERS:
         for file in files_below(tree.root / folder):
             contents[str(file.relative_to(tree.root))] = read_bytes(file)
-    for target in TARGETS.values():
+    for target in targets_in(tree):
         contents[f"include/{target.header}"] = guarded_header(tree, target)
     with open_session(tree, gpus[0]) as session:
         contents["include/ck/config.h"] = cpp.config_header(tree, gpus, _bridge(session)).encode()
-        orders = {f: argument_order(t, rendered_template(session, t)) for f, t in TARGETS.items()}
+        orders = {
+            target.family.family: argument_order(target, rendered_template(session, target))
+            for target in targets_in(tree)
+        }
     if wave_size := only_wave_size(tree, gpus):
         skip = render("one_wave_size", wave_size=wave_size)
         contents[f"include/{DEVICE_BASE}"] += f"\n// Added by ck-gen.\n{skip}".encode()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
 from ck_gen.families import family_of
 from ck_gen.families.batched_gemm import BatchedGemm
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
@@ -107,6 +108,11 @@ CONV = Target(
     guard=Guard("inductor/convolution_guard.h", ("b_g_k_c_xs_lengths_",)),
 )
 TARGETS = {target.family.family: target for target in (MM, BMM, CONV)}
+
+
+def targets_in(tree: CkTree) -> list[Target]:
+    """An older CK lacks some of the templates that Inductor renders."""
+    return [target for target in TARGETS.values() if tree.header(target.header)]
 
 
 def target_for(operation: Operation) -> Target | None:

@@ -21,13 +21,15 @@ _LONG_NAMES = {
     "--define-macro": "-D",
     "--undefine-macro": "-U",
     "--std": "-std=",
+    "-target": "--target=",
 }
 # These change the language or define macros.
 _APPLIED = re.compile(
-    r"-std=.+|-O[0-3sgz]?|-Ofast|-pthread|-march=.+|-m(no-)?(avx|sse|fma|f16c).*|-f(no-)?("
-    r"(un)?signed-char|short-enums|short-wchar|exceptions|rtti|fast-math|finite-math-only|char8_t"
-    r"|openmp|pic|PIC|gpu-rdc|ms-extensions|pack-struct.*|template-depth=.+|constexpr-(depth|steps)=.+"
-    r"|bracket-depth=.+)"
+    r"-std=.+|-O[0-3sgz]?|-Ofast|-pthread|-march=.+|--target=.+"
+    r"|-m(no-)?(avx|amx|sse|ssse|fma|f16c|bmi|popcnt|lzcnt|aes|pclmul|sha).*"
+    r"|-f(no-)?((un)?signed-char|short-enums|short-wchar|exceptions|rtti|fast-math|finite-math-only"
+    r"|char8_t|openmp(=lib.*)?|sanitize=.+|pic|PIC|gpu-rdc|ms-extensions|pack-struct.*"
+    r"|template-depth=.+|constexpr-(depth|steps)=.+|bracket-depth=.+)"
 )
 # These would have the compiler read other files, or for another machine.
 _REFUSED = re.compile(

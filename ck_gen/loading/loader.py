@@ -44,6 +44,8 @@ def load(
     `keep_going`, a broken file of a folder or a database only adds to the catalog's `errors`.
     HIP's headers are those of `compiler`, else of `ROCM_PATH`.
     """
+    if not isinstance(arch, str | None):
+        raise UsageError(f"a catalog is for one GPU, so arch is one name, not {arch!r}")
     folders = as_list(folders)
     wants_library = bool(folders or all_folders or not sources)
     named = _sort_by_kind(sources, arch)

@@ -95,6 +95,8 @@ class Session:
             if not error:
                 return real
             log.info("using ck-gen's minimal HIP headers, as CK fails with the real: %s", error)
+        elif self._compiler:
+            log.warning("%s names no HIP headers, so ck-gen's minimal ones serve", self._compiler)
         standard = system_headers.standard_options(self.inputs)
         return CommandLine(self.tree, macros, [*named_folders, *standard], has_real_hip=False)
 

@@ -1,7 +1,8 @@
-"""The text of a source, as far as planning the work needs it. No value depends on this."""
+"""The text of a source, as far as planning the work needs it."""
 
 import codecs
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ _COMMENT = r"//.*|/\*[\s\S]*?\*/"
 _INCLUDE = r'# *include *([<"][^>"\n]+[>"])'
 _LEADING_LINES = re.compile(rf"(?:\s+|{_COMMENT}|# *pragma +once|{_INCLUDE})*")
 _COMMENT_OR_INCLUDE = re.compile(f"{_COMMENT}|{_INCLUDE}")
+_LEADING_MACRO = re.compile(
+    rf"\s+|{_COMMENT}|# *define +(\w+)(?!\S)[ \t]*([^\n\\]*)$", re.MULTILINE
+)
 
 
 class SplitSource(NamedTuple):
@@ -52,6 +56,15 @@ def split_source(inputs: Inputs, file: Path) -> SplitSource:
         tuple(_from_anywhere(include, file, inputs) for include in includes),
         "\n" * lines.count("\n") + text[leading.end() :],
     )
+
+
+def leading_macros(body: str) -> Iterator[tuple[str, str]]:
+    """The names and values that a source defines before it does anything else."""
+    place = 0
+    while part := _LEADING_MACRO.match(body, place):
+        place = part.end()
+        if part[1]:
+            yield part[1], part[2].strip()
 
 
 def _from_anywhere(include: str, includer: Path, inputs: Inputs) -> str:

@@ -13,7 +13,7 @@ from ck_gen.parse.precompiled import PrecompiledHeader, build_unknown
 from ck_gen.parse.requests import Task
 from ck_gen.parse.session import Session
 from ck_gen.parse.source_text import without_quotes
-from ck_gen.parse.units import Unit
+from ck_gen.parse.units import REAL_TUPLES, Unit
 from ck_gen.spelling import include_name
 
 _REGISTRAR = "ck/library/tensor_operation_instance/add_device_operation_instance.hpp"
@@ -22,7 +22,6 @@ _REGISTRAR = "ck/library/tensor_operation_instance/add_device_operation_instance
 _DEVICE_QUERIES = "ck/host_utility/device_prop.hpp"
 # We also need the bodies in the library's headers, whose functions may wrap a table's rows.
 _OWN_HEADERS = "--no-system-header-prefix=ck/library/tensor_operation_instance/"
-_REAL_TUPLES = "-DCK_GEN_REAL_TUPLES"
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ class UnitReader:
                 )
                 return []
         # Our shortcuts may be the cause. Without them the source is read slowly, but as it stands.
-        return [self._answer(Unit(unit.sources, None, options=(*unit.options, _REAL_TUPLES)))]
+        return [self._answer(Unit(unit.sources, None, options=(*unit.options, REAL_TUPLES)))]
 
     def _answer(self, unit: Unit) -> Any:
         job = self._session.job(

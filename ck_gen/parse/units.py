@@ -10,9 +10,10 @@ import attrs
 from ck_gen.ck.cmake.records import BuildOptions
 from ck_gen.io.digests import digest_of
 from ck_gen.parse.session import Session
-from ck_gen.parse.source_text import split_source, without_quotes
+from ck_gen.parse.source_text import leading_macros, split_source, without_quotes
 from ck_gen.spelling import include_name
 
+REAL_TUPLES = "-DCK_GEN_REAL_TUPLES"
 # The effect of these directives would reach the next source of a unit.
 _LASTING_DIRECTIVE = re.compile(r"^[ \t]*#\s*(include|define|undef)\b", re.MULTILINE)
 _INSTANCE_NAMESPACE = re.compile(r"(namespace\s+(?:\w+\s*::\s*)*instance)(?=\s*\{)")
@@ -80,7 +81,12 @@ def plan(session: Session, sources: Mapping[Path, BuildOptions]) -> list[Unit]:
     for source, own in sources.items():
         options = tuple(f"-D{name}={value}" for name, value in own.macros.items())
         includes, body = split_source(session.inputs, source)
-        if _LASTING_DIRECTIVE.search(body):
+        if not includes:
+            # CK's first headers are read before any source, so they must know these already.
+            options += tuple(f"-D{name}={value}" for name, value in leading_macros(body))
+        if "tuple_size" in body:  # the stand-in for tuples doesn't know it
+            units.append(Unit((source,), kernels=None, options=(*options, REAL_TUPLES)))
+        elif _LASTING_DIRECTIVE.search(body):
             units.append(Unit((source,), kernels=None, options=options))
         else:
             own_namespace = rf"\1::source_{digest_of(source)}"

@@ -82,7 +82,7 @@ def read_trace(
         tree = find_tree(ck or known.context.tree)
         if not tree.header(header):
             return {"templates": {}, "types": {}}
-        with open_session(tree, known.gpu) as session:
+        with open_session(tree, known.gpu, known.context.compiler) as session:
             return read_grids(session, header)
 
     identify = KernelIdentifier(known, grids).identify

@@ -99,3 +99,55 @@ def test_the_pinned_tree_has_instances_for_other_gpus(pinned, arch):
     catalog = ck_gen.load(ck=pinned, arch=arch, folders=["gemm_bilinear", "batched_gemm_multi_d"])
     templates = {entry.instance.operation.short_name for entry in catalog}
     assert any(("_Dl" if arch == "gfx1030" else "Wmma") in name for name in templates)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'set_target_properties(own PROPERTIES FOLDER x COMPILE_DEFINITIONS "A;WIDE")',
+        "set_property(TARGET own APPEND PROPERTY COMPILE_OPTIONS -DA -DWIDE)",
+        "target_compile_definitions(own PRIVATE $<$<COMPILE_LANGUAGE:CXX,HIP>:WIDE>)",
+        'target_compile_options(own PRIVATE "$<$<NOT:$<CONFIG:Debug>>:-DA;-DWIDE>")',
+        "include(${CMAKE_SOURCE_DIR}/script/flags.cmake)",
+    ],
+)
+def test_each_way_of_giving_a_target_a_macro(tree, write, rule):
+    (tree / "script").mkdir()
+    (tree / "script/flags.cmake").write_text("target_compile_definitions(own PRIVATE WIDE)")
+    write("CMakeLists.txt", f"add_instance_library(own a.hip)\n{rule}")
+    write("a.hip", registration("Default", "#ifdef WIDE\n{}\n#endif"))
+    assert paddings(tree, "gfx942") == {"Default"}
+
+
+def test_a_macro_that_cannot_be_evaluated_is_an_error(tree, write):
+    rule = "target_compile_definitions(own PRIVATE $<TARGET_PROPERTY:other,MACROS>)"
+    write("CMakeLists.txt", f"add_instance_library(own a.cpp)\n{rule}")
+    with pytest.raises(CkGenError, match=r"cannot evaluate \$<TARGET_PROPERTY"):
+        paddings(tree, "gfx942")
+
+
+def test_a_source_for_a_family_of_gpus_is_not_taken_for_unlisted(tree, write):
+    rule = 'if(GPU_TARGETS MATCHES "gfx115")\nset(late late.cpp)\nendif()'
+    write("CMakeLists.txt", f"{rule}\nadd_instance_library(own a.cpp ${{late}})")
+    write("a.cpp", registration("Default"))
+    write("late.cpp", registration("MPadding"))
+    assert paddings(tree, "gfx942") == {"Default"}
+
+
+def test_shortcuts_change_no_condition(tree, write):
+    edit(
+        tree / "include/ck/ck.hpp", "namespace ck", "#if EARLY\n#define SEEN\n#endif\nnamespace ck"
+    )
+    early = registration("Default", "#ifdef SEEN\n{}\n#endif")
+    write("early.cpp", f"// A remark.\n#define EARLY 1\n{early}")
+    size = "std::tuple_size_v<small_tiles<GemmSpecialization::KPadding, Intra>>"
+    write("sized.cpp", registration("KPadding", f"if constexpr({size} > 0) {{}}"))
+    write("never_called.cpp", registration("MPadding").replace("void add", "static void add"))
+    assert paddings(tree, "gfx942") == {"Default", "KPadding"}
+
+
+def test_a_parameter_is_not_taken_to_be_at_its_default(tree, write):
+    text = registration("Default", "if(wide) {}").replace("list)", "list, const bool wide = false)")
+    write("a.cpp", text)
+    with pytest.raises(CkGenError, match="cannot tell whether `wide` holds"):
+        paddings(tree, "gfx942")

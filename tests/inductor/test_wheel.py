@@ -1,5 +1,6 @@
 import copy
 import dataclasses
+import shutil
 import sys
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 
 import ck_gen
 from tests.support.files import edit
-from tools.support.paths import GEMM_HEADER, GEMM_TABLES, MINI, SOURCES
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, SOURCES
 from tools.support.toolchain import run
 
 GEMM = "universal_gemm.gen_instances"
@@ -234,3 +235,19 @@ def test_a_wheel_for_two_gpus_holds_the_tuned_rows_of_each(cli, tmp_path):
     cli("inductor", "--arch=gfx942;gfx90a", "--tuned", tmp_path / "t.csv", "-o", tmp_path / "dist")
     held = {entry.id for entry in ck_gen.load(tmp_path / "dist/ck4inductor.json")}
     assert held >= set(winners.values())
+
+
+def test_a_new_parameter_may_follow_another(package, tree):
+    new = "class Follows = ADataType, bool Flag = false,\n          class LDSTypeA"
+    edit(tree / RENDERED, "class LDSTypeA", new)
+    for op in package(ck=tree)(GEMM).gen_ops_library():
+        arguments = dict(op.dict_items())
+        assert (arguments["Follows"], arguments["Flag"]) == (op.a_element_dtype, "false")
+
+
+def test_a_ck_without_batched_gemms_gives_the_other_ops(package, tree, caplog):
+    (tree / "include" / ck_gen.BatchedGemm.header).unlink()
+    shutil.rmtree(tree / LIBRARY / "gemm_universal_batched")
+    module = package(ck=tree)
+    assert module(GEMM).gen_ops_library() and module(BATCHED).gen_ops_library() == []
+    assert "this CK has no DeviceBatchedGemmMultiD_Xdl_CShuffle_V3" in caplog.text

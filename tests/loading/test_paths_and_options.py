@@ -127,3 +127,54 @@ def test_the_api_takes_the_obvious_forms(source, mini, tmp_path):
     (tmp_path / "t.csv").write_text(text)
     written = ck_gen.generate(mini, tmp_path / "out", tuned=str(tmp_path / "t.csv"))
     assert "include/ck_gen/dispatch.hpp" in written.files
+
+
+EPILOGUE = (
+    "#ifndef SCALE\n#define SCALE 1\n#endif\nstruct Epi { int f(int x) { return x * SCALE; } };"
+)
+
+
+def test_a_macro_that_changes_a_type_makes_two(source, tmp_path):
+    (tmp_path / "epi.hpp").write_text(EPILOGUE)
+    for scale in (2, 3):
+        source(f'#define SCALE {scale}\n#include "epi.hpp"\nG<64, Epi> op;', f"{scale}.cpp")
+    with pytest.raises(CkGenError, match="two different types named ::Epi"):
+        tiles(tmp_path)
+
+
+def test_a_library_gets_the_type_that_was_read_or_is_refused(source, database, tmp_path):
+    (tmp_path / "system").mkdir()
+    (tmp_path / "system/scale.h").write_text("#define SCALE 5")
+    (tmp_path / "epi.hpp").write_text(f"#if FROM_HEADER\n#include <scale.h>\n#endif\n{EPILOGUE}")
+    source('#include "epi.hpp"\nG<64, Epi> op;')
+    catalog = ck_gen.load(database("-isystem system -DFROM_HEADER"), ck=MINI)
+    ck_gen.generate(catalog, tmp_path / "out")
+    assert f"{tmp_path}/system" in (tmp_path / "out/paths.cmake").read_text()
+    with pytest.raises(CkGenError, match="::Epi would be another type in the library"):
+        ck_gen.generate(ck_gen.load(database("-include system/scale.h"), ck=MINI), tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("option", "holds"),
+    [
+        ("-fopenmp=libomp", "defined(_OPENMP)"),
+        ("-fsanitize=address", "__has_feature(address_sanitizer)"),
+    ],
+)
+def test_options_that_define_macros(source, database, option, holds):
+    source(f"#if {holds}\nG<256> op;\n#endif")
+    assert tiles(database(option)) == [256]
+
+
+def test_the_last_definition_of_a_macro_counts(source):
+    assert tiles(source("G<ROWS> op;"), defines=["ROWS=64", "ROWS=256", "ROWS=64"]) == [64]
+
+
+def test_other_forms_are_taken_or_named(mini):
+    assert mini.select(["dtype=f16", "pipeline=v3"]) == mini.select("dtype=f16", "pipeline=v3")
+    with pytest.raises(CkGenError, match="arch is one name"):
+        ck_gen.load(ck=MINI, arch=["gfx942"])
+    with pytest.raises(CkGenError, match="expected a catalog"):
+        ck_gen.check("kernel.cpp")
+    with pytest.raises(CkGenError, match="expected a catalog"):
+        ck_gen.diff(mini, "manifest.json")

@@ -1,5 +1,7 @@
 """The part of a CK tree that its CMake files see, as content that can be copied and hashed."""
 
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +15,7 @@ Project = dict[str, bytes]
 LIST = "CMakeLists.txt"
 _CMAKE_READS = (".cmake", ".txt", ".in", "VERSION")
 _ABOVE_THE_FOLDERS = ("include/ck", LIBRARY, *map(str, Path(LIBRARY).parents))
+_INCLUDED = re.compile(rb'include\s*\(\s*"?(?:\$\{\w+\}/)?([\w./-]+\.cmake)', re.IGNORECASE)
 
 
 def has_cmake_files(tree: CkTree) -> bool:
@@ -44,4 +47,19 @@ def read_project(tree: CkTree, folders: Iterable[str], inputs: Inputs) -> Projec
             inside = folder.relative_to(tree.root)
             project |= {f"{inside}/{name}": b"" for name in names}
             copy(folder, names, (".cmake", ".txt"))
+    _add_included(project, tree, inputs)
     return project
+
+
+def _add_included(project: Project, tree: CkTree, inputs: Inputs) -> None:
+    """Files of other folders that CMake may include, found by the end of their paths."""
+    pending = list(project)
+    while pending:
+        includer = pending.pop()
+        for name in _INCLUDED.findall(project[includer]):
+            for folder in (tree.root, (tree.root / includer).parent):
+                inputs.add_paths(file := Path(os.path.normpath(folder / os.fsdecode(name))))
+                if file.is_file() and file.is_relative_to(tree.root):
+                    inside = str(file.relative_to(tree.root))
+                    pending += [inside] if inside not in project else []
+                    project[inside] = inputs.read(file)

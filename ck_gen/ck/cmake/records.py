@@ -9,7 +9,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ck_gen.ck.cmake.expressions import evaluated
 from ck_gen.ck.tree import LIBRARY
+from ck_gen.errors import CkGenError
 
 _UNLISTED = "ck_gen_unlisted"
 _QUOTED_INCLUDE = re.compile(r'#\s*include\s*"(?:[^"]*/)?([^"/]+)"')
@@ -85,8 +87,11 @@ def _written_sources(source: str, templates: Mapping[str, str], library: str) ->
 
 def _parse_options(flags: str, definitions: str) -> BuildOptions:
     """Both are CMake lists."""
-    words = list(_words(flags))
+    words, definitions = list(_words(evaluated(flags))), evaluated(definitions)
     llvm = [option for flag, option in itertools.pairwise(words) if flag == "-mllvm"]
+    for option in (*definitions.split(";"), *words):
+        if "$<" in option and (option in definitions or re.search("-D|-mllvm", option)):
+            raise CkGenError(f"cannot evaluate {option}, which CK's CMake files pass on")
     macros = {}
     for definition in (*definitions.split(";"), *(w for w in words if w.startswith("-D"))):
         name, equals, value = definition.removeprefix("-D").partition("=")

@@ -60,6 +60,9 @@ class Op:
         """The template arguments, in the order that the packaged headers declare."""
         order = argument_order(f"{self.family}_wmma" if self.is_wmma else self.family)
         extra = dict(self.extra)
-        return {
-            name: extra.get(name) or default or getattr(self, name, None) for name, default in order
-        }.items()
+        values: dict[str, Any] = {}
+        for name, default in order:
+            # A default is a value, or names the earlier argument that it follows.
+            own = extra.get(name) or getattr(self, name, None)
+            values[name] = values.get(default, default) if own is None and default else own
+        return values.items()

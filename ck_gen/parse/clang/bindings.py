@@ -24,6 +24,10 @@ _EVALUATED_TO_INT = 1
 _POINTER = ctypes.c_void_p
 
 
+class _String(ctypes.Structure):
+    _fields_ = (("text", ctypes.c_char_p), ("flags", ctypes.c_uint))
+
+
 def _function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     # Indexing gives a new object, so the bindings' own signature of the function is unchanged.
     function = cindex.conf.lib[name]
@@ -58,6 +62,8 @@ _result_int = _function("clang_EvalResult_getAsLongLong", ctypes.c_longlong, _PO
 _dispose_result = _function("clang_EvalResult_dispose", None, _POINTER)
 _binary_operator = _function("clang_getCursorBinaryOperatorKind", ctypes.c_int, cindex.Cursor)
 _unary_operator = _function("clang_getCursorUnaryOperatorKind", ctypes.c_int, cindex.Cursor)
+_pretty_printed = _function("clang_getCursorPrettyPrinted", _String, cindex.Cursor, _POINTER)
+_dispose_string = _function("clang_disposeString", None, _String)
 _BINARY_OPERATORS = {15: "==", 16: "!=", 20: "&&", 21: "||"}
 _UNARY_OPERATORS = {10: "!"}
 
@@ -140,6 +146,11 @@ def is_own(cursor: Cursor) -> bool:
     return bool(cursor.location.file) and not cursor.location.is_in_system_header
 
 
+def is_exported(function: Cursor) -> bool:
+    """Whether other sources can call it."""
+    return bool(function.linkage == cindex.LinkageKind.EXTERNAL)
+
+
 def contents(unit: TranslationUnit, main: str) -> dict[str, bytes]:
     """Each file by the name that it was opened with, and as the parser saw it."""
     files = [unit.get_file(main), *(found.include for found in unit.get_includes())]
@@ -216,3 +227,11 @@ def text(cursor: Cursor) -> str:
         pieces.append(token.spelling)
         previous_end = extent.end.offset
     return "".join(pieces)
+
+
+def expanded_text(declaration: Cursor) -> str:
+    """A declaration as clang has understood it, with its macros expanded."""
+    printed = _pretty_printed(declaration, None)
+    expanded = os.fsdecode(printed.text or b"")
+    _dispose_string(printed)
+    return expanded.replace(declaration.location.file.name, "")  # as in `__FILE__`

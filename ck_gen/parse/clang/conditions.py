@@ -60,6 +60,8 @@ class Conditions:
         """The value of a constant, or of a function that is one `return`."""
         if fault := self._faults.get(declaration.spelling):
             raise fault.as_error()
+        if declaration.kind == CursorKind.PARM_DECL:  # its default need not be its value
+            raise _Undecidable
         definition = declaration.get_definition()
         if not definition or not (parts := bindings.children(definition)):
             raise _Undecidable

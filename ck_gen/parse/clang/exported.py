@@ -4,8 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from clang import cindex
-
 from ck_gen.errors import CkGenError
 from ck_gen.parse.clang import bindings
 from ck_gen.parse.clang.bindings import Cursor, CursorKind
@@ -25,7 +23,7 @@ def exported_functions(
     return [
         _read(function, operations, faults)
         for function in reader.functions(unit)
-        if function.linkage == cindex.LinkageKind.EXTERNAL
+        if bindings.is_exported(function)
     ]
 
 

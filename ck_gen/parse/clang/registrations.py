@@ -55,7 +55,7 @@ class RegistrationReader:
             for call in bindings.descendants(function, CursorKind.CALL_EXPR)
             if _delegates(call)
         }
-        entries = [function for function in functions if function.get_usr() not in helpers]
+        entries = [f for f in functions if bindings.is_exported(f) and f.get_usr() not in helpers]
         return [found for function in entries for found in self.read_function(function)]
 
     def _may_be_an_entry(self, function: Cursor) -> bool:

@@ -152,8 +152,8 @@ class ValueReader:
         where = bindings.location(definition)
         if bindings.is_own(definition) and self.header(where.file) == where.file:
             written = bindings.template_of(definition) or definition
-            tokens = "".join(bindings.text(written).split())
-            scope.append(Argument(name, own_types=frozenset([(name, digest_of(tokens)[:12])])))
+            meaning = digest_of(bindings.expanded_text(written))[:12]
+            scope.append(Argument(name, own_types=frozenset([(name, meaning)])))
         is_local = parent.kind not in (CursorKind.TRANSLATION_UNIT, *_CLASSES)
         if is_local or where.file.endswith(_SOURCE_SUFFIXES) or not names[-1].isidentifier():
             own = combined(name, scope).own_types
