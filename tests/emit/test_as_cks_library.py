@@ -1,10 +1,14 @@
 """Libraries for several GPUs and for CK's factory, on the real tree. docs/library.md has more."""
 
+import itertools
+
 import pytest
 
 import ck_gen
 from ck_gen.ck.tree import find_tree
 from ck_gen.emit.driver import FACTORY, driver_source
+from ck_gen.io.inputs import Inputs
+from ck_gen.parse.source_text import split_source
 from tools.confirm_registrations import LIBRARY, RECORDER
 from tools.support.toolchain import (
     HIPCC,
@@ -35,8 +39,10 @@ int main() {{
 
 def factory(sources, folders, binary):
     """By GPU, the types that CK's factory returns, in order, when these sources define it."""
-    text = "".join(f'#include "{file}"\n' for file in sources) + ASK_THE_FACTORY
-    host_program(text, binary, folders)
+    includes, bodies = zip(*(split_source(Inputs(), file) for file in sources), strict=True)
+    once = dict.fromkeys(itertools.chain(*includes))  # CK's tables have no include guard
+    lines = [*(f"#include {name}" for name in once), *bodies, ASK_THE_FACTORY]
+    host_program("\n".join(lines), binary, folders)
     return {gpu: run(binary, env={"GPU": gpu}).splitlines() for gpu in ("gfx942", "gfx950")}
 
 

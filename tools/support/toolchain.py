@@ -81,6 +81,7 @@ extern "C" hipError_t hipDeviceGetAttribute(int* wave_size, hipDeviceAttribute_t
 extern "C" void** __hipRegisterFatBinary(const void*) { return nullptr; }
 extern "C" void __hipRegisterFunction() {}
 extern "C" void __hipUnregisterFatBinary() {}
+void* no_gpu_code;
 """
 
 
@@ -93,5 +94,6 @@ def host_program(text, binary, include_dirs):
         *(f"-I{folder}" for folder in include_dirs),
         *("-O0", "-c", source, "-o", f"{binary}.o"),
     )
-    run("c++", f"{binary}.o", "-no-pie", "-Wl,--unresolved-symbols=ignore-all", "-o", binary)
+    no_kernels = "-Wl,--unresolved-symbols=ignore-all,--defsym=__hip_gpubin_handle_=no_gpu_code"
+    run("c++", f"{binary}.o", "-no-pie", no_kernels, "-o", binary)
     return binary
