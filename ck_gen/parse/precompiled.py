@@ -12,12 +12,26 @@ from ck_gen.parse.session import Session
 class PrecompiledHeader:
     """It is checked and built only if a job that needs it isn't cached."""
 
-    def __init__(self, session: Session, text: str, arguments: list[str], subject: str) -> None:
+    def __init__(
+        self,
+        session: Session,
+        text: str,
+        arguments: list[str],
+        subject: str,
+        *,
+        instantiates: bool = False,
+    ) -> None:
         main = session.folder / f"{digest_of([text, arguments])}.hpp"
         output = str(main.with_suffix(".pch"))
         self._session = session
         self._job = session.job(
-            "precompile", main, arguments, subject=subject, text=text, precompiled=output
+            "precompile",
+            main,
+            arguments,
+            subject=subject,
+            text=text,
+            precompiled=output,
+            instantiates=instantiates,
         )
         self._record = session.cached(self._job)
         self._is_built = False

@@ -33,7 +33,10 @@ class SourceReader:
         for (includes, options), files in groups.items():
             if includes and len(files) >= _FEWEST_TO_SHARE:
                 text = "".join(f"#include {name}\n" for name in includes)
-                header = PrecompiledHeader(session, text, session.arguments(options), str(files[0]))
+                # Templates that it leaves uninstantiated would be for each source to do.
+                header = PrecompiledHeader(
+                    session, text, session.arguments(options), str(files[0]), instantiates=True
+                )
                 self._headers |= {(file, options): header for file in files}
 
     def read(self, file: Path, options: tuple[str, ...]) -> list[Found]:

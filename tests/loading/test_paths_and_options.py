@@ -117,6 +117,16 @@ def test_sources_with_the_same_includes_read_as_they_do_alone(source, tmp_path):
     assert len(alone) == 3
 
 
+def test_host_and_device_overloads_do_not_stop_sources_from_sharing(source, tmp_path, monkeypatch):
+    overloads = "static __host__ inline int lanes() { return 1; }\n"
+    overloads += "static __device__ inline constexpr int lanes() { return 64; }\n"
+    source(f"{overloads}template <int M> int run() {{ G<M> op; return lanes(); }}", "common.h")
+    for rows in (32, 64, 128):
+        (tmp_path / f"k{rows}.cpp").write_text(f'#include "common.h"\nint k = run<{rows}>();')
+    monkeypatch.delattr("ck_gen.parse.sources.read_source")
+    assert tiles(tmp_path) == [32, 64, 128]
+
+
 def test_the_api_takes_the_obvious_forms(source, mini, tmp_path):
     assert tiles(source("G<ROWS> op;"), defines={"ROWS": 256}) == [256]
     assert mini.select("pipeline=v3 intra") == mini.select("pipeline=v3", "scheduler=intra")

@@ -1,5 +1,6 @@
 """The parts of libclang that its Python bindings lack, or serve too slowly."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -56,6 +57,12 @@ _index_source_file = _function(
 _file_contents = _function(
     "clang_getFileContents", _POINTER, cindex.TranslationUnit, cindex.File, _POINTER
 )
+_Visitor = ctypes.CFUNCTYPE(ctypes.c_int, cindex.Cursor, cindex.Cursor, _POINTER)
+_visit_children = _function("clang_visitChildren", ctypes.c_uint, cindex.Cursor, _Visitor, _POINTER)
+_specialized_template = _function(
+    "clang_getSpecializedCursorTemplate", cindex.Cursor, cindex.Cursor
+)
+_is_null = _function("clang_Cursor_isNull", ctypes.c_int, cindex.Cursor)
 _evaluate = _function("clang_Cursor_Evaluate", _POINTER, cindex.Cursor)
 _result_kind = _function("clang_EvalResult_getKind", ctypes.c_int, _POINTER)
 _result_int = _function("clang_EvalResult_getAsLongLong", ctypes.c_longlong, _POINTER)
@@ -68,12 +75,14 @@ _BINARY_OPERATORS = {15: "==", 16: "!=", 20: "&&", 21: "||"}
 _UNARY_OPERATORS = {10: "!"}
 
 # The bindings raise on meeting a kind that they have no name for, so all are registered here.
+# Newer ones take no new kinds, but know those of their own library.
 for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
     for _value in range(1000):
         try:
             _enumeration.from_id(_value)
         except ValueError:
-            _enumeration(_value)
+            with contextlib.suppress(ValueError):
+                _enumeration(_value)
 
 # These last as long as the process, since the garbage collector might free one before its unit.
 _INDEX = cindex.Index.create(excludeDecls=True)
@@ -180,7 +189,7 @@ def _visit(parent: Cursor, kinds: Container[int] | None, step: int) -> list[Curs
             found.append(cursor)
         return step
 
-    cindex.conf.lib.clang_visitChildren(parent, cindex.callbacks["cursor_visit"](visit), None)
+    _visit_children(parent, _Visitor(visit), None)
     return found
 
 
@@ -195,7 +204,9 @@ def declaration_key(cursor: Cursor) -> int:
 
 def template_of(cursor: Cursor) -> Cursor | None:
     """The template that a class or function is a specialization of."""
-    return cindex.conf.lib.clang_getSpecializedCursorTemplate(cursor)
+    template = _specialized_template(cursor)
+    template._tu = cursor._tu
+    return None if _is_null(template) else template
 
 
 def constant(expression: Cursor) -> int | None:

@@ -25,6 +25,8 @@ _FUNCTIONS = (
 )
 _CAN_SHAPE_A_TYPE = {"constexpr", "consteval", "auto", "decltype"}
 _OF_HIP = re.compile(r"'(hip[A-Z/_]|__[a-z])")
+# From a precompiled header, clang takes a function's host and device forms for a clash.
+_MISTAKEN_OVERLOADS = "has different definitions in different modules"
 _LONGEST_MESSAGE = 400
 
 
@@ -48,6 +50,8 @@ def faults_in(
     """The errors that do no harm, with those of the precompiled header. Any other is raised."""
     faults = [Fault(*fault) for fault in job.inherited.get("faults", ())]
     for diagnostic in unit.diagnostics:
+        if job.inherited and _MISTAKEN_OVERLOADS in diagnostic.spelling:
+            continue
         if diagnostic.severity >= cindex.Diagnostic.Error:
             fault = _as_fault(unit, diagnostic, job.ck_include_dirs[0])
             if fault is None:
@@ -108,7 +112,9 @@ def _message(diagnostic: Any) -> str:
     message: str = diagnostic.spelling
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[:250]} [...] {message[-140:]}"
-    if _OF_HIP.search(message):
+    if "'__builtin_" in message:
+        message += "; this header may need a newer libclang, such as that of libclang-ng"
+    elif _OF_HIP.search(message):
         message += "; if this is part of HIP, name a ROCm that has it with ROCM_PATH or --compiler"
     return message
 

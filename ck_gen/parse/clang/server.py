@@ -50,7 +50,7 @@ def _parse(job: ParseRequest) -> bindings.TranslationUnit:
         replacement = Path(f"overlay_{number}").absolute()
         write_atomically(replacement, text.encode("latin-1"))
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{replacement}"]
-    instantiate = job.task == "user_instances"
+    instantiate = job.instantiates or job.task == "user_instances"
     if job.inherited:
         return bindings.parse_after(job.precompiled, job.main, arguments, instantiate=instantiate)
     return bindings.parse(job.main, arguments, instantiate=instantiate)
