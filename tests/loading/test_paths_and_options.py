@@ -6,6 +6,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
+from tests.support.files import edit
 from tools.support.paths import MINI
 
 
@@ -125,6 +126,24 @@ def test_host_and_device_overloads_do_not_stop_sources_from_sharing(source, tmp_
         (tmp_path / f"k{rows}.cpp").write_text(f'#include "common.h"\nint k = run<{rows}>();')
     monkeypatch.delattr("ck_gen.parse.sources.read_source")
     assert tiles(tmp_path) == [32, 64, 128]
+
+
+def test_sources_share_what_their_own_headers_include(source, tmp_path, monkeypatch):
+    source("template <int M> void run() { G<M> op; }", "common.h")
+    (tmp_path / "sources").mkdir()
+    for rows in (32, 64, 128):
+        own = f'#include "common.h"\ntemplate <class T> void k() {{ run<{rows}>(); }}'
+        (tmp_path / f"k{rows}.h").write_text(own)
+        (tmp_path / f"sources/{rows}.cpp").write_text(
+            f'#include "k{rows}.h"\ntemplate void k<int>();'
+        )
+    files = sorted(tmp_path.glob("sources/*"))
+    alone = [entry for file in files for entry in ck_gen.load(file, ck=MINI, include_dirs=tmp_path)]
+    monkeypatch.delattr("ck_gen.parse.sources.read_source")
+    together = ck_gen.load(*files, ck=MINI, include_dirs=tmp_path)
+    assert {e.id: e.origins for e in together} == {e.id: e.origins for e in alone}
+    edit(tmp_path / "k32.h", "run<32>", "run<16>")
+    assert tiles(*files, include_dirs=tmp_path) == [16, 64, 128]
 
 
 def test_the_api_takes_the_obvious_forms(source, mini, tmp_path):
