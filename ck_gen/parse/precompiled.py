@@ -19,7 +19,7 @@ class PrecompiledHeader:
         arguments: list[str],
         subject: str,
         *,
-        instantiates: bool = False,
+        is_users: bool = False,
     ) -> None:
         main = session.folder / f"{digest_of([text, arguments])}.hpp"
         output = str(main.with_suffix(".pch"))
@@ -31,7 +31,7 @@ class PrecompiledHeader:
             subject=subject,
             text=text,
             precompiled=output,
-            instantiates=instantiates,
+            is_users=is_users,
         )
         self._record = session.cached(self._job)
         self._is_built = False

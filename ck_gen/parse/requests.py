@@ -36,8 +36,8 @@ class ParseRequest(NamedTuple):
     """The precompiled header: to write for `precompile`, else to start from."""
     inherited: dict[str, Any] = {}  # noqa: RUF012
     """What `precompile` answered for that header."""
-    instantiates: bool = False
-    """Whether the function templates that are called get their bodies."""
+    is_users: bool = False
+    """Whether a header to precompile is a user's. Its instances are then read as well."""
 
 
 def pack(found: Iterable[Found]) -> dict[str, Any]:

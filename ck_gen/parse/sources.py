@@ -48,8 +48,7 @@ class SourceReader:
                 continue
             text = "".join(f"#include {name}\n" for name in includes)
             arguments, subject = session.arguments(options), str(group[0][0])
-            # Each source would have to instantiate what the header leaves undone.
-            header = PrecompiledHeader(session, text, arguments, subject, instantiates=True)
+            header = PrecompiledHeader(session, text, arguments, subject, is_users=True)
             self._headers |= {source: (header, starts[source]) for source in group}
         return alone
 

@@ -106,16 +106,27 @@ def test_the_file_that_asks_for_an_instance_is_its_origin(source, tmp_path):
     assert (str(file), 2) in [origin.location for origin in entry.origins]
 
 
-def test_sources_with_the_same_includes_read_as_they_do_alone(source, tmp_path):
-    source("template <int M> void run() { G<M> op; }", "common.h")
+@pytest.mark.parametrize(
+    "body",
+    [
+        "void k() { run<ROWS>(); }",
+        "template void run<ROWS>();",
+        "template struct Holder<ROWS>;",
+        "Common again; G<ROWS> op; namespace ck { struct Reopened; }",
+    ],
+)
+def test_sources_with_the_same_includes_read_as_they_do_alone(source, tmp_path, body):
+    holder = "template <int M> struct Holder { void run() { G<M> op; } };"
+    source(
+        f"using Common = G<16>;\ntemplate <int M> void run() {{ G<M> op; }}\n{holder}", "common.h"
+    )
     for rows in (32, 64, 128):
-        (tmp_path / f"k{rows}.cpp").write_text(
-            f'#include "common.h"\nvoid k() {{ run<{rows}>(); }}'
-        )
+        text = body.replace("ROWS", str(rows))
+        (tmp_path / f"k{rows}.cpp").write_text(f'#include "common.h"\n{text}')
     together = ck_gen.load(tmp_path, ck=MINI)
     alone = [entry for file in tmp_path.glob("*.cpp") for entry in ck_gen.load(file, ck=MINI)]
-    assert {e.id: e.origins for e in together} == {e.id: e.origins for e in alone}
-    assert len(alone) == 3
+    assert {e.id: set(e.origins) for e in together} == {e.id: set(e.origins) for e in alone}
+    assert len(together) == 4
 
 
 def test_host_and_device_overloads_do_not_stop_sources_from_sharing(source, tmp_path, monkeypatch):
@@ -132,17 +143,17 @@ def test_sources_share_what_their_own_headers_include(source, tmp_path, monkeypa
     source("template <int M> void run() { G<M> op; }", "common.h")
     (tmp_path / "sources").mkdir()
     for rows in (32, 64, 128):
-        own = f'#include "common.h"\ntemplate <class T> void k() {{ run<{rows}>(); }}'
+        own = f'#include "common.h"\ntemplate <int N> void k() {{ run<N * {rows}>(); }}'
         (tmp_path / f"k{rows}.h").write_text(own)
         (tmp_path / f"sources/{rows}.cpp").write_text(
-            f'#include "k{rows}.h"\ntemplate void k<int>();'
+            f'#include "k{rows}.h"\ntemplate void k<1>();'
         )
     files = sorted(tmp_path.glob("sources/*"))
     alone = [entry for file in files for entry in ck_gen.load(file, ck=MINI, include_dirs=tmp_path)]
     monkeypatch.delattr("ck_gen.parse.sources.read_source")
     together = ck_gen.load(*files, ck=MINI, include_dirs=tmp_path)
     assert {e.id: e.origins for e in together} == {e.id: e.origins for e in alone}
-    edit(tmp_path / "k32.h", "run<32>", "run<16>")
+    edit(tmp_path / "k32.h", "* 32", "* 16")
     assert tiles(*files, include_dirs=tmp_path) == [16, 64, 128]
 
 

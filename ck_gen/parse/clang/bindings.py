@@ -84,9 +84,9 @@ for _enumeration in (CursorKind, TypeKind, cindex.TemplateArgumentKind):
             with contextlib.suppress(ValueError):
                 _enumeration(_value)
 
-# These last as long as the process, since the garbage collector might free one before its unit.
+# It lasts as long as the process, since the garbage collector might free one before its unit.
+# Its units list only their own declarations, and then the functions that they have instantiated.
 _INDEX = cindex.Index.create(excludeDecls=True)
-_INDEX_WITH_PRECOMPILED = cindex.Index.create(excludeDecls=False)
 
 
 def parse(main: str, arguments: Sequence[str], *, instantiate: bool) -> TranslationUnit:
@@ -125,14 +125,13 @@ def parse(main: str, arguments: Sequence[str], *, instantiate: bool) -> Translat
 def parse_after(
     precompiled: str, main: str, arguments: Sequence[str], *, instantiate: bool
 ) -> TranslationUnit:
-    """Parse a file after a precompiled header, whose declarations it lists if it instantiates."""
+    """Parse a file after a precompiled header, whose declarations it doesn't list."""
     # Clang would check the header itself, but our cache has done that.
     loading = ["-include-pch", precompiled, "-Xclang", "-fno-validate-pch"]
-    index = _INDEX_WITH_PRECOMPILED if instantiate else _INDEX
     options = 0 if instantiate else cindex.TranslationUnit.PARSE_INCOMPLETE
     try:
         words = [os.fsencode(word) for word in (*arguments, *loading)]
-        return index.parse(os.fsencode(main), words, options=options)
+        return _INDEX.parse(os.fsencode(main), words, options=options)
     except cindex.TranslationUnitLoadError:
         raise CkGenError("libclang failed on this file", Location(main)) from None
 

@@ -25,7 +25,7 @@ from ck_gen.parse.clang.operations import OperationReader
 from ck_gen.parse.clang.registrations import RegistrationReader
 from ck_gen.parse.clang.user_instances import UserInstanceReader
 from ck_gen.parse.clang.values import ValueReader, ck_type_names
-from ck_gen.parse.requests import ParseRequest, pack
+from ck_gen.parse.requests import ParseRequest, pack, unpack
 
 MEMORY_LIMIT = 4 * 1024**3
 
@@ -50,7 +50,7 @@ def _parse(job: ParseRequest) -> bindings.TranslationUnit:
         replacement = Path(f"overlay_{number}").absolute()
         write_atomically(replacement, text.encode("latin-1"))
         arguments += ["-Xclang", "-remap-file", "-Xclang", f"{name};{replacement}"]
-    instantiate = job.instantiates or job.task == "user_instances"
+    instantiate = job.is_users or job.task == "user_instances"
     if job.inherited:
         return bindings.parse_after(job.precompiled, job.main, arguments, instantiate=instantiate)
     return bindings.parse(job.main, arguments, instantiate=instantiate)
@@ -63,7 +63,8 @@ def _result(job: ParseRequest, unit: bindings.TranslationUnit, faults: list[Faul
     match job.task:
         case "precompile":
             _save(unit, Path(job.precompiled))
-            return {"type_names": type_names, "faults": faults}
+            found = UserInstanceReader(operations).read(unit) if job.is_users else []
+            return {"type_names": type_names, "faults": faults, "found": pack(found)}
         case "first_error":
             return ""
         case "registrations":
@@ -71,7 +72,10 @@ def _result(job: ParseRequest, unit: bindings.TranslationUnit, faults: list[Faul
         case "exported":
             return exported_functions(unit, operations, faults)
         case "user_instances":
-            return pack(UserInstanceReader(operations).read(unit))
+            if not job.inherited:
+                return pack(UserInstanceReader(operations).read(unit))
+            earlier = list(unpack(job.inherited["found"], {}))
+            return pack([*earlier, *UserInstanceReader(operations, earlier).read(unit)])
         case "tables":
             return outline.tables(unit, job.subject, operations)
         case "declarations":

@@ -1,6 +1,6 @@
 """Find the device operations that a user's source and its own headers name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ck_gen.errors import CkGenError, Location, errors_at
 from ck_gen.model import Found, Origin
@@ -19,7 +19,10 @@ _INDIRECT = (TypeKind.POINTER, TypeKind.LVALUEREFERENCE, TypeKind.RVALUEREFERENC
 class UserInstanceReader:
     """Looks into the type of every declaration and expression, and into templates as called."""
 
-    def __init__(self, operations: OperationReader) -> None:
+    def __init__(self, operations: OperationReader, earlier: Iterable[Found] | None = None) -> None:
+        """`earlier` is what a precompiled header names, if the source starts from one."""
+        self._is_after_ck = earlier is not None
+        self._earlier = {found.instance for found in earlier or ()}
         self._operations = operations
         self._rows = RowFinder(operations)
         self._instances_by_type: dict[int, list[Type]] = {}
@@ -29,9 +32,11 @@ class UserInstanceReader:
 
     def read(self, unit: bindings.TranslationUnit) -> list[Found]:
         declarations = bindings.children(unit.cursor)
-        # Nothing before CK's namespace can name an instance, and all of ATen may stand there.
-        start = next((i for i, each in enumerate(declarations) if each.spelling == "ck"), 0)
-        for cursor in declarations[start:]:
+        if not self._is_after_ck:
+            # Nothing before CK's namespace can name an instance, and all of ATen may stand there.
+            start = next((i for i, each in enumerate(declarations) if each.spelling == "ck"), 0)
+            declarations = declarations[start:]
+        for cursor in declarations:
             # Instantiated functions are listed last, and most have been read where they're called.
             if bindings.is_own(cursor) and bindings.declaration_key(cursor) not in self._followed:
                 self._read_with_callees(cursor)
@@ -82,7 +87,8 @@ class UserInstanceReader:
             template = self._operations.template_of(type_)
             with errors_at(line):
                 instance, defaulted = self._operations.instance(type_, template)
-            self._found.append(Found(instance, Origin(line, defaulted=defaulted)))
+            if written or instance not in self._earlier:
+                self._found.append(Found(instance, Origin(line, defaulted=defaulted)))
 
     def _instances_in(self, type_: Type, depth: int = 0) -> list[Type]:
         if type_.kind == TypeKind.INVALID:
