@@ -1,10 +1,11 @@
 """`compile`, with and without `--lean`, against each instance alone with CK's flags.
 
-Times are the CPU time of the compilers. `SETS="gemms workload"` picks among the three sets.
+Times are the CPU time of the compilers. `SETS="gemms workload"` picks among the sets.
 """
 
 import os
 import resource
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,9 +14,11 @@ from unittest import mock
 
 import ck_gen
 from benchmarks.measure import Figure
+from ck_gen.emit.savings import DEVICE_BASE
+from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.plain import compile_plainly, machine_code
-from tools.support.toolchain import HIPCC
+from tools.support.toolchain import HIPCC, run
 
 SMALL_GEMMS = "0d39f3e0e9fd 556bd1db0dd2 467f970b165a b2715c747166"
 WORKLOAD = """72ac784eb2ab 2d6fc063df2e 0d2c57d25cc4 0d39f3e0e9fd 556bd1db0dd2 33eb5fa370ae
@@ -81,6 +84,28 @@ def figures_of(name: str, catalog: ck_gen.Catalog, scratch: Path) -> Iterator[Fi
             yield Figure(f"{name}: of {len(expected)} kernels, changed", changed, "", at_most=0)
 
 
+def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
+    """One of Inductor's sources, with the wheel's header and then with CK's own in its place."""
+    site = wheels.install(ck_gen.build_inductor_wheel(scratch, ck=pinned), scratch / "site")
+    case = inductor_cases.CASES["mm f16 rc 4096x4096x4096"]
+    (call,) = wheels.ask_inductor(site, [("prepare", case, str(scratch))])
+    (scratch / "k.cpp").write_text(call["source"])
+
+    def compile_it() -> tuple[float, Any]:
+        seconds, _ = timed(lambda: run("sh", "-c", call["command"], cwd=scratch))
+        return seconds, machine_code([scratch / "k.so"], scratch)
+
+    after, found = compile_it()
+    shutil.copy(pinned / "include" / DEVICE_BASE, site / "ck4inductor/include" / DEVICE_BASE)
+    before, expected = compile_it()
+    yield Figure(f"inductor: {after:.0f} s against {before:.0f} s", before / after, "times faster")
+    changed = sum(found.get(kernel) != code for kernel, code in expected.items())
+    yield Figure(f"inductor: of {len(expected)} kernels, changed", changed, "", at_most=0)
+
+
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
-    for name in os.environ.get("SETS", "").split() or LEAN_GOALS:
-        yield from figures_of(name, catalog_of(name, pinned), scratch / name)
+    for name in os.environ.get("SETS", "").split() or (*LEAN_GOALS, "inductor"):
+        if name == "inductor":
+            yield from inductor_figures(pinned, scratch / name)
+        else:
+            yield from figures_of(name, catalog_of(name, pinned), scratch / name)
