@@ -17,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify emulate-examples
-.PHONY: verdicts general-rules examples confirm operations no-crash
+.PHONY: verdicts general-rules examples confirm operations no-crash same-code
 .PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -55,6 +55,9 @@ examples: .venv/.dev
 
 no-crash: .venv/.dev
 	$(BIN)/python -m tools.provoke_crash 500
+
+same-code: .venv/.dev
+	$(BIN)/python -m tools.same_code
 
 test: .venv/.dev
 	$(BIN)/pytest -n 2

@@ -10,6 +10,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.pruning import Kept, KernelSwitch, kept_kernels, kernel_switch
+from ck_gen.emit.shortcuts import takes_shortcuts
 from ck_gen.errors import CkGenError
 from ck_gen.io.files import read_bytes
 from ck_gen.workload.tuned import TunedTable
@@ -34,10 +35,15 @@ class Savings(NamedTuple):
     """By id, for the instances whose other kernels are left out."""
     switches: Mapping[str, KernelSwitch] = {}
     """By the header of the operation."""
+    takes_shortcuts: bool = False
 
     def wave_size_for(self, entry: Entry) -> int | None:
         """Only the families' templates are known to do without the other size."""
         return self.only_wave_size if entry.typed else None
+
+    def has_shortcuts(self, entry: Entry) -> bool:
+        """Only the families' machine code is known to stay the same with them."""
+        return self.takes_shortcuts and bool(entry.typed)
 
     def llvm_options(self, cks: Iterable[str]) -> list[str]:
         if not self.is_lean:
@@ -72,9 +78,9 @@ def choose_savings(
 ) -> Savings:
     """`gpus` are those that the catalog is built for, if not only its own."""
     gpus = gpus or [catalog.gpu]
-    wave_size = only_wave_size(tree, gpus)
+    default = Savings(only_wave_size(tree, gpus), takes_shortcuts=takes_shortcuts(tree))
     if not lean:
-        return Savings(wave_size)
+        return default
     prunable = catalog.keep(lambda entry: entry.typed and entry.typed.is_prunable)
     switches = {}
     for header in sorted({entry.instance.operation.header for entry in prunable}):
@@ -83,4 +89,4 @@ def choose_savings(
         except CkGenError as misfit:
             log.warning("--lean builds every kernel of %s: %s", header, misfit.message)
     pruned = prunable.keep(lambda entry: entry.instance.operation.header in switches)
-    return Savings(wave_size, True, kept_kernels(pruned, tables), switches)
+    return default._replace(is_lean=True, kept=kept_kernels(pruned, tables), switches=switches)

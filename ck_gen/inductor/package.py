@@ -10,6 +10,7 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
 from ck_gen.emit.savings import DEVICE_BASE, only_wave_size
+from ck_gen.emit.shortcuts import LAST_BEFORE_USE, takes_shortcuts
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
 from ck_gen.inductor.guards import guarded_header
@@ -43,8 +44,9 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
             for target in targets_in(tree)
         }
     if wave_size := only_wave_size(tree, gpus):
-        skip = render("one_wave_size", wave_size=wave_size)
-        contents[f"include/{DEVICE_BASE}"] += f"\n// Added by ck-gen.\n{skip}".encode()
+        contents[f"include/{DEVICE_BASE}"] += _addition("one_wave_size", wave_size=wave_size)
+    if takes_shortcuts(tree):
+        contents[f"include/{LAST_BEFORE_USE}"] += _addition("shortcuts")
     for family, target in TARGETS.items():
         xdl = [op for op in wheel.ops if op.kernel.family == family]
         wmma = [op for op in wheel.wmma if op.kernel.family == family]
@@ -57,6 +59,10 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
     left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
     return contents
+
+
+def _addition(template: str, **context: object) -> bytes:
+    return f"\n// Added by ck-gen.\n{render(template, **context)}".encode()
 
 
 def _bridge(session: Session) -> str:

@@ -22,12 +22,12 @@ def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     return folder / "plain.o"
 
 
-def machine_code(objects, scratch):
+def machine_code(objects, scratch, arch="gfx942"):
     """By name, the encoded instructions of each kernel that multiplies."""
     kernels = {}
     for file in objects:
-        _, *parts = re.split(r"(?m)^\w+ <(.+)>:$", device_assembly(file, scratch))
+        _, *parts = re.split(r"(?m)^\w+ <(.+)>:$", device_assembly(file, scratch, arch))
         for name, text in zip(parts[::2], parts[1::2], strict=True):
-            if "v_mfma" in text:
+            if re.search("v_mfma|v_wmma", text):
                 kernels[name] = re.findall(r"// \w+:((?: \w{8})+)", text.rpartition("s_endpgm")[0])
     return kernels

@@ -57,8 +57,8 @@ def code_object(binary, scratch, arch="gfx942"):
     return code
 
 
-def device_assembly(binary, scratch):
-    return run(llvm("llvm-objdump"), "-d", code_object(binary, scratch))
+def device_assembly(binary, scratch, arch="gfx942"):
+    return run(llvm("llvm-objdump"), "-d", code_object(binary, scratch, arch))
 
 
 def kernel_names(binary, scratch):

@@ -1,0 +1,64 @@
+"""`make same-code`: compare the kernels that `compile` builds with those of each instance alone.
+
+It takes about an hour of processor time. CK_DIR names another tree: to try the shortcuts on that,
+first add the version that this prints to ck_gen/emit/shortcuts.py.
+"""
+
+import os
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import ck_gen
+from ck_gen.ck.tree import find_tree
+from ck_gen.emit.shortcuts import helpers_version, takes_shortcuts
+from tools.support import sample
+from tools.support.paths import FAMILY_FOLDERS
+from tools.support.plain import compile_plainly, machine_code
+from tools.support.toolchain import HIPCC
+
+
+def smallest_of_each_family(catalog):
+    chosen = sample.cover(sample.runnable(catalog), lambda entry: {entry.family})
+    return catalog.select(ids=[entry.id for entry in chosen])
+
+
+def changed_instances(catalog, scratch):
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(scratch / "cache")):
+        report = ck_gen.compile_instances(catalog, compiler=HIPCC)
+    if not report.ok:
+        raise SystemExit(report.to_json())
+    built = machine_code((scratch / "cache").rglob("*.o"), scratch, catalog.gpu.name)
+
+    def has_changed(entry):
+        folder = scratch / entry.id
+        alone = machine_code([compile_plainly(catalog, entry, folder)], folder, catalog.gpu.name)
+        changed = sum(built.get(kernel) != code for kernel, code in alone.items())
+        print(f"{entry.name}: {changed} of {len(alone)} kernels changed", flush=True)
+        return changed or not alone
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return sum(map(bool, threads.map(has_changed, catalog)))
+
+
+def main():
+    tree = find_tree(None)
+    print(f"helpers {helpers_version(tree)}, shortcuts {'on' if takes_shortcuts(tree) else 'off'}")
+    catalogs = [
+        sample.of_library(ck_gen.load(folders=FAMILY_FOLDERS)),
+        smallest_of_each_family(ck_gen.load(arch="gfx1201").select("family=wmma*")),
+        smallest_of_each_family(ck_gen.load(arch="gfx90a")),
+    ]
+    all_same = True
+    for catalog in catalogs:
+        with tempfile.TemporaryDirectory() as scratch:
+            changed = changed_instances(catalog, Path(scratch))
+        print(f"{catalog.gpu.name}: {changed} of {len(catalog)} instances changed", flush=True)
+        all_same &= not changed
+    return not all_same
+
+
+if __name__ == "__main__":
+    sys.exit(main())
