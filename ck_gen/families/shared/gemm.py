@@ -17,7 +17,7 @@ from ck_gen.families.shared.requirements import (
     whole_tiles,
     whole_vectors,
 )
-from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.shapes import GemmShape, Shape
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
 from ck_gen.families.shared.trials import gemm_trials
@@ -47,6 +47,9 @@ class Gemm(Tiled):
         "CShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
     )
 
+    def rules(self) -> Rules:
+        return super().rules().plus(then=[_vectors_follow_layouts])
+
     def requirements(self, gpu: Gpu) -> GemmRequirements:
         return GemmRequirements(
             fault=next(self._faults(gpu), None),
@@ -75,7 +78,7 @@ class Gemm(Tiled):
     def in_whole_tiles(self) -> set[str]:
         """The dimensions that may not end in a partial tile."""
         # Where M or N is the outer dimension, a partial tile only runs past the end of the buffer.
-        a_inner, b_inner, _ = self._inner_dimensions()
+        a_inner, b_inner, _ = self.inner_dimensions()
         return {a_inner, b_inner, "K"} - set(self.padded())
 
     def parts_of_k_add_up(self) -> bool:
@@ -115,7 +118,7 @@ class Gemm(Tiled):
         if is_foreign_fp8 and not gpu.converts_any_fp8:
             yield Violation("gpu", f"{gpu.name} can't read a_dtype = {self.a_dtype}")
 
-    def _inner_dimensions(self) -> tuple[str, str, str]:
+    def inner_dimensions(self) -> tuple[str, str, str]:
         return (
             "K" if self.a_layout == "Row" else "M",
             "N" if self.b_layout == "Row" else "K",
@@ -126,10 +129,30 @@ class Gemm(Tiled):
         for size, tile in self.tile_sizes().items():
             if size in self.in_whole_tiles():
                 yield whole_tiles(size, tile)
-        a_inner, b_inner, c_inner = self._inner_dimensions()
+        a_inner, b_inner, c_inner = self.inner_dimensions()
         yield whole_vectors(a_inner, self.a_vector, "a_vector")
         yield whole_vectors(b_inner, self.b_vector, "b_vector")
         yield whole_vectors(c_inner, self.c_vector, "c_vector")
+
+
+@rule("layout")
+def _vectors_follow_layouts(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
+    """CK moves a vector as adjacent elements, whichever dimension it was meant to run along."""
+    a_inner, b_inner, c_inner = kernel.inner_dimensions()
+    for operand, inner in zip(kernel.operands_in_lds(), (a_inner, b_inner), strict=False):
+        field, fitting = f"{operand.name}_vector_dim", 2 if inner == "K" else 1
+        if operand.vector > 1 and operand.vector_dim != fitting:
+            yield (
+                f"{field} = {operand.vector_dim} reads vectors of {operand.vector} across "
+                f"{operand.name.upper()}, which is contiguous along {inner}"
+                f"{could_be(field, [fitting])}"
+            )
+    if kernel.c_vector > 1 and c_inner != "N":
+        field = kernel.c_vector_name
+        yield (
+            f"{field} = {kernel.c_vector} writes vectors along N, but C is contiguous along "
+            f"{c_inner}{could_be(field, [1])}"
+        )
 
 
 def like_output(dtype: str, layout: str) -> Tensor:
