@@ -10,11 +10,13 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.families import family_of
 from ck_gen.families.batched_gemm import BatchedGemm
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
+from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.requirements import Requirements, whole_tiles
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.families.universal_gemm import UniversalGemm
+from ck_gen.inductor.ck4inductor._declined import GROUPED
 from ck_gen.inductor.ck4inductor._op import Op
 from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmOperation
 from ck_gen.inductor.ck4inductor.grouped_conv_fwd.op import CKGroupedConvFwdOp
@@ -53,8 +55,6 @@ class Target:
     adds_epilogues: bool = False
     """Whether Inductor adds a bias or scales. It then shuffles in f32, and it turns the output's
     vector width into a tuple itself."""
-    needs_whole_tiles: bool = False
-    """Whether Inductor passes over an op unless each dimension is padded or in whole tiles."""
     guard: Guard | None = None
     wmma_rows: str
     """The template whose instances make up the WMMA list."""
@@ -83,7 +83,6 @@ MM = Target(
             "CDEShuffleBlockTransferScalarPerVectors",
         ),
     ),
-    needs_whole_tiles=True,
 )
 BMM = Target(
     family=BatchedGemm,
@@ -94,7 +93,6 @@ BMM = Target(
     unrenderable=("d_layouts", "d_dtypes"),
     derivations=("f16-from-bf16", "scalar-n"),
     wmma_rows="DeviceBatchedGemmMultiD_Wmma_CShuffleV3",
-    needs_whole_tiles=True,
 )
 CONV = Target(
     family=GroupedConvFwd,
@@ -131,8 +129,9 @@ def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements:
     """What a problem must be for Inductor to offer an instance, and for CK then to run it."""
     assert isinstance(kernel, XdlV3)
     requirements = kernel.requirements(gpu)
-    if not TARGETS[kernel.family].needs_whole_tiles:
-        return requirements
+    if isinstance(requirements, ConvRequirements):
+        return attrs.evolve(requirements, why_no_groups=GROUPED)
+    # Inductor passes over a GEMM unless each dimension is padded or in whole tiles.
     tiles = [
         whole_tiles(size, tile)
         for size, tile in kernel.tile_sizes().items()

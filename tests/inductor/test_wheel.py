@@ -237,6 +237,15 @@ def test_a_wheel_for_two_gpus_holds_the_tuned_rows_of_each(cli, tmp_path):
     assert held >= set(winners.values())
 
 
+def test_a_grouped_convolution_counts_as_unserved(cli, tmp_path):
+    shapes = tmp_path / "shapes.csv"
+    shapes.write_text("N,C,K,G,H,W,Y,X\n8,64,64,1,56,56,3,3\n8,64,64,4,56,56,3,3\n")
+    options = "inductor", "--shapes", shapes, "-o", tmp_path / "dist"
+    stderr = cli(*options, status=1).stderr
+    assert "the channels of all groups" in stderr and "other shape" not in stderr
+    cli(*options, "--allow-unserved")
+
+
 def test_a_new_parameter_may_follow_another(package, tree):
     new = "class Follows = ADataType, bool Flag = false,\n          class LDSTypeA"
     edit(tree / RENDERED, "class LDSTypeA", new)

@@ -32,6 +32,8 @@ class ConvRequirements(Requirements):
     """The tile's size along each of M and N that must end in a whole tile."""
     limits_matrices: bool
     """Whether CK holds the matrices to 2 GB too, though they never lie in memory."""
+    why_no_groups: str = ""
+    """Empty unless the caller can't pass more than one group."""
 
     @property
     def kind(self) -> str:
@@ -46,6 +48,8 @@ class ConvRequirements(Requirements):
             return self.fault
         if not isinstance(shape, ConvShape) or len(shape.image) != self.spatial_dims:
             return Violation("kind", f"it is a {self.kind}")
+        if self.why_no_groups and shape.groups > 1:
+            return Violation("groups", self.why_no_groups)
         return (
             self._why_no_multiple(shape)
             or self._why_other_filter(shape)

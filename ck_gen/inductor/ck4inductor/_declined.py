@@ -6,6 +6,7 @@ from ._data import gpu_facts
 from ._problem import Operand, Problem
 
 CHANNELS_FIRST, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)
+GROUPED = "Inductor passes the channels of all groups, where CK wants those of one"
 _SLICED = "Inductor passes the start of a buffer, not that of a slice of it"
 
 
@@ -52,7 +53,7 @@ def why_no_convolution(problem: Problem) -> str | None:
     if problem.is_transposed:
         return "Inductor would compute a transposed convolution as a forward one"
     if problem.groups != 1:
-        return "Inductor passes the channels of all groups, where CK wants those of one"
+        return GROUPED
     for operand in (*problem.inputs, problem.output):
         # This is how Inductor tells the two layouts apart.
         order = CHANNELS_FIRST if operand.stride[-1] == 1 else CHANNELS_LAST
