@@ -2,6 +2,7 @@
 
 import copy
 import math
+import re
 from typing import Any
 
 import torch
@@ -20,6 +21,10 @@ _PRODUCTS = {
     **dict.fromkeys(("addmm", "baddbmm", "_addmm_activation"), 1),
 }
 _OTHER_PRODUCTS = ("mv", "addmv", "addbmm", "_trilinear")
+# These want one type for all their tensors, even before they come apart.
+_FOLLOWS_AUTOCAST = re.compile(
+    r"convolution|conv(_transpose)?\dd|(b|add|addb|baddb)?mm|(add)?mv|scaled_dot_product_attention"
+)
 _AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 _CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 
@@ -39,7 +44,12 @@ def _copy_without_data(model: Any) -> Any:
     """A forward pass may store tensors in its module, such as a mask or a cache."""
     held = tree_leaves([vars(module) for module in model.modules()])
     tensors = [each for each in held if isinstance(each, torch.Tensor)]
-    return copy.deepcopy(model, {id(tensor): _without_data(tensor) for tensor in tensors})
+    try:
+        return copy.deepcopy(model, {id(tensor): _without_data(tensor) for tensor in tensors})
+    except TypeError as error:  # it holds a lock, a file or a process group
+        raise CkGenError(
+            f"shapes_of runs a copy, but the model can't be copied: {error}"
+        ) from error
 
 
 def _without_data(tensor: Any) -> Any:
@@ -69,6 +79,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, func.overloadpacket.__name__
+        if _FOLLOWS_AUTOCAST.fullmatch(name):
+            args = tree_map_only(torch.Tensor, self._autocast.cast, args)
         if "attention" in name:
             self.skipped.add("fused attention, which runs on kernels of its own")
             return func(*args, **kwargs)
@@ -80,8 +92,6 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 result = func.decompose(*args, **kwargs)
             return func(*args, **kwargs) if result is NotImplemented else result
 
-        if not name.startswith("_"):  # those have types of their own
-            args = tree_map_only(torch.Tensor, self._autocast.cast, args)
         result = func(*args, **kwargs)
         if name == "convolution" and any(map(_is_channels_last, args[:2])):
             result = result.contiguous(memory_format=_CHANNELS_LAST[result.dim()])  # as on a GPU

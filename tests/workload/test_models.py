@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 import ck_gen
@@ -82,3 +84,27 @@ def test_the_model_stays_as_it_was_and_autocast_counts(caplog):
     assert described(shapes) == [(GemmShape(8, 16, 32), "bf16", "rcr", 1)]
     assert "skipped 1 call: mv" in caplog.text
     assert model.seen == [] and not hasattr(model, "mask")
+
+
+def test_autocast_reaches_layers_that_check_their_types_first():
+    import torch
+    from torch import nn
+
+    class Mixed(nn.Sequential):
+        def forward(self, images):
+            features = super().forward(images)
+            return nn.functional.scaled_dot_product_attention(features.float(), features, features)
+
+    model = Mixed(nn.Conv2d(8, 16, 3), nn.ConvTranspose2d(16, 16, 3), nn.Conv2d(16, 16, 3))
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        shapes = ck_gen.shapes_of(model, torch.empty(1, 8, 12, 12))
+    assert [(shape.c, shape.dtype) for shape in shapes] == [(8, "bf16"), (16, "bf16")]
+
+
+def test_a_model_that_cannot_be_copied_is_refused():
+    import torch
+
+    model = torch.nn.Linear(8, 8)
+    model.lock = threading.Lock()
+    with pytest.raises(CkGenError, match=r"can't be copied: .*lock"):
+        ck_gen.shapes_of(model, torch.empty(2, 8))
