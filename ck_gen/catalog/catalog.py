@@ -150,7 +150,10 @@ class Catalog:
             chosen = chosen.keep(lambda entry: entry.id in wanted)
         if family is not None:
             names = {find_family(name).family for name in as_list(family)}
-            chosen = chosen.keep(lambda entry: entry.family in names)
+            before, chosen = chosen, chosen.keep(lambda entry: entry.family in names)
+            if before and not chosen:
+                listed = " or ".join(sorted(names))
+                log.warning("no instance is a %s; another --folder may have some", listed)
         operations = {entry.instance.operation for entry in self}
         for text in (text for each in where for text in as_list(each)):
             condition = Condition(text, operations, self.gpu)

@@ -59,6 +59,8 @@ class Condition:
 
     def hint(self, entries: Iterable[Entry]) -> str:
         """The end of a message, with the values that these entries have."""
+        if self._field == "id":
+            return ""
         present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
         if len(present) > _VALUES_SHOWN:
             present[_VALUES_SHOWN:] = ["..."]

@@ -60,7 +60,28 @@ SHAPES_OPTIONS = (
         "--allow-unserved", is_flag=True, help="Go on though no instance can run some shape."
     ),
 )
-arch_option = click.option("--arch", metavar="GPU", help=f"The GPU.  [default: {DEFAULT_ARCH}]")
+
+
+def _gpus_in(lists: Sequence[str]) -> list[str]:
+    """Each list is in a form that `GPU_TARGETS` takes."""
+    names = re.findall(r"[^;,\s]+", " ".join(lists))
+    if lists and not names:
+        raise click.UsageError("--arch names no GPU.")
+    return names
+
+
+def _one_gpu(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    name, *others = _gpus_in([text])
+    if others:
+        raise click.UsageError(f"{context.info_name} takes one GPU at a time, not '{text}'.")
+    return name
+
+
+arch_option = click.option(
+    "--arch", metavar="GPU", callback=_one_gpu, help=f"The GPU.  [default: {DEFAULT_ARCH}]"
+)
 compiler_option = click.option(
     "--compiler", metavar="PATH", help="The HIP compiler.  [default: that of $ROCM_PATH]"
 )
@@ -171,10 +192,7 @@ def selecting_for_gpus(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_selections(**options: Any) -> None:
-        lists = options.pop("gpus")
-        names = re.findall(r"[^;,\s]+", " ".join(lists))
-        if lists and not names:
-            raise click.UsageError("--arch names no GPU.")
+        names = _gpus_in(options.pop("gpus"))
         chosen = {name: options.pop(name, None) for name in Selection._fields}
         require_companions()
         selection = Selection(**chosen).with_table_from_sources()

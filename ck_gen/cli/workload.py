@@ -33,7 +33,12 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     unserved = [ranked for ranked in ranking if ranked.why_none]
     for shape, _, why in unserved:
         note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
-    sys.exit(bool(unserved) and not selection.allow_unserved)
+    if unserved and not selection.allow_unserved:
+        note(
+            "--allow-unserved goes on without. Another --folder, such as gemm, may have an "
+            "instance, and so may the wheel's ck4inductor.json as the SOURCE."
+        )
+        sys.exit(1)
 
 
 @main.command()

@@ -13,7 +13,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import purpose, types_serving
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, UsageError, counted, suggest
+from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.requirements import ROLES, Requirements, Role
@@ -91,6 +91,8 @@ class Ranker:
         self._max_split_k = max_split_k
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
         contenders = _contenders(catalog, gpu, requirements_of)
+        if not catalog:
+            raise CkGenError("no instance is selected, so none can be ranked")
         if not contenders:
             raise CkGenError(
                 f"none of the selected instances can be ranked; that takes one of the families "
@@ -136,9 +138,14 @@ class Ranker:
         groups = [group for group in self._groups if group.role(shape) in ROLES]
         if not groups:
             return "none of the selected instances is for this kind of problem"
-        offered = sorted({f"{group.dtype} {group.layout}" for group in groups})
-        hint = suggest(f"{shape.dtype} {shape.layout}", offered)
-        return f"none of the selected instances has this type and layout{hint}"
+        of_its_type = _of_its_type(groups, attrs.evolve(shape, layout=""))
+        if of_its_type:
+            there = (
+                f"this type has the layouts {', '.join(sorted({g.layout for g in of_its_type}))}"
+            )
+        else:
+            there = f"the types are {', '.join(sorted({g.dtype for g in groups}))}"
+        return f"none of the selected instances has this type and layout; {there}"
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         """By id, why each instance that is for this kind of problem can't run this one."""

@@ -50,7 +50,9 @@ def overridden(shapes: list[Shape], dtypes: str | None, layouts: str | None) -> 
     ]
     pairs = zip(shapes, result, strict=True)
     if count := sum((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in pairs):
-        log.warning("--dtype or --layout replaces the own of %s", counted(count, "shape"))
+        log.warning(
+            "--dtype or --layout overrides the type or layout of %s", counted(count, "shape")
+        )
     return result
 
 
@@ -132,7 +134,7 @@ def conv_shape(row: CsvRow) -> ConvShape:
     # Other columns are ignored, but ignoring `padding` would give another convolution.
     for name in row.header.names:
         if re.search("stride|pad|dilat", name) and name not in _SETTING_COLUMNS:
-            hint = suggest(name, _SETTING_COLUMNS)
+            hint = suggest(name, _SETTING_COLUMNS if "_" in name else _CONV_DEFAULTS)
             raise CkGenError(f"unknown column '{name}'{hint}", row.location)
     axes = [axis for axis, window in _FILTER_AXES.items() if row.text(axis, window)] or ["W"]
     with errors_at(row.location):

@@ -43,6 +43,13 @@ def test_show(cli, mini):
     [
         (["list", "--arch", "gfx9000"], 2, "this CK doesn't know gfx9000"),
         (["list", "--arch", "mi300"], 2, "unknown GPU 'mi300'"),
+        (["list", "--arch", ""], 2, "--arch names no GPU"),
+        (["check", "--arch", "gfx90a;gfx942"], 2, "check takes one GPU at a time"),
+        (
+            ["list", "--family", "classic_gemm"],
+            0,
+            "no instance is a classic_gemm; another --folder",
+        ),
         (["list", "--ck", "a", "--ck", "b"], 2, "--ck can be given only once"),
         (["list", "--folder", "gemm_univrsal"], 2, "did you mean 'gemm_universal'"),
         (["list", "--ck", "/"], 1, "/: error: not a CK tree"),

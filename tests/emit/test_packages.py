@@ -1,7 +1,9 @@
 """Consumers of generated packages, on the miniature tree."""
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -90,6 +92,14 @@ def test_a_build_generates_again_when_an_input_changes(
     table.write_text(f"{table.read_text()}gfx942,*,*,*,{with_own_source}\n")
     run("cmake", "--build", tmp_path / "build")
     assert run(tmp_path / "build/user") == "tile 64, tile 128, 1 7 8 text"
+
+
+def test_gpu_targets_that_the_library_lacks_are_warned_of(cli, tmp_path):
+    cli("generate", f"--id={SMALL}", "-o", tmp_path / "out")
+    configure = ("cmake", "-S", "out", "-B", "build", *SET_UPS["hipcc"])
+    targets = "-DGPU_TARGETS=gfx942:xnack-;gfx90a"
+    done = subprocess.run([*configure, targets], cwd=tmp_path, capture_output=True, check=True)
+    assert re.findall(rb"GPU_TARGETS has (\w+)", done.stderr) == [b"gfx90a"]
 
 
 def test_another_ck_is_noticed(cli, tree, tmp_path):

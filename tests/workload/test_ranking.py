@@ -120,7 +120,9 @@ def test_generate_adds_a_fallback_and_notices_a_new_shape(cli, shapes, tmp_path)
 
 def test_a_shape_is_told_what_there_is_instead_of_its_type(mini, caplog):
     (ranked,) = ck_gen.rank(mini, [GemmShape(256, 256, 8192, dtype="f61", layout="rcr")])
-    assert "has this type and layout" in ranked.why_none and "f16 rcr" in ranked.why_none
+    assert "has this type and layout; the types are bf16, f16" in ranked.why_none
+    (ranked,) = ck_gen.rank(mini, [GemmShape(256, 256, 8192, dtype="f16", layout="TN")])
+    assert "this type has the layouts rcr" in ranked.why_none
 
     clamping = ck_gen.load(ROOT / "fixtures/cases/custom_epilogue/source.cpp", ck=MINI)
     ck_gen.rank(clamping, [GemmShape(m, 256, 8192, dtype="f16") for m in (256, 512)])
