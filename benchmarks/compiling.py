@@ -12,9 +12,12 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import attrs
+
 import ck_gen
 from benchmarks.measure import Figure
 from ck_gen.emit.savings import DEVICE_BASE
+from ck_gen.emit.shortcuts import LAST_BEFORE_USE
 from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.plain import compile_plainly, machine_code
@@ -36,7 +39,9 @@ def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
         found = library.select(*plain, family="grouped_conv_fwd")
         return found.select(ids=[entry.id for entry in found.entries[:4]])
     shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
-    return ck_gen.for_shapes(library.select(ids=WORKLOAD.split()), shapes, 3, max_split_k=1)
+    listed = library.select(ids=WORKLOAD.split())
+    # One of them is no shape's candidate. It stays, and is built as a fallback is.
+    return attrs.evolve(listed, context=ck_gen.for_shapes(listed, shapes, 3, max_split_k=1).context)
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -85,7 +90,7 @@ def figures_of(name: str, catalog: ck_gen.Catalog, scratch: Path) -> Iterator[Fi
 
 
 def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
-    """One of Inductor's sources, with the wheel's header and then with CK's own in its place."""
+    """One of Inductor's sources, with the wheel's headers and then with CK's own in their place."""
     site = wheels.install(ck_gen.build_inductor_wheel(scratch, ck=pinned), scratch / "site")
     case = inductor_cases.CASES["mm f16 rc 4096x4096x4096"]
     (call,) = wheels.ask_inductor(site, [("prepare", case, str(scratch))])
@@ -96,7 +101,9 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
         return seconds, machine_code([scratch / "k.so"], scratch)
 
     after, found = compile_it()
-    shutil.copy(pinned / "include" / DEVICE_BASE, site / "ck4inductor/include" / DEVICE_BASE)
+    assert f"{site}/ck4inductor/include" in call["command"]
+    for header in (DEVICE_BASE, LAST_BEFORE_USE):
+        shutil.copy(pinned / "include" / header, site / "ck4inductor/include" / header)
     before, expected = compile_it()
     yield Figure(f"inductor: {after:.0f} s against {before:.0f} s", before / after, "times faster")
     changed = sum(found.get(kernel) != code for kernel, code in expected.items())
