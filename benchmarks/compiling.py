@@ -16,8 +16,7 @@ import attrs
 
 import ck_gen
 from benchmarks.measure import Figure
-from ck_gen.emit.savings import DEVICE_BASE
-from ck_gen.emit.shortcuts import LAST_BEFORE_USE
+from ck_gen.emit.savings import DEVICE_BASE, SEQUENCE
 from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.plain import compile_plainly, machine_code
@@ -102,7 +101,7 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
 
     after, found = compile_it()
     assert f"{site}/ck4inductor/include" in call["command"]
-    for header in (DEVICE_BASE, LAST_BEFORE_USE):
+    for header in (DEVICE_BASE, SEQUENCE):
         shutil.copy(pinned / "include" / header, site / "ck4inductor/include" / header)
     before, expected = compile_it()
     yield Figure(f"inductor: {after:.0f} s against {before:.0f} s", before / after, "times faster")

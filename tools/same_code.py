@@ -1,7 +1,6 @@
 """`make same-code`: compare the kernels that `compile` builds with those of each instance alone.
 
-It takes about an hour of processor time. CK_DIR names another tree: to try the shortcuts on that,
-first add the version that this prints to ck_gen/emit/shortcuts.py.
+It takes about an hour of processor time.
 """
 
 import os
@@ -12,8 +11,6 @@ from pathlib import Path
 from unittest import mock
 
 import ck_gen
-from ck_gen.ck.tree import find_tree
-from ck_gen.emit.shortcuts import helpers_version, takes_shortcuts
 from tools.support import sample
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.plain import compile_plainly, machine_code
@@ -44,8 +41,6 @@ def changed_instances(catalog, scratch):
 
 
 def main():
-    tree = find_tree(None)
-    print(f"helpers {helpers_version(tree)}, shortcuts {'on' if takes_shortcuts(tree) else 'off'}")
     catalogs = [
         sample.of_library(ck_gen.load(folders=FAMILY_FOLDERS)),
         smallest_of_each_family(ck_gen.load(arch="gfx1201").select("family=wmma*")),

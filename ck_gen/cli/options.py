@@ -71,7 +71,7 @@ def _gpus_in(lists: Sequence[str]) -> list[str]:
 
 
 def _one_gpu(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
+    if not text:  # as from a script's unset variable
         return None
     name, *others = _gpus_in([text])
     if others:

@@ -35,8 +35,8 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
         note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
     if unserved and not selection.allow_unserved:
         note(
-            "--allow-unserved goes on without. Another --folder, such as gemm, may have an "
-            "instance, and so may the wheel's ck4inductor.json as the SOURCE."
+            "--allow-unserved passes over such shapes. Another --folder, such as gemm, may have "
+            "an instance, and so may the wheel's ck4inductor.json as the SOURCE."
         )
         sys.exit(1)
 

@@ -70,7 +70,7 @@ def instance_source(
         suffix=suffix,
         namespace=namespace,
         wave_size=savings.wave_size_for(entries[0]),
-        has_shortcuts=savings.has_shortcuts(entries[0]),
+        has_quick_sequences=savings.has_quick_sequences,
         switch=savings.switches[operation.header] if pruned else None,
         template=operation.short_name,
         pruned=pruned,

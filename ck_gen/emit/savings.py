@@ -10,18 +10,22 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.pruning import Kept, KernelSwitch, kept_kernels, kernel_switch
-from ck_gen.emit.shortcuts import takes_shortcuts
 from ck_gen.errors import CkGenError
 from ck_gen.io.files import read_bytes
 from ck_gen.workload.tuned import TunedTable
 
 DEVICE_BASE = "ck/tensor_operation/gpu/device/device_base.hpp"
+SEQUENCE = "ck/utility/sequence.hpp"
 
 # Without it, LLVM inlines the same calls later, when the functions have become far smaller.
 _EARLY_INLINING = "-amdgpu-early-inline-all"
 _WAVE_TILE_FUNCTION = re.compile(
     rb"template\s*<(\s*index_t \w+,){6}\s*bool IsWave64>\s*"
     rb"static constexpr auto GetNXdlPerWave2\(\)"
+)
+_RECURSIVE_HELPERS = (b"sorted_sequence_uniquify_impl", b"sequence_map_inverse_impl")
+_OWN_SPECIALIZATION = re.compile(
+    rb"struct\s+(sequence_unique_sort|is_valid_sequence_map|sequence_map_inverse)\s*<"
 )
 
 log = logging.getLogger(__name__)
@@ -35,15 +39,11 @@ class Savings(NamedTuple):
     """By id, for the instances whose other kernels are left out."""
     switches: Mapping[str, KernelSwitch] = {}
     """By the header of the operation."""
-    takes_shortcuts: bool = False
+    has_quick_sequences: bool = False
 
     def wave_size_for(self, entry: Entry) -> int | None:
         """Only the families' templates are known to do without the other size."""
         return self.only_wave_size if entry.typed else None
-
-    def has_shortcuts(self, entry: Entry) -> bool:
-        """Only the families' machine code is known to stay the same with them."""
-        return self.takes_shortcuts and bool(entry.typed)
 
     def llvm_options(self, cks: Iterable[str]) -> list[str]:
         if not self.is_lean:
@@ -68,6 +68,13 @@ def only_wave_size(tree: CkTree, gpus: Sequence[Gpu]) -> int | None:
     return None
 
 
+def takes_quick_sequences(tree: CkTree) -> bool:
+    """False for a CK that has rewritten these templates itself."""
+    header = tree.header(SEQUENCE)
+    text = read_bytes(header) if header else b""
+    return all(name in text for name in _RECURSIVE_HELPERS) and not _OWN_SPECIALIZATION.search(text)
+
+
 def choose_savings(
     catalog: Catalog,
     tree: CkTree,
@@ -78,7 +85,7 @@ def choose_savings(
 ) -> Savings:
     """`gpus` are those that the catalog is built for, if not only its own."""
     gpus = gpus or [catalog.gpu]
-    default = Savings(only_wave_size(tree, gpus), takes_shortcuts=takes_shortcuts(tree))
+    default = Savings(only_wave_size(tree, gpus), has_quick_sequences=takes_quick_sequences(tree))
     if not lean:
         return default
     prunable = catalog.keep(lambda entry: entry.typed and entry.typed.is_prunable)

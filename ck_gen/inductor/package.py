@@ -9,8 +9,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.emit.render import render
-from ck_gen.emit.savings import DEVICE_BASE, only_wave_size
-from ck_gen.emit.shortcuts import LAST_BEFORE_USE, takes_shortcuts
+from ck_gen.emit.savings import DEVICE_BASE, SEQUENCE, only_wave_size, takes_quick_sequences
 from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
 from ck_gen.inductor.guards import guarded_header
@@ -45,8 +44,8 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
         }
     if wave_size := only_wave_size(tree, gpus):
         contents[f"include/{DEVICE_BASE}"] += _addition("one_wave_size", wave_size=wave_size)
-    if takes_shortcuts(tree):
-        contents[f"include/{LAST_BEFORE_USE}"] += _addition("shortcuts")
+    if takes_quick_sequences(tree):
+        contents[f"include/{SEQUENCE}"] += _addition("quick_sequences")
     for family, target in TARGETS.items():
         xdl = [op for op in wheel.ops if op.kernel.family == family]
         wmma = [op for op in wheel.wmma if op.kernel.family == family]

@@ -43,7 +43,7 @@ def test_show(cli, mini):
     [
         (["list", "--arch", "gfx9000"], 2, "this CK doesn't know gfx9000"),
         (["list", "--arch", "mi300"], 2, "unknown GPU 'mi300'"),
-        (["list", "--arch", ""], 2, "--arch names no GPU"),
+        (["list", "--arch", ""], 0, "gfx942: "),
         (["check", "--arch", "gfx90a;gfx942"], 2, "check takes one GPU at a time"),
         (
             ["list", "--family", "classic_gemm"],

@@ -1,11 +1,16 @@
 """What is left out to save time must leave the other kernels as they are."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import ck_gen
 from ck_gen import GemmShape
+from ck_gen.ck.flags import base_flags
+from ck_gen.ck.tree import find_tree
+from ck_gen.emit.render import render
+from ck_gen.emit.savings import SEQUENCE, takes_quick_sequences
 from tools.support.plain import compile_plainly, machine_code
 from tools.support.toolchain import HIPCC, run
 
@@ -23,6 +28,40 @@ def test_a_group_has_the_machine_code_of_its_instances_alone(real, tmp_path):
     expected = machine_code(alone, tmp_path)
     assert len(expected) == 8
     assert expected.items() <= machine_code(grouped, tmp_path).items()
+
+
+def test_the_quick_sequences_give_the_types_of_cks_own(real, pinned, tmp_path):
+    """CK's own forms stay in reach, under the other constness or through its plain sort."""
+    assert takes_quick_sequences(find_tree(pinned))
+    rng, checks = random.Random(0), []
+    for size in [*range(1, 13)] * 3:
+        order = rng.sample(range(size), size)
+        anything = rng.choices(range(-1, size + 1), k=size)
+        ordered, other = (f"Sequence<{', '.join(map(str, each))}>" for each in (order, anything))
+        checks += [
+            f"sorts<{other}>",
+            f"judges<{other}>",
+            f"judges<{ordered}>",
+            f"inverts<{ordered}>",
+        ]
+    (tmp_path / "ck").mkdir()
+    (tmp_path / "ck/config.h").touch()
+    (tmp_path / "same.cpp").write_text(f"""
+        #include "ck/ck.hpp"
+        #include "{SEQUENCE}"
+        {render("quick_sequences")}
+        using namespace ck;
+        using Less = math::less<index_t>;
+        template <class S> using Unique = typename sequence_unique_sort<S, Less, math::equal<index_t>>::type;
+        template <class S> using Inverse = typename sequence_map_inverse<S>::type;
+        template <class S> constexpr bool sorts = __is_same(Unique<S>, Unique<const S>);
+        template <class S> constexpr bool inverts = __is_same(Inverse<S>, Inverse<const S>);
+        template <class S> constexpr bool judges = is_valid_sequence_map<const S>::value ==
+            __is_same(typename sequence_sort<S, Less>::type, make_index_sequence<S::Size()>);
+        {"".join(f"static_assert({check});" for check in checks)}
+    """)
+    includes = "-I.", f"-I{pinned}/include"
+    run(HIPCC, *base_flags(real.gpu), *includes, "-fsyntax-only", "same.cpp", cwd=tmp_path)
 
 
 def test_a_lean_instance_is_right_on_its_problems_and_refuses_the_rest(real, tmp_path):

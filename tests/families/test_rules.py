@@ -66,6 +66,14 @@ def test_the_rules_of_other_families(libraries, family, change, rules):
     assert [broken.rule for broken in kernel.vary(**change).violations(GPUS["gfx942"])] == rules
 
 
+def test_waves_that_load_a_tile_together_follow_any_layout(libraries):
+    plainest = "pipeline=v1", "padding=Default", "dtype=f16", "layout=rcr", "ak1=8", "a_vector=8"
+    kernel = libraries("gfx1201").select(*plainest, family="wmma_gemm").entries[0].typed
+    turned = kernel.vary(a_layout="Col")
+    assert turned.violations(GPUS["gfx1201"]) == []
+    assert [broken.rule for broken in turned.violations(GPUS["gfx1100"])] == ["layout"]
+
+
 def test_check_fails_if_it_checked_nothing(cli):
     stderr = cli("check", "--folder=gemm_b_scale", status=1).stderr
     assert "not checked" in stderr and "nothing was checked" in stderr

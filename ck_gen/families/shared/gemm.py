@@ -19,7 +19,7 @@ from ck_gen.families.shared.requirements import (
 )
 from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.shapes import GemmShape, Shape
-from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Operand, Tiled, tensor
 from ck_gen.families.shared.trials import gemm_trials
 
 # Each part of a split K passes through the epilogue on its own, and the results are added.
@@ -74,6 +74,10 @@ class Gemm(Tiled):
             # CK's own check passes this, and `verify` shows it wrong.
             return f"c_vector = 1 adds single {self.c_dtype} values, but atomics take pairs"
         return ""
+
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+        """Those that lie as their layout says, and that threads read along `vector_dim`."""
+        return self.operands_in_lds()
 
     def in_whole_tiles(self) -> set[str]:
         """The dimensions that may not end in a partial tile."""
@@ -139,7 +143,8 @@ class Gemm(Tiled):
 def _vectors_follow_layouts(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
     """CK moves a vector as adjacent elements, whichever dimension it was meant to run along."""
     a_inner, b_inner, c_inner = kernel.inner_dimensions()
-    for operand, inner in zip(kernel.operands_in_lds(), (a_inner, b_inner), strict=False):
+    for operand in kernel.operands_in_vectors(gpu):
+        inner = a_inner if operand.name == "a" else b_inner
         field, fitting = f"{operand.name}_vector_dim", 2 if inner == "K" else 1
         if operand.vector > 1 and operand.vector_dim != fitting:
             yield (

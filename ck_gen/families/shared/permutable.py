@@ -10,6 +10,7 @@ from ck_gen.families.shared.abilities import Blocks, Call, Tuning
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.requirements import divide_up
 from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.tiled import Operand
 
 
 class Permutable(Gemm):
@@ -21,6 +22,10 @@ class Permutable(Gemm):
 
     def lds_dtypes(self) -> tuple[str, str]:
         return self.a_dtype, self.b_dtype
+
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+        operands = super().operands_in_vectors(gpu)
+        return operands[:1] if self.permute_b else operands
 
     def tuning(self) -> Tuning:
         # With split-K and a partial tile along N, CK reads past the end of a permuted B.

@@ -1,6 +1,6 @@
 """What the GEMMs on CK's WMMA V3 kernel have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import attrs
@@ -11,6 +11,7 @@ from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
 from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.tiled import Operand
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.families.shared.xdl_v3 import XdlV3
@@ -36,6 +37,13 @@ class WmmaV3(Wmma, Permutable, XdlV3):
             ._replace(name=self.template)
             .plus(KPack=self.k_of_one_step(gpu))
         )
+
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+        """On gfx12, the plainest instances load by whole waves, and follow the layout themselves."""
+        operands = super().operands_in_vectors(gpu)
+        if gpu.name.startswith("gfx12") and (self.pipeline, self.padding) == ("v1", "Default"):
+            return [operand for operand in operands if operand.tile[2] != 8]
+        return operands
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_read_whole_vectors])
