@@ -52,7 +52,8 @@ def test_the_quick_sequences_give_the_types_of_cks_own(real, pinned, tmp_path):
         {render("quick_sequences")}
         using namespace ck;
         using Less = math::less<index_t>;
-        template <class S> using Unique = typename sequence_unique_sort<S, Less, math::equal<index_t>>::type;
+        using Equal = math::equal<index_t>;
+        template <class S> using Unique = typename sequence_unique_sort<S, Less, Equal>::type;
         template <class S> using Inverse = typename sequence_map_inverse<S>::type;
         template <class S> constexpr bool sorts = __is_same(Unique<S>, Unique<const S>);
         template <class S> constexpr bool inverts = __is_same(Inverse<S>, Inverse<const S>);

@@ -39,7 +39,7 @@ class WmmaV3(Wmma, Permutable, XdlV3):
         )
 
     def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
-        """On gfx12, the plainest instances load by whole waves, and follow the layout themselves."""
+        """On gfx12, the plainest instances load by whole waves, which follow any layout."""
         operands = super().operands_in_vectors(gpu)
         if gpu.name.startswith("gfx12") and (self.pipeline, self.padding) == ("v1", "Default"):
             return [operand for operand in operands if operand.tile[2] != 8]
