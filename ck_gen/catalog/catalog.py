@@ -17,11 +17,12 @@ from ck_gen.families import all_families, find_family
 from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.io.digests import fingerprint
+from ck_gen.io.includes import FOLDER_FLAGS
 from ck_gen.io.inputs import Account, path_key
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.model import Found, Instance, Operation, Origin
 
-_FOLDER_OPTION = re.compile(r"(?:-I|-isystem|-iquote|-idirafter)(.+)", re.DOTALL)
+_FOLDER_OPTION = re.compile(f"(?:{'|'.join(FOLDER_FLAGS)})(.+)", re.DOTALL)
 
 log = logging.getLogger(__name__)
 

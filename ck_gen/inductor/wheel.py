@@ -5,6 +5,7 @@ import csv
 import hashlib
 import io
 import logging
+import os
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -85,7 +86,9 @@ def build_inductor_wheel(
         tables = as_tables(tuned, catalogs)
         entries = {entry: None for catalog in catalogs for entry in catalog}
     else:
-        tables = as_tables(tuned, [load(ck=ck, arch=name) for name in names])
+        is_file = isinstance(tuned, str | os.PathLike)  # only then must its ids be looked up
+        known = [load(ck=ck, arch=gpu.name) if is_file else Catalog(gpu, ()) for gpu in gpus]
+        tables = as_tables(tuned, known)
         entries = {row.entry: None for table in tables for row in table.rows}
     own = Catalog(gpus[0], tuple(entries))
     chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived, instances=own)

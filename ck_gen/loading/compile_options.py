@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ck_gen.errors import CkGenError
+from ck_gen.io.includes import FOLDER_FLAGS
 from ck_gen.io.inputs import Inputs
 from ck_gen.io.paths import absolute
 from ck_gen.io.text import read_text
 
-_FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 _FILE_FLAGS = ("-include", "-imacros")
-_WITH_A_VALUE = (*_FOLDER_FLAGS, *_FILE_FLAGS, "-D", "-U")
+_WITH_A_VALUE = (*FOLDER_FLAGS, *_FILE_FLAGS, "-D", "-U")
 _LONG_NAMES = {
     "--include-directory": "-I",
     "--include-directory-after": "-idirafter",
@@ -76,7 +76,7 @@ def _value(flag: str, value: str, folder: Path, inputs: Inputs) -> str:
         inputs.add_paths(folder / value)
         # A forced include that is no file here is a name for the compiler to look up.
         return str(absolute(folder / value)) if (folder / value).is_file() else value
-    if flag in _FOLDER_FLAGS:
+    if flag in FOLDER_FLAGS:
         inputs.add(f"link:{(folder / value).absolute()}")
         return str(absolute(folder / value))
     return value

@@ -43,7 +43,6 @@ def test_show(cli, mini):
     [
         (["list", "--arch", "gfx9000"], 2, "this CK doesn't know gfx9000"),
         (["list", "--arch", "mi300"], 2, "unknown GPU 'mi300'"),
-        (["list", "--arch", ""], 0, "gfx942: "),
         (["check", "--arch", "gfx90a;gfx942"], 2, "check takes one GPU at a time"),
         (
             ["list", "--family", "classic_gemm"],
@@ -131,3 +130,7 @@ def test_missing_standard_headers(tmp_path):
     done = subprocess.run(command, env=env, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (1, "")
     assert "ck-gen: error: found no C++ standard headers" in done.stderr
+
+
+def test_an_empty_arch_means_the_default(cli):
+    assert cli("list", "--arch=").stdout == cli("list").stdout
