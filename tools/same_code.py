@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +16,9 @@ from tools.support import sample
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.plain import compile_plainly, machine_code
 from tools.support.toolchain import HIPCC
+
+# Beside its neighbour, clang 19 swaps the two factors of this many of its multiplications.
+SWAPPED_FACTORS = {"052f168f6fdb": 1}
 
 
 def smallest_of_each_family(catalog):
@@ -32,12 +36,13 @@ def changed_instances(catalog, scratch):
     def has_changed(entry):
         folder = scratch / entry.id
         alone = machine_code([compile_plainly(catalog, entry, folder)], folder, catalog.gpu.name)
-        changed = sum(built.get(kernel) != code for kernel, code in alone.items())
-        print(f"{entry.name}: {changed} of {len(alone)} kernels changed", flush=True)
-        return changed or not alone
+        pairs = (zip_longest(code, built.get(kernel, ())) for kernel, code in alone.items())
+        changed = sum(own != other for instructions in pairs for own, other in instructions)
+        print(f"{entry.name}: {changed} instructions differ in {len(alone)} kernels", flush=True)
+        return not alone or changed > SWAPPED_FACTORS.get(entry.id, 0)
 
     with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return sum(map(bool, threads.map(has_changed, catalog)))
+        return sum(threads.map(has_changed, catalog))
 
 
 def main():

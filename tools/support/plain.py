@@ -9,6 +9,9 @@ from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit import cpp
 from tools.support.toolchain import HIPCC, device_assembly, run
 
+# The linker fills in the last word, by where the kernel lies in its file.
+_DISTANCE_TO_A_CONSTANT = re.compile(r"(s_getpc_b64.*\n\s*s_add_u32.*: \w{8}) \w{8}")
+
 
 def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     tree, gpu = find_tree(catalog.context.tree), catalog.gpu
@@ -29,5 +32,6 @@ def machine_code(objects, scratch, arch="gfx942"):
         _, *parts = re.split(r"(?m)^\w+ <(.+)>:$", device_assembly(file, scratch, arch))
         for name, text in zip(parts[::2], parts[1::2], strict=True):
             if re.search("v_mfma|v_wmma", text):
-                kernels[name] = re.findall(r"// \w+:((?: \w{8})+)", text.rpartition("s_endpgm")[0])
+                code = _DISTANCE_TO_A_CONSTANT.sub(r"\1", text.rpartition("s_endpgm")[0])
+                kernels[name] = re.findall(r"// \w+:((?: \w{8})+)", code)
     return kernels
