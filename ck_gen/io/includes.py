@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from ck_gen.io.files import read_bytes
 
-# This also matches in comments and in disabled code, which at worst names a few more files.
 FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 
+# This also matches in comments and in disabled code, which at worst names a few more files.
 _INCLUDE = re.compile(rb'include(_next)?[ \t(]*(?:([<"])([^>"\n\0]+)[>"]|[A-Za-z_])')
 _NAME_IN_MACRO = re.compile(rb'define[ \t]+\w+[ \t]+[<"]([^>"\n\0]+)[>"]')
 
