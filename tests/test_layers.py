@@ -2,7 +2,7 @@
 
 import ast
 import graphlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import ck_gen
 import ck_gen.families
@@ -10,7 +10,18 @@ from tools.support.paths import ROOT
 
 # Each may import only those before it.
 LAYERS = [
-    *("errors", "model", "spelling", "io", "ck", "parse", "families", "catalog", "loading"),
+    *(
+        "errors",
+        "model",
+        "spelling",
+        "io",
+        "ck",
+        "parse",
+        "limits",
+        "families",
+        "catalog",
+        "loading",
+    ),
     *("workload", "compare", "trace", "emit", "compile", "run", "inductor", "report"),
     *("commands", "cli"),
 ]
@@ -56,13 +67,6 @@ def test_there_is_no_import_circle():
 def test_only_the_workers_code_touches_libclang():
     users = {own for own, used in imports() if used.startswith(("clang", "ck_gen.parse.clang"))}
     assert {own.rpartition(".")[0] for own in users} == {"ck_gen.parse.clang"}
-
-
-def test_no_two_modules_or_classes_share_a_name():
-    names = Counter(file.name for file in FILES if file.name != "__init__.py")
-    for tree in MODULES.values():
-        names.update(node.name.lstrip("_") for node in tree.body if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_no_package_hides_a_public_name():

@@ -1,6 +1,7 @@
 """The short names that people use for CK's types, layouts and enumerators."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -71,6 +72,12 @@ DATA_TYPES = Vocabulary(
 FP8_TYPES = frozenset({"f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp"})
 _BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5}
 
+SIGNIFICANT_BITS = (
+    {"f64": 53, "f32": 24, "tf32": 11, "f16": 11, "bf16": 8}
+    | {"f8_fnuz": 4, "f8_ocp": 4, "bf8_fnuz": 3, "bf8_ocp": 3}
+    | {"i32": 31, "u8": 8, "i8": 7, "i4": 3}
+)
+
 
 def without_fp8_kind(text: str) -> str:
     """`f8` for `f8_fnuz` and `f8_ocp`, where the GPU is known and decides between them."""
@@ -111,6 +118,11 @@ def bytes_of(dtype: str) -> float:
     return _BYTES.get(dtype, 1)
 
 
+def addressed_bytes(dtype: str) -> int:
+    """What an element counts toward CK's 2 GB. A type that ck-gen doesn't know counts as f64."""
+    return math.ceil(bytes_of(dtype if dtype in DATA_TYPES.names else "f64"))
+
+
 GEMM_LAYOUTS = Vocabulary(
     "matrix layout",
     {"Row": "ck::tensor_layout::gemm::RowMajor", "Col": "ck::tensor_layout::gemm::ColumnMajor"},
@@ -125,14 +137,28 @@ CONV_LAYOUTS = Vocabulary(
         GNDHWC NDHWGC NGCDHW G_NDHW_C GNDHWK NDHWGK NGKDHW G_NDHW_K GKZYXC GKCZYX KZYXGC""",
     ),
 )
+_ELEMENTWISE_SCOPE = "ck::tensor_operation::element_wise"
 ELEMENTWISE = Vocabulary(
     "element-wise operation",
     _members(
-        "ck::tensor_operation::element_wise",
+        _ELEMENTWISE_SCOPE,
         "PassThrough Add AddClamp AddRelu Bilinear Clamp FastGelu MultiplyAdd MultiplyMultiply "
         "Relu Scale",
     ),
 )
+LINEAR_EPILOGUES = frozenset(
+    {"PassThrough", "Scale", "MultiplyMultiply"}
+    | {f"{_ELEMENTWISE_SCOPE}::{name}" for name in ("Multiply", "Neg", "ConvScale", "ConvInvscale")}
+)
+"""Those of CK's operations for which op(x + y) = op(x) + op(y), as split-K needs."""
+
+
+def is_nonlinear_epilogue(name: str) -> bool:
+    """False for an operation of the user's, of which only `verify` can tell."""
+    is_cks = ELEMENTWISE.full(name).startswith(f"{_ELEMENTWISE_SCOPE}::")
+    return is_cks and name not in LINEAR_EPILOGUES
+
+
 PADDINGS = Vocabulary(
     "padding",
     _members(

@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import logging
 import re
 from collections.abc import Generator, Iterable, Sequence
+from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
@@ -13,19 +15,28 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.compile.cluster import Cluster
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.groups import Group, halves, plan_groups
+from ck_gen.compile.headers import Headers, HeaderState
 from ck_gen.compile.job import CompileJob
 from ck_gen.compile.local import Machine
 from ck_gen.compile.store import Built, Store
 from ck_gen.emit import cpp
 from ck_gen.emit.library_plan import DEFAULT_NAME, LibraryPlan
+from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.savings import Savings
 from ck_gen.io import progress
-from ck_gen.io.digests import digest, digest_of
-from ck_gen.io.includes import Include, SearchPath, includes_in
+from ck_gen.io.digests import digest_of
 from ck_gen.io.inputs import Inputs
-from ck_gen.parse.system_headers import HIPCC_VARIABLES, environment_options
+from ck_gen.parse.system_headers import HIPCC_VARIABLES
 
 _MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
+
+log = logging.getLogger(__name__)
+
+
+class _Key(NamedTuple):
+    digest: str
+    headers: HeaderState
+    """The digest names a result only if these were still the same when it was compiled."""
 
 
 class Builder:
@@ -46,7 +57,8 @@ class Builder:
         """With `library`, the catalog is one of its parts `by_gpus`."""
         self._gpus = library.gpus_of(catalog.entries[0]) if library else (catalog.gpu,)
         self._names = tuple(gpu.name for gpu in self._gpus)
-        self._namespace = library.namespace if library else DEFAULT_NAME
+        names = (library.name, library.namespace) if library else (DEFAULT_NAME, DEFAULT_NAME)
+        self._safeguards = Safeguards(tree, self._gpus, *names)
         configured = library.gpus if library else self._gpus
         self._gpu, self._options = catalog.gpu, catalog.context.options
         self._tree, self._compiler, self._savings = tree, compiler, savings
@@ -56,12 +68,11 @@ class Builder:
         self._environment = Inputs()
         self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
         folders = [f"-I{folder}" for folder in tree.include_dirs]
-        self._search = SearchPath([*folders, *self._options, *environment_options(Inputs())])
-        self._config = cpp.config_header(tree, configured)
+        self._headers = Headers(compiler, self._gpu, [*folders, *self._options], tree.root)
+        self._config = {"ck/config.h": cpp.config_header(tree, configured)}
         self._common_llvm = common_options(tree, configured).llvm
         self._store = Store()
         self._instance_flags = functools.cache(self._ask_for_flags)
-        self._headers_digest = functools.cache(self._digest_headers)
         self.compiled = 0
         """How many instances didn't come from the cache."""
 
@@ -70,10 +81,11 @@ class Builder:
 
     def build(self, catalog: Catalog, *, device_only: bool = False) -> dict[str, Built]:
         """By id. With `device_only`, the result may lack an object file."""
+        self._safeguards.report(catalog)
         keys = {entry.id: self._key(self._job((entry,), suffix="")) for entry in catalog}
         built = {}
         for id_, key in keys.items():
-            known = self._store.get(key)
+            known = self._store.get(key.digest)
             if known and (known.object_file or known.outcome.status == "failed" or device_only):
                 built[id_] = known
         missing = [entry for entry in catalog if entry.id not in built]
@@ -89,16 +101,17 @@ class Builder:
         jobs = {
             source: CompileJob(source, self._config, self._names, flags, {}) for source in sources
         }
-        built = {s: known for s, job in jobs.items() if (known := self._store.get(self._key(job)))}
+        keys = {source: self._key(job) for source, job in jobs.items()}
+        built = {s: known for s, key in keys.items() if (known := self._store.get(key.digest))}
         if missing := {source: job for source, job in jobs.items() if source not in built}:
             with self._workers() as workers, contextlib.closing(workers.run(missing)) as running:
                 for source, ended in progress.track(running, len(missing), "Drivers", lines=True):
                     built[source] = Built(ended.whole, self._store.put_object(ended.object_code))
-                    self._store.put(self._key(jobs[source]), built[source])
+                    self._remember(keys[source], built[source])
         return built
 
     def _compile(
-        self, entries: Sequence[Entry], keys: dict[str, str], device_only: bool
+        self, entries: Sequence[Entry], keys: dict[str, _Key], device_only: bool
     ) -> Generator[tuple[str, Built]]:
         """A source that fails is halved, until the instance at fault is alone in one."""
         if not entries:
@@ -107,7 +120,7 @@ class Builder:
             pending = plan_groups(entries, self._gpu, workers.count)
             while pending:
                 # Two object files may hold the same instance, so their factories differ in name.
-                groups = {"_" + digest_of([keys[e.id] for e in g])[:8]: g for g in pending}
+                groups = {"_" + digest_of([keys[e.id].digest for e in g])[:8]: g for g in pending}
                 jobs = {name: self._job(g, name, device_only) for name, g in groups.items()}
                 pending = []
                 with contextlib.closing(workers.run(jobs)) as running:
@@ -119,18 +132,19 @@ class Builder:
                         file = self._store.put_object(ended.object_code)
                         results = {id_: Built(o, file, suffix) for id_, o in outcomes.items()}
                         for id_, result in results.items():
-                            self._store.put(keys[id_], result)
+                            self._remember(keys[id_], result)
                         pending += halves(tuple(e for e in group if e.id not in results))
                         yield from results.items()
 
     def _job(self, group: Group, suffix: str, device_only: bool = False) -> CompileJob:
+        namespace = self._safeguards.namespace
         return CompileJob(
-            cpp.instance_source(group, self._savings, suffix, self._namespace),
-            self._config,
+            cpp.instance_source(group, self._savings, self._safeguards, suffix),
+            self._config | self._safeguards.headers(group),
             self._names,
             self.flags_of(group[0]),
             factories={
-                entry.id: cpp.factory_symbol(entry.id, suffix, self._namespace) for entry in group
+                entry.id: cpp.factory_symbol(entry.id, suffix, namespace) for entry in group
             },
             device_only=device_only and len(group) == 1,  # host code tells instances apart
             uses_matrix_cores=bool(_MATRIX_OPERATION.search(group[0].instance.operation.name)),
@@ -149,13 +163,13 @@ class Builder:
         wanted = self._savings.llvm_options([*self._common_llvm, *own_llvm])
         return self._flags(llvm_flags(self._compiler.accepted(wanted, self._gpu)))
 
-    def _key(self, job: CompileJob) -> str:
-        headers = self._headers_digest(tuple(includes_in(job.source.encode())))
-        return digest_of([self._compiler.version, self._environment.account, headers, job])
+    def _key(self, job: CompileJob) -> _Key:
+        headers = self._headers.state([job.source, *job.headers.values()])
+        inputs = [self._compiler.version, self._environment.account, headers.digest, job]
+        return _Key(digest_of(inputs), headers)
 
-    def _digest_headers(self, includes: tuple[Include, ...]) -> str:
-        """CK's own count by their place in the tree, so that a copy of it shares the cache."""
-        contents = self._search.reachable(includes).items()
-        return digest_of(
-            {name.removeprefix(f"{self._tree.root}/"): digest(c) for name, c in contents}
-        )
+    def _remember(self, key: _Key, built: Built) -> None:
+        if file := key.headers.changed_file():
+            log.warning("%s has changed during the run, so this result is not cached", file)
+        else:
+            self._store.put(key.digest, built)

@@ -38,8 +38,8 @@ _UNREADABLE = (CkGenError, ELFError, OSError, ValueError, struct.error, msgspec.
 
 class CompileJob(NamedTuple):
     source: str
-    config: str
-    """The content of `ck/config.h`."""
+    headers: Mapping[str, str]
+    """Those that ck-gen writes, such as `ck/config.h`, by their paths."""
     gpus: tuple[str, ...]
     flags: tuple[str, ...]
     factories: Mapping[str, str]
@@ -69,8 +69,10 @@ def run_job(
     time_limit *= max(len(job.factories), 1)
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
         folder = Path(name)
-        (folder / "config/ck").mkdir(parents=True)
-        (folder / "config/ck/config.h").write_text(job.config)
+        for header_name, text in job.headers.items():
+            header = folder / "include" / header_name
+            header.parent.mkdir(parents=True, exist_ok=True)
+            header.write_text(text)
         (folder / "instance.cpp").write_text(job.source)
         start = time.monotonic()
         ended = process.run(_command(job, compiler, include_dirs), folder, time_limit)
@@ -99,7 +101,7 @@ def run_job(
 
 def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
     mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
-    includes = [f"-I{path}" for path in ("config", *include_dirs)]
+    includes = [f"-I{path}" for path in ("include", *include_dirs)]
     files = ["-c", "-o", "instance.o", "instance.cpp"]
     return [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", *files]
 

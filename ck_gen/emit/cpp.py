@@ -10,6 +10,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import TYPE_TEXT
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
+from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.savings import NO_SAVINGS, Savings
 from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
@@ -57,10 +58,13 @@ def headers(entries: Iterable[Entry]) -> list[str]:
 def instance_source(
     entries: Sequence[Entry],
     savings: Savings = NO_SAVINGS,
+    safeguards: Safeguards | None = None,
     suffix: str = "",
-    namespace: str = "ck_gen",
 ) -> str:
-    """A source for instances of one template. `suffix` ends the names of their factories."""
+    """A source for instances of one template. `suffix` ends the names of their factories.
+
+    Without safeguards, the instances are just as CK has them.
+    """
     operation = entries[0].instance.operation
     pruned = {e.id: (e.typed, savings.kept[e.id]) for e in entries if e.id in savings.kept}
     return render(
@@ -68,7 +72,9 @@ def instance_source(
         headers=headers(entries),
         instances=[cpp_instance(entry) for entry in entries],
         suffix=suffix,
-        namespace=namespace,
+        namespace=safeguards.namespace if safeguards else "ck_gen",
+        own_headers=safeguards.includes(entries[0]) if safeguards else (),
+        guards={entry.id: safeguards.guard(entry) for entry in entries} if safeguards else {},
         wave_size=savings.wave_size_for(entries[0]),
         has_quick_sequences=savings.has_quick_sequences,
         switch=savings.switches[operation.header] if pruned else None,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.render import render
-from ck_gen.families.shared.requirements import MOST_BYTES, GemmRequirements
+from ck_gen.emit.translate import initializer
+from ck_gen.families.shared.requirements import GemmRequirements
 from ck_gen.families.shared.shapes import ConvShape
 from ck_gen.workload.tuned import SectionRow, TunedInstance, TunedSection
 
@@ -31,7 +32,7 @@ def dispatch_header(plan: LibraryPlan) -> str:
         tables=tables,
         has_convolutions=any(convolutions.instances for _, _, convolutions in tables),
         three_axes=_three_axes,
-        most_bytes=MOST_BYTES,
+        initializer=initializer,
         is_whole=plan.savings.is_whole,
     )
 

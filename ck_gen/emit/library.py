@@ -50,6 +50,7 @@ def generate(
     """
     plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
     require_output_folder(plan.tree, Path(output))
+    plan.safeguards(plan.gpus).report(plan.whole)
     return write_folder(Path(output), library_files(plan, dep_target), plan.inputs.account)
 
 
@@ -61,10 +62,9 @@ def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, st
     for gpus, catalog in plan.by_gpus().items():
         prefix = "" if len(gpus) == len(plan.gpus) else "".join(f"{gpu.name}_" for gpu in gpus)
         by_options: dict[tuple[str, ...], list[str]] = {}
+        safeguards = plan.safeguards(gpus)
         for part in shard(catalog, prefix):
-            files[part.path] = cpp.instance_source(
-                part.entries, plan.savings, namespace=plan.namespace
-            )
+            files[part.path] = cpp.instance_source(part.entries, plan.savings, safeguards)
             by_options.setdefault(part.llvm_options, []).append(part.path)
         sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
 
@@ -83,6 +83,8 @@ def _headers(plan: LibraryPlan) -> dict[str, str]:
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
     type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
     files = {f"{folder}/dispatch.hpp": dispatch_header(plan)} if plan.tables else {}
+    safeguards = plan.safeguards(plan.gpus).headers(catalog)
+    files |= {f"include/{path}": text for path, text in safeguards.items()}
     return files | {
         "include/ck/config.h": cpp.config_header(plan.tree, plan.gpus),
         f"{folder}/registry.hpp": render("library/registry.hpp", plan=plan),

@@ -16,6 +16,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import FP8_TYPES, brief
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit import own_types
+from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.savings import Savings, choose_savings
 from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.io.inputs import Inputs
@@ -75,6 +76,9 @@ class LibraryPlan:
     @functools.cached_property
     def savings(self) -> Savings:
         return choose_savings(self.whole, self.tree, self.tables, gpus=self.gpus, lean=self.is_lean)
+
+    def safeguards(self, gpus: Sequence[Gpu]) -> Safeguards:
+        return Safeguards(self.tree, gpus, self.name, self.namespace)
 
     def gpus_of(self, entry: Entry) -> tuple[Gpu, ...]:
         return tuple(catalog.gpu for catalog in self.catalogs if entry in catalog)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.entry import Entry
+from ck_gen.emit.patches.races import race_of
 from ck_gen.io.digests import digest_of
 
 MOST_PER_SHARD = 8
@@ -28,6 +29,8 @@ class _ShardKey(NamedTuple):
     own_headers: tuple[str, ...]
     is_typed: bool
     """An instance that its family doesn't take is left as CK has it."""
+    is_mended: bool
+    """A mended pipeline renames the template for the whole source."""
 
 
 def compatible_groups(entries: Iterable[Entry]) -> dict[_ShardKey, list[Entry]]:
@@ -37,7 +40,11 @@ def compatible_groups(entries: Iterable[Entry]) -> dict[_ShardKey, list[Entry]]:
         instance = entry.instance
         own_headers = tuple(header for header in instance.includes if Path(header).is_absolute())
         key = _ShardKey(
-            instance.operation.header, entry.llvm_options, own_headers, bool(entry.typed)
+            header=instance.operation.header,
+            llvm_options=entry.llvm_options,
+            own_headers=own_headers,
+            is_typed=bool(entry.typed),
+            is_mended=bool(race_of(entry)),
         )
         groups[key].append(entry)
     return groups
@@ -51,6 +58,8 @@ def shard(entries: Iterable[Entry], prefix: str = "") -> list[Shard]:
         stem = f"{prefix}shard"
         if not key.is_typed and groups[key][0].family:
             stem += "_unfit"
+        if key.is_mended:
+            stem += "_mended"
         if key.llvm_options or key.own_headers:
             stem += "_" + digest_of([key.llvm_options, key.own_headers])[:6]
         for node, members in _split([(likeness(entry), entry) for entry in groups[key]]):

@@ -27,7 +27,6 @@ class BatchedGemm(MultiD, XdlV3):
         "a_op, b_op, c_op, split_k"
     )
     takes_batch: ClassVar[bool] = True
-    is_limited_to_2_gb: ClassVar[bool] = True
 
     a_compute_dtype: str = parameter("ComputeTypeA", DTYPE, same_as("a_dtype"))
     b_compute_dtype: str = parameter("ComputeTypeB", DTYPE, same_as("b_dtype"))

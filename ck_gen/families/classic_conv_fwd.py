@@ -19,6 +19,7 @@ from ck_gen.families.shared.requirements import Multiple
 from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.type_strings import TypeString
+from ck_gen.limits.conv import ConvKernel
 from ck_gen.model import Value
 
 _MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
@@ -69,9 +70,10 @@ class ClassicConvFwd(Conv, Classic):
     def requirements(self, gpu: Gpu) -> ConvRequirements:
         needs = super().requirements(gpu)
         groups = Multiple("G", self.merged_groups, "merged_groups", "groups")
-        return attrs.evolve(
-            needs, merged_groups=self.merged_groups, multiples=(*needs.multiples, groups)
-        )
+        return attrs.evolve(needs, multiples=(*needs.multiples, groups))
+
+    def kernel_limits(self) -> ConvKernel:
+        return super().kernel_limits()._replace(merged_groups=self.merged_groups)
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from super().faults(gpu)

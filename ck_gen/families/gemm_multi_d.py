@@ -19,12 +19,11 @@ class GemmMultiD(XdlMultiD):
     interface: ClassVar[str] = "DeviceGemmMultipleDSplitK"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
     is_prunable: ClassVar[bool] = True
-    is_limited_to_2_gb: ClassVar[bool] = True
 
-    def why_no_split_k(self, gpu: Gpu) -> str:
+    def why_no_atomics(self, gpu: Gpu) -> str:
         if gpu.has_wmma and self.c_vector == 1:
             return f"on {gpu.name}, split-K needs c_vectors[0] above 1"
-        return super().why_no_split_k(gpu)
+        return super().why_no_atomics(gpu)
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -19,6 +19,7 @@ from ck_gen.families.shared.tile_rules import (
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.xdl_v3 import XdlV3
+from ck_gen.limits.conv import ConvKernel
 from ck_gen.model import Value
 
 
@@ -48,7 +49,10 @@ class GroupedConvFwd(Conv, XdlV3):
         return 2 if is_direct_v4 else super().prefetched_steps(gpu)
 
     def requirements(self, gpu: Gpu) -> ConvRequirements:
-        return attrs.evolve(super().requirements(gpu), whole_tiles={}, limits_matrices=True)
+        return attrs.evolve(super().requirements(gpu), whole_tiles={})
+
+    def kernel_limits(self) -> ConvKernel:
+        return super().kernel_limits()._replace(limits_matrices=True)
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from super().faults(gpu)

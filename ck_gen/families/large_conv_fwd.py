@@ -3,9 +3,8 @@
 CK halves the image until each piece is small enough, and runs the pieces in one kernel.
 """
 
-import math
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import attrs
 
@@ -13,14 +12,10 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName, Tuning
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import INDEX, implied, parameter
-from ck_gen.families.shared.requirements import MOST_BYTES
 from ck_gen.families.shared.rules import Rules, Violation, rule
-from ck_gen.families.shared.shapes import ConvShape
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
-
-_MOST_PIECES = 16
+from ck_gen.limits.conv import ConvKernel
 
 
 @attrs.frozen(kw_only=True)
@@ -43,8 +38,8 @@ class LargeConvFwd(Conv, Classic):
     def rules(self) -> Rules:
         return super().rules().plus(first=[_ds_have_the_output_type])
 
-    def requirements(self, gpu: Gpu) -> ConvRequirements:
-        return _InPieces(**attrs.asdict(super().requirements(gpu), recurse=False))
+    def kernel_limits(self) -> ConvKernel:
+        return super().kernel_limits()._replace(cuts_images=True)
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from super().faults(gpu)
@@ -69,60 +64,3 @@ class LargeConvFwd(Conv, Classic):
 def _ds_have_the_output_type(kernel: LargeConvFwd, gpu: Gpu) -> Iterator[str]:
     if set(kernel.d_dtypes) - {kernel.c_dtype}:
         yield f"each of d_dtypes = {kernel.d_dtypes} must be c_dtype = {kernel.c_dtype}"
-
-
-class _Axis(NamedTuple):
-    """One axis of a piece of the image."""
-
-    image: int
-    output: int
-    left_pad: int
-    stride: int
-    window: int
-
-    def halves(self) -> "tuple[_Axis, _Axis] | None":
-        half = self.output // 2
-        left_end = (half - 1) * self.stride + self.window - self.left_pad
-        right_start = half * self.stride - self.left_pad
-        if half == 0 or right_start <= 0 or left_end > self.image:
-            return None
-        rest = self.output - half
-        right_length = min(self.image - right_start, (rest - 1) * self.stride + self.window)
-        return (
-            self._replace(image=left_end, output=half),
-            self._replace(image=right_length, output=rest, left_pad=0),
-        )
-
-
-@attrs.frozen(kw_only=True)
-class _InPieces(ConvRequirements):
-    def _why_too_large(self, shape: ConvShape) -> Violation | None:
-        if self._image_bytes(shape) > MOST_BYTES and not self._fits_in_pieces(shape):
-            return Violation("size", f"an image doesn't fit in {_MOST_PIECES} pieces of 2 GB")
-        return self._why_large_weights(shape)
-
-    def _fits_in_pieces(self, shape: ConvShape) -> bool:
-        pairs = zip(shape.filter, shape.dilation, strict=True)
-        windows = [(taps - 1) * dilation + 1 for taps, dilation in pairs]
-        uncut = [list(map(_Axis, shape.image, shape.output, shape.pad, shape.stride, windows))]
-        pieces = 1
-        while uncut and pieces <= _MOST_PIECES:
-            axes = uncut.pop()
-            if self._span(shape, axes) <= MOST_BYTES:
-                continue
-            place = next((place for place, axis in enumerate(axes) if axis.halves()), None)
-            if place is None:
-                return False
-            for half in axes[place].halves() or ():
-                uncut.append([*axes[:place], half, *axes[place + 1 :]])
-            pieces += 1
-        return pieces <= _MOST_PIECES
-
-    def _span(self, shape: ConvShape, axes: list[_Axis]) -> int:
-        """The bytes from a piece's first pixel to its last, in the input or in the output."""
-        inputs = outputs = 1
-        for place, axis in enumerate(axes, 1):
-            inputs += (axis.image - 1) * math.prod(shape.image[place:])
-            outputs += (axis.output - 1) * math.prod(shape.output[place:])
-        of_input, of_output = self._pixel_bytes(shape)
-        return max(inputs * of_input, outputs * of_output)

@@ -9,12 +9,12 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv, ConvKernelName
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import POSITIVE, implied, parameter, same_as
 from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
+from ck_gen.limits.conv import ConvKernel
 
 
 @attrs.frozen(kw_only=True)
@@ -34,8 +34,8 @@ class WmmaConvFwd(Wmma, Conv, Classic):
     )
     c_vector: int = parameter("CDEShuffleBlockTransferScalarPerVector_NPerBlock", POSITIVE)
 
-    def requirements(self, gpu: Gpu) -> ConvRequirements:
-        return attrs.evolve(super().requirements(gpu), splits_batch=False)
+    def kernel_limits(self) -> ConvKernel:
+        return super().kernel_limits()._replace(splits_batch=False)
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from super().faults(gpu)

@@ -15,10 +15,10 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.derive import Candidate, Signature, derive
-from ck_gen.inductor.guards import why_unusable
 from ck_gen.inductor.ops import rendered_template, why_unrenderable
 from ck_gen.inductor.rows import TableRow, as_kernel, table_rows
 from ck_gen.inductor.targets import MM, TARGETS, renderings, targets_in
+from ck_gen.inductor.wheel_headers import why_unusable
 from ck_gen.inductor.wmma_lists import WmmaOp, wmma_ops
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin

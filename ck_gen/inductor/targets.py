@@ -1,12 +1,13 @@
 """The families that Inductor can render, and the templates that it renders them as."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches.for_inductor import convolution_patches, gemm_patches, unsplit
+from ck_gen.emit.patches.patch import Patch
 from ck_gen.families import family_of
 from ck_gen.families.batched_gemm import BatchedGemm
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
@@ -31,14 +32,6 @@ def as_batched(kernel: XdlV3) -> XdlV3:
     return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,), extra=kernel.extra)
 
 
-class Guard(NamedTuple):
-    """C++ that goes at the start of a template's `IsSupportedArgument`."""
-
-    template: str
-    needs: tuple[str, ...]
-    """The names in CK's header that it uses."""
-
-
 @attrs.frozen(kw_only=True)
 class Target:
     family: type[XdlV3]
@@ -55,34 +48,33 @@ class Target:
     adds_epilogues: bool = False
     """Whether Inductor adds a bias or scales. It then shuffles in f32, and it turns the output's
     vector width into a tuple itself."""
-    guard: Guard | None = None
+    patches: Sequence[Patch] = attrs.field(eq=False)
+    """Its header needs each of these to be safe."""
     wmma_rows: str
     """The template whose instances make up the WMMA list."""
     wmma_header: str = ""
     """Where the template is that those are rendered as, if it isn't their own."""
+    wmma_patches: Sequence[Patch] = attrs.field(default=(), eq=False)
+
+
+_MULTI_D = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp"
+_WMMA_MULTI_D = f"{DEVICE_HEADERS}/device_gemm_multiple_d_wmma_cshuffle_v3.hpp"
 
 
 MM = Target(
     family=UniversalGemm,
     op_class=CKGemmOperation,
     template="DeviceGemmMultiD_Xdl_CShuffle_V3",
-    header=f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3.hpp",
+    header=_MULTI_D,
     rendered_family=BatchedGemm,
     as_rendered=as_batched,
     unrenderable=("permute_a", "permute_b"),
     derivations=("f16-from-bf16", "f32-from-bf16", "batched-from-universal", "scalar-n"),
     adds_epilogues=True,
     wmma_rows="DeviceGemm_Wmma_CShuffleV3",
-    wmma_header=f"{DEVICE_HEADERS}/device_gemm_multiple_d_wmma_cshuffle_v3.hpp",
-    guard=Guard(
-        "inductor/split_k_guard.h",
-        (
-            "KBatch",
-            "DsDataType",
-            "CElementwiseOperation",
-            "CDEShuffleBlockTransferScalarPerVectors",
-        ),
-    ),
+    wmma_header=_WMMA_MULTI_D,
+    patches=[*gemm_patches(_MULTI_D), unsplit(_MULTI_D)],
+    wmma_patches=[*gemm_patches(_WMMA_MULTI_D, output="E"), unsplit(_WMMA_MULTI_D)],
 )
 BMM = Target(
     family=BatchedGemm,
@@ -93,6 +85,7 @@ BMM = Target(
     unrenderable=("d_layouts", "d_dtypes"),
     derivations=("f16-from-bf16", "scalar-n"),
     wmma_rows="DeviceBatchedGemmMultiD_Wmma_CShuffleV3",
+    patches=gemm_patches(BatchedGemm.header),
 )
 CONV = Target(
     family=GroupedConvFwd,
@@ -103,7 +96,7 @@ CONV = Target(
     unrenderable=("d_layouts", "d_dtypes"),
     derivations=("f16-from-bf16", "scalar-c"),
     wmma_rows="DeviceGroupedConvFwdMultipleABD_Wmma_CShuffle_V3",
-    guard=Guard("inductor/convolution_guard.h", ("b_g_k_c_xs_lengths_",)),
+    patches=convolution_patches(GroupedConvFwd.header),
 )
 TARGETS = {target.family.family: target for target in (MM, BMM, CONV)}
 
@@ -137,8 +130,4 @@ def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements:
         for size, tile in kernel.tile_sizes().items()
         if size not in kernel.padded()
     ]
-    return attrs.evolve(
-        requirements,
-        multiples=(*tiles, *requirements.multiples),
-        limited_bytes=kernel.whole_element_bytes(),  # as both multi-D templates have it
-    )
+    return attrs.evolve(requirements, multiples=(*tiles, *requirements.multiples))

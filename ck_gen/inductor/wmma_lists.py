@@ -1,5 +1,6 @@
 """The wheel's WMMA lists. Their ops have the fields of the XDL ones, and `is_wmma` set."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,15 @@ from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.ops import why_unrenderable
 from ck_gen.inductor.rows import FOLDERS, unusual_values
 from ck_gen.inductor.targets import TARGETS, Target
+from ck_gen.inductor.wheel_headers import why_unpatched
 from ck_gen.model import Operation
 from ck_gen.parse.ck_library import read_library
 from ck_gen.parse.outlines import read_declarations
 from ck_gen.parse.session import Session, open_session
 
 _TYPES = ("f16", "bf16")
+
+log = logging.getLogger(__name__)
 
 
 class WmmaOp(NamedTuple):
@@ -48,6 +52,9 @@ def _registered(session: Session) -> Iterator[WmmaOp]:
         if rows and target.wmma_header and tree.header(target.wmma_header):
             declared = read_declarations(session, target.wmma_header)
         if target.wmma_header and not declared:
+            continue
+        if rows and (reason := why_unpatched(tree, target.wmma_patches)):
+            log.warning("%s, so its WMMA ops are left out", reason)
             continue
         for entry in collect(rows, session.gpu, Context()).runnable():
             rendered_as = declared[0] if declared else entry.instance.operation

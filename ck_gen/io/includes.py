@@ -52,6 +52,12 @@ class SearchPath:
         self.absent: set[str] = set()
         """Of each place that was tried in vain, the outermost part that doesn't exist."""
 
+    @property
+    def forced(self) -> list[Include]:
+        """What the command line includes before the source."""
+        names = _values(self._arguments, "-include") + _values(self._arguments, "-imacros")
+        return list(map(Include, names))
+
     def find(self, include: Include, includer: str = "") -> list[str]:
         """The first file of that name. `include_next` may mean any of them."""
         folders = self._angled
@@ -84,8 +90,7 @@ class SearchPath:
 
     def looked_up(self, contents: Mapping[str, bytes]) -> set[str]:
         """Repeat the lookups of the files that a compiler has read. Returns what they find."""
-        forced = _values(self._arguments, "-include") + _values(self._arguments, "-imacros")
-        found = {file for name in forced for file in self.find(Include(name))}
+        found = {file for include in self.forced for file in self.find(include)}
         for file, content in contents.items():
             for include in set(includes_in(content)):
                 names = [include.name] if include.name else self._names_from_macros(file, contents)

@@ -9,6 +9,7 @@ from pathlib import Path
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.headers import Headers
 from ck_gen.emit.render import render
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io import process
@@ -62,7 +63,9 @@ def _built(
     source: Path, compiler: Compiler, gpu: Gpu, build: Callable[[Compile, str, Path], None]
 ) -> Path:
     """The file `result` that `build` leaves in its folder, from the cache if it is there."""
-    record = cache_dir() / "compiled/helpers" / digest_of([compiler, fingerprint(source)])
+    headers = Headers(compiler, gpu).state([source.read_text()])
+    key = digest_of([compiler, fingerprint(source), headers.digest])
+    record = cache_dir() / "compiled/helpers" / key
     result = record.with_suffix(".bin")
     if result.exists() and read_record(record) == fingerprint(result):
         return result
@@ -82,5 +85,6 @@ def _built(
         content = (folder / "result").read_bytes()
     write_atomically(result, content)
     result.chmod(0o755)
-    write_record(record, digest(content))
+    if not headers.changed_file():
+        write_record(record, digest(content))
     return result

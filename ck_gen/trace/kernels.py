@@ -23,7 +23,7 @@ from ck_gen.spelling import printed_arguments
 from ck_gen.trace.demangle import demangled
 from ck_gen.trace.grid_pattern import BUILT_IN_TYPES, fields_by_pattern, printed_value
 
-_FUNCTION = re.compile(r"\b(kernel_\w+?)(?:_2lds)?(?=<ck::Gridwise)")
+_FUNCTION = re.compile(r"\b(kernel_\w+?)(?:_2lds)?(?:_mended)?(?=<ck::Gridwise)")
 _OTHER_FUNCTION = re.compile(
     r"(?:void )?ck(?:_tile)?::(?:[\w:]|\(anonymous namespace\))*?(\w+)[<(]"
 )

@@ -13,13 +13,12 @@ PROGRAM = """
 #include <iostream>
 #include "ck/library/tensor_operation_instance/shorthand.hpp"
 #include "mine/instances.hpp"
-std::string device;
-std::string ck::get_device_name() { return device; }
+#include "ck/host_utility/device_prop.hpp"
 namespace ck::tensor_operation::device::instance { void add_f16_default(List&), add_conv(List&); }
 int main(int count, char** names) {
     namespace of_ck = ck::tensor_operation::device::instance;
     while(*++names) {
-        device = *names;
+        ck::current_device = *names;
         of_ck::List list;
         of_ck::add_f16_default(list);
         of_ck::add_conv(list);

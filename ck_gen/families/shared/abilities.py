@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 
 import attrs
 
+from ck_gen.limits.conv import ConvD, ConvKernel
+from ck_gen.limits.gemm import GemmKernel, Matrix
+
 
 class Tile(NamedTuple):
     """What the cost model knows of an instance."""
@@ -37,6 +40,17 @@ class Tuning(NamedTuple):
     specialization: str = "Default"
     may_split_k: bool = False
     """Whether `select` may choose to split K."""
+
+
+class Limits(NamedTuple):
+    """What `ck_gen.limits` needs to know of an instance, and of each of its D."""
+
+    kernel: GemmKernel | ConvKernel
+    ds: Sequence[Matrix | ConvD]
+    guard: str
+    """The class in templates/guard/guard.hpp.j2 that holds its calls against them."""
+    guard_parameters: Sequence[str] = ()
+    """That class's template arguments after the instance, in C++."""
 
 
 class Tensor(NamedTuple):

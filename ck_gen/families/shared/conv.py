@@ -10,9 +10,16 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS, FP8_TYPES, without_fp8_kind
+from ck_gen.ck.names import (
+    CONV_LAYOUTS,
+    CONV_SPECIALIZATIONS,
+    ELEMENTWISE,
+    FP8_TYPES,
+    addressed_bytes,
+    without_fp8_kind,
+)
 from ck_gen.errors import CkGenError
-from ck_gen.families.shared.abilities import Call, KernelName, Tuning
+from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
 from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
@@ -31,6 +38,7 @@ from ck_gen.families.shared.shapes import ConvShape, Shape
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
 from ck_gen.families.shared.trials import conv_trials
 from ck_gen.families.shared.type_strings import TypeString
+from ck_gen.limits.conv import ConvD, ConvKernel
 
 _OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
 
@@ -78,16 +86,36 @@ class Conv(Tiled):
             k_per_block=self.k_per_block,
             prefetched_steps=self.prefetched_steps(gpu),
             takes_steps_in_pairs=self.takes_steps_in_pairs(),
-            limited_bytes=self.whole_element_bytes(),
             spatial_dims=self.spatial_dims,
             specialization=self.specialization,
             is_depthwise=self.is_depthwise(),
-            merged_groups=1,
-            splits_batch=not self.is_transposed_first(),
-            has_groups_outermost=self.a_layout.startswith("G"),
-            padded_to={size: tile[size] for size in padded},
+            limits=self.kernel_limits(),
+            layouts=(self.a_layout, self.b_layout, self.c_layout),
             whole_tiles={size: tile[size] for size in "MN" if size not in padded},
-            limits_matrices=False,
+        )
+
+    def limits(self) -> Limits:
+        ds = [
+            ConvD(addressed_bytes(dtype), is_bias=layout == "G_K")
+            for dtype, layout in zip(self.d_dtypes, self.d_layouts, strict=False)
+        ]
+        operations = map(ELEMENTWISE.full, (self.a_op, self.b_op, self.c_op))
+        parameters = str(self.spatial_dims), str(len(self.d_dtypes)), *operations
+        return Limits(self.kernel_limits(), ds, "GuardedConv", parameters)
+
+    def kernel_limits(self) -> ConvKernel:
+        return ConvKernel(
+            a_bytes=_widest(self.a_dtype),
+            b_bytes=_widest(self.b_dtype),
+            c_bytes=addressed_bytes(self.c_dtype),
+            m_per_block=self.m_per_block,
+            n_per_block=self.n_per_block,
+            k_per_block=self.k_per_block,
+            is_channels_first=self.is_channels_first(),
+            are_weights_channels_first=self.b_layout.startswith("GKC"),
+            is_transposed_first=self.is_transposed_first(),
+            reads_weight_strides=not self.b_layout.startswith("GK"),
+            splits_batch=not self.is_transposed_first(),
         )
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
@@ -164,6 +192,11 @@ class Conv(Tiled):
         if self.specialization == "OddC":  # it makes the same kernel
             fields["specialization"] = "Default"
         return fields
+
+
+def _widest(dtypes: str | tuple[str, ...]) -> int:
+    """A convolution may take several inputs, or several weights."""
+    return max(map(addressed_bytes, [dtypes] if isinstance(dtypes, str) else dtypes))
 
 
 def _letters(layout: str) -> str:

@@ -1,13 +1,23 @@
-"""What an instance needs of a convolution with packed tensors."""
+"""What an instance needs of a convolution."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import attrs
 
-from ck_gen.families.shared.requirements import MOST_BYTES, Requirements, Role, divide_up
+from ck_gen.families.shared.requirements import Requirements, Role
 from ck_gen.families.shared.rules import Violation
-from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
+from ck_gen.families.shared.shapes import ConvShape, Shape
+from ck_gen.limits.conv import (
+    Axes,
+    ConvKernel,
+    ConvProblem,
+    Piece,
+    Slide,
+    Tensor,
+    images_at_once,
+    pixels,
+    why_not_conv,
+)
 
 _SPECIALIZED_FOR = {
     "Filter1x1Pad0": {"filter": 1, "pad": 0},
@@ -22,16 +32,11 @@ class ConvRequirements(Requirements):
     specialization: str
     is_depthwise: bool
     """Whether each group must have one input channel."""
-    merged_groups: int
-    splits_batch: bool
-    """Whether CK takes a batch of more than 2 GB in parts."""
-    has_groups_outermost: bool
-    padded_to: Mapping[str, int]
-    """The tile's size along each of M, N and K that is padded."""
+    limits: ConvKernel
+    layouts: tuple[str, str, str]
+    """Those of the input, the weights and the output."""
     whole_tiles: Mapping[str, int]
     """The tile's size along each of M and N that must end in a whole tile."""
-    limits_matrices: bool
-    """Whether CK holds the matrices to 2 GB too, though they never lie in memory."""
     why_no_groups: str = ""
     """Empty unless the caller can't pass more than one group."""
 
@@ -44,18 +49,23 @@ class ConvRequirements(Requirements):
         return "meant" if is_meant else None
 
     def why_not(self, shape: Shape) -> Violation | None:
+        if not isinstance(shape, ConvShape) or len(shape.image) != self.spatial_dims:
+            return self.fault or Violation("kind", f"it is a {self.kind}")
+        return self._why_not_sizes(shape) or self._why_not_tensors(self.problem(shape))
+
+    def why_not_strided(self, shape: ConvShape, conv: ConvProblem) -> Violation | None:
+        """For tensors of this shape with any strides."""
+        return self._why_not_sizes(shape) or self._why_not_tensors(conv)
+
+    def _why_not_sizes(self, shape: ConvShape) -> Violation | None:
         if self.fault:
             return self.fault
-        if not isinstance(shape, ConvShape) or len(shape.image) != self.spatial_dims:
-            return Violation("kind", f"it is a {self.kind}")
         if self.why_no_groups and shape.groups > 1:
             return Violation("groups", self.why_no_groups)
         return (
             self._why_no_multiple(shape)
             or self._why_other_filter(shape)
-            or self._why_too_large(shape)
             or self._why_no_loop(shape.gemm)
-            or self._why_no_product(shape)
         )
 
     def _why_other_filter(self, shape: ConvShape) -> Violation | None:
@@ -66,37 +76,28 @@ class ConvRequirements(Requirements):
             return Violation("specialization", "a depthwise instance needs C = 1")
         return None
 
-    def _why_too_large(self, shape: ConvShape) -> Violation | None:
-        images_at_once = 1 if self.splits_batch else shape.n
-        if self._image_bytes(shape) * images_at_once > MOST_BYTES:
-            return Violation("size", "the input or the output takes more than 2 GB")
-        return self._why_large_weights(shape)
+    def problem(self, shape: ConvShape) -> ConvProblem:
+        """The shape with its strides."""
+        of_input, of_weights, of_output = self.layouts
+        groups, gap = shape.groups, shape.gap
+        pairs = zip(shape.filter, shape.dilation, strict=True)
+        windows = [(taps - 1) * dilation + 1 for taps, dilation in pairs]
+        slides = list(map(Slide, shape.image, shape.output, shape.pad, shape.stride, windows))
+        return ConvProblem(
+            a=_laid_out(of_input, "GNCDHW", (groups, shape.n, shape.c), shape.image, gap),
+            b=_laid_out(of_weights, "GKCZYX", (groups, shape.k, shape.c), shape.filter, gap=0),
+            c=_laid_out(of_output, "GNKDHW", (groups, shape.n, shape.k), shape.output, gap),
+            whole=Piece(*[Slide(1, 1, 0, 1, 1)] * (3 - len(slides)), *slides),
+        )
 
-    def _why_large_weights(self, shape: ConvShape) -> Violation | None:
-        _, b_bytes, _ = self.limited_bytes
-        if self.merged_groups * shape.k * shape.gemm.k * b_bytes > MOST_BYTES:
-            return Violation("size", "the weights of a group take more than 2 GB")
-        return None
-
-    def _pixel_bytes(self, shape: ConvShape) -> tuple[int, int]:
-        """From one pixel to the next, in the input and in the output."""
-        a_bytes, _, c_bytes = self.limited_bytes
-        groups = 1 if self.has_groups_outermost else shape.groups
-        return groups * shape.c * a_bytes, groups * shape.k * c_bytes
-
-    def _image_bytes(self, shape: ConvShape) -> int:
-        of_input, of_output = self._pixel_bytes(shape)
-        sizes = shape.sizes
-        return max(of_input * sizes["input pixels"], of_output * sizes["output pixels"])
-
-    def _why_no_product(self, shape: ConvShape) -> Violation | None:
+    def _why_not_tensors(self, conv: ConvProblem) -> Violation | None:
         """CK turns each part of the batch into one product."""
-        if not self.whole_tiles and not self.limits_matrices:
-            return None
+        if refusal := why_not_conv(self.limits, conv):
+            return Violation(*refusal)
+        merged = self.limits.merged_groups
         sizes = {
-            "M": shape.gemm.m // self._parts_of_batch(shape) * self.merged_groups,
-            "N": shape.gemm.n * self.merged_groups,
-            "K": shape.gemm.k,
+            "M": images_at_once(self.limits, conv) * pixels(conv.c) * merged,
+            "N": conv.c.lengths.c * merged,
         }
         for name, tile in self.whole_tiles.items():
             if sizes[name] % tile:
@@ -105,14 +106,16 @@ class ConvRequirements(Requirements):
                     f"the product's {name} = {sizes[name]} is no multiple of "
                     f"{name.lower()}_per_block = {tile}, and isn't padded",
                 )
-        if not self.limits_matrices:
-            return None
-        for name, tile in self.padded_to.items():
-            sizes[name] = min(divide_up(sizes[name], tile) * tile, MOST_BYTES - 1)
-        return self._why_large_matrix(GemmShape(sizes["M"], sizes["N"], sizes["K"]))
+        return None
 
-    def _parts_of_batch(self, shape: ConvShape) -> int:
-        """CK takes the first count that divides the batch and keeps a part within 2 GB."""
-        fewest = divide_up(shape.n * self._image_bytes(shape), MOST_BYTES)
-        tried = range(fewest, math.isqrt(shape.n) + 1)
-        return next((count for count in tried if shape.n % count == 0), shape.n)
+
+def _laid_out(
+    layout: str, axes: str, counts: Sequence[int], sides: Sequence[int], gap: int
+) -> Tensor:
+    """A layout's name lists its axes from the outermost. A gap comes before each step along W."""
+    lengths = dict(zip(axes, (*counts, *(1, 1, 1, *sides)[-3:]), strict=True))
+    strides, stride = dict.fromkeys(axes, 0), 1
+    for axis in reversed([letter for letter in layout if letter in axes]):
+        strides[axis] = stride + (gap if axis == "W" else 0)
+        stride = strides[axis] * lengths[axis]
+    return Tensor(Axes(*lengths.values()), Axes(*strides.values()))

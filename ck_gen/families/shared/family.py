@@ -9,7 +9,7 @@ import attrs
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import brief
 from ck_gen.errors import CkGenError, suggest
-from ck_gen.families.shared.abilities import Call, KernelName, Tuning
+from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
 from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral
 from ck_gen.families.shared.requirements import Requirements
 from ck_gen.families.shared.rules import Rules, Violation
@@ -88,6 +88,9 @@ class Family(metaclass=_CheckedKeywords):
     def requirements(self, gpu: Gpu) -> Requirements:
         raise MissingAbilityError(self.family, "requirements()", "select")
 
+    def limits(self) -> Limits:
+        raise MissingAbilityError(self.family, "limits()", "a guard against wrong results")
+
     def tuning(self) -> Tuning:
         raise MissingAbilityError(self.family, "tuning()", "select")
 
@@ -104,6 +107,10 @@ class Family(metaclass=_CheckedKeywords):
 
     def type_string(self, gpu: Gpu) -> TypeString:
         raise MissingAbilityError(self.family, "type_string()", "a lookup by GetTypeString()")
+
+    def precision_losses(self) -> list[Violation]:
+        """Where it computes more coarsely than the types of its tensors promise."""
+        return []
 
     def traits(self) -> list[str]:
         """What sets its inputs or its result apart, beside types, layouts and operations."""

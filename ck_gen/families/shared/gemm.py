@@ -7,8 +7,8 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import FP8_TYPES, bytes_of
-from ck_gen.families.shared.abilities import Call, Tensor, Tuning
+from ck_gen.ck.names import FP8_TYPES, LINEAR_EPILOGUES, addressed_bytes, is_nonlinear_epilogue
+from ck_gen.families.shared.abilities import Call, Limits, Tensor, Tuning
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
 from ck_gen.families.shared.requirements import (
@@ -21,9 +21,7 @@ from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
 from ck_gen.families.shared.shapes import GemmShape, Shape
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Operand, Tiled, tensor
 from ck_gen.families.shared.trials import gemm_trials
-
-# Each part of a split K passes through the epilogue on its own, and the results are added.
-_LINEAR_EPILOGUES = ("PassThrough", "MultiplyMultiply")
+from ck_gen.limits.gemm import GemmKernel, Matrix
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -33,7 +31,6 @@ class Gemm(Tiled):
     """Those of `MakeArgumentPointer`, in the names of templates/driver/gemm.hpp.j2."""
     takes_batch: ClassVar[bool] = False
     takes_split_k: ClassVar[bool] = True
-    is_limited_to_2_gb: ClassVar[bool] = False
 
     a_layout: str = parameter("ALayout", MATRIX_LAYOUT)
     b_layout: str = parameter("BLayout", MATRIX_LAYOUT)
@@ -58,22 +55,42 @@ class Gemm(Tiled):
             k_per_block=self.k_per_block,
             prefetched_steps=self.prefetched_steps(gpu),
             takes_steps_in_pairs=self.takes_steps_in_pairs(),
-            limited_bytes=self.whole_element_bytes() if self.is_limited_to_2_gb else (0, 0, 0),
+            limits=self._kernel_limits(),
             takes_batch=self.takes_batch,
             pads_k="K" in self.padded(),
             split_k_step=math.lcm(self.ak1, self.bk1),
-            why_no_split_k=self.why_no_split_k(gpu),
+            why_no_atomics=self.why_no_atomics(gpu),
         )
 
-    def why_no_split_k(self, gpu: Gpu) -> str:
-        if not self.takes_split_k:
-            return f"{self.template} has no split-K"
+    def why_no_atomics(self, gpu: Gpu) -> str:
         if self.c_dtype not in gpu.split_k_types:
             return f"{gpu.name} can't add to {self.c_dtype} atomically"
-        if self.c_vector == 1 and bytes_of(self.c_dtype) == 2 and not gpu.has_wmma:
-            # CK's own check passes this, and `verify` shows it wrong.
-            return f"c_vector = 1 adds single {self.c_dtype} values, but atomics take pairs"
         return ""
+
+    def limits(self) -> Limits:
+        return Limits(self._kernel_limits(), self.d_limits(), "GuardedGemm")
+
+    def _kernel_limits(self) -> GemmKernel:
+        return GemmKernel(
+            a=matrix(self.a_dtype, self.a_layout),
+            b=matrix(self.b_dtype, self.b_layout),
+            c=matrix(self.c_dtype, self.c_layout),
+            m_per_block=self.m_per_block,
+            n_per_block=self.n_per_block,
+            k_multiple=self.k_per_block if "K" in self.in_whole_tiles() else 1,
+            c_vector=self.c_vector,
+            takes_split_k=self.takes_split_k,
+            has_nonlinear_epilogue=is_nonlinear_epilogue(self.c_op),
+            is_b_rearranged=self.is_b_rearranged(),
+            is_b_in_pairs=self.b_dtype == "i4",
+        )
+
+    def d_limits(self) -> list[Matrix]:
+        return []
+
+    def is_b_rearranged(self) -> bool:
+        """Whether the caller permutes or preshuffles B."""
+        return False
 
     def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
         """Those that lie as their layout says, and that threads read along `vector_dim`."""
@@ -86,7 +103,7 @@ class Gemm(Tiled):
         return {a_inner, b_inner, "K"} - set(self.padded())
 
     def parts_of_k_add_up(self) -> bool:
-        return self.takes_split_k and self.c_op in _LINEAR_EPILOGUES
+        return self.takes_split_k and self.c_op in LINEAR_EPILOGUES
 
     def tuning(self) -> Tuning:
         return super().tuning()._replace(may_split_k=self.parts_of_k_add_up())
@@ -158,6 +175,10 @@ def _vectors_follow_layouts(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
             f"{field} = {kernel.c_vector} writes vectors along N, but C is contiguous along "
             f"{c_inner}{could_be(field, [1])}"
         )
+
+
+def matrix(dtype: str, layout: str) -> Matrix:
+    return Matrix(addressed_bytes(dtype), is_row_major=layout == "Row")
 
 
 def like_output(dtype: str, layout: str) -> Tensor:

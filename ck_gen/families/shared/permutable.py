@@ -3,13 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import attrs
-
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Blocks, Call, Tuning
+from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.gemm import Gemm
-from ck_gen.families.shared.requirements import divide_up
-from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.tiled import Operand
 
 
@@ -27,10 +23,12 @@ class Permutable(Gemm):
         operands = super().operands_in_vectors(gpu)
         return operands[:1] if self.permute_b else operands
 
-    def tuning(self) -> Tuning:
-        # With split-K and a partial tile along N, CK reads past the end of a permuted B.
-        tuning = super().tuning()
-        return tuning._replace(may_split_k=False) if self.permute_b else tuning
+    def is_b_rearranged(self) -> bool:
+        return self.permute_b
+
+    def in_whole_tiles(self) -> set[str]:
+        # A permuted B has only whole blocks along K.
+        return super().in_whole_tiles() | ({"K"} if self.permute_b else set())
 
     def call(self) -> Call:
         call = super().call()
@@ -39,11 +37,3 @@ class Permutable(Gemm):
             return call
         in_blocks = call.b._replace(axes="BNOI", order="BONI")
         return call._replace(b=in_blocks, blocks=(Blocks("K", "O", {"I": self.k_per_block}),))
-
-    def trials(self, gpu: Gpu) -> Sequence[Shape]:
-        trials = super().trials(gpu)
-        if not self.permute_b:
-            return trials
-        # A permuted B has only whole blocks along K.
-        block = self.k_per_block
-        return [attrs.evolve(shape, k=divide_up(shape.k, block) * block) for shape in trials]

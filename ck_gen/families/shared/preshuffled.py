@@ -26,6 +26,9 @@ class Preshuffled(XdlMultiD):
     def lds_buffers(self) -> int:
         return 1 if self.pipeline == "v1" else 2
 
+    def is_b_rearranged(self) -> bool:
+        return True
+
     def in_whole_tiles(self) -> set[str]:
         return super().in_whole_tiles() | {"N", "K"}
 

@@ -1,4 +1,4 @@
-"""What an instance needs of a problem with packed tensors: CK's `IsSupportedArgument` as data."""
+"""What an instance needs of a problem: CK's `IsSupportedArgument` as data, and then our limits."""
 
 import abc
 import math
@@ -8,17 +8,12 @@ import attrs
 
 from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.shapes import GemmShape, Shape
-
-MOST_BYTES = 1 << 31
-"""CK addresses most tensors with 32-bit offsets."""
+from ck_gen.limits.common import divide_up
+from ck_gen.limits.gemm import GemmKernel, GemmProblem, line_count, packed_gemm, why_not_gemm
 
 Role = Literal["meant", "stand-in"]
 """A batched GEMM can stand in for a plain one, but is chosen only if no plain one can run."""
 ROLES: tuple[Role, ...] = ("meant", "stand-in")
-
-
-def divide_up(number: int, divisor: int) -> int:
-    return -(-number // divisor)
 
 
 class Multiple(NamedTuple):
@@ -49,8 +44,6 @@ class Requirements(abc.ABC):
     prefetched_steps: int
     """The problem must have more steps along K than this."""
     takes_steps_in_pairs: bool
-    limited_bytes: tuple[int, ...]
-    """The bytes of an element of A, B and C; zero where CK doesn't limit the tensor to 2 GB."""
 
     @property
     def least_k(self) -> int:
@@ -98,22 +91,16 @@ class Requirements(abc.ABC):
             )
         return None
 
-    def _why_large_matrix(self, shape: GemmShape) -> Violation | None:
-        m, n, k = shape.m, shape.n, shape.k
-        a_bytes, b_bytes, c_bytes = self.limited_bytes
-        if max(m * k * a_bytes, n * k * b_bytes, m * n * c_bytes) > MOST_BYTES:
-            return Violation("size", f"as {m}x{n}x{k}, a matrix takes more than 2 GB")
-        return None
-
 
 @attrs.frozen(kw_only=True)
 class GemmRequirements(Requirements):
+    limits: GemmKernel
     takes_batch: bool
     pads_k: bool
     split_k_step: int
     """Each part of a split K is rounded up to a multiple of this."""
-    why_no_split_k: str
-    """Empty if the instance can split K."""
+    why_no_atomics: str
+    """Empty if the GPU can add to C atomically, as split-K does."""
 
     @property
     def kind(self) -> str:
@@ -135,17 +122,30 @@ class GemmRequirements(Requirements):
             return Violation("kind", "it takes no batch")
         return (
             self._why_no_multiple(shape)
+            or self._why_beyond_limits(shape)
             or self._why_no_split(shape)
             or self._why_no_loop(shape)
-            or self._why_large_matrix(shape)
         )
+
+    def problem(self, shape: GemmShape) -> GemmProblem:
+        """The shape with its leading dimensions. The matrices of a batch follow each other."""
+        gemm = packed_gemm(self.limits, shape.m, shape.n, shape.k, shape.batch, shape.split_k)
+        if not shape.strides:
+            return gemm
+        gemm = gemm._replace(**shape.strides)
+        lines = line_count(self.limits.c, shape.m, shape.n)
+        return gemm._replace(batch_stride_c=lines * gemm.ldc)
+
+    def _why_beyond_limits(self, shape: GemmShape) -> Violation | None:
+        refusal = why_not_gemm(self.limits, self.problem(shape))
+        return Violation(*refusal) if refusal else None
 
     def _why_no_split(self, shape: GemmShape) -> Violation | None:
         parts = shape.split_k
         if parts == 1:
             return None
-        if self.why_no_split_k:
-            return Violation("split-k", self.why_no_split_k)
+        if self.why_no_atomics:
+            return Violation("split-k", self.why_no_atomics)
         if not self.pads_k and shape.k % (parts * self.k_per_block):
             return Violation(
                 "split-k",

@@ -11,13 +11,19 @@ import attrs
 from ck_gen.ck.names import problem_layout, problem_types
 from ck_gen.errors import CkGenError, UsageError
 
+LEADING_DIMENSIONS = ("lda", "ldb", "ldc")
+MAY_BE_ZERO = ("pad", "gap", *LEADING_DIMENSIONS)
+
 
 def _in_range(shape: object, field: "attrs.Attribute[Any]", value: object) -> None:
-    least = 0 if field.name == "pad" else 1
+    least = 0 if field.name in MAY_BE_ZERO else 1
     sizes = value if isinstance(value, tuple) else (value,)
     for size in sizes:
         if type(size) is not int or not least <= size < 2**31:  # CK counts in 32 bits
-            raise CkGenError(f"{field.name} must be from {least} to {2**31 - 1}, not {size!r}")
+            raise CkGenError(f"{field.alias} must be from {least} to {2**31 - 1}, not {size!r}")
+
+
+_in_range_if_given = attrs.validators.optional(_in_range)
 
 
 def _remark(default: Any, **options: Any) -> Any:
@@ -36,8 +42,14 @@ class GemmShape:
     n: int = attrs.field(validator=_in_range)
     k: int = attrs.field(validator=_in_range)
     batch: int = attrs.field(default=1, validator=_in_range)
-    split_k: int = attrs.field(default=1, validator=_in_range)
-    """The number of blocks that share the K of one tile: CK's `KBatch`."""
+    asked_split_k: int | None = attrs.field(
+        default=None, alias="split_k", validator=_in_range_if_given, eq=lambda parts: parts or 1
+    )
+    """None leaves the split to the ranking."""
+    lda: int | None = _remark(None, validator=_in_range_if_given)
+    """The elements from one row of A to the next, or one column. None if A has no gaps."""
+    ldb: int | None = _remark(None, validator=_in_range_if_given)
+    ldc: int | None = _remark(None, validator=_in_range_if_given)
     dtype: str = _remark("", converter=problem_types)
     """Empty for any, as is `layout`."""
     layout: str = _remark("", converter=problem_layout)
@@ -45,7 +57,19 @@ class GemmShape:
 
     @classmethod
     def from_columns(cls, sizes: Mapping[str, Any], spatial_dims: int) -> "GemmShape":
-        return cls(sizes["M"], sizes["N"], sizes["K"], sizes.get("B", 1), sizes.get("split_k", 1))
+        given: Any = {name: sizes.get(name) for name in ("split_k", *LEADING_DIMENSIONS)}
+        return cls(sizes["M"], sizes["N"], sizes["K"], sizes.get("B", 1), **given)
+
+    @property
+    def split_k(self) -> int:
+        """The number of blocks that share the K of one tile: CK's `KBatch`."""
+        return self.asked_split_k or 1
+
+    @functools.cached_property
+    def strides(self) -> dict[str, int]:
+        """The leading dimensions that were given."""
+        given = {name: getattr(self, name) for name in LEADING_DIMENSIONS}
+        return {name: stride for name, stride in given.items() if stride is not None}
 
     @functools.cached_property
     def sizes(self) -> dict[str, int]:
@@ -67,7 +91,7 @@ class GemmShape:
         return self.n, self.k, self.batch
 
     def with_split_k(self, parts: int) -> "GemmShape":
-        return self if parts == self.split_k else attrs.evolve(self, split_k=parts)
+        return self if parts == self.asked_split_k else attrs.evolve(self, split_k=parts)
 
     @property
     def largest_tensor(self) -> int:
@@ -75,7 +99,7 @@ class GemmShape:
         return self.batch * max(self.m * self.k, self.n * self.k, self.m * self.n)
 
     def columns(self) -> dict[str, object]:
-        return {**self.sizes, "B": self.batch, "split_k": self.split_k}
+        return {**self.sizes, "B": self.batch, "split_k": self.split_k, **self.strides}
 
     def __str__(self) -> str:
         text = f"{self.m}x{self.n}x{self.k}"
@@ -83,7 +107,7 @@ class GemmShape:
             text += f" B={self.batch}"
         if self.split_k > 1:
             text += f" split_k={self.split_k}"
-        return text
+        return text + "".join(f" {name}={stride}" for name, stride in self.strides.items())
 
 
 def _as_tuple(value: int | Iterable[int]) -> tuple[int, ...]:
@@ -120,6 +144,8 @@ class ConvShape:
     stride: tuple[int, ...] = _axes(1)
     pad: tuple[int, ...] = _axes(0)
     dilation: tuple[int, ...] = _axes(1)
+    gap: int = _remark(0, validator=_in_range)
+    """The unused elements after each pixel of the input and of the output."""
     dtype: str = _remark("", converter=problem_types)
     """Empty for any, as is `layout`."""
     layout: str = _remark("", converter=problem_layout)
@@ -142,6 +168,7 @@ class ConvShape:
             c=sizes["C"],
             k=sizes["K"],
             image=image * (spatial_dims // len(image)),
+            gap=sizes.get("gap", 0),
             **{name: sizes[name] for name in ("filter", "stride", "pad", "dilation")},
         )
 
@@ -167,6 +194,14 @@ class ConvShape:
     def layer(self) -> tuple[object, ...]:
         return self.groups, self.c, self.k, *(getattr(self, name) for name in self.per_axis)
 
+    @property
+    def asked_split_k(self) -> None:
+        return None
+
+    @property
+    def strides(self) -> dict[str, int]:
+        return {"gap": self.gap} if self.gap else {}
+
     def with_split_k(self, parts: int) -> "ConvShape":
         """No forward convolution splits K."""
         return self
@@ -190,9 +225,8 @@ class ConvShape:
         return self.groups * max(inputs, self.k * self.gemm.k, self.k * self.gemm.m)
 
     def columns(self) -> dict[str, object]:
-        return {"G": self.groups, "N": self.n, "C": self.c, "K": self.k} | {
-            name: "x".join(map(str, getattr(self, name))) for name in self.per_axis
-        }
+        axes = {name: "x".join(map(str, getattr(self, name))) for name in self.per_axis}
+        return {"G": self.groups, "N": self.n, "C": self.c, "K": self.k, **axes, **self.strides}
 
     def __str__(self) -> str:
         return " ".join(f"{name}={size}" for name, size in self.columns().items())
@@ -208,12 +242,15 @@ def require_shape(shape: object, *kinds: type) -> None:
 
 
 def merged(shapes: Shape | Iterable[Shape]) -> list[Shape]:
-    """Each size once for each type and layout, with the sum of its calls."""
-    calls: Counter[tuple[Shape, str, str]] = Counter()
+    """Each problem once, with the sum of its calls."""
+    first: dict[object, Shape] = {}
+    calls: Counter[object] = Counter()
     for shape in shapes if isinstance(shapes, Iterable) else [shapes]:
         require_shape(shape, GemmShape, ConvShape)
-        calls[shape, shape.dtype, shape.layout] += shape.calls
-    return [attrs.evolve(shape, calls=count) for (shape, _, _), count in calls.items()]
+        key = shape, shape.dtype, shape.layout, shape.asked_split_k, *shape.strides.items()
+        first.setdefault(key, shape)
+        calls[key] += shape.calls
+    return [attrs.evolve(shape, calls=calls[key]) for key, shape in first.items()]
 
 
 def shape_label(shape: Shape) -> str:

@@ -175,6 +175,15 @@ def tiles_fit_lds(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     )
 
 
+@rule("epilogue")
+def epilogue_converts(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
+    if (kernel.c_op, kernel.shuffle_dtype, kernel.c_dtype) == ("Bilinear", "f32", "bf16"):
+        yield (
+            "from shuffle_dtype = f32, CK's Bilinear writes a bf16 as if it were an integer"
+            f"{could_be('shuffle_dtype', ['bf16'])}"
+        )
+
+
 TILE_RULES = Rules(
     first=(
         k1_divides_tile,
@@ -182,6 +191,7 @@ TILE_RULES = Rules(
         gpu_has_instruction,
         orders_are_permutations,
         clusters_fit_block,
+        epilogue_converts,
     ),
     then=(steps_divide_tile, threads_cover_inputs, threads_cover_output, tiles_fit_lds),
 )

@@ -21,6 +21,8 @@ from ck_gen.families.shared.fields import (
     Several,
     parameter,
 )
+from ck_gen.families.shared.precision import Stage, precision_losses
+from ck_gen.families.shared.rules import Violation
 
 DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
@@ -210,10 +212,19 @@ class Tiled(Family, _DeclaredByEachFamily):
         dimensions = self.padding.removesuffix("Padding")
         return dimensions if set(dimensions) <= set("MNK") else ""
 
-    def whole_element_bytes(self) -> tuple[int, ...]:
-        """The bytes of an element of A, B and C, as CK's size checks count them."""
-        dtypes = self.a_dtype, self.b_dtype, self.c_dtype
-        return tuple(math.ceil(bytes_of(dtype)) for dtype in dtypes)
+    def precision_losses(self) -> list[Violation]:
+        return list(precision_losses(self.stages(), self.c_dtype))
+
+    def stages(self) -> list[Stage]:
+        """The types that values pass through between the inputs and the output."""
+        a_lds_dtype, b_lds_dtype = self.lds_dtypes()
+        return [
+            Stage("a_compute_dtype", self.a_compute_dtype, (self.a_dtype,)),
+            Stage("b_compute_dtype", self.b_compute_dtype, (self.b_dtype,)),
+            Stage("a_lds_dtype", a_lds_dtype, (self.a_dtype, self.a_compute_dtype)),
+            Stage("b_lds_dtype", b_lds_dtype, (self.b_dtype, self.b_compute_dtype)),
+            Stage("shuffle_dtype", self.shuffle_dtype, (self.acc_dtype,)),
+        ]
 
     def tuning(self) -> Tuning:
         a_bytes, b_bytes = bytes_of(self.a_dtype), bytes_of(self.b_dtype)

@@ -13,8 +13,9 @@ import attrs
 
 from ck_gen.families.shared.abilities import Tile
 from ck_gen.families.shared.conv_requirements import ConvRequirements
-from ck_gen.families.shared.requirements import Requirements, divide_up
+from ck_gen.families.shared.requirements import Requirements
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
+from ck_gen.limits.common import divide_up
 
 # Each has a value for the depth, the height and the width, so that no two axes are alike.
 _WINDOWS: list[dict[str, tuple[int, int, int]]] = [

@@ -32,8 +32,8 @@ def _why_not_scaled(
     if bias and not (len(bias.size) == 1 and bias.is_packed((0,))):
         return "Inductor takes the bias of a scaled product to be one packed row"
     if all(length == 1 for length in (*of_a.size, *of_b.size)):
-        if of_a.is_computed or of_b.is_computed:
-            return "Inductor reads these scales on the host, before the GPU has computed them"
+        if not (of_a.is_constant and of_b.is_constant):
+            return "Inductor reads these scales on the host, while a kernel may still write them"
         return None
     rows, columns = output.size
     has_their_shapes = (of_a.size, of_b.size) == ((rows, 1), (1, columns))

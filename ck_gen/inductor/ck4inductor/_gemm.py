@@ -6,7 +6,9 @@ from collections.abc import ItemsView
 from dataclasses import dataclass
 from typing import Any
 
-from ._op import Op, Provenance, provenance_field
+from ._op import Multiples, Op, Provenance, note_field
+from ._problem import Problem
+from ._sizes import is_gemm_within_limits
 
 _ROW_WISE_SCALES = ("MultiplyMultiply", "MultiplyMultiplyAdd")
 
@@ -63,9 +65,22 @@ class GemmOp(Op):
     b_compute_dtype: str | None = None
     a_lds_dtype: str | None = None
     b_lds_dtype: str | None = None
-    provenance: Provenance | None = provenance_field()
+    provenance: Provenance | None = note_field()
     is_wmma: bool = False
     extra: tuple[tuple[str, str], ...] = ()
+    vectors: Multiples = note_field(())
+    tiles: Multiples = note_field(())
+    least_k: int = note_field(1)
+
+    def forms_for(self, problem: Problem) -> list[GemmOp]:
+        a, b, *_ = problem.inputs
+        # Inductor would drop another layout too, but asking it would leave needless guards.
+        if (self.a_layout, self.b_layout) != (a.layout, b.layout):
+            return []
+        sizes = {"M": a.size[-2], "N": b.size[-1], "K": a.size[-1]}
+        tile = self.m_per_block, self.n_per_block
+        fits = self.takes(sizes, sizes["K"]) and is_gemm_within_limits(problem, *tile)
+        return [self] if fits else []
 
     def dict_items(self) -> ItemsView[str, Any]:
         arguments = dict(super().dict_items())
@@ -73,7 +88,4 @@ class GemmOp(Op):
             # Inductor passes both scales with stride 0, so only the layout says along which side
             # each one runs. It takes that from their strides, and a column of scales has (1, 1).
             arguments["ds_layouts"] = ("Col", "Row", *self.ds_layouts[2:])
-        if self.c_elementwise_op == "Bilinear" and self.c_element_dtype == "BF16":
-            # Given an f32 sum, CK's Bilinear converts its result as if bf16 were an integer.
-            arguments["c_shuffle_dtype"] = "BF16"
         return arguments.items()

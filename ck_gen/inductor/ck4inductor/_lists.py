@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from ._data import clear_caches, op_rows
+from ._data import DamagedPackageError, clear_caches, op_rows
 from ._op import Op
 from ._problem import Problem, UnreadableProblemError, current_problem
 
@@ -34,10 +34,17 @@ class OpList(Generic[T]):
             return []
         if problem is None:
             return ops
-        if reason := self._why_none(problem):
+        try:
+            reason = self._why_none(problem)
+            suitable = [] if reason else [form for op in ops for form in op.forms_for(problem)]
+        except DamagedPackageError:
+            raise
+        except RuntimeError as error:  # PyTorch can't guard a size that depends on data
+            reason, suitable = str(error), []
+        if not suitable:
+            reason = reason or "each would decline these sizes, as all do beyond 2 GB"
             _log().info("no ops for %s: %s", problem, reason)
-            return []
-        return [form for op in ops for form in op.forms_for(problem)]
+        return suitable
 
     def cache_clear(self) -> None:
         clear_caches()

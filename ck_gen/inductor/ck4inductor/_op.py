@@ -7,18 +7,21 @@ import functools
 import hashlib
 import marshal
 import operator
-from collections.abc import Callable, ItemsView
+from collections.abc import Callable, ItemsView, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from ._data import argument_order
 from ._problem import Problem
 
 Provenance = tuple[str, "str | None", "str | None"]
+Multiples = tuple[tuple[str, int], ...]
+"""The names of sizes, each with what it must be a multiple of."""
 T = TypeVar("T", bound="Op")
 
 
-def provenance_field() -> Any:
-    return dataclasses.field(default=None, repr=False, compare=False)
+def note_field(default: object = None) -> Any:
+    """A field that is no template argument."""
+    return dataclasses.field(default=default, repr=False, compare=False)
 
 
 @functools.lru_cache(None)
@@ -34,14 +37,26 @@ class Op:
     is_wmma: bool
     extra: tuple[tuple[str, str], ...]
     """Values in C++ for the parameters that a newer CK has, by CK's names."""
+    vectors: Multiples
+    tiles: Multiples
+    least_k: int
     a_element_dtype: str
     m_per_block: int
     n_per_block: int
     k_per_block: int
 
     def forms_for(self: T, problem: Problem) -> list[T]:
-        """Empty if CK would refuse the problem, for a cause that Inductor doesn't filter by."""
-        return [self]
+        """Empty if its `IsSupportedArgument` would decline. Inductor never looks at that answer,
+        so such an op would leave the output unwritten, and the autotuner would find it fastest."""
+        raise NotImplementedError
+
+    def takes(self, sizes: Mapping[str, Any], depth: Any) -> bool:
+        """A dynamic size gets only ops that pad it, and that take any number of steps along it."""
+        if self.least_k > 1 and not (isinstance(depth, int) and depth >= self.least_k):
+            return False
+        if not all(isinstance(sizes[name], int) for name, _ in self.tiles):
+            return False
+        return all(sizes[name] % multiple == 0 for name, multiple in (*self.tiles, *self.vectors))
 
     def name(self) -> str:
         """A short C++ identifier that changes with any field."""

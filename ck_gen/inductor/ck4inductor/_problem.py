@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -16,17 +17,24 @@ from typing import Any, NamedTuple
 class Operand(NamedTuple):
     dtype: str
     """Such as `torch.float16`."""
+    element_bytes: int
     size: tuple[Any, ...]
-    """A dynamic size is a symbol, and equals only the same expression."""
+    """A dynamic size is a `SymInt`. Whatever is asked of one becomes a guard of the compiled
+    function, so that PyTorch compiles anew for a size with another answer."""
     stride: tuple[Any, ...]
     offset: Any
     """Where it starts in its buffer, if it is a slice that the compiled function takes."""
-    is_computed: bool
-    """Whether the compiled function computes it, rather than receiving it."""
+    is_constant: bool
+    """Whether the graph holds its value, so that no kernel can still be writing it."""
 
     @property
     def is_dynamic(self) -> bool:
-        return not all(getattr(length, "is_number", True) for length in self.size)
+        return not all(isinstance(length, int) for length in self.size)
+
+    @property
+    def layout(self) -> str:
+        """Of a matrix, as Inductor tells it."""
+        return "Row" if self.stride[-1] == 1 else "Col"
 
     def is_packed(self, order: Sequence[int]) -> bool:
         """Whether it has no gaps or repeats, with these dimensions from the outermost."""
@@ -37,7 +45,8 @@ class Operand(NamedTuple):
         return True
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Problem:
     inputs: list[Operand]
     output: Operand
     groups: int = 1
@@ -56,22 +65,32 @@ def current_problem() -> Problem | None:
     template: Any = callers[0].f_locals.get("self")
     lowerings = [frame for frame in callers if _is_in(frame, "torch._inductor")]
     try:
+        graph = sys.modules["torch._inductor.virtualized"].V.graph
         return Problem(
-            inputs=[_operand(node) for node in template.input_nodes],
-            output=_operand(template.output_node),
+            inputs=[_operand(node, graph) for node in template.input_nodes],
+            output=_operand(template.output_node, graph),
             groups=getattr(template, "groups", 1),
             # Not even the template is told this; only the lowering that made it knows.
             is_transposed=any(frame.f_locals.get("transposed") for frame in lowerings),
         )
-    except AttributeError as error:
+    except (AttributeError, KeyError) as error:
         raise UnreadableProblemError(error) from None
 
 
-def _operand(node: Any) -> Operand:
+def _operand(node: Any, graph: Any) -> Operand:
+    def number(expression: Any) -> Any:
+        if getattr(expression, "is_number", True):
+            return int(expression)
+        return graph.sizevars.shape_env.create_symintnode(expression, hint=None)
+
     layout = node.get_layout()
-    is_computed = node.get_name().startswith("buf")
     return Operand(
-        str(layout.dtype), tuple(layout.size), tuple(layout.stride), layout.offset, is_computed
+        dtype=str(layout.dtype),
+        element_bytes=layout.dtype.itemsize,
+        size=tuple(map(number, layout.size)),
+        stride=tuple(map(number, layout.stride)),
+        offset=number(layout.offset),
+        is_constant=node.get_name() in graph.constants,
     )
 
 

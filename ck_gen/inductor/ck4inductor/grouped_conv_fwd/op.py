@@ -4,8 +4,9 @@ from collections.abc import ItemsView
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from .._op import Op, Provenance, provenance_field
+from .._op import Multiples, Op, Provenance, note_field
 from .._problem import Problem
+from .._sizes import is_convolution_within_limits
 
 
 @dataclass
@@ -63,12 +64,21 @@ class CKGroupedConvFwdOp(Op):
     a_compute_dtype: str | None = None
     b_compute_dtype: str | None = None
     direct_load: int | None = None
-    provenance: Provenance | None = provenance_field()
+    provenance: Provenance | None = note_field()
     is_wmma: bool = False
     extra: tuple[tuple[str, str], ...] = ()
+    vectors: Multiples = note_field(())
+    tiles: Multiples = note_field(())
+    least_k: int = note_field(1)
 
     def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
-        if not self._suits(problem):
+        is_transposed = self.e_layout == "NGKHW"
+        if is_transposed and any(operand.is_dynamic for operand in problem.inputs):
+            return []  # only a channels-last problem may be dynamic
+        sizes, tile = _sizes(problem), (self.m_per_block, self.n_per_block, self.k_per_block)
+        if not self.takes(sizes, sizes["C * filter"]):
+            return []
+        if not is_convolution_within_limits(problem, *tile, is_transposed):
             return []
         _, channels, _, _ = problem.inputs[0].size
         if channels == 1 and self.e_layout == "NHWGK":
@@ -82,17 +92,16 @@ class CKGroupedConvFwdOp(Op):
             arguments |= {"a_layout": "NHWGC", "b_layout": "GKYXC"}
         return arguments.items()
 
-    def _suits(self, problem: Problem) -> bool:
-        """Inductor may try only a few ops, and few have vectors that fit three channels."""
-        _, channels, height, width = problem.inputs[0].size
-        _, filters, out_height, out_width = problem.output.size
-        output_vector = self.cde_block_transfer_scalar_per_vector_n_per_block
-        multiples = [
-            (channels, self.a_block_transfer_src_scalar_per_vector),
-            (channels, self.b_block_transfer_src_scalar_per_vector),
-            (filters, output_vector),
-        ]
-        if self.a_layout == "NGCHW":  # CK transposes such tensors, with the output's vectors
-            sizes = channels, height * width, out_height * out_width
-            multiples += [(size, output_vector) for size in sizes]
-        return all(size % vector == 0 for size, vector in multiples)
+
+def _sizes(problem: Problem) -> dict[str, Any]:
+    _, channels, height, width = problem.inputs[0].size
+    _, _, taps_down, taps_across = problem.inputs[1].size
+    _, filters, out_height, out_width = problem.output.size
+    return {
+        "C": channels,
+        "G * C": channels,
+        "K": filters,
+        "C * filter": channels * taps_down * taps_across,
+        "input pixels": height * width,
+        "output pixels": out_height * out_width,
+    }

@@ -1,0 +1,1 @@
+"""Edits to the text of CK's headers. They go into what ck-gen emits, never into the tree."""

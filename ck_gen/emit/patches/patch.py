@@ -1,0 +1,25 @@
+"""One edit to one of CK's headers."""
+
+import re
+from typing import NamedTuple
+
+from ck_gen.ck.tree import CkTree
+from ck_gen.io.files import read_bytes
+
+
+class Patch(NamedTuple):
+    header: str
+    pattern: bytes
+    replacement: bytes
+    """As for `re.sub`."""
+    purpose: str
+    """It completes "ck-gen can't", for a tree to which it doesn't apply."""
+
+    def applied_to(self, text: bytes) -> bytes | None:
+        """None if the text lacks what is to be replaced."""
+        patched, count = re.subn(self.pattern, self.replacement, text)
+        return patched if count else None
+
+    def applied_in(self, tree: CkTree) -> bytes | None:
+        file = tree.header(self.header)
+        return self.applied_to(read_bytes(file)) if file else None

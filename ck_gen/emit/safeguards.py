@@ -1,0 +1,92 @@
+"""What emitted instances have beyond CK's: a guard against wrong results, and mended pipelines."""
+
+import functools
+import json
+import logging
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches.races import mended_header, race_of
+from ck_gen.emit.render import render
+from ck_gen.emit.translate import initializer, limits_in_cpp
+from ck_gen.errors import counted
+from ck_gen.families.shared.family import MissingAbilityError
+
+log = logging.getLogger(__name__)
+
+
+class Guard(NamedTuple):
+    """The class of templates/guard/guard.hpp.j2 that wraps an instance, in C++."""
+
+    template: str
+    other_parameters: Sequence[str]
+    arguments: Sequence[str]
+
+
+@attrs.frozen
+class Safeguards:
+    tree: CkTree
+    gpus: Sequence[Gpu]
+    """Those that the instances are compiled for."""
+    name: str
+    """The library's, which is the folder of its headers."""
+    namespace: str
+
+    def guard(self, entry: Entry) -> Guard | None:
+        """None for an instance of which no family knows the limits."""
+        if not entry.typed:
+            return None
+        try:
+            kernel, ds, guard_class, other_parameters = entry.typed.limits()
+        except MissingAbilityError:
+            return None
+        arguments = [initializer(kernel), f"{{{', '.join(map(initializer, ds))}}}"]
+        if broken_on := [gpu.device_prefix for gpu in self.gpus if entry.why_unrunnable(gpu)]:
+            arguments.append(f"{{{', '.join(map(json.dumps, broken_on))}}}")
+        return Guard(guard_class, other_parameters, arguments)
+
+    def includes(self, entry: Entry) -> list[str]:
+        """The headers of `headers` that a source with this instance includes."""
+        guard = [f"{self.name}/guard.hpp"] if self.guard(entry) else []
+        return [*self._mended(entry), *guard]
+
+    def headers(self, entries: Iterable[Entry]) -> dict[str, str]:
+        """By their paths in a folder of headers."""
+        guards = guard_headers(self.namespace)
+        texts = {f"{self.name}/{file}": text for file, text in guards.items()}
+        for entry in {race_of(entry): entry for entry in entries}.values():
+            texts |= self._mended(entry)
+        return texts
+
+    def report(self, entries: Iterable[Entry]) -> None:
+        """Say which kernels differ from CK's, and which might have to."""
+        racing = {entry: race for entry in entries if (race := race_of(entry))}
+        for race, count in Counter(racing.values()).items():
+            instances = counted(count, "instance")
+            if race.patch.applied_in(self.tree):
+                log.info("unlike CK's, the pipeline of %s is mended: %s", instances, race.cause)
+            else:
+                log.warning(
+                    "this CK's %s lacks the lines of a known race, and is left as it is; "
+                    "run verify on its %s",
+                    *(race.file_name, instances),
+                )
+
+    def _mended(self, entry: Entry) -> dict[str, str]:
+        race, text = race_of(entry), mended_header(entry, self.tree)
+        return {f"{self.name}/mended/{race.file_name}": text} if race and text else {}
+
+
+@functools.cache
+def guard_headers(namespace: str) -> dict[str, str]:
+    """By file name. Each includes the one before it."""
+    return {
+        name: render(f"guard/{name}", namespace=namespace, declarations=limits_in_cpp())
+        for name in ("limits.hpp", "arguments.hpp", "guard.hpp")
+    }

@@ -1,0 +1,135 @@
+"""Translate the modules of `ck_gen.limits` to C++, so that each condition is written once.
+
+It takes constants, named tuples and typed functions of integers and flags. Anything else is an
+error. Numbers must not be negative where they are divided, since the languages round differently.
+"""
+
+import ast
+import functools
+import inspect
+import json
+import textwrap
+from collections.abc import Iterator, Sequence
+from types import ModuleType
+
+from ck_gen.limits import common, conv, gemm
+
+_TYPES = {"int": "Size", "str": "const char*", "Refusal | None": "std::optional<Refusal>"}
+_CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
+_OPERATORS: dict[type[ast.AST], str] = {
+    **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%"},
+    **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
+    **{ast.And: "&&", ast.Or: "||"},
+}
+
+
+@functools.cache
+def limits_in_cpp() -> str:
+    """The declarations, for a namespace that defines `Size`."""
+    return "\n\n".join(text for module in (common, gemm, conv) for text in _declarations(module))
+
+
+def initializer(value: object) -> str:
+    """A value of one of those named tuples, without the fields that are at their defaults."""
+    if not isinstance(value, tuple):
+        return json.dumps(value)
+    fields = value._asdict().items()  # type: ignore[attr-defined]
+    defaults = value._field_defaults  # type: ignore[attr-defined]
+    given = (f".{name} = {initializer(own)}" for name, own in fields if own != defaults.get(name))
+    return f"{{{', '.join(given)}}}"
+
+
+def _declarations(module: ModuleType) -> Iterator[str]:
+    for node in _without_docstrings(ast.parse(inspect.getsource(module)).body):
+        match node:
+            case ast.ImportFrom():
+                pass
+            case ast.Assign([ast.Name(name)]):
+                yield f"inline constexpr Size {name} = {getattr(module, name)};"
+            case ast.ClassDef(name, body=body):
+                yield f"struct {name}\n{_block(body)};"
+            case ast.FunctionDef(name, arguments, body, returns=returns):
+                parameters = ", ".join(map(_parameter, arguments.args))
+                yield f"constexpr {_type(returns)} {name}({parameters})\n{_block(body)}"
+            case _:
+                raise _untranslatable(node)
+
+
+def _without_docstrings(body: Sequence[ast.stmt]) -> list[ast.stmt]:
+    return [
+        node
+        for node in body
+        if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
+    ]
+
+
+def _type(annotation: ast.expr | None) -> str:
+    assert annotation is not None
+    name = ast.unparse(annotation)
+    return _TYPES.get(name, name)
+
+
+def _parameter(parameter: ast.arg) -> str:
+    name = _type(parameter.annotation)
+    return f"{name if name in ('Size', 'bool') else f'const {name}&'} {parameter.arg}"
+
+
+def _block(body: Sequence[ast.stmt]) -> str:
+    lines = "\n".join(map(_statement, _without_docstrings(body)))
+    return f"{{\n{textwrap.indent(lines, '    ')}\n}}"
+
+
+def _statement(node: ast.stmt) -> str:
+    match node:
+        case ast.AnnAssign(ast.Name(name), annotation, default):
+            value = f" = {_expression(default)}" if default else ""
+            return f"{_type(annotation)} {name}{value};"
+        case ast.Assign([ast.Name(name)], value):
+            return f"auto {name} = {_expression(value)};"
+        case ast.AugAssign(ast.Name(name), operator, value):
+            return f"{name} {_OPERATORS[type(operator)]}= {_expression(value)};"
+        case ast.Return(ast.expr() as value):
+            return f"return {_expression(value)};"
+        case ast.While(test, body, []):
+            return f"while({_expression(test)})\n{_block(body)}"
+        case ast.If(test, body, others):
+            otherwise = f"\nelse\n{_block(others)}" if others else ""
+            return f"if({_expression(test)})\n{_block(body)}{otherwise}"
+    raise _untranslatable(node)
+
+
+def _expression(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(None | bool() as value):
+            return _CONSTANTS[value]
+        case ast.Constant(int() | str() as value):
+            return json.dumps(value)
+        case ast.Name(name):
+            return name
+        case ast.Attribute(owner, name):
+            return f"{_expression(owner)}.{name}"
+        case ast.NamedExpr(ast.Name(name), value):
+            return f"auto {name} = {_expression(value)}"
+        case ast.UnaryOp(ast.Not(), operand):
+            return f"!{_operand(operand)}"
+        case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
+            return f"{_operand(left)} {_OPERATORS[type(operator)]} {_operand(right)}"
+        case ast.BoolOp(operator, operands):
+            return f" {_OPERATORS[type(operator)]} ".join(map(_operand, operands))
+        case ast.IfExp(test, if_true, if_false):
+            return f"{_operand(test)} ? {_operand(if_true)} : {_operand(if_false)}"
+        case ast.Call(ast.Name(name), arguments, []):
+            listed = ", ".join(map(_expression, arguments))
+            if name in ("min", "max"):
+                return f"std::{name}<Size>({{{listed}}})"
+            return f"{name}{{{listed}}}" if name[0].isupper() else f"{name}({listed})"
+    raise _untranslatable(node)
+
+
+def _operand(node: ast.expr) -> str:
+    is_compound = isinstance(node, ast.BinOp | ast.Compare | ast.BoolOp | ast.IfExp)
+    return f"({_expression(node)})" if is_compound else _expression(node)
+
+
+def _untranslatable(node: ast.AST) -> NotImplementedError:
+    return NotImplementedError(f"there is no C++ for this: {ast.unparse(node)}")

@@ -1,0 +1,325 @@
+"""The limits of a forward convolution. A is the input, B the weights, and C the output."""
+
+from typing import NamedTuple
+
+from .common import MOST_BYTES, MOST_INDEX, Refusal, divide_up, round_up
+
+MOST_PIECES = 16
+
+
+class Axes(NamedTuple):
+    """In CK's order. For the weights, `n` counts the filters. A missing axis has length 1."""
+
+    g: int
+    n: int
+    c: int
+    d: int
+    h: int
+    w: int
+
+
+class Tensor(NamedTuple):
+    lengths: Axes
+    strides: Axes
+
+
+class Slide(NamedTuple):
+    """How the filter moves along one axis of the image, or of a piece of it."""
+
+    image: int
+    output: int
+    left_pad: int
+    stride: int
+    window: int
+    """The pixels from the filter's first tap to its last."""
+
+
+class Piece(NamedTuple):
+    d: Slide
+    h: Slide
+    w: Slide
+
+
+class ConvKernel(NamedTuple):
+    """What the limits need to know of an instance."""
+
+    a_bytes: int
+    b_bytes: int
+    c_bytes: int
+    m_per_block: int
+    n_per_block: int
+    k_per_block: int
+    merged_groups: int = 1
+    is_channels_first: bool = False
+    are_weights_channels_first: bool = False
+    is_transposed_first: bool = False
+    """Whether CK copies the tensors to a workspace, with the channels last."""
+    reads_weight_strides: bool = False
+    splits_batch: bool = False
+    """Whether CK takes a batch of more than 2 GB in parts."""
+    cuts_images: bool = False
+    """Whether CK takes an image of more than 2 GB in pieces."""
+    limits_matrices: bool = False
+    """Whether CK holds the product's matrices to 2 GB too, though they never lie in memory."""
+
+
+class ConvD(NamedTuple):
+    element_bytes: int
+    is_bias: bool = False
+
+
+class ConvProblem(NamedTuple):
+    a: Tensor
+    b: Tensor
+    c: Tensor
+    whole: Piece
+
+
+def pixels(tensor: Tensor) -> int:
+    return tensor.lengths.d * tensor.lengths.h * tensor.lengths.w
+
+
+def part(tensor: Tensor, n: int, d: int, h: int, w: int) -> Tensor:
+    return Tensor(Axes(tensor.lengths.g, n, tensor.lengths.c, d, h, w), tensor.strides)
+
+
+def images(tensor: Tensor, n: int) -> Tensor:
+    return part(tensor, n, tensor.lengths.d, tensor.lengths.h, tensor.lengths.w)
+
+
+def span(tensor: Tensor) -> int:
+    """The elements from the first of one group to its last."""
+    size = tensor.lengths
+    step = tensor.strides
+    of_image = (size.d - 1) * step.d + (size.h - 1) * step.h + (size.w - 1) * step.w
+    return (size.n - 1) * step.n + (size.c - 1) * step.c + of_image + 1
+
+
+def is_step(length: int, stride: int, expected: int) -> bool:
+    """An axis of one element may have any stride."""
+    return length == 1 or stride == expected
+
+
+def has_even_pixels(tensor: Tensor) -> bool:
+    size = tensor.lengths
+    step = tensor.strides
+    has_even_rows = is_step(size.h, step.h, size.w * step.w)
+    return has_even_rows and is_step(size.d, step.d, size.h * size.w * step.w)
+
+
+def has_adjacent_channels(tensor: Tensor) -> bool:
+    return is_step(tensor.lengths.c, tensor.strides.c, 1)
+
+
+def is_matrix(tensor: Tensor) -> bool:
+    """Whether each pixel of each image lies one `w` stride after the one before."""
+    has_even_images = is_step(tensor.lengths.n, tensor.strides.n, pixels(tensor) * tensor.strides.w)
+    return has_adjacent_channels(tensor) and has_even_pixels(tensor) and has_even_images
+
+
+def has_packed_planes(tensor: Tensor) -> bool:
+    size = tensor.lengths
+    step = tensor.strides
+    has_rows = is_step(size.w, step.w, 1) and is_step(size.h, step.h, size.w)
+    has_planes = has_rows and is_step(size.d, step.d, size.h * size.w)
+    return has_planes and is_step(size.c, step.c, pixels(tensor))
+
+
+def is_packed_channels_first(tensor: Tensor) -> bool:
+    size = tensor.lengths
+    group = size.c * pixels(tensor)
+    has_groups = has_packed_planes(tensor) and is_step(size.g, tensor.strides.g, group)
+    return has_groups and is_step(size.n, tensor.strides.n, size.g * group)
+
+
+def is_positive(tensor: Tensor) -> bool:
+    size = tensor.lengths
+    step = tensor.strides
+    has_elements = min(size.g, size.n, size.c, size.d, size.h, size.w) > 0
+    return has_elements and min(step.g, step.n, step.c, step.d, step.h, step.w) >= 0
+
+
+def has_narrow_strides(tensor: Tensor, at_once: int) -> bool:
+    """Whether 32 bits hold the steps from group to group, and from part to part of the batch."""
+    reaches_groups = tensor.lengths.g == 1 or tensor.strides.g <= MOST_INDEX
+    reaches_parts = tensor.lengths.n == at_once or at_once * tensor.strides.n <= MOST_INDEX
+    return reaches_groups and reaches_parts
+
+
+def images_at_once(kernel: ConvKernel, conv: ConvProblem) -> int:
+    """CK takes the first count of parts that divides the batch and keeps each within 2 GB."""
+    batch = conv.a.lengths.n
+    if not kernel.splits_batch:
+        return batch
+    parts = divide_up(max(span(conv.a) * kernel.a_bytes, span(conv.c) * kernel.c_bytes), MOST_BYTES)
+    while parts * parts <= batch:
+        if batch % parts == 0:
+            return batch // parts
+        parts += 1
+    return 1
+
+
+def output_reach(kernel: ConvKernel, output: Tensor) -> int:
+    """Its span in whole tiles. From 2 GB on, a partial tile's skipped stores land inside it."""
+    step = output.strides
+    rows = round_up(output.lengths.n * pixels(output), kernel.m_per_block)
+    columns = round_up(output.lengths.c, kernel.n_per_block)
+    if kernel.is_channels_first:
+        return (divide_up(rows, pixels(output)) - 1) * step.n + columns * pixels(output)
+    if kernel.merged_groups > 1:
+        return (rows - 1) * step.w + 2 * (kernel.merged_groups - 1) * step.g + columns
+    return (rows - 1) * step.w + columns
+
+
+def transposed_reach(kernel: ConvKernel, tensor: Tensor) -> int:
+    """The elements that CK's transposition covers, in its own whole tiles."""
+    channels = tensor.lengths.g * tensor.lengths.c
+    planes = round_up(round_up(tensor.lengths.n * channels, kernel.n_per_block), channels)
+    return planes * round_up(pixels(tensor), kernel.n_per_block)
+
+
+def can_halve(slide: Slide) -> bool:
+    half = slide.output // 2
+    left_end = (half - 1) * slide.stride + slide.window - slide.left_pad
+    return half > 0 and half * slide.stride > slide.left_pad and left_end <= slide.image
+
+
+def halved(slide: Slide, is_left: bool) -> Slide:
+    half = slide.output // 2
+    if is_left:
+        left_end = (half - 1) * slide.stride + slide.window - slide.left_pad
+        return Slide(left_end, half, slide.left_pad, slide.stride, slide.window)
+    rest = slide.output - half
+    remaining = slide.image - (half * slide.stride - slide.left_pad)
+    image = min(remaining, (rest - 1) * slide.stride + slide.window)
+    return Slide(image, rest, 0, slide.stride, slide.window)
+
+
+def half_of(piece: Piece, is_left: bool) -> Piece:
+    """CK cuts along the outermost axis that it can."""
+    if can_halve(piece.d):
+        return Piece(halved(piece.d, is_left), piece.h, piece.w)
+    if can_halve(piece.h):
+        return Piece(piece.d, halved(piece.h, is_left), piece.w)
+    return Piece(piece.d, piece.h, halved(piece.w, is_left))
+
+
+def count_pieces(kernel: ConvKernel, conv: ConvProblem, n: int, piece: Piece, most: int) -> int:
+    """More than `most` if the piece needs more, or if one of them would be computed wrongly."""
+    a = part(conv.a, n, piece.d.image, piece.h.image, piece.w.image)
+    c = part(conv.c, n, piece.d.output, piece.h.output, piece.w.output)
+    if max(span(a) * kernel.a_bytes, span(c) * kernel.c_bytes) <= MOST_BYTES:
+        is_right = is_matrix(c) and output_reach(kernel, c) * kernel.c_bytes <= MOST_BYTES
+        return 1 if is_right else most + 1
+    if most < 2 or not (can_halve(piece.d) or can_halve(piece.h) or can_halve(piece.w)):
+        return most + 1
+    left = count_pieces(kernel, conv, n, half_of(piece, True), most - 1)
+    return left + count_pieces(kernel, conv, n, half_of(piece, False), most - left)
+
+
+def why_bad_weights(kernel: ConvKernel, weights: Tensor) -> Refusal | None:
+    size = weights.lengths
+    step = weights.strides
+    one_filter = size.c * pixels(weights)
+    is_channels_last = has_adjacent_channels(weights) and has_even_pixels(weights)
+    has_packed_taps = is_channels_last and is_step(pixels(weights), step.w, size.c)
+    has_planes = kernel.are_weights_channels_first
+    has_packed_filters = has_packed_planes(weights) if has_planes else has_packed_taps
+    is_packed = has_packed_filters and is_step(size.n, step.n, one_filter)
+    if not (is_channels_last if kernel.reads_weight_strides else is_packed):
+        return Refusal("stride", "the weights have gaps, or another order than their layout")
+    if kernel.is_transposed_first and not is_step(size.g, step.g, size.n * one_filter):
+        return Refusal("stride", "the groups of the weights have gaps between them")
+    groups_at_once = size.g if kernel.is_transposed_first else kernel.merged_groups
+    if ((groups_at_once - 1) * step.g + span(weights)) * kernel.b_bytes > MOST_BYTES:
+        return Refusal("size", "the weights span more than 2 GB")
+    return None
+
+
+def why_bad_layout(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Refusal | None:
+    """CK reads only some of the strides, and takes the others for granted."""
+    if kernel.is_channels_first:
+        if not (is_packed_channels_first(conv.a) and is_packed_channels_first(conv.c)):
+            return Refusal("stride", "channels-first images can have no gaps")
+        return None
+    if not has_adjacent_channels(conv.a):
+        return Refusal("stride", "the input's channels are not adjacent")
+    if kernel.merged_groups > 1 and conv.a.strides.g != conv.a.lengths.c:
+        return Refusal("stride", "merged groups must be adjacent in the input")
+    has_pixels = at_once * pixels(conv.c) > 1
+    is_overlapping = has_pixels and conv.c.strides.w < conv.c.lengths.c
+    if is_overlapping or not is_matrix(images(conv.c, at_once)):
+        return Refusal("stride", "the output's pixels are not evenly spaced runs of channels")
+    return None
+
+
+def why_large_images(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Refusal | None:
+    if kernel.cuts_images:
+        if count_pieces(kernel, conv, at_once, conv.whole, MOST_PIECES) > MOST_PIECES:
+            return Refusal("size", "an image doesn't fit in 16 pieces of 2 GB, in whole tiles")
+        return None
+    if kernel.is_transposed_first:
+        a_bytes = transposed_reach(kernel, conv.a) * kernel.a_bytes
+        if max(a_bytes, transposed_reach(kernel, conv.c) * kernel.c_bytes) > MOST_BYTES:
+            return Refusal("size", "in whole tiles, the input or the output takes more than 2 GB")
+    if span(images(conv.a, at_once)) * kernel.a_bytes > MOST_BYTES:
+        return Refusal("size", "the input spans more than 2 GB")
+    if output_reach(kernel, images(conv.c, at_once)) * kernel.c_bytes > MOST_BYTES:
+        return Refusal("size", "in whole tiles, the output spans more than 2 GB")
+    has_narrow_images = has_narrow_strides(conv.a, at_once) and has_narrow_strides(conv.c, at_once)
+    if not (has_narrow_images and has_narrow_strides(conv.b, conv.b.lengths.n)):
+        return Refusal("size", "its groups or its images lie 2^31 elements apart, or more")
+    return None
+
+
+def why_large_product(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Refusal | None:
+    """CK means to refuse these, but multiplies in 32 bits to find them."""
+    m = round_up(at_once * pixels(conv.c), kernel.m_per_block)
+    n = round_up(conv.b.lengths.n, kernel.n_per_block)
+    k = round_up(conv.b.lengths.c * pixels(conv.b), kernel.k_per_block)
+    if max(m * k * kernel.a_bytes, n * k * kernel.b_bytes, m * n * kernel.c_bytes) > MOST_BYTES:
+        return Refusal("size", "as a GEMM, it has a matrix of more than 2 GB")
+    return None
+
+
+def why_not_conv(kernel: ConvKernel, conv: ConvProblem) -> Refusal | None:
+    if not (is_positive(conv.a) and is_positive(conv.b) and is_positive(conv.c)):
+        return Refusal("size", "a length is less than 1, or a stride is negative")
+    if max(conv.a.lengths.g, conv.a.lengths.n) > MOST_INDEX:
+        return Refusal("size", "it has 2^31 groups or images, or more")
+    at_once = images_at_once(kernel, conv)
+    if refusal := why_bad_weights(kernel, conv.b):
+        return refusal
+    if refusal := why_bad_layout(kernel, conv, at_once):
+        return refusal
+    if refusal := why_large_images(kernel, conv, at_once):
+        return refusal
+    if kernel.limits_matrices:
+        return why_large_product(kernel, conv, at_once)
+    return None
+
+
+def why_not_conv_d(
+    kernel: ConvKernel, d: ConvD, conv: ConvProblem, strides: Axes
+) -> Refusal | None:
+    """A D has the output's lengths. Strides of 0 repeat it."""
+    at_once = images_at_once(kernel, conv)
+    whole = Tensor(conv.c.lengths, strides)
+    if not is_positive(whole):
+        return Refusal("size", "a length is less than 1, or a stride is negative")
+    if d.is_bias:
+        is_repeated = at_once == whole.lengths.n or strides.n == 0
+        if not (has_adjacent_channels(whole) and is_repeated):
+            return Refusal("stride", "a bias must be one run of channels, for all images")
+        return None
+    if kernel.is_channels_first and not kernel.is_transposed_first:
+        if not is_packed_channels_first(whole):
+            return Refusal("stride", "with channels first, a D can have no gaps")
+    elif not is_matrix(images(whole, at_once)):
+        return Refusal("stride", "the pixels of a D are not evenly spaced runs of channels")
+    if kernel.cuts_images:
+        return None  # CK itself demands the output's strides
+    d_bytes = span(images(whole, at_once)) * max(d.element_bytes, kernel.c_bytes)
+    if d_bytes > MOST_BYTES or not has_narrow_strides(whole, at_once):
+        return Refusal("size", "a D spans more than 2 GB")
+    return None

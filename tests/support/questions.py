@@ -1,0 +1,112 @@
+"""Seeded problems to ask an instance about: ordinary ones, and ones around each of its limits."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ck_gen import CkGenError, ConvShape, GemmShape
+from ck_gen.limits import conv, gemm
+
+LIMIT = 2**31
+
+
+class Question(NamedTuple):
+    numbers: list[int]
+    """For the compiled instance."""
+    why_not: Callable
+    """Our own answer, given the instance's requirements."""
+
+
+def size(rng, tile):
+    step = rng.choice([tile, tile, tile, tile, 8, 4, 1])
+    return step * rng.randint(1, rng.choice([3, 12, 12, 40, 40, 300]) * tile // step)
+
+
+def near(rng, number, step=1):
+    """On either side of a number, in steps."""
+    steps = number // step + rng.choice([-40, -2, -1, 0, 0, 1, 2, number // step, 3 * number])
+    return min(max(steps, 1), (LIMIT - 1) // step) * step
+
+
+def gemm_question(kernel, gpu, rng):
+    facts, ds, *_ = kernel.limits()
+    tile = kernel.tile_sizes()
+    sizes = {name: size(rng, tile[name]) for name in "MNK"}
+    matrices = {"lda": (facts.a, "MK"), "ldb": (facts.b, "KN"), "ldc": (facts.c, "MN")}
+    if rng.random() < 0.25:  # a packed matrix of about 2 GB
+        matrix, axes = rng.choice(list(matrices.values()))
+        grown, other = rng.sample(axes, 2)
+        most = LIMIT // matrix.element_bytes // sizes[other]
+        sizes[grown] = near(rng, most, rng.choice([1, 16, tile[grown]]))
+
+    def stride(matrix, axes):
+        lengths = [sizes[axis] for axis in axes]
+        packed, lines = gemm.line_length(matrix, *lengths), gemm.line_count(matrix, *lengths)
+        at_limit = near(rng, LIMIT // matrix.element_bytes // lines)
+        others = [0, packed - 1, min(packed + rng.choice([1, 8]), LIMIT - 1), at_limit, at_limit]
+        return packed if rng.random() < 0.8 else rng.choice(others)
+
+    strides = {name: stride(*each) for name, each in matrices.items()}
+    ldd = stride(ds[0], "MN") if ds and rng.random() < 0.3 else 0
+    batch = rng.choice([1, 2, 3, 4, 2000]) if kernel.takes_batch else 1
+    split_k = rng.choice([1, 1, 1, 2, 3, 16]) if kernel.takes_split_k else 1
+    shape = GemmShape(*sizes.values(), batch, split_k, **strides)
+    problem = kernel.requirements(gpu).problem(shape)
+    if problem.batch_stride_c >= LIMIT:
+        problem = problem._replace(batch=1, batch_stride_c=0)
+        shape = GemmShape(*sizes.values(), 1, split_k, **strides)
+
+    def why_not(needs):
+        of_ds = (gemm.why_not_gemm_d(d, problem, ldd) for d in ds)
+        return needs.why_not(shape) or next(filter(None, of_ds), None)
+
+    return Question([*problem, ldd], why_not)
+
+
+def conv_shape(kernel, rng):
+    axes, width = kernel.spatial_dims, rng.choice([1, 1, 3])
+    is_depthwise = rng.random() < (0.8 if kernel.is_depthwise() else 0.1)
+    sides, batches = [4, 7, 8, 16, 16], [1, 2, 8, 32, 36, 256]
+    if rng.random() < 0.2:  # around 2 GB in each image
+        sides = [round((pixels * 1e6) ** (1 / axes)) for pixels in (1, 3, 7, 30)]
+        sides, batches = [*sides, 2 ** (22 // axes), 2], [1, 2]
+    elif rng.random() < 0.2:  # around 2 GB in the batch, or in its parts
+        batches = [near(rng, 2**power) for power in range(12, 19)]
+    try:
+        return ConvShape(
+            groups=rng.choice([32, 64, 96, 12] if is_depthwise else [1, 1, 2, 3]),
+            n=rng.choice(batches),
+            c=1 if is_depthwise else rng.choice([size(rng, 16), 256]),
+            k=rng.choice([size(rng, 16), 256]),
+            image=[rng.choice(sides) for _ in range(axes)],
+            filter=width,
+            stride=rng.choice([1, 1, 1, 2]),
+            pad=rng.choice([0, width // 2, width // 2, width // 2, 1]),
+            gap=rng.choice([0] * 8 + [8, 2**20]),
+        )
+    except CkGenError:  # beyond 32 bits
+        return conv_shape(kernel, rng)
+
+
+def conv_question(kernel, gpu, rng):
+    facts, ds, *_ = kernel.limits()
+    shape, axes = conv_shape(kernel, rng), kernel.spatial_dims
+    problem = kernel.requirements(gpu).problem(shape)
+    if rng.random() < 0.2:  # one stride that its layout doesn't have
+        name, axis = rng.choice("abc"), rng.choice("gnc" + "dhw"[-axes:])
+        lengths, strides = getattr(problem, name)
+        at_limit = near(rng, LIMIT // facts.c_bytes // getattr(lengths, axis))
+        changed = rng.choice([getattr(strides, axis) + 8, at_limit, 2**32])
+        problem = problem._replace(
+            **{name: conv.Tensor(lengths, strides._replace(**{axis: changed}))}
+        )
+    if math.prod(problem.c.lengths) > 2**40:
+        return conv_question(kernel, gpu, rng)
+
+    def why_not(needs):
+        of_ds = (conv.why_not_conv_d(facts, d, problem, problem.c.strides) for d in ds)
+        return needs.why_not_strided(shape, problem) or next(filter(None, of_ds), None)
+
+    lists = [*problem.a, *problem.b, *problem.c, problem.c.strides]
+    numbers = [number for each in lists for number in (*each[:3], *each[-axes:])]
+    return Question([*numbers, *shape.stride, *shape.dilation, *shape.pad], why_not)
