@@ -4,6 +4,7 @@ A mended pipeline is a copy of CK's in a namespace of its own. The template and 
 other names, so that a program that also links CK's own library never runs those instead.
 """
 
+import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -13,7 +14,8 @@ from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
 
 _PIPELINES = "ck/tensor_operation/gpu/block/blockwise_gemm_pipeline_xdlops"
-_NAMESPACE = "namespace ck::mended {"
+# The original is included too, and brings in all of this.
+_BEFORE_THE_CLASS = re.compile(r"#pragma once.*?namespace ck \{", re.DOTALL)
 
 
 class Race(NamedTuple):
@@ -66,5 +68,5 @@ def mended_header(entry: Entry, tree: CkTree) -> str | None:
         "guard/mended.hpp",
         race=race,
         renamed=[entry.typed.template, *kernels, *(f"{k}_2lds" for k in kernels)],
-        text=text.decode().replace("#pragma once\n", "").replace("namespace ck {", _NAMESPACE),
+        text=_BEFORE_THE_CLASS.sub("namespace ck::mended {", text.decode(), count=1),
     )
