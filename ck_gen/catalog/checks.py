@@ -53,7 +53,7 @@ def check(catalog: Catalog) -> list[Problem]:
 
 def _violations(entry: Entry, gpu: Gpu) -> Iterable[Violation]:
     if entry.typed:
-        return entry.typed.violations(gpu)
+        return [*entry.typed.violations(gpu), *entry.precision_losses]
     if entry.why_unfit:
         return [Violation("value", entry.why_unfit)]
     if general_rules.hold_for(entry.instance.operation):

@@ -9,6 +9,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError
 from ck_gen.families import family_of
 from ck_gen.families.shared.family import Family, MissingAbilityError
+from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Origin, Value
 
@@ -66,6 +67,12 @@ class Entry:
         except MissingAbilityError:
             return None
         return str(fault) if fault else None
+
+    @property
+    def precision_losses(self) -> list[Violation]:
+        """None for an instance that CK's own library registers so."""
+        is_cks = any(origin.folder for origin in self.origins)
+        return self.typed.precision_losses() if self.typed and not is_cks else []
 
     def type_string(self, gpu: Gpu) -> TypeString | None:
         """What `GetTypeString()` prints, if its family knows."""

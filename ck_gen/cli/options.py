@@ -145,7 +145,7 @@ _SELECTION = (
         type=click.IntRange(1),
         default=DEFAULT_MAX_SPLIT_K,
         show_default=True,
-        help="The most parts of K that the ranking may choose.",
+        help="Let the ranking split K into up to this many parts, at a cost in accuracy.",
     ),
     click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )

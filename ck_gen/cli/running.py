@@ -22,7 +22,20 @@ from ck_gen.commands.selection import Selection
 from ck_gen.errors import counted
 
 _SIZE_HELP = (
-    "MxNxK[xB][,split_k=], or for a convolution G=,N=,C=,K=,image=,filter=,stride=,pad=,dilation="
+    "MxNxK[xB][,split_k=,lda=,ldb=,ldc=], or for a convolution "
+    "G=,N=,C=,K=,image=,filter=,stride=,pad=,dilation=,gap="
+)
+
+
+def _numbers(context: click.Context, option: click.Parameter, text: str | None) -> list[float]:
+    return [click.FLOAT(word, option, context) for word in text.split(",")] if text else []
+
+
+_state_option = click.option(
+    "--epilogue-state",
+    metavar="X,Y...",
+    callback=_numbers,
+    help="The numbers that c_op is constructed from.  [default: -6,10,3...]",
 )
 
 
@@ -42,6 +55,7 @@ _SIZE_HELP = (
     show_default=True,
     help="cpu is the emulator; auto takes a GPU if one fits.",
 )
+@_state_option
 @lean_option
 @with_options(COMPILER_OPTIONS)
 def verify(selection: Selection, format_: str, **options: Any) -> None:
@@ -59,13 +73,16 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
 @click.argument("id_", metavar="ID")
 @selecting
 @click.option("--size", default="", help=_SIZE_HELP)
+@_state_option
 @click.option("-o", "--output", "file", metavar="FILE", help="[default: standard output]")
-def repro(id_: str, selection: Selection, size: str, file: str | None) -> None:
+def repro(id_: str, selection: Selection, size: str, file: str | None, **options: Any) -> None:
     """Write one instance as a standalone program."""
     from ck_gen.io.files import write_atomically
 
     name = Path(file or "repro.cpp").name
-    text = ck_gen.reproducer(selection.load(), id_, size, ck=selection.ck, file_name=name)
+    text = ck_gen.reproducer(
+        selection.load(), id_, size, ck=selection.ck, file_name=name, **options
+    )
     if file:
         write_atomically(Path(file), os.fsencode(text))
     else:

@@ -13,7 +13,7 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
     """There is one selection for each GPU, and they differ in nothing else."""
     selection = selections[0]
     if selection.max_split_k != DEFAULT_MAX_SPLIT_K:
-        raise UsageError("Inductor splits K by itself, so --max-split-k has no use here")
+        raise UsageError("the wheel's ops never split K, so --max-split-k has no use here")
     shapes = selection.read_shapes()
     report = ck_gen.CompileReport.read(selection.report) if selection.report else None
     arch = [each.arch for each in selections if each.arch]

@@ -6,7 +6,7 @@ from ck_gen.ck.gpus import find_gpu
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.run.emulator.messages import Emulation
-from ck_gen.run.emulator.runtime import run_program
+from ck_gen.run.emulator.programs import run_program
 from ck_gen.run.helpers import emulator_setup, why_not_emulated
 
 
@@ -19,4 +19,7 @@ def emulate(
     emulation = run_program(command, emulator_setup(find_compiler(compiler), gpu))
     if cause := emulation.fault or emulation.unknown:
         raise CkGenError(cause, Location(command[0]))
+    if emulation.status == 0 and not emulation.is_reached:
+        message = "no HIP call reached the emulator; link HIP dynamically, and keep LD_PRELOAD"
+        raise CkGenError(message, Location(command[0]))
     return emulation

@@ -15,7 +15,7 @@ from ck_gen.emit.savings import choose_savings
 from ck_gen.emit.writer import require_output_folder
 from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.families.shared.shapes import Shape, merged
-from ck_gen.io.files import write_atomically
+from ck_gen.io.files import lock_folder, write_atomically
 from ck_gen.io.paths import StrPath
 from ck_gen.report.shape_tables import tuned_text
 from ck_gen.run.helpers import gpu_lister
@@ -23,6 +23,7 @@ from ck_gen.run.tuning import Tuner, require_gpu
 from ck_gen.run.tuning_plan import plan_tuning, write_driver
 from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
 from ck_gen.workload.ranking import rank, require_served
+from ck_gen.workload.tuned_update import rows_of_table, updated
 
 
 def tune(
@@ -41,7 +42,7 @@ def tune(
     timeout: float = 1800,
     cluster: str | None = None,
 ) -> None:
-    """Time the candidates for `shapes` on a GPU, and write the winners to the table `output`.
+    """Time the candidates for `shapes` on a GPU, and put the winners in the table `output`.
 
     Without `output`, only build the folder `driver`. Without a catalog, only run that folder.
     """
@@ -49,6 +50,8 @@ def tune(
         raise UsageError("tune needs two of a catalog, an output and a driver")
     if output and Path(output).is_dir():
         raise CkGenError("the table must be a file", Location(os.fspath(output)))
+    if output:
+        rows_of_table(Path(output))  # a file that is no table shows before the hours of work
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as scratch:
         folder = Path(driver or scratch)
         if catalog is not None:
@@ -72,7 +75,9 @@ def tune(
         if output:
             tuner = Tuner(folder, timeout)
             rows = tuner.winners(allow_unserved=allow_unserved)
-            write_atomically(Path(output), os.fsencode(tuned_text(rows)))
+            table = Path(output)
+            with lock_folder(table.parent):  # another card may finish at the same time
+                write_atomically(table, os.fsencode(tuned_text(updated(table, rows))))
             tuner.forget()
 
 

@@ -1,6 +1,6 @@
 """The program that runs an instance against a plain reference: for `verify`, and for `repro`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
@@ -9,6 +9,7 @@ from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
 from ck_gen.emit.library_plan import ready_to_emit
+from ck_gen.emit.patches.races import mended_header
 from ck_gen.emit.render import render
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError
@@ -47,8 +48,12 @@ def reproducer(
     *,
     ck: StrPath | None = None,
     file_name: str = "repro.cpp",
+    epilogue_state: Sequence[float] = (),
 ) -> str:
-    """C++ that runs one problem against a plain reference and times it."""
+    """C++ that runs one problem against a plain reference and times it.
+
+    It has no guard, so it can show what CK's own check lets through.
+    """
     chosen, tree = ready_to_emit(catalog.select(ids=catalog[id].id), ck)
     (entry,) = chosen
     kernel = callable_kernel(entry)
@@ -56,9 +61,10 @@ def reproducer(
         "driver/repro.cpp",
         kernel,
         chosen.gpu,
-        problem=driver_argument(shape_for(kernel, size)),
+        problem=driver_argument(shape_for(kernel, size), epilogue_state),
         instance=cpp.cpp_instance(entry),
         headers=cpp.headers([entry]),
+        mended=mended_header(entry, tree),
         config=cpp.config_header(tree, [chosen.gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(chosen.gpu), *chosen.context.options],
         llvm_flags=llvm_flags([*common_options(tree, [chosen.gpu]).llvm, *entry.llvm_options]),

@@ -1,11 +1,12 @@
 """Problems as text: as users write them after `--size`, and as the driver reads them."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families.shared.family import Family
-from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.shapes import MAY_BE_ZERO, Shape
 
 Sizes = Mapping[str, int | tuple[int, ...]]
 
@@ -17,12 +18,13 @@ _NAMED = re.compile(rf"(\w+)=({_NUMBER}(?:x{_NUMBER})*)")
 def shape_for(kernel: Family, given: str | Sizes) -> Shape:
     """The problem with these sizes. The others are ones that the instance can run."""
     call = kernel.call()
+    known = [*call.sizes, *call.strides]
     if isinstance(given, str):
         given = _parse(given, list(call.sizes))
     for name, size in given.items():
-        if name not in call.sizes:
-            raise UsageError(f"unknown size '{name}'{suggest(name, call.sizes)}")
-        if size == 0 and name != "pad":
+        if name not in known:
+            raise UsageError(f"unknown size '{name}'{suggest(name, known)}")
+        if size == 0 and name not in MAY_BE_ZERO:
             raise UsageError(f"the size {name} can't be 0")
         if isinstance(size, tuple) and name not in kernel.problem.per_axis:
             raise UsageError(f"the size {name} is one number")
@@ -56,5 +58,10 @@ def _parse(text: str, names: list[str]) -> Sizes:
     return sizes
 
 
-def driver_argument(shape: Shape) -> str:
-    return ",".join(f"{name}={size}" for name, size in shape.columns().items())
+def driver_argument(shape: Shape, epilogue_state: Sequence[float] = ()) -> str:
+    words = [f"{name}={size}" for name, size in shape.columns().items()]
+    if not all(isinstance(n, int | float) and math.isfinite(n) for n in epilogue_state):
+        raise UsageError(f"an epilogue's state is finite numbers, not {epilogue_state!r}")
+    if epilogue_state:
+        words.append(f"state={'/'.join(str(float(number)) for number in epilogue_state)}")
+    return ",".join(words)

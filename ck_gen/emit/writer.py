@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,10 @@ from ck_gen.io.paths import resolved
 
 LEDGER = ".ck-gen-files"
 """Lists the files that ck-gen wrote in a folder: the only ones that it may replace or remove."""
+# The files of `tune --build-driver`, and those that `compile` adds to a library.
+_OF_A_DRIVER = re.compile(r"programs/.*|plan\.json|list_gpus")
+_ARCHIVE = re.compile(r"lib\w+_instances\.a")
+_OF_COMPILE = re.compile(rf"{_ARCHIVE.pattern}|report\.json")
 
 
 class Written(NamedTuple):
@@ -24,8 +29,13 @@ class Written(NamedTuple):
     files: list[str]
     changed: list[str]
     removed: list[str]
-    fingerprints: dict[str, str]
-    """The account of all that was generated or generated from."""
+    inputs: Mapping[str, str]
+    """The account of what it was generated from."""
+    outputs: Mapping[str, str]
+
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {**self.inputs, **self.outputs}
 
     def __str__(self) -> str:
         removed = f", removed {len(self.removed):,}" if self.removed else ""
@@ -45,7 +55,10 @@ def write_folder(
     inputs: Mapping[str, str],
     ledger: str = LEDGER,
 ) -> Written:
-    """Make a folder hold these files, written in order, and touch only those that differ."""
+    """Make a folder hold these files, written in order, and touch only those that differ.
+
+    What the same command wrote before is removed. What another command wrote stays.
+    """
     encoded = {name: os.fsencode(content) for name, content in contents.items()}
     digests = {name: digest(content) for name, content in encoded.items()}
     with lock_folder(folder), report_os_errors(folder, "write to this folder"):
@@ -55,7 +68,11 @@ def write_folder(
             if name not in owned and os.path.lexists(folder / name):
                 message = "ck-gen didn't write this file and won't replace it; move it away"
                 raise CkGenError(message, Location(str(folder / name)))
-        removed = sorted(owned - digests.keys())
+        writers = set(map(_writer_of, digests))
+        of_others = {name for name in owned if _writer_of(name) not in writers}
+        removed = sorted(owned - digests.keys() - of_others)
+        if "generate" in writers and (changed or removed):
+            _require_no_archive(folder, of_others)
         # A run may end before it has written a new file, whose name a user may then take. So
         # until the end, the ledger claims a new file only with the content that it is to get.
         promised = {f"{name}\t{digests[name]}" for name in digests.keys() - owned}
@@ -64,11 +81,24 @@ def write_folder(
             write_atomically(folder / name, encoded[name], scratch=folder)
         for name in removed:
             _remove(folder, Path(name))
-        _write_ledger(folder / ledger, set(digests))
+        _write_ledger(folder / ledger, of_others.union(digests))
         root = path_key(folder)
         outputs = {f"{root}/{name}": digests[name] for name in digests}
         outputs[f"{root}/{ledger}"] = fingerprint(folder / ledger)
-    return Written(folder, list(digests), changed, removed, {**inputs, **outputs})
+    return Written(folder, list(digests), changed, removed, inputs, outputs)
+
+
+def _writer_of(name: str) -> str:
+    if _OF_A_DRIVER.fullmatch(name):
+        return "tune"
+    return "compile" if _OF_COMPILE.fullmatch(name) else "generate"
+
+
+def _require_no_archive(folder: Path, names: set[str]) -> None:
+    for name in filter(_ARCHIVE.fullmatch, names):
+        if (folder / name).exists():
+            message = "these sources would no longer match this library; compile, or remove it"
+            raise CkGenError(message, Location(str(folder / name)))
 
 
 def _read_ledger(ledger: Path) -> set[str]:

@@ -9,7 +9,10 @@ An account maps keys to their states. A key is one of these:
 - `stat:PATH`, a file's size and time: for a program, which is too large to read on every run.
 """
 
+import contextlib
 import os
+import stat
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -51,6 +54,21 @@ def files_in(account: Mapping[str, str]) -> list[str]:
     present = {path for path, state in paths.items() if state}
     watched = (p for p in parents if p.name and p.is_dir() and not p.is_relative_to(cache_dir()))
     return sorted(present.union(map(str, watched)))
+
+
+def changed_since(start_ns: int, account: Mapping[str, str]) -> str:
+    """A file that has been written between then and now, even if it was then restored.
+
+    A later time comes from another machine's clock. Our cache is written by the run itself.
+    """
+    now, cache = time.time_ns(), f"{cache_dir()}/"
+    for key in account:
+        if key.startswith("/") and not key.startswith(cache):
+            with contextlib.suppress(OSError):
+                status = Path(key).stat()
+                if stat.S_ISREG(status.st_mode) and start_ns < status.st_ctime_ns <= now:
+                    return key
+    return ""
 
 
 class Inputs:

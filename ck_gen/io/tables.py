@@ -6,7 +6,7 @@ import itertools
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +71,12 @@ class CsvRow(NamedTuple):
             return default
         found = f"not {text[:40]!r}" if text else "but is empty"
         raise CkGenError(f"{names[0]} must be a whole number in digits, {found}", self.location)
+
+
+def row_of(cells: Mapping[str, object], location: Location) -> CsvRow:
+    """A row that is yet to be written, as it will be read."""
+    header = _Header(0, ",", _column_names(list(cells)))
+    return CsvRow(header, list(map(str, cells.values())), location)
 
 
 def read_rows(path: Path, column_sets: Sequence[Collection[str]]) -> Iterator[CsvRow]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.families.shared.shapes import Shape, merged
+from ck_gen.families.shared.shapes import LEADING_DIMENSIONS, Shape, merged
 from ck_gen.report.tabulate import csv_table
 from ck_gen.workload.ranking import Ranked
 from ck_gen.workload.shape_lists import CONV_CELLS, GEMM_CELLS, shape_cells
@@ -19,7 +19,8 @@ def shapes_csv(shapes: Iterable[Shape]) -> str:
         {**shape_cells(shape), "dtype": shape.dtype, "layout": shape.layout, "calls": shape.calls}
         for shape in merged(shapes)
     ]
-    return _table((*GEMM_CELLS, *CONV_CELLS, "dtype", "layout", "calls"), rows)
+    columns = *GEMM_CELLS, *LEADING_DIMENSIONS, *CONV_CELLS, "dtype", "layout", "calls"
+    return _table(columns, rows)
 
 
 def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
@@ -31,7 +32,9 @@ def tuned_text(rows: Sequence[Cells]) -> str:
     """A table gets the lowest version that holds it, which older releases can read too."""
     version = 2 if any(name in row for row in rows for name in _SINCE_VERSION_2) else 1
     rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row | {"version": version} for row in rows]
-    return _table((*_FIRST_COLUMNS, *_SINCE_VERSION_2, "us"), rows)
+    # A row that `tune` keeps may have columns of the user's.
+    others = (name for row in rows for name in row if name not in LEADING_DIMENSIONS)
+    return _table(list(dict.fromkeys((*_FIRST_COLUMNS, *_SINCE_VERSION_2, "us", *others))), rows)
 
 
 def _table(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> str:

@@ -22,7 +22,7 @@ _START_EMULATOR = """
 import os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are tiny, and threads only cost time
 sys.path.insert(0, sys.argv[1])
-from ck_gen.run.emulator.runtime import main
+from ck_gen.run.emulator.programs import main
 main(*sys.argv[2:])
 """
 

@@ -55,19 +55,25 @@ class TuningPlan(msgspec.Struct):
 def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int) -> TuningPlan:
     fallbacks = fallbacks_for(catalog, (ranked.shape for ranked in ranking))
     entries = [*(entry for ranked in ranking for entry in ranked.candidates), *fallbacks]
-    checks, causes = choose_problems(catalog.select(ids=[entry.id for entry in entries]), ())
+    tried = [
+        (ranked, entry, shape)
+        for ranked in ranking
+        for entry in ranked.candidates
+        for shape in _splits(catalog, ranked, entry, max_split_k)
+    ]
+    splits = [(entry.id, shape) for _, entry, shape in tried if shape.gemm.split_k > 1]
+    chosen = catalog.select(ids=[entry.id for entry in entries])
+    checks, causes = choose_problems(chosen, uses=splits)
     _warn_of_dropped(causes)
     timings = {}
-    for ranked in ranking:
-        for entry in ranked.candidates:
-            contest = " ".join(map(str, question(ranked.shape, entry)))
-            for shape in _splits(catalog, ranked, entry, max_split_k):
-                problem, gemm = driver_argument(shape), shape.gemm
-                row = cells_of(catalog.gpu, shape, entry)
-                timings[entry.id, problem] = Timing(contest, entry.id, problem, row)
-                is_small = gemm.batch * gemm.m * gemm.n * gemm.k <= _MOST_PRODUCTS_TO_CHECK
-                if is_small and entry.id in checks and problem not in checks[entry.id]:
-                    checks[entry.id].append(problem)
+    for ranked, entry, shape in tried:
+        contest = " ".join(map(str, question(ranked.shape, entry)))
+        problem, gemm = driver_argument(shape), shape.gemm
+        row = cells_of(catalog.gpu, shape, entry)
+        timings[entry.id, problem] = Timing(contest, entry.id, problem, row)
+        is_small = gemm.batch * gemm.m * gemm.n * gemm.k <= _MOST_PRODUCTS_TO_CHECK
+        if is_small and entry.id in checks and problem not in checks[entry.id]:
+            checks[entry.id].append(problem)
     rows = [cells_of(catalog.gpu, None, entry) for entry in fallbacks]
     return TuningPlan(catalog.gpu.name, checks, list(timings.values()), rows)
 
@@ -75,7 +81,7 @@ def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int) -
 def _splits(catalog: Catalog, ranked: Ranked, entry: Entry, most: int) -> list[Shape]:
     """No split, the one that the ranking expects most of, and its two neighbours."""
     kernel = callable_kernel(entry)
-    if ranked.shape.gemm.split_k > 1 or not kernel.tuning().may_split_k:
+    if ranked.shape.asked_split_k or not kernel.tuning().may_split_k:
         return [ranked.shape]
     expected = ranked.split_k[entry.id]
     counts = sorted(n for n in {1, expected // 2, expected, 2 * expected} if 1 <= n <= most)

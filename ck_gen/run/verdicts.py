@@ -14,8 +14,8 @@ FORMAT = Format("ck-gen-verify-report", version=1)
 
 Judgement = Literal["right", "wrong", "failed", "unjudged"]
 # The driver prints one such line for each problem, and stops at the first wrong one.
-_LINE = re.compile(r"^(right|wrong|declined): ([^:\n]*)(?:: (.*))?$", re.MULTILINE)
-_EXITS_WHEN_DONE = (0, 3)  # all right, and some declined
+_LINE = re.compile(r"^(right|wrong|declined|unproven): ([^:\n]*)(?:: (.*))?$", re.MULTILINE)
+_EXITS_WHEN_DONE = (0, 3)  # all right, and some declined or unproven
 
 
 class Verdict(NamedTuple):
@@ -79,6 +79,9 @@ def judge(
         return verdict("failed", f"{during}crashed: {signal.strsignal(-status)}")
     if unanswered or status not in _EXITS_WHEN_DONE:
         return verdict("failed", during + ending.process.error)
+    if not right and len(declined) < len(lines):
+        cause = "the reference is all one value, which proves nothing; try --epilogue-state"
+        return verdict("unjudged", cause)
     if not right:
         return verdict("unjudged", f"it declines every problem, such as {declined[0]}")
     return verdict("right")

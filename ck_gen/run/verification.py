@@ -43,12 +43,15 @@ def verify(
     cluster: str | None = None,
     tuned: TunedTable | StrPath | None = None,
     lean: bool = False,
+    epilogue_state: Sequence[float] = (),
 ) -> VerifyReport:
     """Run each instance against a plain reference, on a GPU or on the emulator."""
     catalog, tree = ready_to_emit(catalog, ck)
     gpu = catalog.gpu
     given = [sizes] if isinstance(sizes, str | Shape) else list(sizes)
-    problems, causes = choose_problems(catalog, given)
+    tables = as_tables(tuned, [catalog])
+    uses = [*catalog.context.uses, *(use for table in tables for use in table.uses)]
+    problems, causes = choose_problems(catalog, given, uses, epilogue_state)
     tool = find_compiler(compiler or catalog.context.compiler)
     device = choose_device(device, tool, gpu)
     if device == "cpu" and not gpu.is_emulated:
@@ -58,14 +61,16 @@ def verify(
     }
 
     if runnable := catalog.keep(lambda entry: entry.id not in verdicts):
-        savings = choose_savings(runnable, tree, as_tables(tuned, [catalog]), lean=lean)
+        savings = choose_savings(runnable, tree, tables, lean=lean)
         builder = Builder(
             runnable, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster
         )
         emulator = emulator_setup(tool, gpu) if device == "cpu" else None
         parts, unbuilt = compile_parts(runnable, builder)
         verdicts |= unbuilt
-        runner = _Runner(tool, emulator, timeout if given else min(timeout, _SECONDS_FOR_TRIALS))
+        runner = _Runner(
+            tool, emulator, timeout if given or uses else min(timeout, _SECONDS_FOR_TRIALS)
+        )
         tasks = {
             id_: functools.partial(runner.run, catalog[id_], parts[id_], problems[id_])
             for id_ in parts
@@ -89,4 +94,6 @@ class _Runner:
                 return Verdict(entry.id, entry.name, "failed", f"link: {error}")
             ending = run_on(self.emulator, [f"./{PROGRAM}", *problems], folder, self.time_limit)
         verdict = judge(entry.id, entry.name, problems, ending, self.time_limit)
+        if verdict.status == "wrong" and entry.precision_losses:
+            verdict = verdict._replace(cause=f"{verdict.cause}; {entry.precision_losses[0]}")
         return verdict._replace(seconds=round(time.monotonic() - start, 1))

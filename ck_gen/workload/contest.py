@@ -93,7 +93,7 @@ class Contest:
     def _plans(self, shape: Shape, max_split_k: int) -> Iterator[tuple[_Alike, Shape]]:
         """A tile that leaves compute units idle may split K in two, again and again."""
         splits = []
-        if isinstance(shape, GemmShape) and shape.split_k == 1:
+        if isinstance(shape, GemmShape) and shape.asked_split_k is None:
             powers = range(1, max_split_k.bit_length())
             splits = [attrs.evolve(shape, split_k=2**power) for power in powers]
         for tile in self._tiles:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ck_gen.ck.names import conv_layout
 from ck_gen.errors import CkGenError, Location
@@ -36,6 +37,7 @@ _BLAS_GEMM = re.compile(r"matmul|gemm(_strided)?(_batched)?(_ex\d?)?")
 
 _TUNABLE_GEMM = re.compile(
     r'_(\w+)_[NT]{2}"?\s*[,;\t]\s*"?([nt])([nt])_(\d{1,18})_(\d{1,18})_(\d{1,18})(?:_B_(\d{1,18}))?'
+    r"(?:_ld_(\d{1,18})_(\d{1,18})_(\d{1,18}))?"
 )
 _TUNABLE_TYPE = re.compile(r"Float8_[^_]+|[^_]+")
 _TUNABLE_TYPES = {"tf32": "f32"}
@@ -133,19 +135,22 @@ def _blas(options: _Options, default_type: str) -> GemmShape:
         options.number("--batch_count", default=1),
         options.text("--transA --transposeA", "N") + options.text("--transB --transposeB", "N"),
         [_BLAS_LETTERS.get(name, name.removesuffix("_r")) for name in names],
+        [options.text(name) for name in ("--lda", "--ldb", "--ldd --ldc")],
     )
 
 
 def _tunable_op(rest: str) -> GemmShape:
     if not (row := _TUNABLE_GEMM.match(rest)):
         raise SkipError("a TunableOp row without the sizes of a real GEMM")
-    types, of_a, of_b, *sizes, batch = row.groups()
+    types, of_a, of_b, *sizes, batch, lda, ldb, ldc = row.groups(default="")
     names = [_TUNABLE_TYPES.get(name, name) for name in _TUNABLE_TYPE.findall(types)]
-    return _from_column_major(list(map(int, sizes)), int(batch or 1), of_a + of_b, (names * 3)[:3])
+    return _from_column_major(
+        list(map(int, sizes)), int(batch or 1), of_a + of_b, (names * 3)[:3], [lda, ldb, ldc]
+    )
 
 
 def _from_column_major(
-    sizes: list[int], batch: int, transposes: str, types: list[str]
+    sizes: list[int], batch: int, transposes: str, types: list[str], leading: list[str]
 ) -> GemmShape:
     """BLAS computes the transpose of a row-major product, so its A is our B and its m our N."""
     (n, m, k), (b_type, a_type, c_type) = sizes, types
@@ -155,4 +160,11 @@ def _from_column_major(
         raise SkipError("complex numbers")
     b_layout, a_layout = ("r" if letter == "N" else "c" for letter in transposes.upper())
     dtype = f"{a_type}/{b_type}/{c_type}"
-    return GemmShape(m, n, k, batch, dtype=dtype, layout=f"{a_layout}{b_layout}r")
+    packed = {"ldb": n if b_layout == "r" else k, "lda": k if a_layout == "r" else m, "ldc": n}
+    # The benchmarks take a smaller leading dimension for none.
+    strides: Any = {
+        name: int(text)
+        for (name, least), text in zip(packed.items(), leading, strict=True)
+        if re.fullmatch("[0-9]{1,18}", text) and int(text) > least
+    }
+    return GemmShape(m, n, k, batch, dtype=dtype, layout=f"{a_layout}{b_layout}r", **strides)

@@ -5,12 +5,13 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from ck_gen.ck.names import problem_layout, problem_types
 from ck_gen.errors import CkGenError, Location, counted, errors_at, suggest
-from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, merged
+from ck_gen.families.shared.shapes import LEADING_DIMENSIONS, ConvShape, GemmShape, Shape, merged
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.io.tables import MOST_TITLE_LINES, CsvRow, has_header, rows_in
 from ck_gen.io.text import read_lines
@@ -44,10 +45,12 @@ def overridden(shapes: list[Shape], dtypes: str | None, layouts: str | None) -> 
     def kept(own: str, wanted: list[str]) -> str:
         return own if not wanted or any(f"{own}/".startswith(f"{w}/") for w in wanted) else ""
 
-    result = [
-        attrs.evolve(shape, dtype=kept(shape.dtype, types), layout=kept(shape.layout, orders))
-        for shape in shapes
-    ]
+    def override(shape: Shape) -> Shape:
+        layout = kept(shape.layout, orders)
+        strides: Any = {} if layout == shape.layout else dict.fromkeys(shape.strides)
+        return attrs.evolve(shape, dtype=kept(shape.dtype, types), layout=layout, **strides)
+
+    result = list(map(override, shapes))
     pairs = zip(shapes, result, strict=True)
     if count := sum((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in pairs):
         log.warning(
@@ -107,20 +110,24 @@ def shape_in(row: CsvRow) -> Shape:
         row.text("C", "W", "X") or not row.text("M")
     ):
         return conv_shape(row)
+    # Those of a BLAS benchmark's table belong to column-major matrices.
+    given = [] if row.has("transB") else [name for name in LEADING_DIMENSIONS if row.text(name)]
+    strides: Any = {name: row.number(name) for name in given}
     with errors_at(row.location):
         return GemmShape(
             m=row.number("M"),
             n=row.number("N"),
             k=row.number("K"),
             batch=row.number("B", "batch", "batch_size", "batch_count", default=1),
-            split_k=row.number("split_k", "KBatch", default=1),
+            split_k=row.number("split_k", "KBatch") if row.text("split_k", "KBatch") else None,
+            **strides,
         )
 
 
 def shape_cells(shape: Shape) -> dict[str, object]:
     """By column, what `shape_in` reads back."""
     if isinstance(shape, GemmShape):
-        return shape.columns()
+        return shape.columns() | {"split_k": shape.asked_split_k or ""}
     cells = shape.columns()
     del cells["image"], cells["filter"]
     for axis, size, window in zip(

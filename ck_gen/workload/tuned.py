@@ -7,7 +7,7 @@ import itertools
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -120,9 +120,11 @@ class TunedTable:
         fallbacks_first = sorted(self.rows, key=lambda row: row.shape is not None)
         for row in fallbacks_first:
             grouped[type_and_layout(row.entry)].append(row)
-        return tuple(self._section(*key, grouped[key]) for key in sorted(grouped))
+        sections = (self._section(*key, grouped[key]) for key in sorted(grouped))
+        return tuple(section for section in sections if section.instances)
 
     def _section(self, dtype: str, layout: str, rows: list[TunedRow]) -> TunedSection:
+        """Without the rows that their own instances refuse."""
         entries = {row.entry.id: row.entry for row in rows}
         instances = {
             id_: TunedInstance(id_, requirements_of(entry, self.gpu))
@@ -131,9 +133,10 @@ class TunedTable:
         tuned = tuple(
             SectionRow(row.shape, instances[row.entry.id], row.compute_units)
             for row in rows
-            if row.shape
+            if row.shape and not instances[row.entry.id].requirements.why_not(row.shape)
         )
-        return TunedSection(dtype, layout, tuned, tuple(instances.values()))
+        sound = tuple(each for each in instances.values() if not each.requirements.fault)
+        return TunedSection(dtype, layout, tuned, sound)
 
     @functools.cached_property
     def _by_key(self) -> dict[tuple[str, str], TunedSection]:
@@ -180,7 +183,8 @@ def requirements_of(entry: Entry, gpu: Gpu) -> Requirements:
 
 def question(shape: Shape, entry: Entry) -> tuple[Shape, str, str]:
     """What a row answers. The split of K is part of the answer."""
-    return shape.with_split_k(1), *type_and_layout(entry)
+    packed: Any = dict.fromkeys(shape.strides) if isinstance(shape, GemmShape) else {}
+    return attrs.evolve(shape.with_split_k(1), **packed), *type_and_layout(entry)
 
 
 def type_and_layout(entry: Entry) -> tuple[str, str]:

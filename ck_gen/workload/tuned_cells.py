@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 def cells_of(gpu: Gpu, shape: Shape | None, entry: Entry) -> Cells:
     """Without a shape, the row of a fallback."""
     dtype, layout = type_and_layout(entry)
-    sizes = {name: str(size) for name, size in shape_cells(shape).items()} if shape else {}
+    cells = shape_cells(shape.with_split_k(shape.gemm.split_k)) if shape else {}
+    sizes = {name: str(size) for name, size in cells.items()}
     any_size = dict.fromkeys("MNK", "*")
     return {
         "arch": gpu.name,

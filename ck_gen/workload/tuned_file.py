@@ -1,6 +1,7 @@
 """Read and check the CSV form of tuned tables. See docs/formats.md."""
 
 import functools
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,6 +29,10 @@ from ck_gen.workload.tuned import (
 
 FORMAT = Format("ck-gen-tuned", version=2)
 _REQUIRED_COLUMNS = (("arch", "M", "N", "K", "id"), ("arch", "N", "C", "K", "id"))
+# Earlier releases wrote rows that break these rules, and their tables must still open.
+_PASSED_OVER = ("size", "stride", "split-k", "epilogue")
+
+log = logging.getLogger(__name__)
 
 
 def load_tuned(path: StrPath, catalog: Catalog | None = None) -> TunedTable:
@@ -44,10 +49,12 @@ def _load(path: Path, content: str, catalog: Catalog | None) -> TunedTable:
     if catalog is None:
         catalog = load(arch=only_gpu(path))
     rows, problems = _read(path, catalog)
-    if problems:
-        first, *others = problems
+    if errors := [problem for problem in problems if problem.rule not in _PASSED_OVER]:
+        first, *others = errors
         more = f" (and {len(others)} more; see ck-gen check)" if others else ""
         raise CkGenError(first.message + more, first.location)
+    for problem in problems:
+        log.warning("%s: lookups pass over this row: %s", problem.location, problem.message)
     return TunedTable(catalog.gpu, tuple(rows))
 
 
@@ -58,7 +65,7 @@ def check_tuned(path: StrPath, catalog: Catalog) -> list[Problem]:
 
 
 def gpus_in(path: StrPath) -> list[str]:
-    names = list(dict.fromkeys(gpu.name for gpu, _ in _rows(Path(path))))
+    names = list(dict.fromkeys(gpu.name for gpu, _ in stored_rows(Path(path))))
     if not names:
         raise CkGenError("has no rows", Location(str(path)))
     return names
@@ -69,7 +76,7 @@ def only_gpu(path: StrPath) -> str | None:
     return None if others else first
 
 
-def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
+def stored_rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
     for row in read_rows(path, _REQUIRED_COLUMNS):
         with errors_at(row.location):
             FORMAT.check_version(row.number("version", default=1))
@@ -81,19 +88,22 @@ def _rows(path: Path) -> Iterator[tuple[Gpu, CsvRow]]:
         yield gpu, row
 
 
+def is_fallback(row: CsvRow) -> bool:
+    return all(row.text(size) in ("", "*") for size in "MNK")
+
+
 def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
     rows, problems = [], []
     first_choices: dict[object, tuple[Choice, int]] = {}
     needs_of = functools.cache(lambda id_: requirements_of(catalog[id_], catalog.gpu))
-    for gpu, row in _rows(path):
+    for gpu, row in stored_rows(path):
         if gpu != catalog.gpu:
             continue
         report = functools.partial(Problem, row.location, row.text("id"))
         try:
             entry = _entry(row, catalog)
             requirements = needs_of(entry.id)
-            is_fallback = all(row.text(size) in ("", "*") for size in "MNK")
-            shape = None if is_fallback else shape_in(row)
+            shape = None if is_fallback(row) else shape_in(row)
             units = row.number("cu_num", "compute_units", default=0)
         except CkGenError as error:
             problems.append(report("row", error.message))
@@ -101,7 +111,6 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
         if refusal := requirements.why_not(shape) if shape else requirements.fault:
             message = f"the instance can't run {shape or 'anything'}: {refusal.message}"
             problems.append(report(refusal.rule, message))
-            continue
         choice = Choice(entry.id, shape.gemm.split_k if shape else 1)
         key = (question(shape, entry), units) if shape else entry.id
         first_choice, line = first_choices.setdefault(key, (choice, row.location.line))

@@ -2,8 +2,8 @@
 template <class T>
 struct Scales : Input<T>
 {
-    Scales(index_t rows, index_t K_, index_t block_rows_, index_t block_k_, const char* order)
-        : Input<T>(Layout(blocks((rows - 1) / block_rows_ + 1, (K_ - 1) / block_k_ + 1), "RK", order)),
+    Scales(index_t rows, index_t K_, index_t block_rows_, index_t block_k_, const char* order, Data data)
+        : Input<T>(Layout(blocks((rows - 1) / block_rows_ + 1, (K_ - 1) / block_k_ + 1), "RK", order), data),
           K(K_), block_rows(block_rows_), block_k(block_k_)
     {
     }

@@ -11,11 +11,10 @@ struct Problem
 
     std::vector<index_t> all(const std::string& name) const
     {
-        const auto start = ("," + text).find("," + name + "=");
-        if(start == std::string::npos)
+        if(!has(name))
             throw std::runtime_error("the problem " + text + " lacks " + name + "=");
-        std::istringstream numbers(text.substr(start + name.size() + 1));
-        const index_t least = name == "pad" ? 0 : 1;
+        std::istringstream numbers(text.substr(start_of(name)));
+        const index_t least = name == "pad" || name == "gap" || name.starts_with("ld") ? 0 : 1;
         std::vector<index_t> values;
         do
         {
@@ -25,6 +24,22 @@ struct Problem
         return values;
     }
     index_t operator[](const std::string& name) const { return all(name)[0]; }
+    bool has(const std::string& name) const { return start_of(name) != std::string::npos; }
+
+    // The numbers for the epilogue, written as "state=0.5/-2".
+    std::vector<double> state() const
+    {
+        std::vector<double> values;
+        std::istringstream numbers(has("state") ? text.substr(start_of("state")) : "");
+        for(double value; numbers >> value && (values.push_back(value), numbers.get() == '/');) {}
+        return values;
+    }
+
+    std::size_t start_of(const std::string& name) const
+    {
+        const auto comma = ("," + text).find("," + name + "=");
+        return comma == std::string::npos ? comma : comma + name.size() + 1;
+    }
 
     std::string text;
 };
@@ -32,26 +47,32 @@ struct Problem
 // The length of each axis, by its letter.
 using Lengths = std::map<char, index_t>;
 
+// The elements that are added to the stride of each axis, by its letter.
+using Gaps = std::map<char, index_t>;
+
 // Where a tensor's elements lie. The reference counts them along `axes`, and in memory they follow
 // `order`. Along an axis that `order` lacks, the tensor repeats.
 struct Layout
 {
     Layout(const Lengths& lengths_, const std::string& axes_, const std::string& order,
-           bool lists_offsets = true)
+           const Gaps& gaps = {}, bool lists_offsets = true)
         : lengths(lengths_), axes(axes_), innermost(order.back())
     {
+        std::size_t step = 1;
         for(auto axis = order.rbegin(); axis != order.rend(); ++axis)
         {
-            strides[*axis] = size;
-            size *= lengths.at(*axis);
+            step += gaps.contains(*axis) ? gaps.at(*axis) : 0;
+            strides[*axis] = step;
+            size += (lengths.at(*axis) - 1) * step;
+            step *= lengths.at(*axis);
         }
         for(const char axis : lists_offsets ? axes : "")
         {
             std::vector<std::size_t> finer;
-            const std::size_t length = lengths.at(axis), step = stride(axis);
+            const std::size_t length = lengths.at(axis);
             for(const auto offset : offsets)
                 for(std::size_t i = 0; i < length; ++i)
-                    finer.push_back(offset + i * step);
+                    finer.push_back(offset + i * stride(axis));
             offsets = std::move(finer);
         }
     }
@@ -71,7 +92,7 @@ struct Layout
     Lengths lengths, strides;
     std::string axes;
     char innermost;
-    std::size_t size = 1;
+    std::size_t size = 1; // from the first element to the last
     std::vector<std::size_t> offsets{0};
 };
 
@@ -135,32 +156,44 @@ struct Tensors
     }
 };
 
-// Every type holds these exactly, so one misplaced element changes a sum.
-std::vector<double> small_integers(std::size_t count)
+// Every type holds the small integers exactly, so one misplaced element changes a sum. Real
+// numbers show a loss of precision, which those survive.
+enum class Data { integers, reals };
+
+std::vector<double> random_numbers(std::size_t count, Data data, bool is_integer_type)
 {
     static std::mt19937 random(1);
     std::vector<double> numbers(count);
     for(double& number : numbers)
-        number = int(random() % 5) - 2;
+        if(data == Data::integers)
+            number = int(random() % 5) - 2;
+        else if(is_integer_type)
+            number = int(random() % 15) - 7;
+        else // from 1/16 to 1, since some GPUs flush the subnormal values of the smaller types
+            number = (random() % 2 ? 1 : -1) * (1 + 15 * (random() / 0x1p32)) / 16;
     return numbers;
 }
 
-template <class T>
+// `Computed` is the type to which the instance declares that it rounds this input.
+template <class T, class Computed = T>
 struct Input : Tensor
 {
-    explicit Input(const Layout& layout) : Tensor(layout, layout.size * sizeof(T))
+    Input(const Layout& layout, Data data)
+        : Tensor(layout, layout.size * sizeof(T)),
+          numbers(random_numbers(size, data, to_double(from_double<T>(0.5)) != 0.5))
     {
         std::vector<T> stored;
         for(double& number : numbers)
         {
-            stored.push_back(from_double<T>(number));
+            stored.push_back(from_double<T>(to_double(from_double<Computed>(number))));
             number = to_double(stored.back());
         }
         check(hipMemcpy(device.address, stored.data(), device.size, hipMemcpyHostToDevice));
     }
 
     // For int4. `nibbles` names the element that each half byte of a dword holds, from the lowest.
-    Input(const Layout& layout, const char* nibbles) : Tensor(layout, layout.size / 2)
+    Input(const Layout& layout, Data data, const char* nibbles)
+        : Tensor(layout, layout.size / 2), numbers(random_numbers(size, data, true))
     {
         std::vector<uint8_t> stored(device.size);
         for(std::size_t i = 0; i < size; ++i)
@@ -191,7 +224,7 @@ struct Input : Tensor
         return values;
     }
 
-    std::vector<double> numbers = small_integers(size);
+    std::vector<double> numbers;
 };
 
 template <class T>
@@ -199,14 +232,17 @@ struct Output : Tensor
 {
     explicit Output(const Layout& layout) : Tensor(layout, layout.size * sizeof(T)) {}
 
-    // The elements along `axes`.
-    std::vector<double> download() const
+    // The elements along `axes`, and how many of those between them have been written.
+    std::pair<std::vector<double>, std::size_t> download() const
     {
         std::vector<T> stored(size);
         check(hipMemcpy(stored.data(), device.address, device.size, hipMemcpyDeviceToHost));
+        T untouched;
+        std::memset(static_cast<void*>(&untouched), 0xFF, sizeof(T));
         std::vector<double> values;
         for(const auto offset : offsets)
-            values.push_back(to_double(stored[offset]));
-        return values;
+            values.push_back(to_double(std::exchange(stored[offset], untouched)));
+        const auto is_written = [&](const T& x) { return std::memcmp(&x, &untouched, sizeof(T)) != 0; };
+        return {values, std::count_if(stored.begin(), stored.end(), is_written)};
     }
 };

@@ -64,6 +64,8 @@ class Tensor(NamedTuple):
     """The axes from the outermost in memory. Along one that is missing, the tensor repeats."""
     nibbles: str = ""
     """For int4, which of eight elements each half byte of a dword holds, from the lowest."""
+    computed: str = ""
+    """In C++, a type that holds an input as the matrix instruction gets it, if that is another."""
 
 
 class Blocks(NamedTuple):
@@ -107,6 +109,8 @@ class Call(NamedTuple):
     """The type in which `c_op` receives a sum."""
     sizes: Mapping[str, int]
     """The sizes that a user may set, with values that the instance can run."""
+    strides: tuple[str, ...] = ()
+    """Those that a user may set too."""
     spatial_dims: int = 0
     blocks: tuple[Blocks, ...] = ()
     scales: tuple[Scales, ...] = ()

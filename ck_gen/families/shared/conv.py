@@ -161,8 +161,8 @@ class Conv(Tiled):
 
     def call(self) -> Call:
         tensors = [
-            tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout)),
-            tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout)),
+            tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout), self.a_compute_dtype),
+            tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout), self.b_compute_dtype),
         ]
         outputs = zip(
             (*self.d_dtypes, self.c_dtype), (*self.d_layouts, self.c_layout), strict=False
@@ -182,7 +182,7 @@ class Conv(Tiled):
         )
         if self.c_dtype == "bf16" and not self.d_dtypes and self.c_op != "PassThrough":
             call = call._replace(c_op_input=call.acc_dtype)  # CK applies it before the shuffle
-        return call._replace(spatial_dims=self.spatial_dims)
+        return call._replace(spatial_dims=self.spatial_dims, strides=("gap",))
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         return conv_trials(self.requirements(gpu), self.tuning().tile)

@@ -127,7 +127,10 @@ class Gemm(Tiled):
             sizes["B"] = 2
         if self.takes_split_k:
             sizes["split_k"] = 1
-        return self.make_call(self.arguments, tensors, sizes)
+        # The driver packs an int4 B eight elements at a time, across the ends of its lines.
+        has_plain_b = not self.is_b_rearranged() and self.b_dtype != "i4"
+        strides = ("lda", "ldb", "ldc") if has_plain_b else ("lda", "ldc")
+        return self.make_call(self.arguments, tensors, sizes)._replace(strides=strides)
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         needs, tile = self.requirements(gpu), self.tuning().tile

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from ck_gen.ck.names import SIGNIFICANT_BITS
 from ck_gen.families.shared.rules import Violation, could_be
 
+_WITH_THE_RANGE_OF_F32 = {"bf16", "tf32", "f32", "f64"}
+
 
 class Stage(NamedTuple):
     """A type that values pass through inside a kernel."""
@@ -29,4 +31,10 @@ def precision_losses(stages: Iterable[Stage], c_dtype: str) -> Iterator[Violatio
                 "precision",
                 f"{field} = {dtype} loses precision: it keeps {bits} significant bits, where "
                 f"{coarsest} has {wanted}{could_be(field, [coarsest])}",
+            )
+        elif dtype == "f16" and set(others) <= _WITH_THE_RANGE_OF_F32:
+            yield Violation(
+                "precision",
+                f"{field} = f16 overflows above 65504, where {coarsest} does not"
+                f"{could_be(field, [coarsest])}",
             )

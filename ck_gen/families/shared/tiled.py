@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, FP8_TYPES, PADDINGS, bytes_of
+from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, FP8_TYPES, PADDINGS, bytes_of, without_fp8_kind
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, Tensor, Tile, Tuning
 from ck_gen.families.shared.family import Family
@@ -213,7 +213,12 @@ class Tiled(Family, _DeclaredByEachFamily):
         return dimensions if set(dimensions) <= set("MNK") else ""
 
     def precision_losses(self) -> list[Violation]:
-        return list(precision_losses(self.stages(), self.c_dtype))
+        # The types that `select` prints name tf32, and the fp8 that a convolution rounds to.
+        named = {"tf32", *self.traits()}
+        stages = [
+            stage for stage in self.stages() if without_fp8_kind(str(stage.dtype)) not in named
+        ]
+        return list(precision_losses(stages, self.c_dtype))
 
     def stages(self) -> list[Stage]:
         """The types that values pass through between the inputs and the output."""
@@ -223,6 +228,7 @@ class Tiled(Family, _DeclaredByEachFamily):
             Stage("b_compute_dtype", self.b_compute_dtype, (self.b_dtype,)),
             Stage("a_lds_dtype", a_lds_dtype, (self.a_dtype, self.a_compute_dtype)),
             Stage("b_lds_dtype", b_lds_dtype, (self.b_dtype, self.b_compute_dtype)),
+            Stage("acc_dtype", self.acc_dtype, ()),
             Stage("shuffle_dtype", self.shuffle_dtype, (self.acc_dtype,)),
         ]
 
@@ -266,7 +272,9 @@ def tensor(dtype: str, axes: str, order: str, compute_dtype: str = "") -> Tensor
     if isinstance(dtype, tuple):
         raise CkGenError("cannot make inputs for an instance with several A or B")
     if dtype != "i4":
-        return Tensor(DATA_TYPES.full(dtype), axes, order)
+        # tf32 has the significant bits of f16.
+        computed = {dtype: "", "tf32": "f16"}.get(compute_dtype, compute_dtype)
+        return Tensor(DATA_TYPES.full(dtype), axes, order, computed=DATA_TYPES.full(computed))
     if compute_dtype not in _NIBBLES:
         raise CkGenError("cannot make int4 inputs, unless they are computed as f16 or bf16")
     return Tensor(DATA_TYPES.full(dtype), axes, order, _NIBBLES[compute_dtype])

@@ -1,7 +1,8 @@
 """Small problems that between them reach each kernel of an instance.
 
 CK compiles a kernel for each way in which the loop along K can end, and another for split-K.
-Every second problem ends in partial tiles, as far as the instance takes them.
+Every second problem ends in partial tiles, as far as the instance takes them, and the last has
+gaps in its tensors.
 """
 
 import itertools
@@ -13,7 +14,7 @@ import attrs
 
 from ck_gen.families.shared.abilities import Tile
 from ck_gen.families.shared.conv_requirements import ConvRequirements
-from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.requirements import GemmRequirements, Requirements
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape
 from ck_gen.limits.common import divide_up
 
@@ -29,12 +30,13 @@ _DEPTHWISE_WINDOWS: list[dict[str, tuple[int, int, int]]] = [
     {"filter": (1, 7, 7), "pad": (0, 3, 3)},
     {"filter": (1, 1, 1)},
 ]
+_GAP = 16
 _POINTWISE = {"filter": (1, 1, 1)}
 _CHANNEL_SIZES = ("C", "G * C", "C * filter")
 
 
 def gemm_trials(
-    needs: Requirements, tile: Tile, *, may_split_k: bool, least_cases: int = 3
+    needs: GemmRequirements, tile: Tile, *, may_split_k: bool, least_cases: int = 3
 ) -> list[Shape]:
     """`least_cases` is the number of ways in which the loop along K may end, at the least."""
     step_counts = _step_counts(needs, least_cases)
@@ -55,7 +57,20 @@ def gemm_trials(
     shapes.append(attrs.evolve(problem(first, 1, is_ragged=True), batch=3))
     if may_split_k:
         shapes.append(attrs.evolve(problem(first, 2, is_ragged=False), batch=2))
+    shapes.append(_with_gaps(needs, problem(first, 1, is_ragged=True)))
     return list(_supported(needs, shapes))
+
+
+def _with_gaps(needs: GemmRequirements, shape: GemmShape) -> GemmShape:
+    packed, kernel = needs.problem(shape), needs.limits
+    has_plain_b = not (kernel.is_b_rearranged or kernel.is_b_in_pairs)
+    return attrs.evolve(
+        shape,
+        batch=2 if needs.takes_batch else 1,
+        lda=packed.lda + _GAP,
+        ldb=packed.ldb + 2 * _GAP if has_plain_b else None,
+        ldc=packed.ldc + 3 * _GAP,
+    )
 
 
 def conv_trials(needs: ConvRequirements, tile: Tile) -> list[Shape]:
@@ -99,9 +114,12 @@ def conv_trials(needs: ConvRequirements, tile: Tile) -> list[Shape]:
 
 
 def _first_supported(needs: Requirements, alternatives: Iterable[Iterable[Shape]]) -> list[Shape]:
-    return [
+    """The first of each, and then the very first again with gaps."""
+    shapes = [
         shape for shapes in alternatives for shape in itertools.islice(_supported(needs, shapes), 1)
     ]
+    with_gaps = [attrs.evolve(each, gap=_GAP) for each in shapes[:1] if isinstance(each, ConvShape)]
+    return [*shapes, *_supported(needs, with_gaps)]
 
 
 def _step_counts(needs: Requirements, least_cases: int) -> range:

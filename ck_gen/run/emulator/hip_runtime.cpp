@@ -9,6 +9,8 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 namespace {
@@ -26,13 +28,33 @@ struct Reply
     uint64_t value, size;
 };
 
+// Each process has a connection of its own, from its first request on.
+int connection()
+{
+    static pid_t owner = 0;
+    static int socket_ = -1;
+    if(owner != getpid())
+    {
+        sockaddr_un address{AF_UNIX, {}};
+        const char* path = std::getenv("CK_GEN_EMULATOR_SOCKET");
+        std::strncpy(address.sun_path, path ? path : "", sizeof address.sun_path - 1);
+        owner   = getpid();
+        socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if(connect(socket_, (const sockaddr*)&address, sizeof address) != 0)
+        {
+            std::perror("cannot reach ck-gen's emulator");
+            _exit(1);
+        }
+    }
+    return socket_;
+}
+
 template <class Function>
 void move_all(Function move, void* data, size_t size)
 {
-    static const int socket = std::atoi(std::getenv("CK_GEN_EMULATOR_SOCKET"));
     for(char* next = static_cast<char*>(data); size > 0;)
     {
-        const ssize_t moved = move(socket, next, size);
+        const ssize_t moved = move(connection(), next, size);
         if(moved <= 0) // the emulator has ended, and says why itself
             _exit(1);
         next += moved;
@@ -101,9 +123,6 @@ thread_local struct
     hipStream_t stream;
 } configuration;
 
-// Programs that this one starts get the real runtime, since they have no socket.
-__attribute__((constructor)) void stop_preloading() { unsetenv("LD_PRELOAD"); }
-
 constexpr int compute_units = 4;
 
 } // namespace
@@ -113,7 +132,11 @@ extern "C" {
 // helpers.py sends every function of HIP's header here that this file doesn't define.
 int ck_gen_unknown(const char* name) { return ask("unknown", name, std::strlen(name)); }
 
-void** __hipRegisterFatBinary(const FatBinary* binary) { return (void**)binary->bundle; }
+void** __hipRegisterFatBinary(const FatBinary* binary)
+{
+    ask("greet");
+    return (void**)binary->bundle;
+}
 void __hipUnregisterFatBinary(void**) {}
 void __hipRegisterFunction(void** bundle, const void* stub, char*, const char* name)
 {
@@ -163,6 +186,7 @@ hipError_t hipMemsetAsync(void* to, int byte, size_t size, hipStream_t)
 // ROCm 6 renames this function with a macro, which applies here too.
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int)
 {
+    ask("greet");
     *properties = {};
     std::strcpy(properties->name, "ck-gen emulator");
     std::strcpy(properties->gcnArchName, std::getenv("CK_GEN_EMULATOR_GPU"));

@@ -19,3 +19,5 @@ class Emulation(msgspec.Struct, frozen=True):
     """What the emulator lacks, if it stopped for that."""
     kernels: int = 0
     """How many different kernels ran."""
+    is_reached: bool = True
+    """Whether any process called HIP through the emulator."""

@@ -1,15 +1,10 @@
-"""Start a HIP program, and answer the requests that hip_runtime.cpp sends from within it."""
+"""Answer the requests that hip_runtime.cpp sends from within one process."""
 
-import contextlib
 import io
-import os
 import socket
 import struct
-import subprocess
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
-import msgspec
 import numpy as np
 
 from ck_gen.compile.gpu_code import unbundle
@@ -19,45 +14,11 @@ from ck_gen.run.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.run.emulator.launch import launch
 from ck_gen.run.emulator.launch_state import Grid
 from ck_gen.run.emulator.memory import DeviceMemory, is_device_address
-from ck_gen.run.emulator.messages import Emulation, Setup
+from ck_gen.run.emulator.messages import Setup
 
 _REQUEST = struct.Struct("<16s12Q")
 _REPLY = struct.Struct("<3Q")
 _ANSWER, _SEND_BYTES, _RECEIVE_BYTES = range(3)
-
-
-def main(setup: str, result_file: str, *command: str) -> None:
-    """One emulation, for a process that does nothing else."""
-    emulation = run_program(command, msgspec.json.decode(setup, type=Setup))
-    Path(result_file).write_bytes(msgspec.json.encode(emulation))
-
-
-def run_program(command: Sequence[str], setup: Setup) -> Emulation:
-    """The program keeps this process's standard streams. It is stopped at its first fault."""
-    ours, theirs = socket.socketpair()
-    with ours, Path(setup.library).open("rb") as library:
-        environment = {
-            **os.environ,
-            # By number, since LD_PRELOAD can't name a path that holds a space or a colon.
-            "LD_PRELOAD": f"/proc/self/fd/{library.fileno()}",
-            "CK_GEN_EMULATOR_SOCKET": str(theirs.fileno()),
-            "CK_GEN_EMULATOR_GPU": setup.gpu,
-        }
-        with theirs:
-            passed = theirs.fileno(), library.fileno()
-            program = subprocess.Popen(command, env=environment, pass_fds=passed)
-        runtime = _Runtime(_Host(ours), setup)
-        try:
-            with contextlib.suppress(EOFError, ConnectionError):
-                runtime.serve()
-            return Emulation(program.wait(), kernels=len(runtime.launched))
-        except KernelError as error:
-            return Emulation(1, fault=str(error), kernels=len(runtime.launched))
-        except NotEmulatedError as error:
-            return Emulation(1, unknown=f"the emulator doesn't know {error}")
-        finally:
-            program.kill()
-            program.wait()
 
 
 class _Host:
@@ -88,11 +49,11 @@ class _Host:
         self._connection.sendall(_REPLY.pack(_RECEIVE_BYTES, address, len(content)) + content)
 
 
-class _Runtime:
+class Runtime:
     """Each request has a method, which ignores the arguments that the request didn't fill."""
 
-    def __init__(self, host: _Host, setup: Setup) -> None:
-        self._host, self._setup = host, setup
+    def __init__(self, connection: socket.socket, setup: Setup) -> None:
+        self._host, self._setup = _Host(connection), setup
         self._device = DeviceMemory()
         self._code_objects: dict[int, CodeObject] = {}
         self.launched: set[str] = set()
@@ -105,6 +66,7 @@ class _Runtime:
             "fill": self._fill,
             "launch": self._launch,
             "unknown": self._unknown,
+            "greet": lambda *_: None,
         }
         while True:
             name, arguments = self._host.next_request()
