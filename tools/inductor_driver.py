@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy
+import sympy
 import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import config, ir
@@ -88,6 +89,7 @@ def template_for(kind, dtype, order, size=None, out=None):
         "rowwise": [layout("f32", (m, 1)), layout("f32", (1, n))],
     }.get(kind, [])
     result = layout(out or dtype, (*batch, m, n))
+    V.graph.constants |= dict.fromkeys(["in2", "in3"] if kind == "tensorwise" else [])
     return CKGemmTemplate(buffers(*inputs), result, alpha=1, beta=int(kind == "addmm"))
 
 
@@ -98,6 +100,9 @@ def candidates(case):
 
 def count(case):
     return len(template_for(**case).gen_ops())
+
+
+_last_shape_env = None
 
 
 class ReachedAutotuner(BaseException):
@@ -137,6 +142,8 @@ def reach_autotuner(case, settings):
         return function(*sliced, **keywords)
 
     def stop(self, name, choices, input_nodes, layout, *arguments, **options):
+        global _last_shape_env
+        _last_shape_env = V.graph.sizevars.shape_env
         raise ReachedAutotuner([c for c in choices if "ck_" in c.name], input_nodes, layout)
 
     def memory_format(x, *_):
@@ -184,11 +191,8 @@ def _soonest_compiled(ops):
     def cost(found):
         op = getattr(found, "op", found)
         is_scalar = "scalar" in (op.provenance[2] or "")
-        # CK refuses to split K for a scalar output, and pipelines after v1 need a deep K.
-        may_refuse = is_scalar and getattr(found, "kBatch", 1) > 1
         is_late = not op.block_gemm_pipeline_version.endswith("v1")
         return (
-            may_refuse,
             op.provenance not in _taken,
             is_scalar,
             is_late,
@@ -202,10 +206,18 @@ def _soonest_compiled(ops):
 
 def prepare(case, folder):
     """Lower a case, and write what running one candidate needs. None if it has no candidate."""
+
+    def one_op(all_ops, template):
+        # A graph of fake tensors can hold no real constant, so such an input passes for one.
+        for node, fields in zip(template.input_nodes, case["tensors"], strict=False):
+            if fields.get("is_constant"):
+                V.graph.constants[node.get_name()] = None
+        return _soonest_compiled(all_ops(template))
+
     with contextlib.ExitStack() as patches:
         for template in (CKGemmTemplate, CKGroupedConvFwdTemplate):
-            one_op = lambda self, all_ops=template.gen_ops: _soonest_compiled(all_ops(self))  # noqa: E731
-            patches.enter_context(mock.patch.object(template, "gen_ops", one_op))
+            gen_ops = lambda self, all_ops=template.gen_ops: one_op(all_ops, self)  # noqa: E731
+            patches.enter_context(mock.patch.object(template, "gen_ops", gen_ops))
         choices, nodes, output = reach_autotuner(case, {"rocm.ck_max_profiling_configs": None})
     if not choices:
         return None
@@ -227,14 +239,35 @@ def prepare(case, folder):
         "on_host": [case["op"] == "scaled_mm" and tensor.numel() == 1 for tensor in inputs],
         "output": {
             "dtype": str(output.dtype).removeprefix("torch."),
-            "stride": [int(s) for s in output.stride],
+            "stride": _hints(output.stride),
         },
     }
 
 
+def _hints(sizes):
+    """A dynamic size has the value that it had when the function was traced."""
+    return [int(sympy.sympify(size).subs(_last_shape_env.backed_var_to_val)) for size in sizes]
+
+
+def guards(case):
+    """For each first size of the first tensor, whether the compiled function would be reused."""
+    reach_autotuner(case["case"], {})
+    (symbol,) = (s for s in _last_shape_env.backed_var_to_val if _last_shape_env.replace(s) == s)
+    allowed = _last_shape_env.var_to_range[symbol]
+    return [
+        size in allowed
+        and all(
+            g.expr.subs(symbol, size)
+            for g in _last_shape_env.guards
+            if g.expr.free_symbols == {symbol}
+        )
+        for size in case["sizes"]
+    ]
+
+
 def _random_input(layout, file):
     """Writes the storage of a tensor, and returns the tensor in f64."""
-    size, stride = [int(n) for n in layout.size], [int(n) for n in layout.stride]
+    size, stride = _hints(layout.size), _hints(layout.stride)
     span = 1 + sum((length - 1) * step for length, step in zip(size, stride, strict=True))
     storage = torch.randint(-2, 3, (span,)).double()
     if span == 1:
@@ -250,8 +283,8 @@ def main():
     answers = []
     with mock.patch("torch.cuda.get_device_properties", return_value=MI300):
         for name, *arguments in json.load(sys.stdin):
-            function = {f.__name__: f for f in (candidates, count, autotune, prepare)}[name]
-            if function in (autotune, prepare):
+            function = {f.__name__: f for f in (candidates, count, autotune, prepare, guards)}[name]
+            if function in (autotune, prepare, guards):
                 answers.append(function(*arguments))
                 continue
             with V.set_graph_handler(GraphLowering(make_fx(lambda: ())())):

@@ -9,32 +9,12 @@ import os
 import sys
 
 import ck_gen
-from ck_gen.families.shared.preshuffled import Preshuffled
 from ck_gen.report import verified
 from tools.support import sample
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.toolchain import HIPCC
 
 INSTANCES = 100
-
-
-def reads_past_a_permuted_b(catalog, result):
-    """CK does so with split-K and a partial tile along N."""
-    kernel = catalog[result.id].typed
-    if not getattr(kernel, "permute_b", False) or "of an allocation" not in result.cause:
-        return False
-    trials = kernel.trials(catalog.gpu)
-    others = [shape for shape in trials if shape.split_k == 1 or shape.n % kernel.n_per_block == 0]
-    is_right = ck_gen.verify(catalog.select(ids=result.id), others, compiler=HIPCC).ok
-    print(f"{result.id} is {'right' if is_right else 'STILL WRONG'} without such problems")
-    return is_right
-
-
-def lacks_a_barrier(catalog, result):
-    """CK's preshuffled pipeline v3 is right only while its waves keep in step."""
-    kernel = catalog[result.id].typed
-    is_known = isinstance(kernel, Preshuffled) and kernel.pipeline == "v3"
-    return is_known and "values differ" in result.cause
 
 
 def is_right_with_early_inlining(catalog, result):
@@ -46,9 +26,10 @@ def is_right_with_early_inlining(catalog, result):
 
 
 def is_as_expected(catalog, result):
-    if result.status == "wrong":
-        return reads_past_a_permuted_b(catalog, result) or lacks_a_barrier(catalog, result)
-    return result.status == "right" or is_right_with_early_inlining(catalog, result)
+    is_unjudged = result.status == "unjudged"
+    return result.status == "right" or (
+        is_unjudged and is_right_with_early_inlining(catalog, result)
+    )
 
 
 def main():
@@ -65,8 +46,7 @@ def main():
         os.environ["NO_EARLY_INLINING"] = "" if catalog.gpu.name == "gfx90a" else "1"
         report = ck_gen.verify(catalog, compiler=HIPCC)
         print(f"{title}:\n{verified.table(report)}{verified.summary(report)}\n", flush=True)
-        # The wrong ones come first, while the compiler is still set as it was for them.
-        for result in sorted(report.results, key=lambda result: result.status != "wrong"):
+        for result in report.results:
             all_right &= is_as_expected(catalog, result)
     return not all_right
 

@@ -11,6 +11,7 @@ import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from types import ModuleType
+from typing import Any
 
 from ck_gen.limits import common, conv, gemm
 
@@ -29,14 +30,18 @@ def limits_in_cpp() -> str:
     return "\n\n".join(text for module in (common, gemm, conv) for text in _declarations(module))
 
 
-def initializer(value: object) -> str:
-    """A value of one of those named tuples, without the fields that are at their defaults."""
-    if not isinstance(value, tuple):
-        return json.dumps(value)
-    fields = value._asdict().items()  # type: ignore[attr-defined]
-    defaults = value._field_defaults  # type: ignore[attr-defined]
-    given = (f".{name} = {initializer(own)}" for name, own in fields if own != defaults.get(name))
-    return f"{{{', '.join(given)}}}"
+def initializer(value: Any) -> str:
+    """One of those named tuples, with a label for each field. Defaults at its end are left out."""
+    fields = list(value._asdict().items())
+    while fields[-1] in value._field_defaults.items():
+        fields.pop()
+    return f"{{{', '.join(f'/* {name} */ {_literal(own)}' for name, own in fields)}}}"
+
+
+def _literal(value: object) -> str:
+    if isinstance(value, tuple):
+        return f"{{{', '.join(map(_literal, value))}}}"
+    return json.dumps(value)
 
 
 def _declarations(module: ModuleType) -> Iterator[str]:

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.support.files import edit
+import ck_gen
+from tests.support.files import contents, edit
 from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
 
@@ -62,6 +63,37 @@ def test_errors(cli, arguments, status, message):
     result = cli(*arguments, status=status)
     assert message in result.stderr
     assert result.stdout == ""
+
+
+def test_generate_starts_again_if_an_input_is_saved_meanwhile(cli, tmp_path, monkeypatch):
+    (shapes := tmp_path / "shapes.csv").write_text("M,N,K,dtype\n256,256,1024,f16\n")
+    load = ck_gen.load
+
+    def load_while_the_user_saves(*sources, **options):
+        monkeypatch.setattr(ck_gen, "load", load)
+        catalog = load(*sources, **options)
+        shapes.write_text("M,N,K,dtype\n256,256,1024,bf16\n")
+        return catalog
+
+    monkeypatch.setattr(ck_gen, "load", load_while_the_user_saves)
+    arguments = "generate", "--shapes", shapes, "-o", tmp_path / "out"
+    assert "has changed during the run" in cli(*arguments).stderr
+    assert "up to date" in cli(*arguments).stderr
+    assert {entry.typed.a_dtype for entry in ck_gen.load(tmp_path / "out/manifest.json")} == {
+        "bf16"
+    }
+
+
+def test_generate_leaves_a_compiled_library_whole(cli, tmp_path):
+    cli("generate", "--dtype=f16", "-o", tmp_path)
+    (archive := tmp_path / "libck_gen_instances.a").touch()
+    with (tmp_path / ".ck-gen-files").open("a") as ledger:
+        print(archive.name, file=ledger)
+    cli("generate", "--dtype=f16", "-o", tmp_path)
+    before = contents(tmp_path)
+    refused = cli("generate", "--dtype=bf16", "-o", tmp_path, status=1)
+    assert "these sources would no longer match this library" in refused.stderr
+    assert archive.name in before and contents(tmp_path) == before
 
 
 def test_generate_notices_each_kind_of_change(cli, tree, tmp_path):

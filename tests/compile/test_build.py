@@ -144,6 +144,33 @@ def test_an_instance_depends_only_on_its_own_headers(gemm, compiler, tree, tmp_p
     assert compiled(own) == 1
 
 
+def test_the_compilers_own_headers_count_too(gemm, compiler, tmp_path):
+    def compiled():
+        return ck_gen.compile_instances(with_tiles(gemm, 1), compiler=compiler).compiled
+
+    (tmp_path / "system/hip").mkdir(parents=True)
+    (tmp_path / "system/type_traits").touch()
+    (tmp_path / "system/wrapper.h").write_text("#include <hip/damaged.h>")
+    assert [compiled(), compiled()] == [1, 0]
+    for content in ("garbage", "// repaired"):
+        (tmp_path / "system/hip/damaged.h").write_text(content)
+        assert [compiled(), compiled()] == [1, 0]
+
+
+def test_a_result_is_not_cached_if_a_header_was_saved_meanwhile(gemm, compiler, tmp_path, caplog):
+    (header := tmp_path / "gain.hpp").write_text("struct Gain {};")
+    catalog = ck_gen.load(gemm.vary(c_op="::Gain", includes=str(header)), ck=MINI)
+    reading = '    text = Path("instance.cpp")'
+    saving = (
+        f"    for text in ('// edited', 'struct Gain {{}};'): Path('{header}').write_text(text)\n"
+    )
+    edit(compiler, reading, saving + reading)
+    assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1
+    assert f"{header} has changed during the run" in caplog.text
+    edit(compiler, saving, "")
+    assert [ck_gen.compile_instances(catalog, compiler=compiler).compiled for _ in "12"] == [1, 0]
+
+
 @pytest.mark.parametrize(
     "fault",
     [

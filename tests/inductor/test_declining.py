@@ -1,5 +1,6 @@
 """What the wheel does so that Inductor's calls are right, or don't happen."""
 
+import sys
 from types import FunctionType, SimpleNamespace
 
 import pytest
@@ -18,8 +19,20 @@ def in_inductor(function):
     return FunctionType(function.__code__, {"__name__": "torch._inductor.stand_in"})
 
 
+@pytest.fixture(autouse=True)
+def graph(monkeypatch):
+    virtualized = SimpleNamespace(V=SimpleNamespace(graph=SimpleNamespace(constants={"constant0"})))
+    monkeypatch.setitem(sys.modules, "torch._inductor.virtualized", virtualized)
+
+
+class Dtype(str):
+    @property
+    def itemsize(self):
+        return 1 if "float8" in self else int(self[-2:]) // 8
+
+
 def node(fields):
-    layout = SimpleNamespace(**{"offset": 0, **fields})
+    layout = SimpleNamespace(**{"offset": 0, **fields, "dtype": Dtype(fields["dtype"])})
     return SimpleNamespace(get_layout=lambda: layout, get_name=lambda: fields.get("name", "arg0"))
 
 
@@ -42,11 +55,8 @@ def test_a_pytorch_that_asks_in_another_way_gets_no_op(package, caplog):
     assert "asks in a way that ck-gen doesn't know" in caplog.text
 
 
-def test_epilogues_are_rendered_so_that_ck_computes_them_rightly(package):
+def test_row_wise_scales_are_rendered_so_that_ck_reads_them_rightly(package):
     op = package()("universal_gemm.gen_instances").gen_ops_library()[0]
-    op.c_elementwise_op, op.c_element_dtype, op.c_shuffle_dtype = "Bilinear", "BF16", "F32"
-    assert dict(op.dict_items())["c_shuffle_dtype"] == "BF16"
-
     op.c_elementwise_op = "MultiplyMultiplyAdd"
     for as_inductor_sees_it in ("Row", "Col"):
         op.ds_layouts = (as_inductor_sees_it, "Row", "Row")
@@ -56,27 +66,43 @@ def test_epilogues_are_rendered_so_that_ck_computes_them_rightly(package):
 def test_a_gemm_gets_no_op_if_inductor_would_misread_its_tensors(package):
     module = package()
     batched = module("batched_universal_gemm.gen_instances").gen_ops_library
-    cube = tensor("f16", 2, 8, 8)
-    assert Template(cube, cube, cube).gen_ops(batched)
-    assert Template({**cube, "offset": 64}, cube, cube).gen_ops(batched) == []
-    assert Template(cube, tensor("f16", 2, 8, 8, stride=(0, 8, 1)), cube).gen_ops(batched) == []
+    cube = tensor("f16", 2, 512, 512)
+    weights = tensor("f16", 2, 512, 512, order=(0, 2, 1))
+    assert Template(cube, weights, cube).gen_ops(batched)
+    assert Template({**cube, "offset": 64}, weights, cube).gen_ops(batched) == []
+    assert (
+        Template(cube, tensor("f16", 2, 512, 512, stride=(0, 1, 512)), cube).gen_ops(batched) == []
+    )
 
     plain = module("universal_gemm.gen_instances").gen_ops_library
     fp8, output = tensor("torch.float8_e4m3fnuz", 256, 256), tensor("bf16", 256, 256)
+    b = {**fp8, "stride": (1, 256)}
     row_wise = tensor("f32", 256, 1), tensor("f32", 1, 256)
-    assert Template(fp8, fp8, *row_wise, output).gen_ops(plain)
-    assert Template(fp8, fp8, *row_wise, tensor("bf16", 256), output).gen_ops(plain)
-    assert Template(fp8, fp8, *row_wise, tensor("bf16", 1, 256), output).gen_ops(plain) == []
-    one = tensor("f32")
-    assert Template(fp8, fp8, one, one, output).gen_ops(plain)
-    assert Template(fp8, fp8, {**one, "name": "buf3"}, one, output).gen_ops(plain) == []
-    assert (
-        Template(fp8, fp8, tensor("f32", 256, 2), tensor("f32", 2, 2), output).gen_ops(plain) == []
-    )
+    assert Template(fp8, b, *row_wise, output).gen_ops(plain)
+    assert Template(fp8, b, *row_wise, tensor("bf16", 256), output).gen_ops(plain)
+    assert Template(fp8, b, *row_wise, tensor("bf16", 1, 256), output).gen_ops(plain) == []
+    one = tensor("f32", name="constant0")
+    assert Template(fp8, b, one, one, output).gen_ops(plain)
+    for computed_or_passed in ("buf3", "arg2_1"):
+        scale = {**one, "name": computed_or_passed}
+        assert Template(fp8, b, scale, one, output).gen_ops(plain) == []
+    assert Template(fp8, b, tensor("f32", 256, 2), tensor("f32", 2, 2), output).gen_ops(plain) == []
     assert (
         Template(fp8, tensor("torch.float8_e4m3fn", 256, 256), *row_wise, output).gen_ops(plain)
         == []
     )
+
+
+def test_a_gemm_gets_no_op_that_would_decline_it(package):
+    op_list = package()("universal_gemm.gen_instances").gen_ops_library
+
+    def pipelines(m, n, k, lda=None):
+        a, b = tensor("f16", m, k, stride=(lda or k, 1)), tensor("f16", k, n, order=(1, 0))
+        ops = Template(a, b, tensor("f16", m, n)).gen_ops(op_list)
+        return {op.block_gemm_pipeline_version[-2:] for op in ops}
+
+    assert pipelines(4096, 1024, 12288) > pipelines(4096, 1024, 64) == {"v1"}
+    assert pipelines(360000, 1024, 12288) == pipelines(4096, 1024, 1024, lda=2**19) == set()
 
 
 def test_a_convolution_gets_the_ops_that_fit_its_channels(package):
@@ -97,17 +123,24 @@ def test_a_convolution_gets_the_ops_that_fit_its_channels(package):
     assert convolution(64, groups=2) == convolution(64, transposed=True) == set()
 
 
-def test_the_convolutions_header_waits_for_its_workspace_and_declines_groups(package, tmp_path):
+def test_the_convolutions_header_waits_for_its_workspace_and_declines_groups_and_2_gb(
+    package, tmp_path
+):
     include = package(derived=False)().include_roots()[0]
     (tmp_path / "a.cpp").write_text(f"""
         #include "{SOURCES}/grouped_conv_fwd.cpp"
-        int main() {{
-            for(int groups : {{1, 2}})
-                printf("%d", Conv::IsSupportedArgument({{{{groups}}, nullptr}}));
+        int takes(int groups, int side) {{
+            Conv::Argument x{{}};
+            x.a_g_n_c_wis_lengths_ = x.e_g_n_k_wos_lengths_ = {{groups, 1, 64, side, side}};
+            x.a_g_n_c_wis_strides_ = x.e_g_n_k_wos_strides_ = {{64, 0, 1, side * 64, 64}};
+            x.b_g_k_c_xs_lengths_ = {{groups, 64, 64, 1, 1}};
+            x.b_g_k_c_xs_strides_ = {{4096, 64, 1, 64, 64}};
+            return Conv::IsSupportedArgument(x);
         }}
+        int main() {{ printf("%d%d%d", takes(1, 64), takes(2, 64), takes(1, 8192)); }}
     """)
     run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
-    assert run(tmp_path / "a") == "10"
+    assert run(tmp_path / "a") == "100"
 
 
 @pytest.mark.parametrize(

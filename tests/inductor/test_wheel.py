@@ -56,26 +56,24 @@ def test_derived_ops_name_their_parent_and_rule(package):
     assert {parent for _, parent, _ in derived} <= own
 
 
-def test_split_k_is_declined_for_a_scalar_output_or_a_bias(package, tmp_path):
+def test_the_gemms_header_never_splits_and_declines_2_gb(package, tmp_path):
     include = package(derived=False)().include_roots()[0]
     (tmp_path / "a.cpp").write_text(f"""
         #include "{SOURCES}/names.hpp"
         #include "{RENDERED.removeprefix("include/")}"
         using namespace ck::tensor_operation;
         using H = ck::half_t;
-        template <int Width, class Op = Same, class... D> int takes(int k) {{
-            return device::DeviceGemmMultiD_Xdl_CShuffle_V3<Row, Col, ck::Tuple<>, Row, H, H,
-                ck::Tuple<D...>, H, float, H, Same, Same, Op, device::GemmSpecialization::Default,
-                SHAPE(128), Sequence<Width>>::IsSupportedArgument({{k}});
-        }}
+        using Gemm = device::DeviceGemmMultiD_Xdl_CShuffle_V3<Row, Col, ck::Tuple<>, Row, H, H,
+            ck::Tuple<>, H, float, H, Same, Same, Same, device::GemmSpecialization::Default,
+            SHAPE(128), Sequence<8>>;
         int main() {{
-            printf("%d%d%d ", takes<1>(1), takes<1>(2), takes<2>(2));
-            printf("%d%d", takes<2, Same, H>(1), takes<2, Same, H>(2));
-            printf("%d", takes<2, element_wise::MultiplyMultiply, float, float>(2));
+            const auto small = Gemm::MakeArgument(8, 64), large = Gemm::MakeArgument(1, 2000000000);
+            printf("%d %d", small.KBatch, Gemm::IsSupportedArgument(small));
+            printf("%d", Gemm::IsSupportedArgument(large));
         }}
     """)
     run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
-    assert run(tmp_path / "a") == "101 101"
+    assert run(tmp_path / "a") == "1 10"
 
 
 def test_fp8_sums_never_pass_through_f16(package):

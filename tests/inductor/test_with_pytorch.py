@@ -101,11 +101,26 @@ def test_torch_compile_reaches_the_autotuner_with_our_choices(site):
         assert sum(template in name for name in names) == 4
 
 
+def test_a_dynamic_size_that_outgrows_the_limits_is_compiled_anew(site):
+    a, b = inductor_cases.factors("bf16", "rc", (4096, 1024, 12288))
+    case = inductor_cases.case("mm", {**a, "is_dynamic": True}, b)
+    request = {"case": case, "sizes": [3, 4097, 87381, 87382, 360000]}
+    assert wheels.ask_inductor(site, [("guards", request)]) == [[True, True, True, False, False]]
+
+
+def test_a_deep_k_still_gets_ops(site):
+    size = (128, 128, 262144)
+    cases = [
+        {"kind": kind, "dtype": "f16", "order": "rc", "size": size} for kind in ("mm", "addmm")
+    ]
+    assert min(wheels.ask_inductor(site, [("count", case) for case in cases])) > 20
+
+
 def test_a_sample_of_cases_runs_and_is_right(site, tmp_path):
     bmm = random.Random(3).choice([label for label in wheels.CASES if label.startswith("bmm")])
     labels = [
         *("rowwise with a bias", "conv nchw, 3 channels", "conv nchw, odd image", bmm),
-        *("addmm, a sliced bias of (M, N)",),
+        *("addmm, a sliced bias of (M, N)", "addmm, split-K", "mm, a dynamic M"),
         *(label for label, case in inductor_cases.CASES.items() if not case["is_served"]),
     ]
     offered = ck_gen.load(site.parent / "ck4inductor.json")

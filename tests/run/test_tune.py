@@ -10,6 +10,7 @@ import ck_gen
 from ck_gen import CkGenError, GemmShape
 from ck_gen.run import tuning
 from ck_gen.run.devices import Ending
+from tests.support.files import contents
 from tests.support.machine_code import patched
 from tools.support.paths import MINI
 from tools.support.toolchain import HIPCC, emulated, small_instance
@@ -49,7 +50,7 @@ def test_the_least_median_of_a_right_candidate_wins(candidates, compiler, tmp_pa
             256: (RIGHT, "echo microseconds: 1; kill -SEGV $$"),
         }
     )
-    ck_gen.tune(catalog, [SHAPE], table := tmp_path / "t.csv", compiler=compiler)
+    ck_gen.tune(catalog, [SHAPE], table := tmp_path / "t.csv", compiler=compiler, max_split_k=16)
     row = rows_of(table)[0]
     assert (catalog[row["id"]].typed.m_per_block, row["us"], row["cu_num"]) == (128, "20.0", "80")
     choice = ck_gen.load_tuned(table, catalog).lookup(SHAPE, "f16", "rcr", compute_units=80)
@@ -68,7 +69,7 @@ def test_it_resumes_where_it_was_interrupted(candidates, compiler, tmp_path, mon
         return run_on(*arguments)
 
     def tune():
-        ck_gen.tune(catalog, [SHAPE], tmp_path / "t.csv", compiler=compiler, max_split_k=1)
+        ck_gen.tune(catalog, [SHAPE], tmp_path / "t.csv", compiler=compiler)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(tuning, "run_on", interrupted)
@@ -96,6 +97,51 @@ def test_a_driver_is_built_without_a_gpu_and_runs_elsewhere(cli, compiler, calls
     cli("check", table)
 
 
+def test_no_split_is_tried_unless_it_is_asked_for(candidates, compiler, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPU", "gfx942")
+    catalog = candidates({64: (RIGHT, "echo microseconds: 5")})
+    ck_gen.tune(catalog, [SHAPE], tmp_path / "t.csv", compiler=compiler)
+    unsplit = GemmShape(64, 1024, 4096, split_k=1)
+    ck_gen.tune(catalog, [unsplit], tmp_path / "t.csv", compiler=compiler, max_split_k=16)
+    assert re.findall(r"split_k=(\d+)", (tmp_path / "timed").read_text()) == ["1", "1"]
+
+
+def test_a_table_keeps_the_rows_that_were_not_measured_anew(
+    candidates, compiler, tmp_path, monkeypatch
+):
+    table, other = tmp_path / "t.csv", GemmShape(128, 1024, 4096)
+    table.write_text("Arch;M;N;K;id;Note\ngfx90a;1;2;3;0123456789ab;mine\n")
+    for card, shape, time in [(304, SHAPE, 1), (304, other, 2), (80, SHAPE, 3), (304, SHAPE, 4)]:
+        monkeypatch.setenv("GPU", f"gfx942 {card}")
+        catalog = candidates({64: (RIGHT, f"echo microseconds: {time}")})
+        ck_gen.tune(catalog, [shape], table, compiler=compiler)
+    assert [(row["M"], row["cu_num"], row["us"], row["note"]) for row in rows_of(table)] == [
+        ("1", "", "", "mine"),
+        ("128", "304", "2.0", ""),
+        ("64", "80", "3.0", ""),
+        ("64", "304", "4.0", ""),
+        ("*", "", "", ""),
+    ]
+    assert len(ck_gen.load_tuned(table, catalog).rows) == 4
+
+
+def test_a_file_that_is_no_tuned_table_is_not_overwritten(mini, compiler, calls, tmp_path):
+    (shapes := tmp_path / "shapes.csv").write_text("M,N,K\n1,2,3\n")
+    with pytest.raises(CkGenError, match="can't read it: found no header row"):
+        ck_gen.tune(mini, [SHAPE], shapes, compiler=compiler)
+    assert (shapes.read_text(), calls()) == ("M,N,K\n1,2,3\n", [])
+
+
+def test_a_driver_and_a_library_share_a_folder(candidates, compiler, tmp_path):
+    catalog, folder = candidates({64: (RIGHT, "")}), tmp_path / "out"
+    ck_gen.generate(catalog, folder)
+    library = contents(folder)
+    ck_gen.tune(catalog, [SHAPE], driver=folder, compiler=compiler)
+    both = contents(folder)
+    assert {*library, "plan.json"} < both.keys()
+    assert (ck_gen.generate(catalog, folder).removed, contents(folder)) == ([], both)
+
+
 def test_a_shape_without_a_right_candidate_is_an_error(candidates, compiler, tmp_path, monkeypatch):
     monkeypatch.setenv("GPU", "gfx942")
     catalog = candidates({64: ("exit 1", "")})
@@ -111,7 +157,7 @@ def test_real_kernels_on_the_emulator(real, pinned, tmp_path, monkeypatch):
     catalog = ck_gen.load(slow, quick, wrong, ck=pinned)
     clock = {e.id: {slow: 30, quick: 20, wrong: 10}[e.typed] for e in catalog}
     shape = GemmShape(16, 16, 128)
-    ck_gen.tune(catalog, [shape], driver=tmp_path / "driver", compiler=HIPCC, max_split_k=1)
+    ck_gen.tune(catalog, [shape], driver=tmp_path / "driver", compiler=HIPCC)
 
     programs = {file.name: file for file in (tmp_path / "driver/programs").iterdir()}
     (spoiled,) = (programs[id_] for id_ in programs if clock[id_] == 10)

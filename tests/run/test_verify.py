@@ -20,6 +20,7 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         48: 'echo "right: $1"; kill -SEGV $$',
         64: "sleep 600",
         96: 'for p; do echo "declined: $p"; done; exit 3',
+        112: 'echo "declined: $1"; echo "unproven: $2"; exit 3',
         160: 'echo "declined: $1"; echo "right: $2"; exit 3',
         192: 'echo "right: $1"',
     }
@@ -36,6 +37,10 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         48: ("failed", f"{second}: crashed: Segmentation fault"),
         64: ("failed", f"{first}: still running after 4 s"),
         96: ("unjudged", f"it declines every problem, such as {first}"),
+        112: (
+            "unjudged",
+            "the reference is all one value, which proves nothing; try --epilogue-state",
+        ),
         128: ("right", ""),
         160: ("right", ""),
         192: ("failed", f"{second}: right: {first}"),
@@ -64,6 +69,15 @@ def test_what_cannot_be_run_is_unjudged_and_not_compiled(cli, compiler, calls):
 def test_a_gpu_that_is_asked_for_must_be_there(cli, compiler):
     result = cli("verify", "--device=gpu", "--compiler", compiler, status=1, GPU="gfx1100")
     assert "this machine has no gfx942, only gfx1100" in result.stderr
+
+
+def test_each_row_of_a_table_is_run_with_its_own_k_and_split(gemm, compiler, tmp_path):
+    catalog = ck_gen.load(gemm.vary(c_op="ck::my::Gate"), ck=MINI)
+    table = tmp_path / "t.csv"
+    table.write_text(f"arch,M,N,K,split_k,id\ngfx942,4000,8192,6144,3,{catalog.entries[0].id}\n")
+    (result,) = ck_gen.verify(catalog, compiler=compiler, tuned=table, epilogue_state=[2]).results
+    splits = [problem for problem in result.right if "split_k=1" not in problem]
+    assert splits == ["M=160,N=128,K=6144,B=1,split_k=3,state=2.0"]
 
 
 def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):

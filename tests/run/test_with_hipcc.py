@@ -41,6 +41,15 @@ def test_a_hip_call_that_is_not_emulated_stops_the_program(tmp_path):
     assert (done.returncode, "doesn't know the function hipDeviceReset" in done.stderr) == (1, True)
 
 
+def test_the_programs_that_a_program_starts_are_emulated_too(tmp_path):
+    source, program = SOURCES / "host_and_device.hip", tmp_path / "program"
+    run(HIPCC, "-x", "hip", "-std=c++20", "-O3", "--offload-arch=gfx942", source, "-o", program)
+    done = emulate("sh", "-c", '"$0" && "$0"', program)
+    assert re.fullmatch(r"(0 of \d{5} differ\n){2}", done.stdout), done.stdout + done.stderr
+    escaped = emulate("sh", "-c", 'env -u LD_PRELOAD "$0"; true', program)
+    assert (escaped.returncode, "no HIP call reached the emulator" in escaped.stderr) == (1, True)
+
+
 def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     example = "01_gemm/gemm_xdl_fp8"
     program = emulate_examples.built(example, pinned, tmp_path)
@@ -79,13 +88,13 @@ def test_quantized_gemms_and_merged_groups_are_right(libraries):
     ] * 2
 
 
-def test_the_classic_gemm_is_wrong_on_a_partial_tile_along_k_that_ck_accepts(libraries):
+def test_the_classic_gemm_declines_the_partial_tile_along_k_that_it_would_drop(libraries):
     unpadded = ("tile=32x64x32", "dtype=f16", "layout=rcr", "padding=Default", "pipeline=v1")
     catalog = libraries("gfx942").select(*unpadded, family="classic_gemm")
     catalog = catalog.select(ids=catalog.entries[0].id)
     whole, partial = ck_gen.GemmShape(32, 64, 64), ck_gen.GemmShape(32, 64, 72)
     (result,) = ck_gen.verify(catalog, [whole, partial], compiler=HIPCC).results
-    assert (result.status, len(result.right)) == ("wrong", 1)
+    assert (result.status, len(result.right), len(result.declined)) == ("right", 1, 1)
     assert (
         ck_gen.why_unsupported(catalog, whole),
         len(ck_gen.why_unsupported(catalog, partial)),

@@ -95,6 +95,8 @@ if "--version" in sys.argv:
     print("stand-in version", HERE.name)
 elif "-print-prog-name=llvm-objdump" in sys.argv:
     print(sys.argv[0])
+elif "-###" in sys.argv:
+    print(f'"clang" "-cc1" "-internal-isystem" "{HERE}/system" "-include" "wrapper.h"')
 elif "-d" in sys.argv:
     print(Path(sys.argv[-1]).read_text(errors="replace"))
 elif "-no-compiler-knows-this=1" in sys.argv:

@@ -131,6 +131,6 @@ def test_a_shape_is_told_what_there_is_instead_of_its_type(mini, caplog):
 
 def test_a_lean_instance_without_a_table_also_runs_its_shape_unsplit(mini):
     shape = GemmShape(16, 256, 8192, dtype="f16", layout="rcr")
-    ((_, (best,), _),) = ck_gen.rank(mini, [shape], 1)
-    kept = kept_kernels(ck_gen.for_shapes(mini, [shape], 1), [])
+    ((_, (best,), _),) = ck_gen.rank(mini, [shape], 1, max_split_k=16)
+    kept = kept_kernels(ck_gen.for_shapes(mini, [shape], 1, max_split_k=16), [])
     assert kept[best.id] == (False, ((8192, 1), (8192, 16)))

@@ -11,7 +11,8 @@ CHANNELS_LAST = (0, 2, 3, 1)
 
 def tensor(dtype, *size, order=None, stride=None, **uses):
     """`order` lists the dimensions from the outermost in memory. With `start=n`, the compiled
-    function takes `x[n:]`; with `is_dynamic`, the first size is a symbol."""
+    function takes `x[n:]`; with `is_dynamic`, the first size is a symbol; with
+    `is_constant`, the graph holds it."""
     order = list(order or range(len(size)))
     packed = [math.prod(size[i] for i in order[order.index(d) + 1 :]) for d in range(len(size))]
     return {"dtype": dtype, "size": size, "stride": stride or packed, **uses}
@@ -30,10 +31,10 @@ def factors(dtype, letters, size, batch=()):
     ]
 
 
-def scaled(kind, out, size, *, bias=False, dtype="f8", **options):
+def scaled(kind, out, size, *, bias=False, dtype="f8", is_constant=True, **options):
     m, n, _ = size
     shapes = [(m, 1), (1, n)] if kind == "rowwise" else [(), ()]
-    scales = [tensor("f32", *shape) for shape in shapes]
+    scales = [tensor("f32", *shape, is_constant=is_constant) for shape in shapes]
     biases = [tensor(out, n)] if bias else []
     return case("scaled_mm", *factors(dtype, "rc", size), *scales, *biases, out=out, **options)
 
@@ -65,6 +66,9 @@ _UNUSUAL = {
     "rowwise, N > M": scaled("rowwise", "bf16", SIZE),
     "rowwise with a bias": scaled("rowwise", "bf16", SIZE, bias=True),
     "tensorwise with a bias": scaled("tensorwise", "bf16", SIZE, bias=True),
+    "tensorwise, scales that it is passed": scaled(
+        "tensorwise", "bf16", SIZE, is_constant=False, is_served=False
+    ),
     "rowwise, odd N": scaled("rowwise", "bf16", (64, 75, 512)),
     "rowwise, split-K": scaled("rowwise", "bf16", DEEP, split_k=2),
     "scaled_mm of another GPU's fp8": scaled(
@@ -93,9 +97,14 @@ _UNUSUAL = {
     "addmm, a bias of (M, 1)": case("addmm", tensor("f16", M, 1), A, B),
     "addmm, a sliced bias of (M, N)": case("addmm", tensor("f16", M, N, stride=(N + 8, 1)), A, B),
     "addmm, one number as its bias": case("addmm", tensor("f16", 1), A, B),
-    "addmm, split-K": case(
-        "addmm", tensor("f16", 32), *factors("f16", "rc", DEEP), split_k=2, is_served=False
+    "addmm, split-K": case("addmm", tensor("f16", 32), *factors("f16", "rc", DEEP), split_k=2),
+    "mm of more than 2 GB": case(
+        "mm", *factors("bf16", "rc", (360000, 1024, 12288)), is_served=False
     ),
+    "mm of rows that span 4 GB": case(
+        "mm", tensor("f16", M, K, stride=(2**25, 1)), B, is_served=False
+    ),
+    "mm, a dynamic M": case("mm", tensor("f16", M, K, is_dynamic=True), B),
     "bmm, broadcast B": case(
         "bmm", BATCH_A, tensor("f16", 2, K, N, stride=(0, 1, K)), is_served=False
     ),
