@@ -16,7 +16,7 @@ override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
-.PHONY: instances compile inductor inductor-sweep verify emulate-examples
+.PHONY: instances compile inductor inductor-sweep verify verify-layers emulate-examples
 .PHONY: verdicts general-rules examples confirm operations no-crash same-code
 .PHONY: test test-tree test-toolchain lint bench clean
 
@@ -34,6 +34,9 @@ inductor-sweep: .venv/.torch
 
 verify: .venv/.dev
 	$(BIN)/python -m tools.verify_sample
+
+verify-layers: .venv/.dev
+	$(BIN)/python -m tools.verify_layers
 
 emulate-examples: .venv/.dev
 	$(BIN)/python -m tools.emulate_examples

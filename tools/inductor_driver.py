@@ -209,10 +209,10 @@ def prepare(case, folder):
 
     def one_op(all_ops, template):
         # A graph of fake tensors can hold no real constant, so such an input passes for one.
-        for node, fields in zip(template.input_nodes, case["tensors"], strict=False):
-            if fields.get("is_constant"):
-                V.graph.constants[node.get_name()] = None
-        return _soonest_compiled(all_ops(template))
+        inputs = zip(template.input_nodes, case["tensors"], strict=False)
+        constants = {node.get_name(): node for node, fields in inputs if fields.get("is_constant")}
+        with mock.patch.dict(V.graph.constants, constants):
+            return _soonest_compiled(all_ops(template))
 
     with contextlib.ExitStack() as patches:
         for template in (CKGemmTemplate, CKGroupedConvFwdTemplate):

@@ -17,19 +17,18 @@ from tools.support.toolchain import HIPCC
 INSTANCES = 100
 
 
-def is_right_with_early_inlining(catalog, result):
+def is_right_with_early_inlining(catalog, result, sizes):
     """Without it, a large kernel may be left with flat addresses, which the emulator lacks."""
     os.environ["NO_EARLY_INLINING"] = ""
-    is_right = ck_gen.verify(catalog.select(ids=result.id), compiler=HIPCC).ok
+    is_right = ck_gen.verify(catalog.select(ids=result.id), sizes, compiler=HIPCC).ok
     print(f"{result.id} is {'right' if is_right else 'NOT RIGHT'} with early inlining")
     return is_right
 
 
-def is_as_expected(catalog, result):
-    is_unjudged = result.status == "unjudged"
-    return result.status == "right" or (
-        is_unjudged and is_right_with_early_inlining(catalog, result)
-    )
+def is_as_expected(catalog, result, sizes=()):
+    if result.status == "unjudged":
+        return is_right_with_early_inlining(catalog, result, sizes)
+    return result.status == "right"
 
 
 def main():

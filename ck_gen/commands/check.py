@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ck_gen.catalog.checks import Problem, check, coverage
-from ck_gen.commands.selection import Selection
+from ck_gen.commands.selection import Selection, unmendable
 from ck_gen.errors import counted
 from ck_gen.workload.tuned_file import check_tuned, gpus_in
 
@@ -17,8 +17,12 @@ class Findings(NamedTuple):
 def check_selection(selection: Selection) -> Findings:
     if selection.tuned:
         return _check_table(selection, selection.tuned)
-    catalog = selection.load(keep_going=True)
-    problems = check(catalog)
+    catalog = selection.load(keep_going=True, keep_racing=True)
+    races = [
+        Problem(catalog[id_].origins[0].location, id_, "race", cause)
+        for id_, cause in unmendable(catalog).items()
+    ]
+    problems = sorted([*check(catalog), *races])
     summary = f"{catalog.summary()}; {len({problem.id for problem in problems}):,} broken"
     in_full, in_part, unchecked = coverage(catalog)
     if in_part:
@@ -33,6 +37,8 @@ def check_selection(selection: Selection) -> Findings:
 def _check_table(selection: Selection, table: str) -> Findings:
     problems = []
     for arch in [selection.arch] if selection.arch else gpus_in(table):
-        problems += check_tuned(table, selection.unfiltered()._replace(arch=arch).load())
+        problems += check_tuned(
+            table, selection.unfiltered()._replace(arch=arch).load(keep_racing=True)
+        )
     summary = f"{table}: {counted(len(problems), 'faulty row')}"
     return Findings(sorted(problems), summary, ok=not problems)

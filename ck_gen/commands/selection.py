@@ -82,11 +82,14 @@ class Selection(NamedTuple):
             tuned=None, shapes=(), dtype=None, layout=None, family=(), where=(), ids=()
         )
 
-    def load(self, *, keep_going: bool = False) -> "Catalog":
-        catalog, _ = self.load_with_table(keep_going=keep_going)
+    def load(self, *, keep_going: bool = False, keep_racing: bool = False) -> "Catalog":
+        catalog, _ = self.load_with_table(keep_going=keep_going, keep_racing=keep_racing)
         return catalog
 
-    def load_with_table(self, *, keep_going: bool = False) -> "tuple[Catalog, TunedTable | None]":
+    def load_with_table(
+        self, *, keep_going: bool = False, keep_racing: bool = False
+    ) -> "tuple[Catalog, TunedTable | None]":
+        """An instance with a race that can't be mended is kept only if it is named by its id."""
         # The small files come first, so that a fault in one shows at once.
         shapes = self.read_shapes()
         report = ck_gen.CompileReport.read(self.report) if self.report else None
@@ -112,6 +115,8 @@ class Selection(NamedTuple):
             catalog = catalog.select(ids=table.ids)
         where = self.conditions()
         catalog = catalog.select(*where, family=self.family or None, ids=self.single_ids or None)
+        if not (self.ids or table or keep_racing):
+            catalog = _without_races(catalog)
         if self.runnable:
             catalog = catalog.runnable()
         if shapes:
@@ -132,6 +137,24 @@ class Selection(NamedTuple):
         from ck_gen.workload.tuned_file import only_gpu
 
         return only_gpu(self.tuned)
+
+
+def unmendable(catalog: "Catalog") -> dict[str, str]:
+    """By id, the instances whose race can't be mended in the catalog's tree."""
+    from ck_gen.ck.tree import find_tree
+    from ck_gen.emit.patches.races import race_of, why_unmendable
+
+    if not (racing := [entry for entry in catalog if race_of(entry)]):
+        return {}
+    tree = find_tree(catalog.context.tree)
+    return {entry.id: cause for entry in racing if (cause := why_unmendable(entry, tree))}
+
+
+def _without_races(catalog: "Catalog") -> "Catalog":
+    if not (causes := unmendable(catalog)):
+        return catalog
+    log.warning("instances left out for a race that can't be mended in this CK: %d", len(causes))
+    return catalog.reject(lambda entry: causes.get(entry.id))
 
 
 def load_each(selections: Sequence[Selection]) -> "tuple[list[Catalog], list[TunedTable] | None]":

@@ -3,7 +3,7 @@
 import functools
 import json
 import logging
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import attrs
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
-from ck_gen.emit.patches.races import mended_header, race_of
+from ck_gen.emit.patches.races import mended_header, race_of, why_unmendable
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
 from ck_gen.errors import counted
@@ -66,17 +66,16 @@ class Safeguards:
 
     def report(self, entries: Iterable[Entry]) -> None:
         """Say which kernels differ from CK's, and which might have to."""
-        racing = {entry: race for entry in entries if (race := race_of(entry))}
-        for race, count in Counter(racing.values()).items():
-            instances = counted(count, "instance")
-            if race.patch.applied_in(self.tree):
+        racing = defaultdict(list)
+        for entry in entries:
+            if race := race_of(entry):
+                racing[race].append(entry)
+        for race, (first, *others) in racing.items():
+            instances = counted(1 + len(others), "instance")
+            if cause := why_unmendable(first, self.tree):
+                log.warning("%s, such as %s: %s; run verify", instances, first.id, cause)
+            elif race.patch.applied_in(self.tree):
                 log.info("unlike CK's, the pipeline of %s is mended: %s", instances, race.cause)
-            else:
-                log.warning(
-                    "this CK's %s lacks the lines of a known race, and is left as it is; "
-                    "run verify on its %s",
-                    *(race.file_name, instances),
-                )
 
     def _mended(self, entry: Entry) -> dict[str, str]:
         race, text = race_of(entry), mended_header(entry, self.tree)

@@ -17,6 +17,7 @@ from ck_gen.limits import common, conv, gemm
 
 _TYPES = {"int": "Size", "str": "const char*", "Refusal | None": "std::optional<Refusal>"}
 _CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
+_EXTREMES = {"largest": "std::max<Size>", "smallest": "std::min<Size>"}
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%"},
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
@@ -125,8 +126,8 @@ def _expression(node: ast.expr) -> str:
             return f"{_operand(test)} ? {_operand(if_true)} : {_operand(if_false)}"
         case ast.Call(ast.Name(name), arguments, []):
             listed = ", ".join(map(_expression, arguments))
-            if name in ("min", "max"):
-                return f"std::{name}<Size>({{{listed}}})"
+            if name in _EXTREMES:
+                return f"{_EXTREMES[name]}({{{listed}}})"
             return f"{name}{{{listed}}}" if name[0].isupper() else f"{name}({listed})"
     raise _untranslatable(node)
 

@@ -1,5 +1,6 @@
 """The headers in which the wheel differs from the CK tree."""
 
+import logging
 from collections.abc import Iterable, Sequence
 
 from ck_gen.ck.gpus import Gpu
@@ -11,6 +12,8 @@ from ck_gen.emit.safeguards import guard_headers
 from ck_gen.emit.savings import DEVICE_BASE, SEQUENCE, only_wave_size, takes_quick_sequences
 from ck_gen.inductor.targets import TARGETS, Target
 from ck_gen.io.files import read_bytes
+
+log = logging.getLogger(__name__)
 
 
 def why_unusable(tree: CkTree, target: Target) -> str | None:
@@ -35,8 +38,10 @@ def changed_headers(tree: CkTree, gpus: Sequence[Gpu]) -> dict[str, bytes]:
     def current(header: str) -> bytes:
         return headers.get(header) or read_bytes(tree.root / "include" / header)
 
-    # A tree without the faulty line has mended Bilinear itself.
-    groups: list[Sequence[Patch]] = [[for_inductor.MENDED_BILINEAR]]
+    bilinear = for_inductor.MENDED_BILINEAR
+    if tree.header(bilinear.header) and (reason := why_unpatched(tree, [bilinear])):
+        log.warning("%s; check the result of a bf16 addmm", reason)
+    groups: list[Sequence[Patch]] = [[bilinear]]
     groups += [each for t in TARGETS.values() for each in (t.patches, t.wmma_patches)]
     for patch in (patch for each in groups if not why_unpatched(tree, each) for patch in each):
         headers[patch.header] = patch.applied_to(current(patch.header)) or current(patch.header)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .common import MOST_BYTES, MOST_INDEX, Refusal, divide_up, round_up
+from .extremes import largest, smallest
 
 MOST_PIECES = 16
 
@@ -135,8 +136,8 @@ def is_packed_channels_first(tensor: Tensor) -> bool:
 def is_positive(tensor: Tensor) -> bool:
     size = tensor.lengths
     step = tensor.strides
-    has_elements = min(size.g, size.n, size.c, size.d, size.h, size.w) > 0
-    return has_elements and min(step.g, step.n, step.c, step.d, step.h, step.w) >= 0
+    has_elements = smallest(size.g, size.n, size.c, size.d, size.h, size.w) > 0
+    return has_elements and smallest(step.g, step.n, step.c, step.d, step.h, step.w) >= 0
 
 
 def has_narrow_strides(tensor: Tensor, at_once: int) -> bool:
@@ -149,9 +150,10 @@ def has_narrow_strides(tensor: Tensor, at_once: int) -> bool:
 def images_at_once(kernel: ConvKernel, conv: ConvProblem) -> int:
     """CK takes the first count of parts that divides the batch and keeps each within 2 GB."""
     batch = conv.a.lengths.n
-    if not kernel.splits_batch:
+    all_bytes = largest(span(conv.a) * kernel.a_bytes, span(conv.c) * kernel.c_bytes)
+    if not kernel.splits_batch or all_bytes <= MOST_BYTES:
         return batch
-    parts = divide_up(max(span(conv.a) * kernel.a_bytes, span(conv.c) * kernel.c_bytes), MOST_BYTES)
+    parts = divide_up(all_bytes, MOST_BYTES)
     while parts * parts <= batch:
         if batch % parts == 0:
             return batch // parts
@@ -191,7 +193,7 @@ def halved(slide: Slide, is_left: bool) -> Slide:
         return Slide(left_end, half, slide.left_pad, slide.stride, slide.window)
     rest = slide.output - half
     remaining = slide.image - (half * slide.stride - slide.left_pad)
-    image = min(remaining, (rest - 1) * slide.stride + slide.window)
+    image = smallest(remaining, (rest - 1) * slide.stride + slide.window)
     return Slide(image, rest, 0, slide.stride, slide.window)
 
 
@@ -208,7 +210,7 @@ def count_pieces(kernel: ConvKernel, conv: ConvProblem, n: int, piece: Piece, mo
     """More than `most` if the piece needs more, or if one of them would be computed wrongly."""
     a = part(conv.a, n, piece.d.image, piece.h.image, piece.w.image)
     c = part(conv.c, n, piece.d.output, piece.h.output, piece.w.output)
-    if max(span(a) * kernel.a_bytes, span(c) * kernel.c_bytes) <= MOST_BYTES:
+    if largest(span(a) * kernel.a_bytes, span(c) * kernel.c_bytes) <= MOST_BYTES:
         is_right = is_matrix(c) and output_reach(kernel, c) * kernel.c_bytes <= MOST_BYTES
         return 1 if is_right else most + 1
     if most < 2 or not (can_halve(piece.d) or can_halve(piece.h) or can_halve(piece.w)):
@@ -228,6 +230,10 @@ def why_bad_weights(kernel: ConvKernel, weights: Tensor) -> Refusal | None:
     is_packed = has_packed_filters and is_step(size.n, step.n, one_filter)
     if not (is_channels_last if kernel.reads_weight_strides else is_packed):
         return Refusal("stride", "the weights have gaps, or another order than their layout")
+    # With merged groups, CK steps from tap to tap by the stride of the one channel.
+    steps_by_channel = kernel.merged_groups > 1 and not has_planes and pixels(weights) > 1
+    if steps_by_channel and not (is_packed and step.c == 1):
+        return Refusal("stride", "merged groups need packed weights with a channel stride of 1")
     if kernel.is_transposed_first and not is_step(size.g, step.g, size.n * one_filter):
         return Refusal("stride", "the groups of the weights have gaps between them")
     groups_at_once = size.g if kernel.is_transposed_first else kernel.merged_groups
@@ -260,7 +266,7 @@ def why_large_images(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Ref
         return None
     if kernel.is_transposed_first:
         a_bytes = transposed_reach(kernel, conv.a) * kernel.a_bytes
-        if max(a_bytes, transposed_reach(kernel, conv.c) * kernel.c_bytes) > MOST_BYTES:
+        if largest(a_bytes, transposed_reach(kernel, conv.c) * kernel.c_bytes) > MOST_BYTES:
             return Refusal("size", "in whole tiles, the input or the output takes more than 2 GB")
     if span(images(conv.a, at_once)) * kernel.a_bytes > MOST_BYTES:
         return Refusal("size", "the input spans more than 2 GB")
@@ -277,7 +283,7 @@ def why_large_product(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Re
     m = round_up(at_once * pixels(conv.c), kernel.m_per_block)
     n = round_up(conv.b.lengths.n, kernel.n_per_block)
     k = round_up(conv.b.lengths.c * pixels(conv.b), kernel.k_per_block)
-    if max(m * k * kernel.a_bytes, n * k * kernel.b_bytes, m * n * kernel.c_bytes) > MOST_BYTES:
+    if largest(m * k * kernel.a_bytes, n * k * kernel.b_bytes, m * n * kernel.c_bytes) > MOST_BYTES:
         return Refusal("size", "as a GEMM, it has a matrix of more than 2 GB")
     return None
 
@@ -285,7 +291,7 @@ def why_large_product(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Re
 def why_not_conv(kernel: ConvKernel, conv: ConvProblem) -> Refusal | None:
     if not (is_positive(conv.a) and is_positive(conv.b) and is_positive(conv.c)):
         return Refusal("size", "a length is less than 1, or a stride is negative")
-    if max(conv.a.lengths.g, conv.a.lengths.n) > MOST_INDEX:
+    if largest(conv.a.lengths.g, conv.a.lengths.n) > MOST_INDEX:
         return Refusal("size", "it has 2^31 groups or images, or more")
     at_once = images_at_once(kernel, conv)
     if refusal := why_bad_weights(kernel, conv.b):
@@ -319,7 +325,7 @@ def why_not_conv_d(
         return Refusal("stride", "the pixels of a D are not evenly spaced runs of channels")
     if kernel.cuts_images:
         return None  # CK itself demands the output's strides
-    d_bytes = span(images(whole, at_once)) * max(d.element_bytes, kernel.c_bytes)
+    d_bytes = span(images(whole, at_once)) * largest(d.element_bytes, kernel.c_bytes)
     if d_bytes > MOST_BYTES or not has_narrow_strides(whole, at_once):
         return Refusal("size", "a D spans more than 2 GB")
     return None

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from .common import MOST_BYTES, MOST_INDEX, Refusal, round_up
+from .extremes import largest, smallest
 
 
 class Matrix(NamedTuple):
@@ -82,9 +83,9 @@ def why_bad_strides(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
 def why_large_matrix(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
     # CK's own check counts a repeated row each time, and so must this one.
     packed = packed_gemm(kernel, gemm.m, gemm.n, gemm.k, gemm.batch, gemm.split_k)
-    if matrix_bytes(kernel.a, gemm.m, gemm.k, max(gemm.lda, packed.lda)) > MOST_BYTES:
+    if matrix_bytes(kernel.a, gemm.m, gemm.k, largest(gemm.lda, packed.lda)) > MOST_BYTES:
         return Refusal("size", "A spans more than 2 GB")
-    if matrix_bytes(kernel.b, gemm.k, gemm.n, max(gemm.ldb, packed.ldb)) > MOST_BYTES:
+    if matrix_bytes(kernel.b, gemm.k, gemm.n, largest(gemm.ldb, packed.ldb)) > MOST_BYTES:
         return Refusal("size", "B spans more than 2 GB")
     if matrix_bytes(kernel.c, gemm.m, gemm.n, gemm.ldc) > MOST_BYTES:
         return Refusal("size", "C spans more than 2 GB")
@@ -99,7 +100,7 @@ def why_large_matrix(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
 def why_no_split(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
     """CK clears C as one run of memory, and then each part adds its own result atomically."""
     if not kernel.takes_split_k:
-        return Refusal("split-k", "its template has no split-K")
+        return Refusal("split-k", "its kernels can't add the parts of a split K")
     if kernel.has_nonlinear_epilogue:
         return Refusal("split-k", "c_op is not linear, and each part of K would pass through it")
     if kernel.c.element_bytes == 2 and kernel.c_vector == 1:
@@ -116,9 +117,9 @@ def why_no_split(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
 
 
 def why_not_gemm(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
-    if min(gemm.m, gemm.n, gemm.k, gemm.batch, gemm.split_k) < 1:
+    if smallest(gemm.m, gemm.n, gemm.k, gemm.batch, gemm.split_k) < 1:
         return Refusal("size", "a size is less than 1")
-    if max(gemm.m, gemm.n, gemm.k, gemm.batch, gemm.lda, gemm.ldb, gemm.ldc) > MOST_INDEX:
+    if largest(gemm.m, gemm.n, gemm.k, gemm.batch, gemm.lda, gemm.ldb, gemm.ldc) > MOST_INDEX:
         return Refusal("size", "a size or a leading dimension needs more than 32 bits")
     if gemm.k % kernel.k_multiple != 0:
         return Refusal("padding", "K ends in a partial tile, which it would leave out")

@@ -33,7 +33,7 @@ def tuned_text(rows: Sequence[Cells]) -> str:
     version = 2 if any(name in row for row in rows for name in _SINCE_VERSION_2) else 1
     rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row | {"version": version} for row in rows]
     # A row that `tune` keeps may have columns of the user's.
-    others = (name for row in rows for name in row if name not in LEADING_DIMENSIONS)
+    others = (name for row in rows for name in row)
     return _table(list(dict.fromkeys((*_FIRST_COLUMNS, *_SINCE_VERSION_2, "us", *others))), rows)
 
 

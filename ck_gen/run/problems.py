@@ -40,7 +40,7 @@ def choose_problems(
                 shapes = _given(entry, sizes)
             else:
                 shapes = _trials(entry, catalog.gpu)
-                shapes += _like_uses(entry, catalog.gpu, used_for[entry.id])
+                shapes += _like_uses(entry, used_for[entry.id])
         except CkGenError as error:
             causes[entry.id] = error.message
         else:
@@ -57,14 +57,11 @@ def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
     return list(kernel.trials(gpu)) or [shape_for(kernel, "")]
 
 
-def _like_uses(entry: Entry, gpu: Gpu, uses: Sequence[GemmShape]) -> list[Shape]:
+def _like_uses(entry: Entry, uses: Sequence[GemmShape]) -> list[Shape]:
     """One problem of at most four tiles for each K and split, which ends as the real one does."""
-    kernel = callable_kernel(entry)
-    needs, tile = kernel.requirements(gpu), kernel.tuning().tile
+    tile = callable_kernel(entry).tuning().tile
     shapes: dict[tuple[int, int], Shape] = {}
     for use in sorted(uses, key=lambda shape: (shape.k, shape.split_k, shape.m, shape.n)):
-        if not needs.fault and (refusal := needs.why_not(use)):
-            raise CkGenError(f"it can't run its row {use}: {refusal}")
         m, n = min(use.m, tile.m + use.m % tile.m), min(use.n, tile.n + use.n % tile.n)
         small = GemmShape(m, n, use.k, min(use.batch, 2), use.split_k)
         if small.largest_tensor <= MOST_ELEMENTS:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -77,7 +77,21 @@ def verify(
         }
         with contextlib.closing(local.run_in_threads(tasks, jobs)) as running:
             verdicts |= progress.track(running, len(tasks), "Running", lines=True)
+    for table in tables:
+        verdicts |= _with_refused_rows(table, verdicts)
     return VerifyReport(gpu.name, device, tool.version, tuple(verdicts[e.id] for e in catalog))
+
+
+def _with_refused_rows(table: TunedTable, verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
+    """An instance that is right on all else still hasn't shown that its table is."""
+    return {
+        verdict.id: verdict._replace(
+            status="unjudged", cause=f"it refuses its row {row.shape or '*'}: {refusal}"
+        )
+        for row in table.rows
+        if (verdict := verdicts.get(row.entry.id)) and verdict.status == "right"
+        if (refusal := table.refusal_of(row))
+    }
 
 
 @attrs.frozen

@@ -27,7 +27,7 @@ def converted(path: Path, catalog: Catalog) -> list[Cells]:
     for row in read_rows(path, [("M", "N", "K", "kernelName")]):
         # aiter stores the exponent of the split.
         parts = 2 ** min(row.number("splitK", default=0), _MOST_DOUBLINGS)
-        shape = shape_in(row).with_split_k(parts)
+        shape = shape_in(row, with_strides=False).with_split_k(parts)
         try:
             entries = kernels.for_row(row).rank(shape, top=1).candidates
             if not entries:

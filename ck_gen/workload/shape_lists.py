@@ -25,6 +25,7 @@ _FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
 _CONV_DEFAULTS = {"stride": 1, "pad": 0, "dilation": 1}
 _SETTING_COLUMNS = sorted(name + axis for name in _CONV_DEFAULTS for axis in ("", "_d", "_h", "_w"))
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum|average|mean", re.IGNORECASE)
+_NO_GAPS = ("", "0", "-1")  # as benchmarks write it
 GEMM_CELLS = ("M", "N", "K", "B", "split_k")
 CONV_CELLS = ("G", "C", *_FILTER_AXES, *_FILTER_AXES.values(), *_CONV_DEFAULTS)
 """The columns that a table gains if it holds a convolution."""
@@ -104,15 +105,15 @@ def _in_table(lines: Iterator[str], path: Path, skipped: Skipped) -> Iterator[Sh
             yield attrs.evolve(shape_in(row), dtype=dtype, layout=row.text("layout"), calls=calls)
 
 
-def shape_in(row: CsvRow) -> Shape:
+def shape_in(row: CsvRow, *, with_strides: bool = True) -> Shape:
     """In a table that has the columns of both kinds, a convolution is a row that fills its own."""
     if all(row.has(column) for column in _CONV_COLUMNS) and (
         row.text("C", "W", "X") or not row.text("M")
     ):
         return conv_shape(row)
     # Those of a BLAS benchmark's table belong to column-major matrices.
-    given = [] if row.has("transB") else [name for name in LEADING_DIMENSIONS if row.text(name)]
-    strides: Any = {name: row.number(name) for name in given}
+    names = LEADING_DIMENSIONS if with_strides and not row.has("transB") else ()
+    strides: Any = {name: row.number(name) for name in names if row.text(name) not in _NO_GAPS}
     with errors_at(row.location):
         return GemmShape(
             m=row.number("M"),

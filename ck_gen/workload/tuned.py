@@ -18,6 +18,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import problem_layout, problem_types
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.families.shared.requirements import Requirements
+from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.shapes import ConvShape, GemmShape, Shape, require_shape
 
 log = logging.getLogger(__name__)
@@ -106,7 +107,18 @@ class TunedTable:
         """Ids with their problems. Where no row names a fallback, each instance may be one."""
         covered = {type_and_layout(row.entry) for row in self.rows if row.shape is None}
         others = [row.entry for row in self.rows if type_and_layout(row.entry) not in covered]
-        return [(row.entry.id, row.shape) for row in self.rows] + [(e.id, None) for e in others]
+        runnable = [row for row in self.rows if not self.refusal_of(row)]
+        return [(row.entry.id, row.shape) for row in runnable] + [(e.id, None) for e in others]
+
+    def refusal_of(self, row: TunedRow) -> Violation | None:
+        """Lookups pass over a row that its own instance refuses."""
+        needs = self._requirements[row.entry.id]
+        return needs.why_not(row.shape) if row.shape else needs.fault
+
+    @functools.cached_property
+    def _requirements(self) -> dict[str, Requirements]:
+        entries = {row.entry.id: row.entry for row in self.rows}
+        return {id_: requirements_of(entry, self.gpu) for id_, entry in entries.items()}
 
     def within(self, catalog: Catalog) -> "TunedTable":
         rows = tuple(row for row in self.rows if row.entry in catalog)
@@ -124,16 +136,12 @@ class TunedTable:
         return tuple(section for section in sections if section.instances)
 
     def _section(self, dtype: str, layout: str, rows: list[TunedRow]) -> TunedSection:
-        """Without the rows that their own instances refuse."""
-        entries = {row.entry.id: row.entry for row in rows}
-        instances = {
-            id_: TunedInstance(id_, requirements_of(entry, self.gpu))
-            for id_, entry in entries.items()
-        }
+        ids = [row.entry.id for row in rows]
+        instances = {id_: TunedInstance(id_, self._requirements[id_]) for id_ in ids}
         tuned = tuple(
             SectionRow(row.shape, instances[row.entry.id], row.compute_units)
             for row in rows
-            if row.shape and not instances[row.entry.id].requirements.why_not(row.shape)
+            if row.shape and not self.refusal_of(row)
         )
         sound = tuple(each for each in instances.values() if not each.requirements.fault)
         return TunedSection(dtype, layout, tuned, sound)

@@ -8,7 +8,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.shapes import LEADING_DIMENSIONS, Shape
 from ck_gen.workload.ranking import Ranked, Ranker
 from ck_gen.workload.shape_lists import shape_cells
 from ck_gen.workload.tuned import question, requirements_of, type_and_layout
@@ -23,7 +23,7 @@ def cells_of(gpu: Gpu, shape: Shape | None, entry: Entry) -> Cells:
     """Without a shape, the row of a fallback."""
     dtype, layout = type_and_layout(entry)
     cells = shape_cells(shape.with_split_k(shape.gemm.split_k)) if shape else {}
-    sizes = {name: str(size) for name, size in cells.items()}
+    sizes = {name: str(size) for name, size in cells.items() if name not in LEADING_DIMENSIONS}
     any_size = dict.fromkeys("MNK", "*")
     return {
         "arch": gpu.name,

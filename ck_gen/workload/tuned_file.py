@@ -30,7 +30,7 @@ from ck_gen.workload.tuned import (
 FORMAT = Format("ck-gen-tuned", version=2)
 _REQUIRED_COLUMNS = (("arch", "M", "N", "K", "id"), ("arch", "N", "C", "K", "id"))
 # Earlier releases wrote rows that break these rules, and their tables must still open.
-_PASSED_OVER = ("size", "stride", "split-k", "epilogue")
+_PASSED_OVER = ("size", "stride", "split-k", "epilogue", "permute")
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,7 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
         try:
             entry = _entry(row, catalog)
             requirements = needs_of(entry.id)
-            shape = None if is_fallback(row) else shape_in(row)
+            shape = None if is_fallback(row) else shape_in(row, with_strides=False)
             units = row.number("cu_num", "compute_units", default=0)
         except CkGenError as error:
             problems.append(report("row", error.message))
@@ -113,7 +113,8 @@ def _read(path: Path, catalog: Catalog) -> tuple[list[TunedRow], list[Problem]]:
             problems.append(report(refusal.rule, message))
         choice = Choice(entry.id, shape.gemm.split_k if shape else 1)
         key = (question(shape, entry), units) if shape else entry.id
-        first_choice, line = first_choices.setdefault(key, (choice, row.location.line))
+        this_row = choice, row.location.line
+        first_choice, line = this_row if refusal else first_choices.setdefault(key, this_row)
         if line == row.location.line:
             rows.append(TunedRow(shape, entry))
             rows[-1].compute_units = units

@@ -44,7 +44,7 @@ def _row_key(row: CsvRow) -> tuple[object, ...]:
         return gpu.name, row.text("id")
     use = section_key(row.text("dtype"), row.text("layout"))
     units = row.number("cu_num", "compute_units", default=0)
-    return gpu.name, units, shape_in(row).with_split_k(1), use
+    return gpu.name, units, shape_in(row, with_strides=False).with_split_k(1), use
 
 
 def _cells(row: CsvRow) -> Cells:

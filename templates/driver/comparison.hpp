@@ -37,7 +37,17 @@ double rounding(double value, Data data)
     return data == Data::integers ? std::floor(gap) : gap;
 }
 
-// How far a sum may be off before the epilogue. Only the tensors' types and the sum's count.
+// An operation on an input may round its result differently on the GPU.
+template <class Op, class T>
+double input_error()
+{
+    if constexpr(is_plain<Op>)
+        return 0;
+    else
+        return precision<T>();
+}
+
+// How far a sum may be off before the epilogue. Only the types of the tensors and of the sum count.
 double sum_error(const Sum& sum, index_t parts, Data data)
 {
     // Each part of a split K is rounded, and so is each addition of one.
@@ -46,8 +56,7 @@ double sum_error(const Sum& sum, index_t parts, Data data)
         return of_parts;
     // The errors of many roundings add up as their square root does.
     const double of_additions = 2 * std::sqrt(sum.terms) * precision<SumType>() * sum.magnitude;
-    // An operation on an input may round its result differently on the GPU.
-    const double of_inputs = (is_plain<AOp> ? 0 : precision<AType>()) + (is_plain<BOp> ? 0 : precision<BType>());
+    const double of_inputs    = input_error<AOp, AType>() + input_error<BOp, BType>();
     return of_parts + of_additions + 4 * of_inputs * sum.magnitude / std::sqrt(sum.terms);
 }
 

@@ -6,7 +6,7 @@ import pytest
 
 import ck_gen
 from ck_gen.ck.tree import find_tree
-from ck_gen.emit.patches.races import mended_header
+from ck_gen.emit.patches.races import mended_header, race_of
 from tools.support.paths import MINI
 from tools.support.toolchain import run
 
@@ -60,9 +60,26 @@ def test_only_the_racing_pipeline_is_mended_and_the_library_says_so(
     assert ck_gen.load(*tmp_path.glob("src/*/*.cpp")) == instances.select(ids=[v1.id, v3.id])
 
 
-def test_a_tree_without_the_faulty_lines_is_left_as_it_is(libraries):
+def test_the_mended_kernels_have_names_of_their_own(libraries):
     entry = libraries("gfx942").select("pipeline=v3", family="gemm_preshuffled").entries[0]
-    assert re.search(
-        "(?m)^#define kernel_\\w+_2lds \\w+_mended$", mended_header(entry, find_tree(None))
+    header = mended_header(entry, find_tree(None))
+    assert re.search("(?m)^#define kernel_\\w+_2lds \\w+_mended$", header)
+
+
+@pytest.mark.parametrize("family", ["gemm_preshuffled", "gemm_block_scale_preshuffled"])
+def test_a_race_that_cannot_be_mended_is_named_and_left_out(libraries, cli, tree, tmp_path, family):
+    instances = libraries("gfx942").select(family=family)
+    v1, v3 = (instances.select(f"pipeline={name}").entries[0] for name in ("v1", "v3"))
+    (manifest := tmp_path / "two.json").write_text(
+        ck_gen.listing(instances.select(ids=[v1.id, v3.id]), "json")
     )
-    assert mended_header(entry, find_tree(MINI)) is None
+    assert f"[race, {v3.id}]" in cli("check", manifest, ck=tree, status=1).stdout
+    listed = cli("list", manifest, ck=tree).stdout
+    assert (v1.id in listed, v3.id in listed) == (True, False)
+    assert v3.id in cli("list", manifest, "--id", v3.id, ck=tree).stdout
+
+    patch = race_of(v3).patch
+    (tree / "include" / patch.header).parent.mkdir(parents=True)
+    (tree / "include" / patch.header).write_bytes(patch.applied_in(find_tree(None)))
+    cli("check", manifest, ck=tree)
+    assert mended_header(v3, find_tree(tree)) is None

@@ -79,6 +79,12 @@ def test_each_row_of_a_table_is_run_with_its_own_k_and_split(gemm, compiler, tmp
     splits = [problem for problem in result.right if "split_k=1" not in problem]
     assert splits == ["M=160,N=128,K=6144,B=1,split_k=3,state=2.0"]
 
+    with table.open("a") as rows:
+        print(f"gfx942,40000,128256,4096,1,{catalog.entries[0].id}", file=rows)
+    (refused,) = ck_gen.verify(catalog, compiler=compiler, tuned=table).results
+    assert (refused.status, len(refused.right)) == ("unjudged", len(result.right))
+    assert "it refuses its row 40000x128256x4096: C spans" in refused.cause
+
 
 def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):
     one_of_each = [

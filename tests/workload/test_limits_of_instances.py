@@ -40,6 +40,23 @@ def test_a_batch_of_more_than_2_gb_is_still_served_in_parts(real):
     assert ck_gen.rank(real, [shape])[0].candidates
 
 
+def test_merged_groups_refuse_the_strides_of_pytorchs_depthwise_weights(real):
+    kernel = real.select("merged_groups=8", "dtype=f16", "layout=NHWGC/*", "conv=Default").entries[
+        0
+    ]
+    needs = kernel.typed.requirements(real.gpu)
+    shape = ConvShape(n=2, c=1, k=1, groups=32, image=(8, 8), filter=3)
+    packed = needs.problem(shape)
+    contiguous = packed._replace(b=packed.b._replace(strides=packed.b.strides._replace(c=9)))
+    assert needs.why_not_strided(shape, packed) is None
+    assert "a channel stride of 1" in needs.why_not_strided(shape, contiguous).message
+
+
+def test_the_leading_dimensions_with_which_benchmarks_mean_no_gaps(tmp_path):
+    (tmp_path / "shapes.csv").write_text("M,N,K,lda,ldb,ldc\n1,2,3,0,-1,\n")
+    assert ck_gen.read_shapes(tmp_path / "shapes.csv")[0].strides == {}
+
+
 def splits(catalog, shapes, **options):
     return [max(ranked.split_k.values()) for ranked in ck_gen.rank(catalog, shapes, **options)]
 
@@ -89,8 +106,8 @@ def test_a_stored_row_that_is_now_refused_is_named_and_passed_over(mini, tmp_pat
     large, small = mini.select("dtype=f16", "padding=Default", family="universal_gemm").entries[:2]
     table = tmp_path / "tuned.csv"
     table.write_text(
-        "version,arch,M,N,K,B,split_k,id\n"
-        f"1,gfx942,32768,128256,4096,1,1,{large.id}\n"
+        "version,arch,M,N,K,B,split_k,id,ldc\n"
+        f"1,gfx942,32768,128256,4096,1,1,{large.id},-1\n"
         f"1,gfx942,16,128256,4096,1,4,{small.id}\n"
     )
     with caplog.at_level(logging.WARNING):
@@ -128,10 +145,11 @@ def test_a_stored_row_that_is_now_refused_is_named_and_passed_over(mini, tmp_pat
             {"c_dtype": "bf16", "shuffle_dtype": "f32", "c_op": "Bilinear"},
             "as if it were an integer",
         ),
+        ({"permute_b": True, "padding": "KPadding"}, "reads a permuted B as a plain one"),
         ({"c_dtype": "f32", "shuffle_dtype": "f32", "c_vector": 4}, ""),
     ],
 )
-def test_check_names_an_instance_that_is_coarser_than_its_types(gemm, changes, cause):
+def test_check_names_an_instance_that_is_wrong_or_coarser_than_its_types(gemm, changes, cause):
     kernel = gemm.vary(a_compute_dtype="f16", b_compute_dtype="f16", **changes)
     messages = [problem.message for problem in ck_gen.check(ck_gen.load(kernel, ck=MINI))]
     assert [cause in message for message in messages] == [True] * bool(cause), messages

@@ -10,7 +10,7 @@ NAMESPACE = "ck4inductor"
 
 MENDED_BILINEAR = Patch(
     "ck/tensor_operation/gpu/element/binary_element_wise_operation.hpp",
-    rb"(operator\(\)<bhalf_t, float, bhalf_t>\([^}]*?\by\s*= )y_tmp;",
+    rb"(operator\(\)<bhalf_t, float, bhalf_t>\([^}]*?\by\s*= )(y_tmp|.*convert<bhalf_t>\(y_tmp\));",
     rb"\1type_convert<bhalf_t>(y_tmp);",
     "convert Bilinear's result to bf16",
 )

@@ -12,6 +12,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
+from ck_gen.io.files import read_bytes
 
 _PIPELINES = "ck/tensor_operation/gpu/block/blockwise_gemm_pipeline_xdlops"
 # The original is included too, and brings in all of this.
@@ -23,6 +24,8 @@ class Race(NamedTuple):
     pipeline: str
     """The class that the header defines."""
     cause: str
+    mended_form: bytes
+    """Finds the lines in a tree that has mended the race itself."""
 
     @property
     def file_name(self) -> str:
@@ -39,6 +42,7 @@ _RACES = {
         ),
         pipeline="BlockwiseGemmXdlops_pipeline_bpreshuffle_v3",
         cause="its scheduling hints let the compiler move reads of LDS past the next barrier",
+        mended_form=rb"HotLoopScheduler\(\);\s*__builtin_amdgcn_sched_barrier\(0\)",
     ),
     ("gemm_block_scale_preshuffled", "v3"): Race(
         Patch(
@@ -50,12 +54,27 @@ _RACES = {
         ),
         pipeline="BlockwiseGemmXdlops_pipeline_blockscale_bpreshuffle_v3",
         cause="its loop reads an LDS buffer after the barrier that frees it for the next writes",
+        # The loop then has the same barrier as its tail.
+        mended_form=rb"(?s)(MRepeat - LocalPrefetchStages\)\)\s*\{\s*block_sync_lds.*?){2}",
     ),
 }
 
 
 def race_of(entry: Entry) -> Race | None:
+    if entry.kind not in {family for family, _ in _RACES}:  # `typed` is slow for a whole library
+        return None
     return _RACES.get((entry.kind, getattr(entry.typed, "pipeline", "")))
+
+
+def why_unmendable(entry: Entry, tree: CkTree) -> str | None:
+    """None unless its pipeline has a known race, in a tree whose text ck-gen doesn't know."""
+    race = race_of(entry)
+    if not race or race.patch.applied_in(tree):
+        return None
+    file = tree.header(race.patch.header)
+    if file and re.search(race.mended_form, read_bytes(file)):
+        return None
+    return f"its pipeline has a known race, and ck-gen can't {race.patch.purpose} in this CK"
 
 
 def mended_header(entry: Entry, tree: CkTree) -> str | None:

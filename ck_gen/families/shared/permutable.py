@@ -1,11 +1,12 @@
 """The GEMMs that can take B permuted, in blocks along K."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.gemm import Gemm
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import Operand
 
 
@@ -26,9 +27,8 @@ class Permutable(Gemm):
     def is_b_rearranged(self) -> bool:
         return self.permute_b
 
-    def in_whole_tiles(self) -> set[str]:
-        # A permuted B has only whole blocks along K.
-        return super().in_whole_tiles() | ({"K"} if self.permute_b else set())
+    def rules(self) -> Rules:
+        return super().rules().plus(first=[_permuted_b_is_unpadded])
 
     def call(self) -> Call:
         call = super().call()
@@ -37,3 +37,10 @@ class Permutable(Gemm):
             return call
         in_blocks = call.b._replace(axes="BNOI", order="BONI")
         return call._replace(b=in_blocks, blocks=(Blocks("K", "O", {"I": self.k_per_block}),))
+
+
+@rule("permute")
+def _permuted_b_is_unpadded(kernel: Permutable, gpu: Gpu) -> Iterator[str]:
+    if kernel.permute_b and set(kernel.padded()) & set("NK"):
+        way_out = could_be("padding", ("Default", "MPadding"))
+        yield f"with padding = {kernel.padding}, CK reads a permuted B as a plain one{way_out}"
