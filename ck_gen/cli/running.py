@@ -1,6 +1,6 @@
 """verify, repro and emulate."""
 
-import os
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -77,14 +77,14 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
 @click.option("-o", "--output", "file", metavar="FILE", help="[default: standard output]")
 def repro(id_: str, selection: Selection, size: str, file: str | None, **options: Any) -> None:
     """Write one instance as a standalone program."""
-    from ck_gen.io.files import write_atomically
+    from ck_gen.emit.driver import save_reproducer
 
     name = Path(file or "repro.cpp").name
     text = ck_gen.reproducer(
         selection.load(), id_, size, ck=selection.ck, file_name=name, **options
     )
     if file:
-        write_atomically(Path(file), os.fsencode(text))
+        save_reproducer(text, Path(file))
     else:
         output(text)
 
@@ -98,5 +98,7 @@ def emulate(command: tuple[str, ...], arch: str | None, compiler: str | None) ->
     from ck_gen.commands.emulate import emulate
 
     emulation = emulate(command, arch, compiler)
-    note(f"{counted(emulation.kernels, 'kernel')} ran on the emulator")
+    note(f"{counted(emulation.kernels, 'different kernel')} ran on the emulator")
+    if emulation.status < 0:
+        note(f"{command[0]} crashed: {signal.strsignal(-emulation.status)}")
     sys.exit(emulation.status if emulation.status >= 0 else 128 - emulation.status)  # as a shell

@@ -19,7 +19,7 @@ from ck_gen.commands.selection import Selection
 def select(selection: Selection, format_: str, explain: bool) -> None:
     """Rank the instances that can run each of --shapes."""
     from ck_gen.families.shared.shapes import shape_label
-    from ck_gen.report.ranked import RankingReport
+    from ck_gen.report.ranked import RankingReport, ways_out
 
     if not selection.shapes:
         raise click.UsageError("Missing option '--shapes'.")
@@ -34,10 +34,7 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     for shape, _, why in unserved:
         note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
     if unserved and not selection.allow_unserved:
-        note(
-            "--allow-unserved passes over such shapes. Another --folder, such as gemm, may have "
-            "an instance, and so may the wheel's ck4inductor.json as the SOURCE."
-        )
+        note(f"--allow-unserved passes over such shapes.{ways_out(catalog, unserved)}")
         sys.exit(1)
 
 

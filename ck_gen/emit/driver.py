@@ -1,6 +1,7 @@
 """The program that runs an instance against a plain reference: for `verify`, and for `repro`."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
@@ -12,8 +13,9 @@ from ck_gen.emit.library_plan import ready_to_emit
 from ck_gen.emit.patches.races import mended_header
 from ck_gen.emit.render import render
 from ck_gen.emit.sizes import driver_argument, shape_for
-from ck_gen.errors import CkGenError
+from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.family import Family
+from ck_gen.io.files import read_bytes, write_atomically
 from ck_gen.io.paths import StrPath
 
 FACTORY = "ck_gen_make_instance"
@@ -71,6 +73,15 @@ def reproducer(
         file_name=file_name,
         program="repro.out" if file_name == "repro" else "repro",
     )
+
+
+def save_reproducer(text: str, file: Path) -> None:
+    """It replaces only an earlier reproducer, which has the same first line."""
+    content = text.encode(errors="surrogateescape")
+    earlier = read_bytes(file) if file.is_file() else b""
+    if earlier and earlier.splitlines()[0] != content.splitlines()[0]:
+        raise CkGenError("is no reproducer, so repro won't replace it", Location(str(file)))
+    write_atomically(file, content)
 
 
 def _program(template: str, kernel: Family, gpu: Gpu, **context: object) -> str:

@@ -25,7 +25,7 @@ from ck_gen.run.problems import choose_problems
 from ck_gen.run.programs import PROGRAM, ProgramParts, compile_parts
 from ck_gen.workload.ranking import Ranked
 from ck_gen.workload.tuned import question
-from ck_gen.workload.tuned_cells import Cells, cells_of, fallbacks_for
+from ck_gen.workload.tuned_cells import Cells, candidates_by_row, cells_of, fallbacks_for
 
 FORMAT = Format("ck-gen-tuning-plan", version=1)
 PLAN = "plan.json"
@@ -54,13 +54,13 @@ class TuningPlan(msgspec.Struct):
 
 def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int) -> TuningPlan:
     fallbacks = fallbacks_for(catalog, (ranked.shape for ranked in ranking))
-    entries = [*(entry for ranked in ranking for entry in ranked.candidates), *fallbacks]
     tried = [
         (ranked, entry, shape)
-        for ranked in ranking
-        for entry in ranked.candidates
+        for ranked, candidates in candidates_by_row(ranking)
+        for entry in candidates
         for shape in _splits(catalog, ranked, entry, max_split_k)
     ]
+    entries = [*(entry for _, entry, _ in tried), *fallbacks]
     splits = [(entry.id, shape) for _, entry, shape in tried if shape.gemm.split_k > 1]
     chosen = catalog.select(ids=[entry.id for entry in entries])
     checks, causes = choose_problems(chosen, uses=splits)

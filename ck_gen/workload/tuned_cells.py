@@ -34,16 +34,36 @@ def cells_of(gpu: Gpu, shape: Shape | None, entry: Entry) -> Cells:
     }
 
 
+def candidates_by_row(ranking: Sequence[Ranked]) -> list[tuple[Ranked, list[Entry]]]:
+    """Shapes that differ only in their split or their gaps share a row, which suits them all."""
+    rivals: dict[object, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for place, ranked in enumerate(ranking):
+        for entry in ranked.candidates:
+            rivals[question(ranked.shape, entry)][place].append(entry)
+    rows = []
+    for by_place in rivals.values():
+        choices = [(ranking[place], entries) for place, entries in by_place.items()]
+        splits = {ranked.split_k[best.id] for ranked, (best, *_) in choices}
+        rows.append(min(choices, key=_freedom_to_split))
+        if len(splits) > 1:
+            kept, _ = rows[-1]
+            log.warning("a table has one row for %s, so it gets the least split", kept.shape)
+    return rows
+
+
+def _freedom_to_split(choice: tuple[Ranked, list[Entry]]) -> tuple[int, bool, bool]:
+    ranked, (best, *_) = choice
+    return ranked.split_k[best.id], not ranked.shape.asked_split_k, not ranked.shape.strides
+
+
 def first_choices(catalog: Catalog, ranking: Sequence[Ranked]) -> list[Cells]:
     """Each shape's best instances, and then the fallbacks."""
-    best: dict[object, Cells] = {}
-    for ranked in ranking:
-        for entry in ranked.candidates:
-            key = question(ranked.shape, entry)
-            if key not in best:
-                best[key] = cells_of(catalog.gpu, ranked.problem_of(entry), entry)
+    rows = [
+        cells_of(catalog.gpu, ranked.problem_of(best), best)
+        for ranked, (best, *_) in candidates_by_row(ranking)
+    ]
     fallbacks = fallbacks_for(catalog, (ranked.shape for ranked in ranking))
-    return [*best.values(), *(cells_of(catalog.gpu, None, entry) for entry in fallbacks)]
+    return [*rows, *(cells_of(catalog.gpu, None, entry) for entry in fallbacks)]
 
 
 def fallbacks_for(catalog: Catalog, shapes: Iterable[Shape]) -> list[Entry]:

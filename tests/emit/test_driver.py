@@ -51,3 +51,12 @@ def test_a_convolution_takes_a_size_for_each_axis_or_one_for_all(mini):
 def test_instances_of_one_interface_share_a_driver(mini):
     alike = mini.select("dtype=f16", "layout=rcr", family="universal_gemm")
     assert len(alike) > 1 == len({driver_source(entry, mini.gpu) for entry in alike})
+
+
+def test_repro_replaces_only_an_earlier_reproducer(cli, mini, tmp_path):
+    command = "repro", mini.entries[0].id, "-o", tmp_path / "file"
+    cli(*command)
+    cli(*command)
+    (tmp_path / "file").write_text("arch,M,N,K,id\n")
+    assert "is no reproducer" in cli(*command, status=1).stderr
+    assert (tmp_path / "file").read_text() == "arch,M,N,K,id\n"

@@ -69,6 +69,8 @@ def test_k_is_split_only_where_that_is_asked_for(mini, tmp_path):
     shapes = ck_gen.read_shapes(table)
     assert splits(mini, shapes) == [1, 1, 4]
     assert splits(mini, shapes, max_split_k=16) == [16, 1, 4]
+    tuned = ck_gen.tuned_csv(mini, ck_gen.rank(mini, shapes[::-1], max_split_k=16))
+    assert {row["split_k"] for row in csv.DictReader(tuned.splitlines())} == {"1", ""}
     written = csv.DictReader(ck_gen.shapes_csv(shapes).splitlines())
     assert [row["split_k"] for row in written] == ["", "1", "4"]
 
