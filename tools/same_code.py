@@ -12,7 +12,6 @@ from pathlib import Path
 from unittest import mock
 
 import ck_gen
-from ck_gen.emit.patches.races import race_of
 from tools.support import sample
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.plain import compile_plainly, machine_code
@@ -28,7 +27,6 @@ def smallest_of_each_family(catalog):
 
 
 def changed_instances(catalog, scratch):
-    catalog = catalog.keep(lambda entry: not race_of(entry))  # those are meant to differ
     with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(scratch / "cache")):
         report = ck_gen.compile_instances(catalog, compiler=HIPCC)
     if not report.ok:

@@ -10,8 +10,8 @@ from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
 from ck_gen.emit.library_plan import ready_to_emit
-from ck_gen.emit.patches.races import mended_header
 from ck_gen.emit.render import render
+from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.family import Family
@@ -66,7 +66,7 @@ def reproducer(
         problem=driver_argument(shape_for(kernel, size), epilogue_state),
         instance=cpp.cpp_instance(entry),
         headers=cpp.headers([entry]),
-        mended=mended_header(entry, tree),
+        mended="".join(Safeguards(tree, [chosen.gpu], "", "").pipelines(entry).values()),
         config=cpp.config_header(tree, [chosen.gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(chosen.gpu), *chosen.context.options],
         llvm_flags=llvm_flags([*common_options(tree, [chosen.gpu]).llvm, *entry.llvm_options]),

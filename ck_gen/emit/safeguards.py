@@ -5,6 +5,7 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import attrs
@@ -12,6 +13,7 @@ import attrs
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches.barriers import ordered_pipelines
 from ck_gen.emit.patches.races import mended_header, race_of, why_unmendable
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
@@ -37,6 +39,7 @@ class Safeguards:
     name: str
     """The library's, which is the folder of its headers."""
     namespace: str
+    _by_pipeline: dict[object, dict[str, str]] = attrs.field(factory=dict, init=False)
 
     def guard(self, entry: Entry) -> Guard | None:
         """None for an instance of which no family knows the limits."""
@@ -54,14 +57,14 @@ class Safeguards:
     def includes(self, entry: Entry) -> list[str]:
         """The headers of `headers` that a source with this instance includes."""
         guard = [f"{self.name}/guard.hpp"] if self.guard(entry) else []
-        return [*self._mended(entry), *guard]
+        return [*self.pipelines(entry), *guard]
 
     def headers(self, entries: Iterable[Entry]) -> dict[str, str]:
         """By their paths in a folder of headers."""
         guards = guard_headers(self.namespace)
         texts = {f"{self.name}/{file}": text for file, text in guards.items()}
-        for entry in {race_of(entry): entry for entry in entries}.values():
-            texts |= self._mended(entry)
+        for entry in entries:
+            texts |= self.pipelines(entry)
         return texts
 
     def report(self, entries: Iterable[Entry]) -> None:
@@ -77,9 +80,19 @@ class Safeguards:
             elif race.patch.applied_in(self.tree):
                 log.info("unlike CK's, the pipeline of %s is mended: %s", instances, race.cause)
 
-    def _mended(self, entry: Entry) -> dict[str, str]:
-        race, text = race_of(entry), mended_header(entry, self.tree)
-        return {f"{self.name}/mended/{race.file_name}": text} if race and text else {}
+    def pipelines(self, entry: Entry) -> dict[str, str]:
+        """The headers that mend its pipelines, in the order in which they are included."""
+        if not entry.typed:
+            return {}
+        header, race = entry.instance.operation.header, race_of(entry)
+        if (header, race) not in self._by_pipeline:
+            texts = {PurePosixPath(header).name: ordered_pipelines(self.tree, header)}
+            if race:
+                texts[race.file_name] = mended_header(entry, self.tree)
+            self._by_pipeline[header, race] = {
+                f"{self.name}/mended/{file}": text for file, text in texts.items() if text
+            }
+        return self._by_pipeline[header, race]
 
 
 @functools.cache

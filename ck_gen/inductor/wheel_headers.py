@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches import for_inductor
+from ck_gen.emit.patches.barriers import hinted_pipelines, with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
 from ck_gen.emit.safeguards import guard_headers
@@ -45,6 +46,9 @@ def changed_headers(tree: CkTree, gpus: Sequence[Gpu]) -> dict[str, bytes]:
     groups += [each for t in TARGETS.values() for each in (t.patches, t.wmma_patches)]
     for patch in (patch for each in groups if not why_unpatched(tree, each) for patch in each):
         headers[patch.header] = patch.applied_to(current(patch.header)) or current(patch.header)
+    rendered = [header for t in TARGETS.values() for header in (t.header, t.wmma_header) if header]
+    for header in hinted_pipelines(tree, rendered):
+        headers[header] = with_ordered_barriers(current(header).decode()).encode()
     if wave_size := only_wave_size(tree, gpus):
         headers[DEVICE_BASE] = current(DEVICE_BASE) + _added("one_wave_size", wave_size=wave_size)
     if takes_quick_sequences(tree):

@@ -53,7 +53,7 @@ def test_only_the_racing_pipeline_is_mended_and_the_library_says_so(
         written = ck_gen.generate(instances.select(ids=[v1.id, v3.id]), tmp_path)
     assert "unlike CK's, the pipeline of 1 instance is mended" in caplog.text
     shards = [(tmp_path / name).read_text() for name in written.files if "/shard" in name]
-    assert {("/mended/" in text, v3.id in text) for text in shards} == {
+    assert {("/mended/blockwise" in text, v3.id in text) for text in shards} == {
         (True, True),
         (False, False),
     }

@@ -53,6 +53,7 @@ def test_an_epilogue_gets_state_that_matters_and_a_row_its_own_split(real, pinne
 
 
 def test_the_mended_pipelines_are_right(libraries):
-    catalog = libraries("gfx942").select(ids=["86be8350f25e", "119aaeb2a02a"])
+    """As CK has them, both preshuffled v3 pipelines race, and so does a GEMM that spills."""
+    catalog = libraries("gfx942").select(ids=["86be8350f25e", "119aaeb2a02a", "d7d0bd500794"])
     results = ck_gen.verify(catalog, compiler=HIPCC).results
-    assert [(result.status, result.cause) for result in results] == [("right", "")] * 2
+    assert [(result.status, result.cause) for result in results] == [("right", "")] * 3

@@ -1,4 +1,7 @@
-"""One instance as CK's own build would compile it: alone, whole, and with CK's flags."""
+"""One instance as CK's own build would compile it: alone, whole, and with CK's flags.
+
+Only its pipelines are mended, as in all that ck-gen emits.
+"""
 
 import re
 
@@ -7,6 +10,7 @@ from ck_gen.ck.flags import base_flags, llvm_flags
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit import cpp
+from ck_gen.emit.safeguards import Safeguards
 from tools.support.toolchain import HIPCC, device_assembly, run
 
 # The linker fills in the last word, by where the kernel lies in its file.
@@ -17,7 +21,8 @@ def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     tree, gpu = find_tree(catalog.context.tree), catalog.gpu
     (folder / "ck").mkdir(parents=True)
     (folder / "ck/config.h").write_text(cpp.config_header(tree, [gpu]))
-    (folder / "plain.cpp").write_text(cpp.instance_source([entry]))
+    pipelines = Safeguards(tree, [gpu], "", "").pipelines(entry).values()
+    (folder / "plain.cpp").write_text("".join([*pipelines, cpp.instance_source([entry])]))
     wanted = [*common_options(tree, [gpu]).llvm, *entry.llvm_options]
     flags = [*base_flags(gpu), "-fPIC", *llvm_flags(find_compiler(compiler).accepted(wanted, gpu))]
     folders = [f"-I{each}" for each in (".", *tree.include_dirs)]

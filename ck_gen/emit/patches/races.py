@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches.barriers import with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
 from ck_gen.io.files import read_bytes
@@ -82,10 +83,11 @@ def mended_header(entry: Entry, tree: CkTree) -> str | None:
     race = race_of(entry)
     if not race or not entry.typed or not (text := race.patch.applied_in(tree)):
         return None
+    copy = _BEFORE_THE_CLASS.sub("namespace ck::mended {", text.decode(), count=1)
     kernels = [name.function for name in entry.typed.kernel_names()]
     return render(
         "guard/mended.hpp",
         race=race,
         renamed=[entry.typed.template, *kernels, *(f"{k}_2lds" for k in kernels)],
-        text=_BEFORE_THE_CLASS.sub("namespace ck::mended {", text.decode(), count=1),
+        text=with_ordered_barriers(copy),
     )
