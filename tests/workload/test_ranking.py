@@ -51,13 +51,13 @@ def test_a_convolution_gets_its_specialization(real):
     assert [kernel.specialization for kernel in firsts] == ["Filter1x1Stride1Pad0", "Default"]
 
 
-def test_a_thin_problem_splits_k_unless_it_may_not(bf16):
+def test_a_thin_problem_splits_k_if_it_may(bf16):
     thin, square = GemmShape(32, 512, 7168), GemmShape(4096, 4096, 4096)
-    split, whole = ck_gen.rank(bf16, [thin, square])
+    split, whole = ck_gen.rank(bf16, [thin, square], max_split_k=16)
     assert (min(split.split_k.values()) > 1, set(whole.split_k.values())) == (True, {1})
     for entry in split.candidates:
         assert entry.id not in ck_gen.why_unsupported(bf16, split.problem_of(entry))
-    assert set(ck_gen.rank(bf16, [thin], max_split_k=1)[0].split_k.values()) == {1}
+    assert set(ck_gen.rank(bf16, [thin])[0].split_k.values()) == {1}
 
 
 @pytest.mark.parametrize(
