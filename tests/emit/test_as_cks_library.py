@@ -32,7 +32,7 @@ using Gemm = device::DeviceBatchedGemmV2MultiD<Row, Col, ck::Tuple<>, Row,
     ck::bhalf_t, ck::bhalf_t, ck::Tuple<>, ck::bhalf_t, Same, Same, Same>;
 int main() {{
     for(auto& instance : device::instance::DeviceOperationInstanceFactory<Gemm>::GetInstances())
-        printf("ck P%s\\n", typeid(*instance).name());
+        printf("ck P%s\\n", instance->GetTypeIdName().c_str());
 }}
 """
 

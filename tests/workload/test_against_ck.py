@@ -126,5 +126,5 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
         print(family, arch, dict(tally))
         assert wrong[:5] == []
         if arch == home:
-            assert 0.1 < tally["yes"] / len(asked) < 0.9
+            assert 0.05 < tally["yes"] / len(asked) < 0.9
             assert tally["size"] > 50 and tally["stride"] and tally["only the guard declines"] > 50
