@@ -92,7 +92,7 @@ def link():
 
 
 if "--version" in sys.argv:
-    print("stand-in version", HERE.name)
+    print("stand-in version", HERE)  # so that no two tests share a cached result
 elif "-print-prog-name=llvm-objdump" in sys.argv:
     print(sys.argv[0])
 elif "-###" in sys.argv:
