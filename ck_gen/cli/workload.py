@@ -19,7 +19,7 @@ from ck_gen.commands.selection import Selection
 def select(selection: Selection, format_: str, explain: bool) -> None:
     """Rank the instances that can run each of --shapes."""
     from ck_gen.families.shared.shapes import shape_label
-    from ck_gen.report.ranked import RankingReport, ways_out
+    from ck_gen.report.ranked import RankingReport
 
     if not selection.shapes:
         raise click.UsageError("Missing option '--shapes'.")
@@ -29,12 +29,13 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     ranking = ck_gen.rank(
         catalog, shapes, top, compute_units=units, max_split_k=selection.max_split_k
     )
-    output(RankingReport(catalog, ranking, explain=explain).text(format_, terminal_width()))
+    report = RankingReport(catalog, ranking, explain=explain)
+    output(report.text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
     for shape, _, why in unserved:
         note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
     if unserved and not selection.allow_unserved:
-        note(f"--allow-unserved passes over such shapes.{ways_out(catalog, unserved)}")
+        note(f"--allow-unserved passes over such shapes.{report.ways_out()}")
         sys.exit(1)
 
 

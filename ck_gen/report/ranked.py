@@ -37,6 +37,22 @@ class RankingReport:
                 return "\n".join(self._table(ranked, width) for ranked in self._ranking)
         raise UsageError(f"unknown format '{format_}'")
 
+    def ways_out(self) -> str:
+        """Sentences on what could serve the unserved shapes, each after a space."""
+        unserved = [ranked.shape for ranked in self._ranking if ranked.why_none]
+        rules = [{why.rule for why in self._ranker.refusals(shape).values()} for shape in unserved]
+        text = ""
+        if any("size" in each for each in rules):
+            text += (
+                " One launch takes at most 2 GB in a tensor, so cut a larger problem into pieces."
+            )
+        if any(each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
+            text += (
+                " Another --folder, such as gemm, may have an instance, and so may the wheel's "
+                "ck4inductor.json as the SOURCE."
+            )
+        return text
+
     @functools.cached_property
     def _ranker(self) -> Ranker:
         return Ranker(self._catalog)
@@ -96,18 +112,3 @@ class RankingReport:
                 yield [*sizes, *self._cells(id_), refusal]
             if ranked.why_none:
                 yield [*sizes, *[""] * len(_HEADER), ranked.why_none]
-
-
-def ways_out(catalog: Catalog, unserved: Sequence[Ranked]) -> str:
-    """Sentences on what could serve these shapes, each after a space."""
-    ranker = Ranker(catalog)
-    rules = [{why.rule for why in ranker.refusals(ranked.shape).values()} for ranked in unserved]
-    text = ""
-    if any("size" in each for each in rules):
-        text += " One launch takes at most 2 GB in a tensor, so cut a larger problem into pieces."
-    if any(each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
-        text += (
-            " Another --folder, such as gemm, may have an instance, and so may the wheel's "
-            "ck4inductor.json as the SOURCE."
-        )
-    return text
