@@ -17,7 +17,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers emulate-examples
-.PHONY: verdicts general-rules examples confirm operations no-crash same-code
+.PHONY: verdicts hit-rates examples confirm operations no-crash same-code
 .PHONY: test test-tree test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -44,8 +44,8 @@ emulate-examples: .venv/.dev
 verdicts: .venv/.dev
 	$(BIN)/python -m tools.verdicts $(BATCHES)
 
-general-rules: .venv/.dev
-	$(BIN)/python -m tools.confirm_general_rules $(OPERATIONS)
+hit-rates: .venv/.dev
+	$(BIN)/python -m tools.rank_convolutions "$$WINNERS"
 
 confirm: .venv/.dev
 	$(BIN)/python -m tools.confirm_registrations "$$ARCH" $(TREES)

@@ -16,7 +16,7 @@ import attrs
 
 import ck_gen
 from benchmarks.measure import Figure
-from ck_gen.emit.savings import DEVICE_BASE, SEQUENCE
+from ck_gen.emit.patches.speedups import ONE_WAVE_SIZE, QUICK_SEQUENCES
 from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.plain import compile_plainly, machine_code
@@ -40,7 +40,7 @@ def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
     shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
     listed = library.select(ids=WORKLOAD.split())
     # One of them is no shape's candidate. It stays, and is built as a fallback is.
-    return attrs.evolve(listed, context=ck_gen.for_shapes(listed, shapes, 3, max_split_k=1).context)
+    return attrs.evolve(ck_gen.for_shapes(listed, shapes, 3), entries=listed.entries)
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -101,7 +101,7 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
 
     after, found = compile_it()
     assert f"{site}/ck4inductor/include" in call["command"]
-    for header in (DEVICE_BASE, SEQUENCE):
+    for header in (ONE_WAVE_SIZE.header, QUICK_SEQUENCES.header):
         shutil.copy(pinned / "include" / header, site / "ck4inductor/include" / header)
     before, expected = compile_it()
     yield Figure(f"inductor: {after:.0f} s against {before:.0f} s", before / after, "times faster")

@@ -1,22 +1,30 @@
 """The one model of a kernel: an operation, and a value for each of its template parameters."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import attrs
 from typing_extensions import assert_never
 
 from ck_gen.errors import CkGenError, Location, suggest
 
-Value: TypeAlias = "bool | int | str | tuple[Value, ...]"
-"""A template argument. Types and enumerators are qualified C++ names. A tuple of ints is a
-`ck::Sequence`; any other tuple is a `ck::Tuple`."""
+# A template argument. Types and enumerators are qualified C++ names. A tuple of ints is a
+# `ck::Sequence`; any other tuple is a `ck::Tuple`.
+if TYPE_CHECKING:
+    Value: TypeAlias = "bool | int | str | tuple[Value, ...]"
+else:
+    Value = bool | int | str | tuple  # msgspec can't follow a recursive type
 
 Kind = Literal["type", "int", "bool", "enum"]
 
 
 def unqualified(name: str) -> str:
     return name.rpartition("::")[2]
+
+
+def from_json(value: Any) -> Any:
+    """A value as JSON returns it, with its lists as tuples again."""
+    return tuple(map(from_json, value)) if isinstance(value, list) else value
 
 
 @attrs.frozen
@@ -30,11 +38,6 @@ class Parameter:
     def default_in(self, values: Mapping[str, Value]) -> "Value | None":
         """The default beside these other values; None if there is none, or C++ computes it."""
         return values.get(self.default_from) if self.default_from else self.default
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Parameter":
-        default = from_json(data.get("default"))
-        return cls(data["name"], data["kind"], default, data.get("default_from"))
 
 
 @attrs.frozen
@@ -98,8 +101,11 @@ class Operation:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Operation":
         base = data["interface"]
-        parameters = [Parameter.from_json(parameter) for parameter in data["parameters"]]
         interface = Interface(base["name"], base["header"], tuple(base["arguments"]))
+        parameters = [
+            Parameter(**{key: from_json(value) for key, value in parameter.items()})
+            for parameter in data["parameters"]
+        ]
         return cls(data["name"], data["header"], interface, tuple(parameters))
 
 
@@ -118,12 +124,26 @@ class Instance:
     """If an argument is an operation itself, that operation's values by name."""
     own_types: tuple[tuple[str, str], ...] = attrs.field(default=(), eq=False)
     """The user's types among the arguments, each with a digest of its definition."""
+    nested_defaults: tuple[str, ...] = attrs.field(default=(), eq=False)
+    """The names in `nested` whose values are the declared defaults."""
+    other_ids: tuple[str, ...] = attrs.field(default=(), eq=False)
+    """Ids that also mean this instance, and that users may have stored."""
 
     @property
     def values(self) -> dict[str, Value]:
         """The arguments by parameter name."""
         pairs = zip(self.operation.parameters, self.arguments, strict=True)
         return {parameter.name: value for parameter, value in pairs}
+
+    @property
+    def defaults(self) -> tuple[str, ...]:
+        """The names of the parameters whose values are the declared defaults."""
+        values = self.values
+        return tuple(
+            parameter.name
+            for parameter in self.operation.parameters
+            if values[parameter.name] == parameter.default_in(values)
+        )
 
 
 @attrs.frozen(order=True)
@@ -139,6 +159,8 @@ class Origin:
     """How many of its last arguments are at their defaults."""
     flags: tuple[str, ...] = ()
     """The LLVM options with which CK compiles the registering source."""
+    source: str = attrs.field(default="", eq=False)
+    """The SOURCE that the user named; empty for CK's library and for an object in Python."""
 
 
 @attrs.frozen
@@ -149,8 +171,3 @@ class Found:
     origin: Origin
     rejection: str = ""
     """Why it is left out of the catalog; empty if it is kept."""
-
-
-def from_json(value: Any) -> Any:
-    """A value as JSON returns it, with its lists as tuples again."""
-    return tuple(map(from_json, value)) if isinstance(value, list) else value

@@ -1,7 +1,9 @@
+import compileall
 import functools
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from click.testing import CliRunner
@@ -10,7 +12,7 @@ from hypothesis import HealthCheck, settings
 import ck_gen
 from ck_gen.cli import main
 from tests.support.compiler import calls, compiler  # noqa: F401
-from tools.support.paths import FAMILY_FOLDERS, MINI, SOURCES
+from tools.support.paths import FAMILY_FOLDERS, MINI, MINI_STD, ROOT, SOURCES
 
 settings.register_profile(
     "seeded",
@@ -48,6 +50,25 @@ def private_cache(tmp_path_factory):
         patch.setenv("XDG_CACHE_HOME", str(home))
         patch.delenv("CK_DIR", raising=False)
         patch.delenv("COLUMNS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def bytecode():
+    """Tests start ck-gen many times, and some with a full disk, which would cut its bytecode."""
+    compileall.compile_dir(ROOT / "ck_gen", quiet=1)
+    with mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="1"):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def small_standard_library(request, private_cache):
+    """Unless a test of this run needs the real tree, ck-gen reads with `fixtures/mini_std`."""
+    with pytest.MonkeyPatch.context() as patch:
+        marks = {mark.name for item in request.session.items for mark in item.iter_markers()}
+        if marks.isdisjoint({"pinned_tree", "toolchain"}):
+            patch.delenv("ROCM_PATH", raising=False)
+            patch.setenv("CXX", f"c++ -nostdinc -isystem {MINI_STD}")
         yield
 
 

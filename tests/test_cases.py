@@ -119,11 +119,19 @@ def with_library(tree, library):
     return tree
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_case(name, cli, tree, snapshot, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.pinned_tree] if "pinned" in settings(name) else [])
+        for name in NAMES
+    ],
+)
+def test_case(name, cli, tree, snapshot, tmp_path, monkeypatch, request):
     case = shutil.copytree(CASES / name, tmp_path / name)
     monkeypatch.chdir(case)
     ck = with_library(tree, case / "library") if (case / "library").is_dir() else MINI
+    if "pinned" in settings(name):
+        ck = request.getfixturevalue("pinned")
     arguments = shlex.split(settings(name)["arguments"])
     snapshot = snapshot.use_extension(FileInCase)
     for file_name in settings(name)["shows"]:

@@ -6,25 +6,12 @@ from collections import defaultdict
 
 import ck_gen
 import ck_gen.families
+from ck_gen.problems.kinds import all_kinds
 from tools.support.paths import ROOT
 
 # Each may import only those before it.
-LAYERS = [
-    *(
-        "errors",
-        "model",
-        "spelling",
-        "io",
-        "ck",
-        "parse",
-        "limits",
-        "families",
-        "catalog",
-        "loading",
-    ),
-    *("workload", "compare", "trace", "emit", "compile", "run", "inductor", "report"),
-    *("commands", "cli"),
-]
+LAYERS = """errors model spelling io ck parse limits problems families catalog loading shapes tuning
+    compare trace emit library compile emulator run inductor report commands cli""".split()  # noqa: SIM905
 # The wheel's own package has the names that PyTorch expects.
 FILES = [file for file in (ROOT / "ck_gen").rglob("*.py") if "ck4inductor" not in file.parts]
 MODULES = {
@@ -77,4 +64,26 @@ def test_no_package_hides_a_public_name():
 def test_only_a_familys_own_file_and_inductors_table_name_its_class():
     families = {f"ck_gen.families.{name}" for name in ck_gen.families.FAMILY_NAMES}
     users = {own for own, used in imports() if used in families}
-    assert users == {"ck_gen", "ck_gen.inductor.targets"}
+    assert users == {"ck_gen.inductor.targets"}
+
+
+def test_emitting_only_renders():
+    layers = {
+        used.split(".")[1]
+        for own, used in imports()
+        if own.startswith("ck_gen.emit") and used.startswith("ck_gen.")
+    }
+    tuning = {
+        used for own, used in imports() if own.startswith("ck_gen.emit") and ".tuning" in used
+    }
+    assert layers.isdisjoint({"parse", "loading", "shapes"})
+    assert tuning == {"ck_gen.tuning.table", "ck_gen.tuning.shortlist"}  # values, and no files
+
+
+def test_only_its_families_and_the_readers_of_other_tools_name_a_kind_of_problem():
+    kinds = tuple(f"ck_gen.problems.{kind.name}" for kind in all_kinds())
+    users = {own for own, used in imports() if used.startswith(kinds) and not own.startswith(kinds)}
+    assert {own for own in users if not own.startswith("ck_gen.families.")} == {
+        *("ck_gen.shapes.blas", "ck_gen.shapes.miopen", "ck_gen.shapes.torch_shapes"),
+        *("ck_gen.tuning.aiter", "ck_gen.inductor.targets"),
+    }

@@ -1,4 +1,4 @@
-"""`python -m tools.rank_convolutions FILE`: the ranking against MIOpen's measured winners.
+"""`make hit-rates WINNERS=FILE`: the ranking against MIOpen's measured winners.
 
 FILE is a list of shapes with two more columns: `dtype`, and `winner`, the fastest instance as
 `GetTypeString()` prints it. docs/benchmarks.md says where such measurements come from.
@@ -13,9 +13,9 @@ from pathlib import Path
 
 import ck_gen
 from ck_gen.io.tables import read_rows
-from ck_gen.workload.ranking import Ranker
-from ck_gen.workload.shape_lists import conv_shape
+from ck_gen.tuning.ranking import Ranker
 
+LEAST_HIT_RATES = {"2D all, other half": 0.80, "3D all, other half": 0.71}
 _TEMPLATE_AND_TILE = re.compile(r"(\w+)<\d+, (\d+), (\d+), (\d+)")
 
 
@@ -49,7 +49,7 @@ def main(file):
     tallies = defaultdict(Counter)
     for row in read_rows(Path(file), [("dtype", "winner")]):
         try:
-            shape = conv_shape(row)
+            shape = ck_gen.ConvShape.from_row(row)
         except ck_gen.CkGenError as error:
             tallies[error.message]["rows"] += 1
             continue
@@ -65,6 +65,9 @@ def main(file):
         print(
             f"{label}: {rows:,} rows, {served / rows:.2%} served, {hit / rows:.1%} in the first 5"
         )
+    for label, least in LEAST_HIT_RATES.items():
+        if tallies[label]["hit"] < least * tallies[label]["rows"]:
+            sys.exit(f"{label}: the hit rate has fallen below {least:.0%}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, UsageError, counted
 from ck_gen.families import all_families, find_family
-from ck_gen.families.shared.shapes import Shape
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.includes import FOLDER_FLAGS
@@ -50,8 +49,6 @@ class Context:
     """Those of CK's library that were read."""
     compiler: StrPath | None = None
     """The compiler that was named for its HIP headers."""
-    uses: "frozenset[tuple[str, Shape | None]]" = frozenset()
-    """Ids with the problems that they were chosen for. None stands for any, as for a fallback."""
 
     @property
     def options(self) -> list[str]:
@@ -99,6 +96,8 @@ class Catalog:
         start = str(id_).strip().lower().rpartition("_")[2]
         if start in self._by_id:
             return self._by_id[start]
+        if start in self._by_other_id:
+            return self._by_other_id[start]
         matches = [entry for entry in self if start and entry.id.startswith(start)]
         if len(matches) == 1:
             return matches[0]
@@ -127,12 +126,21 @@ class Catalog:
     def _type_strings(self) -> list[tuple[Entry, TypeString]]:
         return [(entry, own) for entry in self if (own := entry.type_string(self.gpu))]
 
+    def has_id(self, id_: str) -> bool:
+        """For a whole id or a name, also one that is only among an entry's `other_ids`."""
+        whole = id_.strip().lower().rpartition("_")[2]
+        return whole in self._by_id or whole in self._by_other_id
+
     def __contains__(self, id_: object) -> bool:
         return (id_.id if isinstance(id_, Entry) else id_) in self._by_id
 
     @functools.cached_property
     def _by_id(self) -> dict[str, Entry]:
         return {entry.id: entry for entry in self}
+
+    @functools.cached_property
+    def _by_other_id(self) -> dict[str, Entry]:
+        return {id_: entry for entry in self for id_ in entry.other_ids}
 
     @property
     def duplicates(self) -> int:
@@ -172,7 +180,8 @@ class Catalog:
 
     def depending_on(self, *paths: StrPath) -> "Catalog":
         """The catalog with more files among those that it was made from."""
-        inputs = self.context.inputs | {path_key(path): fingerprint(path) for path in paths}
+        files = [path for path in paths if Path(path).is_file()]  # a pipe can be read only once
+        inputs = self.context.inputs | {path_key(file): fingerprint(file) for file in files}
         return attrs.evolve(self, context=attrs.evolve(self.context, inputs=inputs))
 
     def reject(self, reason: Callable[[Entry], str | None]) -> "Catalog":
@@ -214,6 +223,9 @@ def collect(
         if instances.setdefault(id_, each.instance).values != each.instance.values:
             message = f"this instance and another one, at {origins[id_][0].location}, differ"
             raise CkGenError(f"{message} but share the id {id_}", each.origin.location)
+        if more_ids := set(each.instance.other_ids) - set(instances[id_].other_ids):
+            all_ids = (*instances[id_].other_ids, *sorted(more_ids))
+            instances[id_] = attrs.evolve(instances[id_], other_ids=all_ids)
         if each.instance.own_types and id_ in origins:
             first = Found(instances[id_], origins[id_][0])
             require_one_definition([first, each])

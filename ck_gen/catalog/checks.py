@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ck_gen.catalog import general_rules
 from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import Location, counted
-from ck_gen.families.shared.rules import Violation
+from ck_gen.problems.requirements import Violation
 
 
-class Problem(NamedTuple):
+class Finding(NamedTuple):
+    """A violation, with the instance or the row that it was found in."""
+
     location: Location
     id: str
     rule: str
@@ -19,14 +20,6 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.location}: error: {self.message} [{self.rule}, {self.id}]"
-
-
-class Coverage(NamedTuple):
-    """How many instances `check` has rules for."""
-
-    in_full: int
-    in_part: int
-    unchecked: int
 
 
 def unrunnable_warning(catalog: Catalog) -> str:
@@ -41,11 +34,11 @@ def unrunnable_warning(catalog: Catalog) -> str:
     )
 
 
-def check(catalog: Catalog) -> list[Problem]:
-    """Every broken rule. An instance with no family has only the general rules, or none."""
+def check(catalog: Catalog) -> list[Finding]:
+    """Every broken rule. An instance with no family has no rules."""
     require_catalog(catalog)
     return sorted(
-        Problem(entry.origins[0].location, entry.id, *violation)
+        Finding(entry.origins[0].location, entry.id, *violation)
         for entry in catalog
         for violation in _violations(entry, catalog.gpu)
     )
@@ -56,12 +49,4 @@ def _violations(entry: Entry, gpu: Gpu) -> Iterable[Violation]:
         return [*entry.typed.violations(gpu), *entry.precision_losses]
     if entry.why_unfit:
         return [Violation("value", entry.why_unfit)]
-    if general_rules.hold_for(entry.instance.operation):
-        return general_rules.violations(entry.instance)
     return ()
-
-
-def coverage(catalog: Catalog) -> Coverage:
-    operations = [entry.instance.operation for entry in catalog if not entry.family]
-    in_part = sum(map(general_rules.hold_for, operations))
-    return Coverage(len(catalog) - len(operations), in_part, len(operations) - in_part)

@@ -3,9 +3,10 @@
 import functools
 import re
 
-from ck_gen.ck.names import brief, without_fp8_kind
-from ck_gen.families import OLDEST_FAMILIES, all_families, family_of
+from ck_gen.ck.names import brief
+from ck_gen.families import all_families, family_of
 from ck_gen.model import Instance, Operation
+from ck_gen.problems.dtypes import without_fp8_kind
 
 # What other operations call a field, beside the names that the families know.
 _OTHER_NAMES = {
@@ -112,9 +113,7 @@ def readable_name(instance: Instance, id_: str) -> str:
     """A C++ identifier that tells what an instance is, and ends in its id."""
     family = family_of(instance.operation)
     template = instance.operation.short_name.removeprefix("Device")
-    kind = (
-        family.family if family and family.family in OLDEST_FAMILIES else template[:_LONGEST_KIND]
-    )
+    kind = family.family if family else template[:_LONGEST_KIND]
     fields = ("dtype", "layout", "tile", "pipeline", "scheduler", "padding", "specialization")
     words = (column(instance, field) for field in fields)
     text = "_".join([kind, *(word for word in words if word != "Default")])

@@ -5,13 +5,15 @@ import functools
 import attrs
 
 from ck_gen.catalog.columns import readable_name
+from ck_gen.catalog.ids import other_ids
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError
 from ck_gen.families import family_of
 from ck_gen.families.shared.family import Family, MissingAbilityError
-from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Origin, Value
+from ck_gen.problems.requirements import Violation
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen
@@ -59,6 +61,19 @@ class Entry:
             return family.from_instance(self.instance) if family else None
         except CkGenError as error:
             return error.message
+
+    @functools.cached_property
+    def signature(self) -> Signature | None:
+        """What it computes, if its family knows."""
+        try:
+            return self.typed.signature() if self.typed else None
+        except MissingAbilityError:
+            return None
+
+    @property
+    def other_ids(self) -> tuple[str, ...]:
+        """Those that stored files may have for it."""
+        return other_ids(self.instance)
 
     def why_unrunnable(self, gpu: Gpu) -> str | None:
         """None if it can run some problem, or if no family knows."""

@@ -19,6 +19,8 @@ from ck_gen.ck.names import DATA_TYPES, GEMM_LAYOUTS, brief, problem_layout
 from ck_gen.errors import UsageError, suggest
 from ck_gen.families import find_family
 from ck_gen.model import Operation
+from ck_gen.problems.dtypes import dtype_name, with_fp8_kind
+from ck_gen.problems.signature_text import parse_signature
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -46,7 +48,11 @@ class Condition:
             raise UsageError(f"unknown field '{field}' in '{text}'{suggest(field, known)}")
         if self._relation in _COMPARISONS and not self._wanted.isdecimal():
             raise UsageError(f"{self._relation} compares numbers, but '{self._wanted}' is none")
-        choices = [_normal(field, choice.strip(), gpu) for choice in self._wanted.split(",")]
+        wanted = [choice.strip() for choice in self._wanted.split(",")]
+        self._gpu = gpu
+        self._whole_types = [each for each in wanted if field == "dtype" and "+" in each]
+        """Such as `f16+Relu`, which are held against an instance's signature."""
+        choices = [_normal(field, choice, gpu) for choice in wanted]
         self._pattern = re.compile("|".join(map(fnmatch.translate, choices)), re.IGNORECASE)
 
     def holds(self, entry: Entry) -> bool:
@@ -54,14 +60,24 @@ class Condition:
         if compare := _COMPARISONS.get(self._relation):
             return any(text.isdecimal() and compare(int(text), int(self._wanted)) for text in texts)
         texts += [_SAME_FLAG[text] for text in texts if text in _SAME_FLAG]
-        matches = any(self._pattern.match(text) for text in texts)
+        matches = any(self._pattern.match(text) for text in texts) or self._has_whole_type(entry)
         return not matches if self._relation == "!=" else matches
+
+    def _has_whole_type(self, entry: Entry) -> bool:
+        return any(
+            (own := entry.signature)
+            and own == parse_signature(own.op, dtype, own.layout, self._gpu.fp8)
+            for dtype in self._whole_types
+        )
 
     def hint(self, entries: Iterable[Entry]) -> str:
         """The end of a message, with the values that these entries have."""
         if self._field == "id":
             return ""
-        present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
+        if self._whole_types:
+            present = sorted({e.signature.dtype_on(self._gpu) for e in entries if e.signature})
+        else:
+            present = sorted({text for entry in entries for text in self._texts(entry)[:1] if text})
         if len(present) > _VALUES_SHOWN:
             present[_VALUES_SHOWN:] = ["..."]
         return f"; {self._field} is {', '.join(present)}" if present else ""
@@ -88,18 +104,17 @@ def _normal(field: str, choice: str, gpu: Gpu) -> str:
 
 def short_value(name: str, gpu: Gpu) -> str:
     """A value in any spelling as `column` writes it. Plain `f8` means this GPU's."""
-    name = name.removeprefix("torch.")
-    own = {"f8": f"f8_{gpu.fp8}", "fp8": f"f8_{gpu.fp8}", "bf8": f"bf8_{gpu.fp8}"}
-    return own.get(name.lower()) or brief(
-        DATA_TYPES.short(name) or GEMM_LAYOUTS.short(name) or name
-    )
+    if dtype := dtype_name(name):
+        return with_fp8_kind(dtype, gpu.fp8)
+    return brief(DATA_TYPES.short(name) or GEMM_LAYOUTS.short(name) or name)
 
 
 def dtype_and_layout_conditions(dtypes: str | None, layouts: str | None) -> list[str]:
     """The conditions that `--dtype` and `--layout` stand for."""
     conditions = []
     if dtypes:  # one type names that of A and B, whatever C's is
-        choices = [name if "/" in name else f"{name},{name}/{name}/*" for name in dtypes.split(",")]
+        is_whole = {name: "/" in name or "+" in name for name in dtypes.split(",")}
+        choices = [name if is_whole[name] else f"{name},{name}/{name}/*" for name in is_whole]
         conditions.append(f"dtype={','.join(choices)}")
     if layouts:  # a convolution's layout may name only its input's
         choices = [f"{name},{name}/*" for name in map(problem_layout, layouts.split(","))]

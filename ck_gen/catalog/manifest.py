@@ -10,20 +10,11 @@ import msgspec
 
 from ck_gen.catalog.catalog import Catalog, Context, Rejection
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.ids import instance_id
+from ck_gen.catalog.ids import instance_id, other_ids
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.errors import CkGenError, Location, errors_at
 from ck_gen.io.formats import Format
-from ck_gen.model import (
-    Found,
-    Instance,
-    Interface,
-    Kind,
-    Operation,
-    Origin,
-    Parameter,
-    Value,
-)
+from ck_gen.model import Found, Instance, Operation, Origin, Value
 
 NAME = "manifest.json"
 FORMAT = Format("ck-gen-manifest", version=1)
@@ -60,6 +51,12 @@ def dumps(catalog: Catalog) -> str:
 
 
 def _entry_json(entry: Entry) -> dict[str, Any]:
+    optional = {
+        "nested": dict(entry.instance.nested),
+        "nested_defaults": entry.instance.nested_defaults,
+        "own_types": dict(entry.instance.own_types),
+        "other_ids": entry.instance.other_ids,
+    }
     return {
         "id": entry.id,
         "name": entry.name,
@@ -69,8 +66,7 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
         "values": entry.values,
         "includes": entry.instance.includes,
         "headerless": entry.instance.headerless,
-        **({"nested": dict(entry.instance.nested)} if entry.instance.nested else {}),
-        **({"own_types": dict(entry.instance.own_types)} if entry.instance.own_types else {}),
+        **{key: value for key, value in optional.items() if value},
         "origins": [
             {
                 **origin.location._asdict(),
@@ -82,20 +78,6 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
             for origin in entry.origins
         ],
     }
-
-
-class _StoredParameter(msgspec.Struct):
-    name: str
-    kind: Kind
-    default: Any = None
-    default_from: str | None = None
-
-
-class _StoredOperation(msgspec.Struct):
-    name: str
-    header: str
-    interface: Interface
-    parameters: list[_StoredParameter]
 
 
 class _StoredPlace(msgspec.Struct):
@@ -128,13 +110,15 @@ class _StoredInstance(msgspec.Struct):
     origins: list[_StoredOrigin]
     nested: dict[str, Any] = {}
     own_types: dict[str, str] = {}
+    nested_defaults: tuple[str, ...] = ()
+    other_ids: tuple[str, ...] = ()
 
 
 class _StoredManifest(msgspec.Struct):
     arch: str
     include_dirs: tuple[str, ...]
     defines: tuple[str, ...]
-    operations: list[_StoredOperation]
+    operations: list[Operation]
     instances: list[_StoredInstance]
     rejections: list[_StoredRejection]
 
@@ -152,12 +136,12 @@ def read(path: Path) -> Manifest:
         return Manifest(find_gpu(stored.arch), found, rejections, context)
 
 
-def _operation(stored: _StoredOperation) -> Operation:
-    parameters = []
-    for row in stored.parameters:
-        default = None if row.default is None else _value(row.default)
-        parameters.append(Parameter(row.name, row.kind, default, row.default_from))
-    return Operation(stored.name, stored.header, stored.interface, tuple(parameters))
+def _operation(stored: Operation) -> Operation:
+    parameters = [
+        each if each.default is None else attrs.evolve(each, default=_value(each.default))
+        for each in stored.parameters
+    ]
+    return attrs.evolve(stored, parameters=tuple(parameters))
 
 
 def _instance(row: _StoredInstance, operations: Mapping[tuple[str, str], Operation]) -> Instance:
@@ -172,8 +156,10 @@ def _instance(row: _StoredInstance, operations: Mapping[tuple[str, str], Operati
         headerless=row.headerless,
         nested=tuple((name, _value(value)) for name, value in row.nested.items()),
         own_types=tuple(row.own_types.items()),
+        nested_defaults=row.nested_defaults,
+        other_ids=row.other_ids,
     )
-    if instance_id(instance) != row.id:
+    if row.id != instance_id(instance) and row.id not in other_ids(instance):
         raise CkGenError(f"the values of instance {row.id} no longer fit its id")
     return instance
 
@@ -186,6 +172,6 @@ def _origin(row: _StoredOrigin) -> Origin:
 def _value(data: object, depth: int = 0) -> Value:
     if isinstance(data, int | str):
         return data
-    if isinstance(data, list) and depth < _DEEPEST_TUPLE:
+    if isinstance(data, list | tuple) and depth < _DEEPEST_TUPLE:
         return tuple(_value(member, depth + 1) for member in data)
     raise CkGenError(f"damaged: {reprlib.repr(data)} is no template argument")

@@ -57,8 +57,8 @@ class Gpu:
     """Whether ck-gen's emulator knows its instructions."""
 
     # Its size.
-    compute_units: int
-    """Compute units of the largest card with this chip."""
+    compute_units: int = attrs.field(eq=False)
+    """Those of the card that was named, else of the largest card with this chip."""
     simds: int = 4
     """SIMDs in a compute unit."""
     vector_registers: int = 512
@@ -232,18 +232,34 @@ _COMPUTE_UNITS = {
     **{"gfx1101": 60, "gfx1102": 32, "gfx1103": 12},
     **{"gfx1150": 16, "gfx1151": 40, "gfx1152": 8, "gfx1200": 32},
 }
+# Each with its chip, and the compute units that one HIP device has.
+_CARDS = {
+    "MI100": ("gfx908", 120),
+    "MI210": ("gfx90a", 104),
+    "MI250": ("gfx90a", 104),
+    "MI250X": ("gfx90a", 110),
+    "MI300A": ("gfx942", 228),
+    "MI300X": ("gfx942", 304),
+    "MI308X": ("gfx942", 80),
+    "MI325X": ("gfx942", 304),
+    "MI350X": ("gfx950", 256),
+    "MI355X": ("gfx950", 256),
+}
 _FEWER_REGISTERS = ("gfx1102", "gfx1103", "gfx1150", "gfx1152", "gfx1153")
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
 
 @functools.cache
 def find_gpu(arch: str | None) -> Gpu:
-    """The GPU of a name such as `gfx942`, `gfx942:sramecc+:xnack-` or `gfx11-generic`."""
+    """The GPU of a name such as `gfx942`, `gfx942:xnack-`, `gfx11-generic` or `MI300X`."""
     name = (arch or DEFAULT_ARCH).partition(":")[0].strip().lower()
     if name in GPUS:
         return GPUS[name]
+    if name.upper() in _CARDS:
+        chip, units = _CARDS[name.upper()]
+        return attrs.evolve(GPUS[chip], compute_units=units)
     if not _ANY_NAME.fullmatch(name):
-        raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join(GPUS)}")
+        raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join((*GPUS, *_CARDS))}")
     model = next((model for names, model in _MODELS.items() if re.fullmatch(names, name)), None)
     like = GPUS[model or list(GPUS)[-1]]
     return attrs.evolve(

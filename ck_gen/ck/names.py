@@ -1,7 +1,6 @@
 """The short names that people use for CK's types, layouts and enumerators."""
 
 import functools
-import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -69,33 +68,8 @@ DATA_TYPES = Vocabulary(
     | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"}
     | {"_bitint(8)": "f8_fnuz", "unsigned _bitint(8)": "bf8_fnuz"},
 )
-FP8_TYPES = frozenset({"f8_fnuz", "f8_ocp", "bf8_fnuz", "bf8_ocp"})
-_BYTES = {"f64": 8, "f32": 4, "tf32": 4, "i32": 4, "f16": 2, "bf16": 2, "i4": 0.5}
-
-SIGNIFICANT_BITS = (
-    {"f64": 53, "f32": 24, "tf32": 11, "f16": 11, "bf16": 8}
-    | {"f8_fnuz": 4, "f8_ocp": 4, "bf8_fnuz": 3, "bf8_ocp": 3}
-    | {"i32": 31, "u8": 8, "i8": 7, "i4": 3}
-)
-
-
-def without_fp8_kind(text: str) -> str:
-    """`f8` for `f8_fnuz` and `f8_ocp`, where the GPU is known and decides between them."""
-    return re.sub("_fnuz|_ocp", "", text)
-
-
-_FP8_ELSEWHERE = {"f8": "fp8|float8_e4m3.*|f8_fnuz|f8_ocp", "bf8": "float8_e5m2.*|bf8_fnuz|bf8_ocp"}
-
-
-def problem_types(text: str) -> str:
-    """The types of A, B and C in any spelling, as `select` prints them: `bf16`, `f8/f8/bf16`."""
-    types, plus, traits = text.strip().partition("+")
-    names = []
-    for name in types.split("/"):
-        name = name.removeprefix("torch.")
-        fp8 = [own for own, others in _FP8_ELSEWHERE.items() if re.fullmatch(others, name.lower())]
-        names.append(fp8[0] if fp8 else DATA_TYPES.short(name) or name.lower())
-    return "/".join(names if len(set(names)) > 1 else names[:1]) + plus + traits
+# How PyTorch's GEMMs appear in BLAS, which is column-major and so gets B first.
+_BLAS_LAYOUTS = {"NN": "rrr", "NT": "crr", "TN": "rcr", "TT": "ccr"}
 
 
 def conv_layout(spatial_dims: int, *, channels_last: bool) -> str:
@@ -106,21 +80,14 @@ def conv_layout(spatial_dims: int, *, channels_last: bool) -> str:
     return f"NGC{image}/GKC{window}/NGK{image}"
 
 
+@functools.lru_cache(maxsize=256)
 def problem_layout(text: str) -> str:
     """A layout as `select` prints it. Other tools' `NHWC` and `NCHW` have no letter for groups."""
     if named := re.fullmatch(r"N(D?HW)C|NC(D?HW)", text.strip().upper()):
         return conv_layout(len(named[1] or named[2]), channels_last=bool(named[1]))
+    if text.strip().upper() in _BLAS_LAYOUTS:
+        return _BLAS_LAYOUTS[text.strip().upper()]
     return text.strip().lower() if len(text.strip()) == 3 else text.strip().upper()
-
-
-def bytes_of(dtype: str) -> float:
-    """The size of an element. A type that ck-gen doesn't know counts as one byte."""
-    return _BYTES.get(dtype, 1)
-
-
-def addressed_bytes(dtype: str) -> int:
-    """What an element counts toward CK's 2 GB. A type that ck-gen doesn't know counts as f64."""
-    return math.ceil(bytes_of(dtype if dtype in DATA_TYPES.names else "f64"))
 
 
 GEMM_LAYOUTS = Vocabulary(
@@ -137,26 +104,20 @@ CONV_LAYOUTS = Vocabulary(
         GNDHWC NDHWGC NGCDHW G_NDHW_C GNDHWK NDHWGK NGKDHW G_NDHW_K GKZYXC GKCZYX KZYXGC""",
     ),
 )
-_ELEMENTWISE_SCOPE = "ck::tensor_operation::element_wise"
+ELEMENTWISE_SCOPE = "ck::tensor_operation::element_wise"
 ELEMENTWISE = Vocabulary(
     "element-wise operation",
     _members(
-        _ELEMENTWISE_SCOPE,
+        ELEMENTWISE_SCOPE,
         "PassThrough Add AddClamp AddRelu Bilinear Clamp FastGelu MultiplyAdd MultiplyMultiply "
         "Relu Scale",
     ),
 )
 LINEAR_EPILOGUES = frozenset(
     {"PassThrough", "Scale", "MultiplyMultiply"}
-    | {f"{_ELEMENTWISE_SCOPE}::{name}" for name in ("Multiply", "Neg", "ConvScale", "ConvInvscale")}
+    | {f"{ELEMENTWISE_SCOPE}::{name}" for name in ("Multiply", "Neg", "ConvScale", "ConvInvscale")}
 )
 """Those of CK's operations for which op(x + y) = op(x) + op(y), as split-K needs."""
-
-
-def is_nonlinear_epilogue(name: str) -> bool:
-    """False for an operation of the user's, of which only `verify` can tell."""
-    is_cks = ELEMENTWISE.full(name).startswith(f"{_ELEMENTWISE_SCOPE}::")
-    return is_cks and name not in LINEAR_EPILOGUES
 
 
 PADDINGS = Vocabulary(

@@ -42,9 +42,12 @@ class CkTree:
     def headers(self) -> list[Path]:
         return sorted(file for folder in self.include_dirs for file in files_below(folder))
 
+    def present_folders(self) -> list[str]:
+        return sorted(path.name for path in self.library.glob("*") if path.is_dir())
+
     def folders(self, names: Iterable[str] = (), *, everything: bool = False) -> list[str]:
         """The named folders of the instance library, all GEMM and conv ones, or the defaults."""
-        present = sorted(path.name for path in self.library.glob("*") if path.is_dir())
+        present = self.present_folders()
         chosen = {name.rstrip("/") for name in names}
         if unknown := chosen.difference(present):
             name = min(unknown)

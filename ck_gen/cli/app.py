@@ -24,6 +24,11 @@ class _Messages(logging.Handler):
 
 
 class _Command(click.Command):
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """A command's epilog is an example, which must stay on one line to be copied."""
+        with formatter.section("Example"):
+            formatter.write(f"  ck-gen {self.name} {self.epilog}".rstrip() + "\n")
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Click would let a second value replace the first in silence."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -84,7 +89,7 @@ def note(message: str) -> None:
 
 def output(text: str) -> None:
     """An unbuffered stream may take only a part, and tells of a full disk at the next write."""
-    stream, rest = sys.stdout.buffer, memoryview(os.fsencode(text))
+    stream, rest = sys.stdout.buffer, memoryview(text.encode(errors="surrogateescape"))
     try:
         while rest:
             rest = rest[stream.write(rest) :]

@@ -13,8 +13,8 @@ _rows_option = click.option("--rows", "all_rows", is_flag=True, help="Show every
 _format_option = format_option("text", "csv", "json")
 
 
-@main.command()
-@selecting_from(click.argument("sources", nargs=2, metavar="OLD NEW"))
+@main.command(epilog="gfx942 gfx950 --dtype bf16")
+@selecting_from(click.argument("paths", nargs=2, metavar="OLD NEW"))
 @click.option("--new-arch", metavar="GPU", help="The GPU of NEW.  [default: --arch]")
 @_format_option
 @_rows_option
@@ -38,13 +38,13 @@ def diff(
     sys.exit(has_any(difference, fail_on))
 
 
-@main.command()
+@main.command(epilog="kernel_trace.csv")
 @click.argument("file")
 @click.argument("other", required=False)
 @selecting_from(
     click.option(
         "--source",
-        "sources",
+        "paths",
         multiple=True,
         metavar="SOURCE",
         help="Where the instances came from, such as a manifest.  [default: CK's library]",
@@ -57,10 +57,10 @@ def trace(file: str, other: str | None, selection: Selection, format_: str, all_
     from ck_gen.report import traces
 
     catalog = selection.load()
-    profile = ck_gen.read_trace(file, catalog, ck=selection.ck)
+    profile = ck_gen.read_trace(file, catalog, ck=selection.sources.ck)
     if other:
         comparison = ck_gen.compare_traces(
-            profile, ck_gen.read_trace(other, catalog, ck=selection.ck)
+            profile, ck_gen.read_trace(other, catalog, ck=selection.sources.ck)
         )
         document = traces.comparison_document(comparison)
     else:

@@ -18,19 +18,19 @@ from ck_gen.cli.options import (
 from ck_gen.commands.selection import Selection, load_each
 
 
-@main.command()
+@main.command(epilog="my_gemms.cpp")
 @selecting
 def check(selection: Selection) -> None:
     """Find instances that won't compile, or faults in a tuned table."""
     from ck_gen.commands.check import check_selection
 
-    findings = check_selection(selection)
-    output("".join(f"{problem}\n" for problem in findings.problems))
-    note(findings.summary)
-    sys.exit(not findings.ok)
+    report = check_selection(selection)
+    output("".join(f"{finding}\n" for finding in report.findings))
+    note(report.summary)
+    sys.exit(not report.ok)
 
 
-@main.command("compile")
+@main.command("compile", epilog="--tuned tuned.csv -o kernels")
 @selecting_for_gpus
 @format_option("table", "json")
 @click.option("-o", "--output", "folder", metavar="DIR", help="Also build the library here.")
@@ -45,7 +45,9 @@ def compile_(selections: list[Selection], format_: str, folder: str | None, **op
     catalogs, tuned = load_each(selections)
     for warning in filter(None, map(unrunnable_warning, catalogs)):
         note(f"warning: {warning}")
-    report = ck_gen.compile_instances(catalogs, folder, ck=selections[0].ck, tuned=tuned, **options)
+    report = ck_gen.compile_instances(
+        catalogs, folder, ck=selections[0].sources.ck, tuned=tuned, **options
+    )
     output(report.to_json() if format_ == "json" else compiled.table(report))
     note(compiled.summary(report))
     sys.exit(not report.ok)

@@ -15,7 +15,7 @@ To use it under torch.compile(mode="max-autotune"):
   export TORCHINDUCTOR_MAX_AUTOTUNE_CONV_BACKENDS=ATEN,TRITON,CK"""
 
 
-@main.command()
+@main.command(epilog="--arch gfx942 -o dist")
 @selecting_for_gpus
 @click.option(
     "--pool",

@@ -19,13 +19,13 @@ from ck_gen.commands.selection import Selection
 from ck_gen.io.paths import TEMPLATES
 
 
-@main.command()
+@main.command(epilog="")
 def fetch() -> None:
     """Download the pinned CK tree and print its folder."""
     output(f"{ck_gen.fetch()}\n")
 
 
-@main.command("list")
+@main.command("list", epilog="--dtype bf16 --layout rcr")
 @selecting
 @format_option("table", "summary", "json", "csv", "cpp")
 def list_(selection: Selection, format_: str) -> None:
@@ -36,7 +36,7 @@ def list_(selection: Selection, format_: str) -> None:
     sys.exit(bool(catalog.errors))
 
 
-@main.command()
+@main.command(epilog="0d39f3e0e9fd")
 @click.argument("id_", metavar="ID")
 @selecting
 def show(id_: str, selection: Selection) -> None:
@@ -45,7 +45,7 @@ def show(id_: str, selection: Selection) -> None:
     output("\n".join(ck_gen.describe(entry, catalog.gpu.name) for entry in catalog.named(id_)))
 
 
-@main.command()
+@main.command(epilog="--shapes shapes.csv --dtype bf16 -o kernels")
 @selecting_for_gpus
 @output_option
 @click.option(
@@ -62,7 +62,7 @@ def generate(selections: list[Selection], folder: str, **options: Any) -> None:
     note(generate_if_stale(selections, folder, **options))
 
 
-@main.command("cmake-file")
+@main.command("cmake-file", epilog="")
 def cmake_file() -> None:
     """Print the CMake file that defines ck_gen_add_library()."""
     output(f"{TEMPLATES / 'ck_gen.cmake'}\n")

@@ -9,9 +9,12 @@ import click
 from click.core import ParameterSource
 
 from ck_gen.ck import DEFAULT_ARCH
-from ck_gen.commands.selection import Selection
+from ck_gen.commands.filters import Filters
+from ck_gen.commands.input_files import InputFiles
+from ck_gen.commands.selection import RankingOptions, Selection
 from ck_gen.families import FAMILY_NAMES
-from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.loading.sources import Sources
+from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -80,7 +83,10 @@ def _one_gpu(context: click.Context, option: click.Parameter, text: str | None) 
 
 
 arch_option = click.option(
-    "--arch", metavar="GPU", callback=_one_gpu, help=f"The GPU.  [default: {DEFAULT_ARCH}]"
+    "--arch",
+    metavar="GPU",
+    callback=_one_gpu,
+    help=f"The GPU, such as gfx950 or MI300X.  [default: {DEFAULT_ARCH}]",
 )
 compiler_option = click.option(
     "--compiler", metavar="PATH", help="The HIP compiler.  [default: that of $ROCM_PATH]"
@@ -129,7 +135,9 @@ _SELECTION = (
         metavar="FIELD=VALUE",
         help="A condition: dtype=f16,bf16  layout=rcr  'm_per_block>=128'  'tile=256x*'",
     ),
-    _list_option("--dtype", metavar="TYPE", help="Only this type of inputs, such as bf16."),
+    _list_option(
+        "--dtype", metavar="TYPE", help="Only this type, such as bf16 or f8/f8/bf16+rowwise."
+    ),
     _list_option("--layout", metavar="LAYOUT", help="Only this layout, such as rcr or NHWGC."),
     click.option(
         "--id", "ids", multiple=True, metavar="ID", help="An id, a name or a type string."
@@ -168,22 +176,35 @@ def with_options(options: Sequence[Decorator]) -> Decorator:
     return decorate
 
 
+def _take_selection(options: dict[str, Any]) -> Selection:
+    """Removes the options that it takes."""
+    require_companions()
+
+    def take(names: Sequence[str]) -> list[Any]:
+        return [options.pop(name, None) for name in names]
+
+    return Selection(
+        Sources(*take(Sources._fields)),
+        InputFiles(*take(("shapes", "tuned", "report"))),
+        Filters(*take(Filters._fields)),
+        RankingOptions(*take(RankingOptions._fields)),
+    ).with_table_from_sources()
+
+
 def selecting_from(sources: Decorator) -> Decorator:
     """Give a command the options that choose instances, as its `selection` argument."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_selection(**options: Any) -> None:
-            selection = Selection(**{name: options.pop(name) for name in Selection._fields})
-            require_companions()
-            command(selection=selection.with_table_from_sources(), **options)
+            command(selection=_take_selection(options), **options)
 
         return with_options([sources, arch_option, *_SELECTION])(with_selection)
 
     return decorate
 
 
-_sources_argument = click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+_sources_argument = click.argument("paths", nargs=-1, metavar="[SOURCE]...")
 selecting = selecting_from(_sources_argument)
 
 
@@ -193,10 +214,8 @@ def selecting_for_gpus(command: Command) -> Command:
     @functools.wraps(command)
     def with_selections(**options: Any) -> None:
         names = _gpus_in(options.pop("gpus"))
-        chosen = {name: options.pop(name, None) for name in Selection._fields}
-        require_companions()
-        selection = Selection(**chosen).with_table_from_sources()
-        for_each = [selection._replace(arch=name) for name in names]
+        selection = _take_selection(options)
+        for_each = [selection.with_sources(arch=name) for name in names]
         command(selections=for_each or [selection], **options)
 
     gpus_option = click.option(

@@ -39,7 +39,7 @@ _state_option = click.option(
 )
 
 
-@main.command()
+@main.command(epilog="--id 0d39f3e0e9fd --size 128x256x512")
 @selecting
 @format_option("table", "json")
 @click.option(
@@ -63,13 +63,13 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
     from ck_gen.report import verified
 
     catalog, tuned = selection.load_with_table()
-    report = ck_gen.verify(catalog, ck=selection.ck, tuned=tuned, **options)
+    report = ck_gen.verify(catalog, ck=selection.sources.ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else verified.table(report))
     note(verified.summary(report))
     sys.exit(not report.ok)
 
 
-@main.command()
+@main.command(epilog="0d39f3e0e9fd --size 128x256x512 -o repro.cpp")
 @click.argument("id_", metavar="ID")
 @selecting
 @click.option("--size", default="", help=_SIZE_HELP)
@@ -77,11 +77,11 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
 @click.option("-o", "--output", "file", metavar="FILE", help="[default: standard output]")
 def repro(id_: str, selection: Selection, size: str, file: str | None, **options: Any) -> None:
     """Write one instance as a standalone program."""
-    from ck_gen.emit.driver import save_reproducer
+    from ck_gen.library.reproducer import save_reproducer
 
     name = Path(file or "repro.cpp").name
     text = ck_gen.reproducer(
-        selection.load(), id_, size, ck=selection.ck, file_name=name, **options
+        selection.load(), id_, size, ck=selection.sources.ck, file_name=name, **options
     )
     if file:
         save_reproducer(text, Path(file))
@@ -89,7 +89,7 @@ def repro(id_: str, selection: Selection, size: str, file: str | None, **options
         output(text)
 
 
-@main.command(context_settings={"allow_interspersed_args": False})
+@main.command(context_settings={"allow_interspersed_args": False}, epilog="./repro")
 @arch_option
 @compiler_option
 @click.argument("command", nargs=-1, required=True, metavar="PROGRAM [ARGUMENT]...")

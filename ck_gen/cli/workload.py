@@ -12,34 +12,31 @@ from ck_gen.cli.options import COMPILER_OPTIONS, format_option, selecting, with_
 from ck_gen.commands.selection import Selection
 
 
-@main.command()
+@main.command(epilog="--shapes shapes.csv --dtype bf16 --layout rcr")
 @selecting
 @format_option("table", "json", "csv", "tuned")
 @click.option("--explain", is_flag=True, help="Also say why each other instance can't run a shape.")
 def select(selection: Selection, format_: str, explain: bool) -> None:
     """Rank the instances that can run each of --shapes."""
-    from ck_gen.families.shared.shapes import shape_label
     from ck_gen.report.ranked import RankingReport
 
-    if not selection.shapes:
+    if not selection.files.shape_files:
         raise click.UsageError("Missing option '--shapes'.")
-    shapes = selection.read_shapes()
-    catalog = selection._replace(shapes=()).load()
-    top, units = selection.top, selection.compute_units
-    ranking = ck_gen.rank(
-        catalog, shapes, top, compute_units=units, max_split_k=selection.max_split_k
-    )
+    catalog, shapes, _ = selection.load_unranked()
+    top, units, max_split_k, allow_unserved = selection.ranking
+    ranking = ck_gen.rank(catalog, shapes, top, compute_units=units, max_split_k=max_split_k)
     report = RankingReport(catalog, ranking, explain=explain)
     output(report.text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
-    for shape, _, why in unserved:
-        note(f"{', '.join(selection.shapes)}: no instance can run {shape_label(shape)}: {why}")
-    if unserved and not selection.allow_unserved:
+    files = ", ".join(selection.files.shape_files)
+    for ranked in unserved:
+        note(f"{files}: no instance can run {ranked.shape.label}: {ranked.why_none}")
+    if unserved and not allow_unserved:
         note(f"--allow-unserved passes over such shapes.{report.ways_out()}")
         sys.exit(1)
 
 
-@main.command()
+@main.command(epilog="--shapes shapes.csv --dtype bf16 --layout rcr -o tuned.csv")
 @selecting
 @click.option("-o", "--output", "table", metavar="FILE", help="The tuned table to write.")
 @click.option("--build-driver", metavar="DIR", help="Only build what measures; this needs no GPU.")
@@ -52,12 +49,12 @@ def tune(selection: Selection, **options: Any) -> None:
     note(tune_selection(selection, **options))
 
 
-@main.command()
+@main.command(epilog="a8w8_tuned_gemm.csv kernels -I include")
 @click.argument("table")
 @selecting
 def convert(table: str, selection: Selection) -> None:
     """Print aiter's tuned TABLE as ours, given its kernels' sources."""
     from ck_gen.report.shape_tables import tuned_text
-    from ck_gen.workload.aiter import converted
+    from ck_gen.tuning.aiter import converted
 
     output(tuned_text(converted(Path(table), selection.load())))

@@ -4,45 +4,43 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ck_gen
+from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import Selection, load_each
 from ck_gen.errors import UsageError
-from ck_gen.workload import DEFAULT_MAX_SPLIT_K
+from ck_gen.tuning import DEFAULT_MAX_SPLIT_K
 
 
 def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derived: bool) -> Path:
     """There is one selection for each GPU, and they differ in nothing else."""
-    selection = selections[0]
-    if selection.max_split_k != DEFAULT_MAX_SPLIT_K:
+    sources, files, filters, ranking = selections[0]
+    if ranking.max_split_k != DEFAULT_MAX_SPLIT_K:
         raise UsageError("the wheel's ops never split K, so --max-split-k has no use here")
-    shapes = selection.read_shapes()
-    report = ck_gen.CompileReport.read(selection.report) if selection.report else None
-    arch = [each.arch for each in selections if each.arch]
+    shapes, report = filters.overriding(files.shapes), files.report
+
+    arch = [each.sources.arch for each in selections if each.sources.arch]
     catalogs = tables = None
-    if (
-        selection.sources
-        or selection.folders
-        or selection.all_folders
-        or selection.ids
-        or selection.tuned
-    ):
-        catalogs, tables = load_each([each._replace(shapes=(), report=None) for each in selections])
+    if sources.are_named or filters.ids or files.tuned:
+        # The shapes and the report are for the wheel's ops, some of which it has yet to derive.
+        only_table = InputFiles(tuned=files.tuned)
+        catalogs, tables = load_each([each._replace(files=only_table) for each in selections])
         arch = arch or [catalogs[0].gpu.name]
         if tables:
             tables = [table.within(own) for table, own in zip(tables, catalogs, strict=True)]
-    families = [f"family={','.join(selection.family)}"] if selection.family else []
+
+    families = [f"family={','.join(filters.family)}"] if filters.family else []
     return ck_gen.build_inductor_wheel(
         folder,
-        ck=selection.ck,
+        ck=sources.ck,
         arch=arch,
         pool=pool,
         derived=derived,
         report=report,
-        keep_spilling=selection.keep_spilling,
+        keep_spilling=filters.keep_spilling,
         shapes=shapes or None,
-        top=selection.top,
-        compute_units=selection.compute_units,
-        allow_unserved=selection.allow_unserved,
-        where=[*selection.conditions(), *families],
+        top=ranking.top,
+        compute_units=ranking.compute_units,
+        allow_unserved=ranking.allow_unserved,
+        where=[*filters.conditions(), *families],
         instances=catalogs,
         tuned=tables,
     )

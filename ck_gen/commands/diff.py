@@ -13,11 +13,11 @@ _PARTS_OF_A_TREE = ("include/ck/ck.hpp", "library/src", "projects/composablekern
 
 
 def diff_sides(selection: Selection, new_arch: str | None) -> Difference:
-    if selection.tuned:
+    if selection.files.tuned:
         raise UsageError("diff compares instances, not tuned tables")
-    old_name, new_name = selection.sources
+    old_name, new_name = selection.sources.paths
     old = _side(selection, old_name)
-    new = _side(selection._replace(arch=new_arch or selection.arch), new_name)
+    new = _side(selection.with_sources(arch=new_arch or selection.sources.arch), new_name)
     if _is_manifest(old):
         old_catalog = old.load()
         return diff(old_catalog, _load_beside(old_catalog, new))
@@ -38,30 +38,35 @@ def has_any(difference: Difference, kinds: Collection[str]) -> bool:
 
 
 def _is_manifest(side: Selection) -> bool:
-    return any(is_manifest(Path(source)) for source in side.sources)
+    return any(is_manifest(Path(source)) for source in side.sources.paths)
 
 
 def _load_beside(manifest: Catalog, side: Selection) -> Catalog:
     """A tree or a C++ source has no GPU of its own, so it takes the manifest's."""
-    if side.arch or _is_manifest(side):
+    if side.sources.arch or _is_manifest(side):
         return side.load()
-    return side._replace(arch=manifest.gpu.name).load()
+    return side.with_sources(arch=manifest.gpu.name).load()
 
 
 def _side(selection: Selection, name: str) -> Selection:
-    if selection.ids and "<" not in "".join(selection.ids):
-        # As a condition, an id that one side lacks is a difference and not an error.
-        starts = ",".join(f"{id_.rpartition('_')[2]}*" for id_ in selection.single_ids)
-        selection = selection._replace(ids=(), where=(*selection.where, f"id={starts}"))
+    sources, filters = selection.sources, selection.filters
+    if filters.ids and "<" not in "".join(filters.ids):
+        # An id that one side lacks is a difference and not an error.
+        starts = [f"{id_.rpartition('_')[2]}*" for id_ in filters.single_ids]
+        filters = filters.with_ids_as_condition(starts)
+
     path = Path(name)
     if name.startswith("gfx") and not path.suffix and not path.exists():
-        if selection.arch:
+        if sources.arch:
             raise UsageError(f"{name} names its GPU, so it takes no --arch or --new-arch")
-        return selection._replace(sources=(), arch=name)
-    if any((path / part).exists() for part in _PARTS_OF_A_TREE):
-        return selection._replace(sources=(), ck=name)
-    # Beside a source, `--folder` would add CK's library to it. Here it only narrows the source.
-    where = selection.where
-    if selection.folders:
-        where += (f"folder={','.join(selection.folders)}",)
-    return selection._replace(sources=(str(path),), folders=(), all_folders=False, where=where)
+        sources = sources._replace(paths=(), arch=name)
+    elif any((path / part).exists() for part in _PARTS_OF_A_TREE):
+        sources = sources._replace(paths=(), ck=name)
+    else:
+        # Beside a source, `--folder` would add CK's library to it. Here it only narrows the source.
+        if sources.folders:
+            filters = filters._replace(
+                where=(*filters.where, f"folder={','.join(sources.folders)}")
+            )
+        sources = sources._replace(paths=(str(path),), folders=(), all_folders=False)
+    return selection._replace(sources=sources, filters=filters)

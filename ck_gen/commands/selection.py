@@ -3,183 +3,144 @@
 This imports its work on first use, so that a `generate` with nothing to do ends quickly.
 """
 
-import contextlib
 import logging
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ck_gen
+from ck_gen.commands.filters import Filters
+from ck_gen.commands.input_files import InputFiles
 from ck_gen.errors import CkGenError, Location, UsageError, errors_at
 from ck_gen.io.paths import is_table
+from ck_gen.loading.sources import Sources
 
 if TYPE_CHECKING:
     from ck_gen import Catalog, TunedTable
-    from ck_gen.families.shared.shapes import Shape
+    from ck_gen.problems.shape import Shape
 
 log = logging.getLogger(__name__)
 
 
-class Selection(NamedTuple):
-    sources: tuple[str, ...]
-    ck: str | None
-    arch: str | None
-    compiler: str | None
-    family: tuple[str, ...]
-    folders: tuple[str, ...]
-    all_folders: bool
-    where: tuple[str, ...]
-    ids: tuple[str, ...]
-    include_dirs: tuple[str, ...]
-    defines: tuple[str, ...]
-    report: str | None
-    keep_spilling: bool
-    runnable: bool
-    dtype: str | None
-    layout: str | None
-    shapes: tuple[str, ...]
+class RankingOptions(NamedTuple):
     top: int
     compute_units: int | None
     max_split_k: int
     allow_unserved: bool
-    tuned: str | None
 
-    @property
-    def other_files(self) -> list[str]:
-        return [file for file in (self.report, *self.shapes, self.tuned) if file]
 
-    @property
-    def single_ids(self) -> list[str]:
-        """One `--id` may hold several, with commas between them, unless it is a type string."""
-        return [id_ for text in self.ids for id_ in ([text] if "<" in text else text.split(","))]
+class Selected(NamedTuple):
+    catalog: "Catalog"
+    shapes: "list[Shape]"
+    table: "TunedTable | None"
 
-    def read_shapes(self) -> "list[Shape]":
-        """Where `--dtype` or `--layout` rules out a shape's own, it takes the selected ones."""
-        from ck_gen.workload.shape_lists import overridden
 
-        return overridden(ck_gen.read_shapes(self.shapes), self.dtype, self.layout)
+class Selection(NamedTuple):
+    sources: Sources
+    files: InputFiles
+    filters: Filters
+    ranking: RankingOptions
 
-    def conditions(self) -> list[str]:
-        from ck_gen.catalog.filters import dtype_and_layout_conditions
-
-        return [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
-
-    def errors_at_shapes(self) -> contextlib.AbstractContextManager[None]:
-        return errors_at(Location(", ".join(self.shapes)))
+    def with_sources(self, **changes: Any) -> "Selection":
+        return self._replace(sources=self.sources._replace(**changes))
 
     def with_table_from_sources(self) -> "Selection":
         """A table among the sources means the same as `--tuned`."""
-        tables = [name for name in self.sources if is_table(name)]
+        tables = [name for name in self.sources.paths if is_table(name)]
         if not tables:
             return self
-        if self.tuned or len(tables) > 1:
+        if self.files.tuned or len(tables) > 1:
             raise UsageError("name one tuned table at a time")
-        others = tuple(name for name in self.sources if name not in tables)
-        return self._replace(sources=others, tuned=tables[0])
+        others = tuple(name for name in self.sources.paths if name not in tables)
+        files = InputFiles(self.files.shape_files, tables[0], self.files.report_file)
+        return self.with_sources(paths=others)._replace(files=files)
 
-    def unfiltered(self) -> "Selection":
-        """The same sources, with every instance that they have."""
-        return self._replace(
-            tuned=None, shapes=(), dtype=None, layout=None, family=(), where=(), ids=()
-        )
+    def read_sources(
+        self, shapes: "Sequence[Shape]" = (), *, keep_going: bool = False
+    ) -> "Catalog":
+        """Every instance of the sources, and of the folders that the table or the shapes need."""
+        if table := self.files.table:
+            from ck_gen.tuning.table_sources import with_instances_of
 
-    def load(self, *, keep_going: bool = False, keep_racing: bool = False) -> "Catalog":
-        catalog, _ = self.load_with_table(keep_going=keep_going, keep_racing=keep_racing)
-        return catalog
-
-    def load_with_table(
-        self, *, keep_going: bool = False, keep_racing: bool = False
-    ) -> "tuple[Catalog, TunedTable | None]":
-        """An instance with a race that can't be mended is kept only if it is named by its id."""
-        # The small files come first, so that a fault in one shows at once.
-        shapes = self.read_shapes()
-        report = ck_gen.CompileReport.read(self.report) if self.report else None
-        catalog = ck_gen.load(
-            *self.sources,
-            ck=self.ck,
-            arch=self.arch or self._gpu_of_table(),
-            folders=self.folders,
-            all_folders=self.all_folders,
-            include_dirs=self.include_dirs,
-            defines=self.defines,
-            keep_going=keep_going,
-            compiler=self.compiler,
-        ).depending_on(*self.other_files)
+            sources = self.sources._replace(arch=self.sources.arch or table.only_gpu)
+            catalog = with_instances_of(table, sources, keep_going=keep_going)
+        else:
+            catalog = self.sources.load(keep_going=keep_going, shapes=self.filters.typed(shapes))
         for error in catalog.errors:
             log.info("%s", error.report())
+        return catalog.depending_on(*self.files.paths)
+
+    def load_unranked(self, *, keep_going: bool = False, keep_racing: bool = False) -> Selected:
+        """What the table and the filters leave, for the shapes to choose from."""
+        # The small files come first, so that a fault in one shows at once.
+        shapes, report = self.filters.overriding(self.files.shapes), self.files.report
+        catalog = self.read_sources(shapes, keep_going=keep_going)
         if report:
-            catalog = report.drop_from(catalog, keep_spilling=self.keep_spilling)
+            catalog = report.drop_from(catalog, keep_spilling=self.filters.keep_spilling)
         log.info("%s", catalog.accounts())
 
-        table = ck_gen.load_tuned(self.tuned, catalog) if self.tuned else None
-        if table:
-            catalog = catalog.select(ids=table.ids)
-        where = self.conditions()
-        catalog = catalog.select(*where, family=self.family or None, ids=self.single_ids or None)
-        if not (self.ids or table or keep_racing):
-            catalog = _without_races(catalog)
-        if self.runnable:
-            catalog = catalog.runnable()
+        table = None
+        if self.files.table:
+            from ck_gen.tuning.table_file import tuned_table
+
+            table = tuned_table(self.files.table, catalog)
+            catalog = table.catalog
         if shapes:
-            with self.errors_at_shapes():
-                catalog = ck_gen.for_shapes(
-                    catalog,
-                    shapes,
-                    self.top,
-                    compute_units=self.compute_units,
-                    max_split_k=self.max_split_k,
-                    allow_unserved=self.allow_unserved,
-                )
+            self._require_rankable(catalog)
+        catalog = self.filters.apply(catalog, keep_racing=keep_racing or bool(table))
+        return Selected(catalog, shapes, table)
+
+    def load_with_table(self, **options: bool) -> "tuple[Catalog, TunedTable | None]":
+        catalog, shapes, table = self.load_unranked(**options)
+        if shapes:
+            with errors_at(Location(", ".join(self.files.shape_files))):
+                catalog = ck_gen.for_shapes(catalog, shapes, **self.ranking._asdict())
         return catalog, table
 
-    def _gpu_of_table(self) -> str | None:
-        if not self.tuned:
-            return None
-        from ck_gen.workload.tuned_file import only_gpu
-
-        return only_gpu(self.tuned)
-
-
-def unmendable(catalog: "Catalog") -> dict[str, str]:
-    """By id, the instances whose race can't be mended in the catalog's tree."""
-    from ck_gen.ck.tree import find_tree
-    from ck_gen.emit.patches.races import race_of, why_unmendable
-
-    if not (racing := [entry for entry in catalog if race_of(entry)]):
-        return {}
-    tree = find_tree(catalog.context.tree)
-    return {entry.id: cause for entry in racing if (cause := why_unmendable(entry, tree))}
-
-
-def _without_races(catalog: "Catalog") -> "Catalog":
-    if not (causes := unmendable(catalog)):
+    def load(self, **options: bool) -> "Catalog":
+        catalog, _ = self.load_with_table(**options)
         return catalog
-    log.warning("instances left out for a race that can't be mended in this CK: %d", len(causes))
-    return catalog.reject(lambda entry: causes.get(entry.id))
+
+    def _require_rankable(self, catalog: "Catalog") -> None:
+        """Shapes choose only among instances with a signature, so any other would vanish."""
+        entries = [entry for text in self.filters.single_ids for entry in catalog.named(text)]
+        left_out = [f"{entry.id} ({entry.kind})" for entry in entries if not entry.signature]
+        for folder in sorted({name.rstrip("/") for name in self.sources.folders}):
+            own = [each for each in catalog if any(at.folder == folder for at in each.origins)]
+            if own and not any(entry.signature for entry in own):
+                left_out.append(f"the folder {folder}")
+        if not left_out:
+            return
+        message = f"--shapes would leave out {', '.join(left_out)}, which ck-gen can't rank yet"
+        if not self.ranking.allow_unserved:
+            raise CkGenError(f"{message}; drop --shapes to keep them, or pass --allow-unserved")
+        log.warning("%s", message)
 
 
 def load_each(selections: Sequence[Selection]) -> "tuple[list[Catalog], list[TunedTable] | None]":
-    """For selections that differ in their GPU. An id needs to be known on only one of them."""
-    from ck_gen.ck.gpus import find_gpu
-
-    distinct = list({find_gpu(each.arch): each for each in selections}.values())
-    if len(distinct) > 1 and distinct[0].ids:
-        distinct = _with_own_ids(distinct)
-    loaded = [each.load_with_table() for each in distinct]
+    loaded = [each.load_with_table() for each in for_distinct_gpus(selections)]
     return [catalog for catalog, _ in loaded], [table for _, table in loaded if table] or None
 
 
-def _with_own_ids(selections: list[Selection]) -> list[Selection]:
-    catalogs = [each.unfiltered().load() for each in selections]
-    ids = set()
-    for text in selections[0].single_ids:
-        errors = []
-        for catalog in catalogs:
-            try:
-                ids |= {entry.id for entry in catalog.named(text)}
-            except CkGenError as error:
-                errors.append(error)
-        if len(errors) == len(catalogs):
-            raise errors[0]
-    return [
-        each._replace(ids=(), where=(*each.where, f"id={','.join(ids)}")) for each in selections
-    ]
+def for_distinct_gpus(selections: Sequence[Selection]) -> list[Selection]:
+    """For selections that differ only in their GPU. An id needs to be known on only one of them."""
+    from ck_gen.ck.gpus import find_gpu
+
+    distinct = list({find_gpu(each.sources.arch): each for each in selections}.values())
+    filters = distinct[0].filters
+    if len(distinct) == 1 or not filters.ids:
+        return distinct
+    catalogs = [each.read_sources(each.files.shapes) for each in distinct]
+    ids = {id_ for text in filters.single_ids for id_ in _ids_named(text, catalogs)}
+    return [each._replace(filters=filters.with_ids_as_condition(ids)) for each in distinct]
+
+
+def _ids_named(text: str, catalogs: "Sequence[Catalog]") -> set[str]:
+    ids, errors = set(), []
+    for catalog in catalogs:
+        try:
+            ids |= {entry.id for entry in catalog.named(text)}
+        except CkGenError as error:
+            errors.append(error)
+    if not ids:
+        raise errors[0]
+    return ids

@@ -8,22 +8,20 @@ from typing import Any
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.commands.selection import Selection
-from ck_gen.compile.builder import Builder
-from ck_gen.compile.compiler import find_compiler
-from ck_gen.emit.library_plan import ready_to_emit
-from ck_gen.emit.savings import choose_savings
+from ck_gen.compile.builder import Builder, BuildOptions
 from ck_gen.emit.writer import require_output_folder
 from ck_gen.errors import CkGenError, Location, UsageError
-from ck_gen.families.shared.shapes import Shape, merged
-from ck_gen.io.files import lock_folder, write_atomically
+from ck_gen.io.files import as_bytes, lock_folder, write_atomically
 from ck_gen.io.paths import StrPath
+from ck_gen.library.planning import plan_library
+from ck_gen.problems.shape import Shape, merged
 from ck_gen.report.shape_tables import tuned_text
 from ck_gen.run.helpers import gpu_lister
 from ck_gen.run.tuning import Tuner, require_gpu
 from ck_gen.run.tuning_plan import plan_tuning, write_driver
-from ck_gen.workload import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
-from ck_gen.workload.ranking import rank, require_served
-from ck_gen.workload.tuned_update import rows_of_table, updated
+from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning.ranking import rank, require_served
+from ck_gen.tuning.table_update import rows_of_table, updated
 
 
 def tune(
@@ -57,27 +55,24 @@ def tune(
         if catalog is not None:
             if not (shapes := merged(shapes)):
                 raise UsageError("tune needs a shape")
-            catalog, tree = ready_to_emit(catalog, ck)
-            require_output_folder(tree, folder)
-            tool = find_compiler(compiler or catalog.context.compiler)
+            plan = plan_library(catalog, ck)
+            require_output_folder(plan.tree, folder)
+            builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
             if output:
-                found = require_gpu(gpu_lister(tool, catalog.gpu), catalog.gpu.name)
+                found = require_gpu(gpu_lister(builder.compiler, catalog.gpu), catalog.gpu.name)
                 compute_units = compute_units or found or None
             ranking = rank(
                 catalog, shapes, top, compute_units=compute_units, max_split_k=max_split_k
             )
             require_served(ranking, allow_unserved=allow_unserved)
-            savings = choose_savings(catalog, tree)
-            builder = Builder(
-                catalog, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster
-            )
-            write_driver(plan_tuning(catalog, ranking, max_split_k), catalog, builder, tool, folder)
+            write_driver(plan_tuning(catalog, ranking, max_split_k), plan.whole, builder, folder)
+
         if output:
             tuner = Tuner(folder, timeout)
             rows = tuner.winners(allow_unserved=allow_unserved)
             table = Path(output)
             with lock_folder(table.parent):  # another card may finish at the same time
-                write_atomically(table, os.fsencode(tuned_text(updated(table, rows))))
+                write_atomically(table, as_bytes(tuned_text(updated(table, rows))))
             tuner.forget()
 
 
@@ -91,21 +86,14 @@ def tune_selection(
     """Returns what to tell the user."""
     if bool(table) == bool(build_driver) or (build_driver and driver):
         raise UsageError("give either -o TABLE or --build-driver DIR")
-    if bool(selection.shapes) == bool(driver):
+    if bool(selection.files.shape_files) == bool(driver):
         raise UsageError("give either --shapes FILE or --driver DIR")
-    shapes = selection.read_shapes()
-    tune(
-        None if driver else selection._replace(shapes=()).load(),
-        shapes,
-        table,
-        driver=driver or build_driver,
-        top=selection.top,
-        compute_units=selection.compute_units,
-        max_split_k=selection.max_split_k,
-        allow_unserved=selection.allow_unserved,
-        ck=selection.ck,
-        **options,
-    )
+    if driver:
+        tune(None, (), table, driver=driver, **selection.ranking._asdict(), **options)
+    else:
+        catalog, shapes, _ = selection.load_unranked()
+        options |= selection.ranking._asdict()
+        tune(catalog, shapes, table, driver=build_driver, ck=selection.sources.ck, **options)
     if table:
         return f"wrote {table}"
     return f"where the GPU is, run: ck-gen tune --driver {build_driver} -o tuned.csv"

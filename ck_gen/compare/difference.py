@@ -11,8 +11,8 @@ import attrs
 from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.catalog.columns import field_of
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.purpose import Purpose, purpose
 from ck_gen.ck.names import brief
+from ck_gen.compare.coverage import Coverage, coverage
 from ck_gen.compare.declarations import AlignedValues, Alignment, ParameterChange, counterparts
 from ck_gen.model import Operation, Value
 
@@ -59,7 +59,7 @@ class Difference:
     removed: tuple[Entry, ...]
     changed: tuple[Change, ...]
     parameters: tuple[ParameterChange, ...]
-    lost: tuple[Purpose, ...]
+    lost: tuple[Coverage, ...]
     """Each interface, type and layout that had an instance and has none now."""
 
 
@@ -84,15 +84,14 @@ def diff(old: Catalog, new: Catalog) -> Difference:
 
     paired_old_ids = kept_old_ids | {change.old.id for change in changed}
     paired_new_ids = kept_new_ids | {change.new.id for change in changed}
-    old_purposes = {purpose(entry) for entry in old if entry.id not in kept_old_ids}
-    new_purposes = {purpose(entry) for entry in new}
+    at_risk = coverage(entry for entry in old if entry.id not in kept_old_ids)
     return Difference(
         kept=tuple(entry for entry in new if entry.id in kept_new_ids),
         added=tuple(entry for entry in new if entry.id not in paired_new_ids),
         removed=tuple(entry for entry in old if entry.id not in paired_old_ids),
         changed=tuple(sorted(changed, key=lambda change: change.old.name)),
         parameters=tuple(sorted(parameters, key=lambda change: change.operation)),
-        lost=tuple(sorted(old_purposes - new_purposes)),
+        lost=tuple(sorted(at_risk - coverage(new))) if at_risk else (),
     )
 
 

@@ -8,16 +8,17 @@ from pathlib import Path
 import attrs
 
 from ck_gen.ck.flags import base_flags
-from ck_gen.compile.builder import Builder
-from ck_gen.compile.compiler import Compiler, find_compiler
+from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.results import CompileReport, CompileResult
 from ck_gen.compile.store import Built
 from ck_gen.emit.library import REGISTRY, library_files, registry_source
-from ck_gen.emit.library_plan import DEFAULT_NAME, Catalogs, LibraryPlan, Tables, plan_library
+from ck_gen.emit.library_plan import DEFAULT_NAME, LibraryPlan
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.io import process
 from ck_gen.io.paths import StrPath
+from ck_gen.library.planning import Catalogs, Tables, plan_library
 
 
 def compile_instances(
@@ -43,30 +44,17 @@ def compile_instances(
     plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
     if output:
         require_output_folder(plan.tree, Path(output))
-    tool = find_compiler(compiler or plan.whole.context.compiler)
-
+    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
     built: dict[str, Built] = {}
-    results, compiled = {}, 0
     for part in plan.by_gpus().values():
-        builder = Builder(
-            part,
-            plan.tree,
-            tool,
-            plan.savings,
-            jobs=jobs,
-            timeout=timeout,
-            cluster=cluster,
-            library=plan,
-        )
-        built |= builder.build(part, device_only=device_only)
-        compiled += builder.compiled
-        for entry in part:
-            outcome = built[entry.id].outcome
-            results[entry.id] = CompileResult(
-                entry.id, entry.name, *outcome, builder.flags_of(entry)
-            )
-    arch = ",".join(gpu.name for gpu in plan.gpus)
-    report = CompileReport(arch, tool.version, tuple(results[e.id] for e in plan.whole), compiled)
+        built |= builder.build(part.entries, device_only=device_only)
+
+    results = [
+        CompileResult(entry.id, entry.name, *built[entry.id].outcome, builder.flags_of(entry))
+        for entry in plan.whole
+    ]
+    arch, tool = ",".join(gpu.name for gpu in plan.gpus), builder.compiler
+    report = CompileReport(arch, tool.version, tuple(results), builder.compiled)
 
     catalogs = tuple(each.reject(lambda e: built[e.id].outcome.error) for each in plan.catalogs)
     if output and any(catalogs):

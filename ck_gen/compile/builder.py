@@ -4,28 +4,27 @@ import contextlib
 import functools
 import logging
 import re
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from typing import NamedTuple
 
-from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.flags import base_flags, llvm_flags
-from ck_gen.ck.tree import CkTree
+from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.compile.cluster import Cluster
-from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.compiler import find_compiler
 from ck_gen.compile.groups import Group, halves, plan_groups
 from ck_gen.compile.headers import Headers, HeaderState
 from ck_gen.compile.job import CompileJob
 from ck_gen.compile.local import Machine
 from ck_gen.compile.store import Built, Store
 from ck_gen.emit import cpp
-from ck_gen.emit.library_plan import DEFAULT_NAME, LibraryPlan
-from ck_gen.emit.safeguards import Safeguards
-from ck_gen.emit.savings import Savings
+from ck_gen.emit.library_plan import LibraryPlan
+from ck_gen.emit.patches.report import report_patches
 from ck_gen.io import progress
 from ck_gen.io.digests import digest_of
 from ck_gen.io.inputs import Inputs
+from ck_gen.io.paths import StrPath
 from ck_gen.parse.system_headers import HIPCC_VARIABLES
 
 _MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
@@ -39,56 +38,51 @@ class _Key(NamedTuple):
     """The digest names a result only if these were still the same when it was compiled."""
 
 
+class BuildOptions(NamedTuple):
+    compiler: StrPath | None = None
+    """By default that of the catalog, else that of ROCm."""
+    jobs: int | None = None
+    timeout: float = 1800
+    """In seconds, for each instance."""
+    cluster: str | None = None
+
+
 class Builder:
     """Each outcome is stored as it arrives, so an interrupted run loses only the running jobs."""
 
-    def __init__(
-        self,
-        catalog: Catalog,
-        tree: CkTree,
-        compiler: Compiler,
-        savings: Savings,
-        *,
-        jobs: int | None,
-        timeout: float,
-        cluster: str | None,
-        library: LibraryPlan | None = None,
-    ) -> None:
-        """With `library`, the catalog is one of its parts `by_gpus`."""
-        self._gpus = library.gpus_of(catalog.entries[0]) if library else (catalog.gpu,)
-        self._names = tuple(gpu.name for gpu in self._gpus)
-        names = (library.name, library.namespace) if library else (DEFAULT_NAME, DEFAULT_NAME)
-        self._safeguards = Safeguards(tree, self._gpus, *names)
-        configured = library.gpus if library else self._gpus
-        self._gpu, self._options = catalog.gpu, catalog.context.options
-        self._tree, self._compiler, self._savings = tree, compiler, savings
-        self._at_once, self._timeout, self._cluster = jobs, timeout, cluster
-        for gpu in self._gpus:
-            compiler.require(gpu)
-        self._environment = Inputs()
-        self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
-        folders = [f"-I{folder}" for folder in tree.include_dirs]
-        self._headers = Headers(compiler, self._gpu, [*folders, *self._options], tree.root)
-        self._config = {"ck/config.h": cpp.config_header(tree, configured)}
-        self._common_llvm = common_options(tree, configured).llvm
-        self._store = Store()
-        self._instance_flags = functools.cache(self._ask_for_flags)
+    def __init__(self, plan: LibraryPlan, options: BuildOptions) -> None:
+        self._plan, self._options = plan, options
+        self.compiler = find_compiler(options.compiler or plan.whole.context.compiler)
         self.compiled = 0
         """How many instances didn't come from the cache."""
 
-    def flags_of(self, entry: Entry) -> tuple[str, ...]:
-        return self._instance_flags(entry.llvm_options)
+        self._environment = Inputs()
+        self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
+        self._config = {"ck/config.h": cpp.config_header(plan.tree, plan.gpus)}
+        self._common_llvm = common_options(plan.tree, plan.gpus).llvm
+        self._store = Store()
+        self._safeguards = functools.cache(plan.safeguards)
+        self._headers = functools.cache(self._find_headers)
+        self._instance_flags = functools.cache(self._ask_for_flags)
 
-    def build(self, catalog: Catalog, *, device_only: bool = False) -> dict[str, Built]:
-        """By id. With `device_only`, the result may lack an object file."""
-        self._safeguards.report(catalog)
-        keys = {entry.id: self._key(self._job((entry,), suffix="")) for entry in catalog}
+    def flags_of(self, entry: Entry) -> tuple[str, ...]:
+        return self._instance_flags(self._plan.gpus_of(entry), entry.llvm_options)
+
+    def build(self, entries: Collection[Entry], *, device_only: bool = False) -> dict[str, Built]:
+        """By id, for instances of the plan that have the same GPUs.
+
+        With `device_only`, the result may lack an object file.
+        """
+        for gpu in {gpu for entry in entries for gpu in self._plan.gpus_of(entry)}:
+            self.compiler.require(gpu)
+        report_patches(self._plan.tree, entries)
+        keys = {entry.id: self._key(self._job((entry,), suffix="")) for entry in entries}
         built = {}
         for id_, key in keys.items():
             known = self._store.get(key.digest)
             if known and (known.object_file or known.outcome.status == "failed" or device_only):
                 built[id_] = known
-        missing = [entry for entry in catalog if entry.id not in built]
+        missing = [entry for entry in entries if entry.id not in built]
         with contextlib.closing(self._compile(missing, keys, device_only)) as running:
             for id_, result in progress.track(running, len(missing), "Compiling", lines=True):
                 built[id_] = result
@@ -97,10 +91,9 @@ class Builder:
 
     def build_host_code(self, sources: Iterable[str]) -> dict[str, Built]:
         """By source, for those that need CK's headers but no kernel."""
-        flags = self._flags(["-O1"])
-        jobs = {
-            source: CompileJob(source, self._config, self._names, flags, {}) for source in sources
-        }
+        gpus = tuple(self._plan.gpus)
+        names, flags = tuple(gpu.name for gpu in gpus), self._flags(gpus, ["-O1"])
+        jobs = {source: CompileJob(source, self._config, names, flags, {}) for source in sources}
         keys = {source: self._key(job) for source, job in jobs.items()}
         built = {s: known for s, key in keys.items() if (known := self._store.get(key.digest))}
         if missing := {source: job for source, job in jobs.items() if source not in built}:
@@ -117,7 +110,7 @@ class Builder:
         if not entries:
             return
         with self._workers() as workers:
-            pending = plan_groups(entries, self._gpu, workers.count)
+            pending = plan_groups(entries, self._plan.gpus_of(entries[0])[0], workers.count)
             while pending:
                 # Two object files may hold the same instance, so their factories differ in name.
                 groups = {"_" + digest_of([keys[e.id].digest for e in g])[:8]: g for g in pending}
@@ -137,11 +130,12 @@ class Builder:
                         yield from results.items()
 
     def _job(self, group: Group, suffix: str, device_only: bool = False) -> CompileJob:
-        namespace = self._safeguards.namespace
+        gpus, namespace = self._plan.gpus_of(group[0]), self._plan.namespace
+        safeguards = self._safeguards(gpus)
         return CompileJob(
-            cpp.instance_source(group, self._savings, self._safeguards, suffix),
-            self._config | self._safeguards.headers(group),
-            self._names,
+            cpp.instance_source(group, self._plan.speedups, safeguards, suffix),
+            self._config | safeguards.headers(group),
+            tuple(gpu.name for gpu in gpus),
             self.flags_of(group[0]),
             factories={
                 entry.id: cpp.factory_symbol(entry.id, suffix, namespace) for entry in group
@@ -151,21 +145,25 @@ class Builder:
         )
 
     def _workers(self) -> contextlib.closing[Machine | Cluster]:
-        what = self._compiler, self._tree, self._timeout
-        return contextlib.closing(
-            Cluster(*what, self._cluster) if self._cluster else Machine(*what, self._at_once)
-        )
+        _, jobs, timeout, cluster = self._options
+        what = self.compiler, self._plan.tree, timeout
+        return contextlib.closing(Cluster(*what, cluster) if cluster else Machine(*what, jobs))
 
-    def _flags(self, own: Iterable[str]) -> tuple[str, ...]:
-        return *base_flags(*self._gpus), "-fPIC", *own, *self._options
+    def _flags(self, gpus: Sequence[Gpu], own: Iterable[str]) -> tuple[str, ...]:
+        return *base_flags(*gpus), "-fPIC", *own, *self._plan.whole.context.options
 
-    def _ask_for_flags(self, own_llvm: tuple[str, ...]) -> tuple[str, ...]:
-        wanted = self._savings.llvm_options([*self._common_llvm, *own_llvm])
-        return self._flags(llvm_flags(self._compiler.accepted(wanted, self._gpu)))
+    def _ask_for_flags(self, gpus: Sequence[Gpu], own_llvm: tuple[str, ...]) -> tuple[str, ...]:
+        wanted = self._plan.speedups.llvm_options([*self._common_llvm, *own_llvm])
+        return self._flags(gpus, llvm_flags(self.compiler.accepted(wanted, gpus[0])))
+
+    def _find_headers(self, arch: str) -> Headers:
+        tree = self._plan.tree
+        options = [*(f"-I{each}" for each in tree.include_dirs), *self._plan.whole.context.options]
+        return Headers(self.compiler, find_gpu(arch), options, tree.root)
 
     def _key(self, job: CompileJob) -> _Key:
-        headers = self._headers.state([job.source, *job.headers.values()])
-        inputs = [self._compiler.version, self._environment.account, headers.digest, job]
+        headers = self._headers(job.gpus[0]).state([job.source, *job.headers.values()])
+        inputs = [self.compiler.version, self._environment.account, headers.digest, job]
         return _Key(digest_of(inputs), headers)
 
     def _remember(self, key: _Key, built: Built) -> None:

@@ -32,9 +32,13 @@ class Compiler(NamedTuple):
         if error := self._probe(base_flags(gpu)):
             raise CkGenError(f"cannot compile HIP for {gpu.name}: {error}", Location(self.path))
         self.objdump()
+        self.bundler()
 
     def objdump(self) -> str:
-        return _objdump_of(self)
+        return _tool_of(self, "llvm-objdump")
+
+    def bundler(self) -> str:
+        return _tool_of(self, "clang-offload-bundler")
 
     def accepted(self, options: Iterable[str], gpu: Gpu) -> list[str]:
         """Those of these LLVM options that this compiler knows."""
@@ -62,16 +66,14 @@ class Compiler(NamedTuple):
 
 
 @functools.cache
-def _objdump_of(compiler: Compiler) -> str:
+def _tool_of(compiler: Compiler, name: str) -> str:
     # Without a GPU's name, hipcc would look for the installed ones.
-    question = [compiler.path, f"--offload-arch={DEFAULT_ARCH}", "-print-prog-name=llvm-objdump"]
+    question = [compiler.path, f"--offload-arch={DEFAULT_ARCH}", f"-print-prog-name={name}"]
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
         lines = process.run(question, Path(folder), seconds=60).output.splitlines()
     if path := next(filter(None, map(shutil.which, lines)), None):
         return path
-    raise CkGenError(
-        "has no llvm-objdump, with which ck-gen reads kernels", Location(compiler.path)
-    )
+    raise CkGenError(f"has no {name}, with which ck-gen reads kernels", Location(compiler.path))
 
 
 def find_compiler(named: StrPath | None = None) -> Compiler:

@@ -1,15 +1,14 @@
 """Read the GPU code that a compiler has written: its bundle, and the notes on its kernels."""
 
 import io
-import struct
-from collections.abc import Callable
+import tempfile
+from pathlib import Path
 
 import msgspec
 from elftools.elf.elffile import ELFFile
 
 from ck_gen.errors import CkGenError
-
-_BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
+from ck_gen.io import process
 
 
 class KernelArgument(msgspec.Struct, rename=lambda name: f".{name}"):
@@ -39,25 +38,31 @@ class _Note(msgspec.Struct):
     kernels: list[KernelMetadata] = msgspec.field(name="amdhsa.kernels")
 
 
-def unbundle(read: Callable[[int, int], bytes], gpu: str) -> bytes:
-    """The code object for a GPU, from clang's bundle. `read` takes an offset and a size."""
-    if read(0, len(_BUNDLE_MAGIC)) != _BUNDLE_MAGIC:
-        raise CkGenError("compressed GPU code; compile without --offload-compress")
-    (count,) = struct.unpack("<Q", read(len(_BUNDLE_MAGIC), 8))
-    position = len(_BUNDLE_MAGIC) + 8
-    others = []
-    for _ in range(count):
-        offset, size, name_size = struct.unpack("<QQQ", read(position, 24))
-        target = read(position + 24, name_size).decode()
-        name = target.partition("--")[2].partition(":")[0]
-        if name == gpu:
-            return read(offset, size)
-        others.append(name)
-        position += 24 + name_size
-    raise CkGenError(f"code for {' '.join(others).strip()} while its --arch is {gpu}")
+def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
+    """The code object for a GPU. `bundler` is the compiler's clang-offload-bundler."""
+    with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
+        folder = Path(name)
+        (folder / "bundle").write_bytes(bundle)
+
+        def ask(*options: str) -> str:
+            ended = process.run([bundler, "--type=o", "--input=bundle", *options], folder, 600)
+            if ended.status != 0:
+                raise CkGenError(f"GPU code that can't be unbundled: {ended.error}")
+            return ended.output
+
+        # A target is a triple and a GPU with its features, such as `...-amdhsa--gfx942:xnack-`.
+        targets = {
+            each.partition("--")[2].partition(":")[0]: each for each in ask("--list").split()
+        }
+        if gpu not in targets:
+            raise CkGenError(
+                f"code for {' '.join(sorted(targets)).strip()} while its --arch is {gpu}"
+            )
+        ask("--unbundle", f"--targets={targets[gpu]}", "--output=code")
+        return (folder / "code").read_bytes()
 
 
-def code_object_in(output: bytes, gpu: str) -> bytes:
+def code_object_in(output: bytes, gpu: str, bundler: str) -> bytes:
     """From a host object file, or from what `--cuda-device-only` writes."""
     bundle = output
     if output.startswith(b"\x7fELF"):
@@ -68,7 +73,7 @@ def code_object_in(output: bytes, gpu: str) -> bytes:
         if section is None:
             raise CkGenError("no finished GPU code; compile without -fgpu-rdc")
         bundle = section.data()
-    return unbundle(lambda offset, size: bundle[offset : offset + size], gpu)
+    return unbundle(bundle, gpu, bundler)
 
 
 def kernels_in(code_object: ELFFile) -> dict[str, KernelMetadata]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.compiler import Compiler
 from ck_gen.io.digests import digest_of, fingerprint
+from ck_gen.io.files import as_bytes
 from ck_gen.io.includes import Include, SearchPath, includes_in
 from ck_gen.io.inputs import Inputs
 from ck_gen.parse.system_headers import environment_options, hip_options
@@ -36,7 +37,7 @@ class Headers:
 
     def state(self, sources: Iterable[str]) -> HeaderState:
         """As it was when sources with these includes were first asked about."""
-        includes = frozenset(each for text in sources for each in includes_in(text.encode()))
+        includes = frozenset(each for text in sources for each in includes_in(as_bytes(text)))
         if includes not in self._states:
             files = list(self._search.reachable([*self._search.forced, *sorted(includes)]))
             times = dict.fromkeys(self._search.absent) | {f: _change_time(f) for f in files}

@@ -21,6 +21,7 @@ from ck_gen.compile.owners import SECTION_FLAGS, symbols_reached
 from ck_gen.compile.resources import Resources, listings, worst_of
 from ck_gen.errors import CkGenError
 from ck_gen.io import process
+from ck_gen.io.files import as_bytes
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
 
@@ -72,8 +73,8 @@ def run_job(
         for header_name, text in job.headers.items():
             header = folder / "include" / header_name
             header.parent.mkdir(parents=True, exist_ok=True)
-            header.write_text(text)
-        (folder / "instance.cpp").write_text(job.source)
+            header.write_bytes(as_bytes(text))
+        (folder / "instance.cpp").write_bytes(as_bytes(job.source))
         start = time.monotonic()
         ended = process.run(_command(job, compiler, include_dirs), folder, time_limit)
         seconds = round(time.monotonic() - start, 1)
@@ -127,7 +128,7 @@ def _judge_on(
     gpu: str, job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
 ) -> dict[str, Outcome]:
     """Each instance gets a share of the time, by the size of its machine code."""
-    code = code_object_in(output, gpu)
+    code = code_object_in(output, gpu, compiler.bundler())
     kernels = kernels_in(ELFFile(io.BytesIO(code)))
     (folder / "code").write_bytes(code)
     listed = process.run([compiler.objdump(), "-d", "--no-show-raw-insn", "code"], folder, 600)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+import msgspec
+
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.gpu_code import KernelMetadata
 
@@ -12,7 +14,7 @@ _FUNCTION_START = re.compile(r"^[0-9a-f]+ <(.+)>:$", re.MULTILINE)
 _MATRIX_INSTRUCTION = re.compile(r"\sv_(?:mfma|smfmac|wmma|swmmac)")
 
 
-class Resources(NamedTuple):
+class Resources(msgspec.Struct, frozen=True):
     """The worst figures among an instance's kernels that hold matrix instructions."""
 
     vgprs: int

@@ -1,12 +1,12 @@
 """The report of a compilation, and its use in leaving instances out."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import attrs
 import msgspec
 
 from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.compile.job import Status
 from ck_gen.compile.resources import Resources
 from ck_gen.errors import CkGenError
@@ -16,7 +16,7 @@ from ck_gen.io.paths import StrPath
 FORMAT = Format("ck-gen-compile-report", version=1)
 
 
-class CompileResult(NamedTuple):
+class CompileResult(msgspec.Struct, frozen=True):
     id: str
     name: str
     status: Status
@@ -26,34 +26,10 @@ class CompileResult(NamedTuple):
     flags: tuple[str, ...]
 
 
-class _StoredResources(msgspec.Struct):
-    vgprs: int
-    sgprs: int
-    spills: int
-    lds_bytes: int
-    occupancy: int
-
-
-class _StoredResult(msgspec.Struct):
-    id: str
-    name: str
-    status: Status
-    error: str
-    resources: _StoredResources | None
-    seconds: float
-    flags: tuple[str, ...]
-
-    def as_result(self) -> CompileResult:
-        fields = msgspec.structs.asdict(self)
-        if self.resources:
-            fields["resources"] = Resources(**msgspec.structs.asdict(self.resources))
-        return CompileResult(**fields)
-
-
 class _StoredReport(msgspec.Struct):
     arch: str
     compiler: str
-    instances: list[_StoredResult]
+    instances: tuple[CompileResult, ...]
 
 
 @attrs.frozen
@@ -69,17 +45,13 @@ class CompileReport:
         return all(result.status == "ok" for result in self.results)
 
     def to_json(self) -> str:
-        rows = []
-        for result in self.results:
-            resources = result.resources._asdict() if result.resources else None
-            rows.append({**result._asdict(), "resources": resources})
+        rows = msgspec.to_builtins(list(self.results))
         return FORMAT.dumps({"arch": self.arch, "compiler": self.compiler, "instances": rows})
 
     @classmethod
     def read(cls, path: StrPath) -> "CompileReport":
         stored = FORMAT.read(Path(path), _StoredReport)
-        results = tuple(row.as_result() for row in stored.instances)
-        return cls(stored.arch, stored.compiler, results)
+        return cls(stored.arch, stored.compiler, stored.instances)
 
     def faults(self, arch: list[str], *, keep_spilling: bool = False) -> dict[str, str]:
         """By id, why an instance should be left out. An unfinished one may be fine, and stays."""
@@ -96,4 +68,8 @@ class CompileReport:
     def drop_from(self, catalog: Catalog, *, keep_spilling: bool = False) -> Catalog:
         """The catalog with the failed, empty and spilling instances among its rejections."""
         faults = self.faults([catalog.gpu.name], keep_spilling=keep_spilling)
-        return catalog.reject(lambda entry: faults.get(entry.id))
+
+        def fault_of(entry: Entry) -> str | None:
+            return next(filter(None, map(faults.get, (entry.id, *entry.other_ids))), None)
+
+        return catalog.reject(fault_of)

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from ck_gen.compile.job import Outcome
-from ck_gen.compile.resources import Resources
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest, fingerprint
 from ck_gen.io.files import write_atomically
@@ -27,8 +28,7 @@ class Store:
         record = read_record(self._record_file(key))
         if not record or (record["object"] and not self._is_intact(record["object"])):
             return None
-        status, error, used, seconds = record["outcome"]
-        outcome = Outcome(status, error, Resources(*used) if used else None, seconds)
+        outcome = msgspec.convert(record["outcome"], Outcome)
         file = self._object_file(record["object"]) if record["object"] else None
         return Built(outcome, file, record["suffix"])
 
@@ -43,7 +43,7 @@ class Store:
         if built.outcome.status != "unfinished":
             name = built.object_file.stem if built.object_file else ""
             record = {"outcome": built.outcome, "object": name, "suffix": built.suffix}
-            write_record(self._record_file(key), record)
+            write_record(self._record_file(key), msgspec.to_builtins(record))
 
     def _is_intact(self, name: str) -> bool:
         if name not in self._intact and fingerprint(self._object_file(name)) == name:

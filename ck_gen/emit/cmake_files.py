@@ -23,7 +23,7 @@ class SourceSet(NamedTuple):
 
 
 def cmake_files(plan: LibraryPlan, sets: Sequence[SourceSet]) -> dict[str, str]:
-    llvm_options = plan.savings.llvm_options(common_options(plan.tree, plan.gpus).llvm)
+    llvm_options = plan.speedups.llvm_options(common_options(plan.tree, plan.gpus).llvm)
     context = {"plan": plan, "target_flags": target_flags}
     operations = {entry.instance.operation for entry in plan.whole}
     return {

@@ -11,7 +11,7 @@ from ck_gen.ck.names import TYPE_TEXT
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
 from ck_gen.emit.safeguards import Safeguards
-from ck_gen.emit.savings import NO_SAVINGS, Savings
+from ck_gen.emit.speedups import NO_SPEEDUPS, Speedups
 from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
 from ck_gen.spelling import spell, spell_interface
@@ -57,7 +57,7 @@ def headers(entries: Iterable[Entry]) -> list[str]:
 
 def instance_source(
     entries: Sequence[Entry],
-    savings: Savings = NO_SAVINGS,
+    speedups: Speedups = NO_SPEEDUPS,
     safeguards: Safeguards | None = None,
     suffix: str = "",
 ) -> str:
@@ -66,7 +66,7 @@ def instance_source(
     Without safeguards, the instances are just as CK has them.
     """
     operation = entries[0].instance.operation
-    pruned = {e.id: (e.typed, savings.kept[e.id]) for e in entries if e.id in savings.kept}
+    pruned = {e.id: (e.typed, speedups.kept[e.id]) for e in entries if e.id in speedups.kept}
     return render(
         "library/shard.cpp",
         headers=headers(entries),
@@ -75,9 +75,9 @@ def instance_source(
         namespace=safeguards.namespace if safeguards else "ck_gen",
         own_headers=safeguards.includes(entries[0]) if safeguards else (),
         guards={entry.id: safeguards.guard(entry) for entry in entries} if safeguards else {},
-        wave_size=savings.wave_size_for(entries[0]),
-        has_quick_sequences=savings.has_quick_sequences,
-        switch=savings.switches[operation.header] if pruned else None,
+        wave_size=speedups.wave_size_for(entries[0]),
+        has_quick_sequences=speedups.has_quick_sequences,
+        switch=speedups.switches[operation.header] if pruned else None,
         template=operation.short_name,
         pruned=pruned,
         lean_suffix=f"_{digest_of([(id_, kept) for id_, (_, kept) in pruned.items()])[:8]}",

@@ -1,50 +1,38 @@
 """A tuned table as C++ functions."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer
-from ck_gen.families.shared.requirements import GemmRequirements
-from ck_gen.families.shared.shapes import ConvShape
-from ck_gen.workload.tuned import SectionRow, TunedInstance, TunedSection
+from ck_gen.problems.kinds import ProblemKind, all_kinds
+from ck_gen.tuning.table import TunedRow, TunedTable
 
 
-class DispatchPart(NamedTuple):
-    """The instances and the rows for one kind of problem."""
+class _Table(NamedTuple):
+    """The part of a GPU's table that is for one kind of problem."""
 
-    instances: list[tuple[TunedSection, TunedInstance]]
-    rows: list[tuple[SectionRow, int]]
+    gpu: Gpu
+    instances: list[TunedRow]
+    """A row of each instance."""
+    rows: list[tuple[TunedRow, int]]
     """Each with the place of its instance."""
 
 
 def dispatch_header(plan: LibraryPlan) -> str:
-    tables = []
-    for table, catalog in zip(plan.tables, plan.catalogs, strict=True):
-        sections = table.within(catalog).sections
-        gemms = [s for s in sections if isinstance(s.instances[0].requirements, GemmRequirements)]
-        convolutions = [section for section in sections if section not in gemms]
-        tables.append((table.gpu, _part(gemms), _part(convolutions)))
+    pairs = zip(plan.tables, plan.catalogs, strict=True)
+    tables = [table.within(catalog) for table, catalog in pairs]
+    by_kind = {kind.name: [_part(table, kind) for table in tables] for kind in all_kinds()}
     return render(
-        "library/dispatch.hpp",
-        plan=plan,
-        tables=tables,
-        has_convolutions=any(convolutions.instances for _, _, convolutions in tables),
-        three_axes=_three_axes,
-        initializer=initializer,
-        is_whole=plan.savings.is_whole,
+        "library/dispatch.hpp", plan=plan, tables_by_kind=by_kind, initializer=initializer
     )
 
 
-def _part(sections: Sequence[TunedSection]) -> DispatchPart:
-    instances = [(section, each) for section in sections for each in section.instances]
-    places = {instance.id: place for place, (_, instance) in enumerate(instances)}
-    rows = [(row, places[row.instance.id]) for section in sections for row in section.rows]
-    return DispatchPart(list(instances), sorted(rows, key=lambda pair: pair[0].shape.layer))
-
-
-def _three_axes(shape: ConvShape) -> list[str]:
-    """An axis that the convolution lacks has zeros."""
-    sizes = [(*getattr(shape, name), 0, 0)[:3] for name in shape.per_axis]
-    return [f"{{{', '.join(map(str, axes))}}}" for axes in sizes]
+def _part(table: TunedTable, kind: ProblemKind) -> _Table:
+    sections = [own for signature, own in table.sections.items() if signature.op in kind.shape.ops]
+    instances = [row for section in sections for row in section.instances]
+    places = {row.entry.id: place for place, row in enumerate(instances)}
+    rows = [row for section in sections for row in section.rows]
+    rows.sort(key=lambda row: row.shape.layer if row.shape else ())
+    return _Table(table.gpu, instances, [(row, places[row.entry.id]) for row in rows])

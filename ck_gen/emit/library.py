@@ -1,7 +1,6 @@
-"""Emit catalogs as a C++ library."""
+"""The files of a C++ library."""
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.catalog import manifest
@@ -11,13 +10,11 @@ from ck_gen.emit import cpp
 from ck_gen.emit.cmake_files import SourceSet, cmake_files
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.drop_in import drop_in_sources
-from ck_gen.emit.library_plan import DEFAULT_NAME, Catalogs, LibraryPlan, Tables, plan_library
+from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.render import render
 from ck_gen.emit.shards import shard
-from ck_gen.emit.writer import Written, require_output_folder, write_folder
 from ck_gen.io.digests import digest_of
 from ck_gen.io.inputs import files_in
-from ck_gen.io.paths import StrPath
 from ck_gen.model import unqualified
 
 MANIFEST = manifest.NAME
@@ -30,30 +27,6 @@ class Factory(NamedTuple):
     size: int
 
 
-def generate(
-    catalog: Catalogs,
-    output: StrPath,
-    *,
-    ck: StrPath | None = None,
-    dep_target: str = MANIFEST,
-    tuned: Tables = None,
-    lean: bool = False,
-    name: str = DEFAULT_NAME,
-    drop_in: bool = False,
-) -> Written:
-    """Write the library into `output`, for the tree `ck` or the one the catalog was read from.
-
-    Several catalogs, one for each GPU, give one library for all of them.
-    With `tuned`, it gets a dispatch function over the rows whose instances are in the catalog.
-    With `lean`, instances have only the kernels for their shapes and tuned rows.
-    With `drop_in`, it defines the functions that CK's own factories call.
-    """
-    plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
-    require_output_folder(plan.tree, Path(output))
-    plan.safeguards(plan.gpus).report(plan.whole)
-    return write_folder(Path(output), library_files(plan, dep_target), plan.inputs.account)
-
-
 def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, str]:
     files = {REGISTRY: registry_source(plan, suffixes={})}
     if plan.is_drop_in:
@@ -64,7 +37,7 @@ def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, st
         by_options: dict[tuple[str, ...], list[str]] = {}
         safeguards = plan.safeguards(gpus)
         for part in shard(catalog, prefix):
-            files[part.path] = cpp.instance_source(part.entries, plan.savings, safeguards)
+            files[part.path] = cpp.instance_source(part.entries, plan.speedups, safeguards)
             by_options.setdefault(part.llvm_options, []).append(part.path)
         sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
 
@@ -100,7 +73,10 @@ def _headers(plan: LibraryPlan) -> dict[str, str]:
 def registry_source(plan: LibraryPlan, suffixes: Mapping[str, str]) -> str:
     """`suffixes` holds, by id, what ends the name of an instance's factory."""
     entries = sorted(plan.whole, key=lambda entry: entry.id)
-    return render("library/registry.cpp", plan=plan, entries=entries, suffixes=suffixes)
+    aliases = [(other, entry.id) for entry in entries for other in entry.other_ids]
+    return render(
+        "library/registry.cpp", plan=plan, entries=entries, aliases=aliases, suffixes=suffixes
+    )
 
 
 def _factories(entries: Iterable[Entry]) -> list[Factory]:

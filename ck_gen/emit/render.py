@@ -25,8 +25,8 @@ def cmake_string(text: object) -> str:
 
 
 def cmake_property(text: object) -> str:
-    """Text for a target's property, in which CMake would also evaluate `$<...>`."""
-    return cmake_string(str(text).replace("$<", "$<1:$><"))
+    """Text for a target's property, in which CMake would evaluate `$<...>` and split at `;`."""
+    return cmake_string(str(text).replace("$<", "$<1:$><").replace(";", "\\$<SEMICOLON>"))
 
 
 def cmake_folder(path: object) -> str:

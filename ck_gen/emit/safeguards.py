@@ -2,8 +2,6 @@
 
 import functools
 import json
-import logging
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -14,17 +12,15 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.barriers import ordered_pipelines
-from ck_gen.emit.patches.races import mended_header, race_of, why_unmendable
+from ck_gen.emit.patches.races import mended_header, race_of
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
-from ck_gen.errors import counted
 from ck_gen.families.shared.family import MissingAbilityError
-
-log = logging.getLogger(__name__)
+from ck_gen.problems.kinds import all_kinds
 
 
 class Guard(NamedTuple):
-    """The class of templates/guard/guard.hpp.j2 that wraps an instance, in C++."""
+    """The C++ class that wraps an instance."""
 
     template: str
     other_parameters: Sequence[str]
@@ -67,19 +63,6 @@ class Safeguards:
             texts |= self.pipelines(entry)
         return texts
 
-    def report(self, entries: Iterable[Entry]) -> None:
-        """Say which kernels differ from CK's, and which might have to."""
-        racing = defaultdict(list)
-        for entry in entries:
-            if race := race_of(entry):
-                racing[race].append(entry)
-        for race, (first, *others) in racing.items():
-            instances = counted(1 + len(others), "instance")
-            if cause := why_unmendable(first, self.tree):
-                log.warning("%s, such as %s: %s; run verify", instances, first.id, cause)
-            elif race.patch.applied_in(self.tree):
-                log.info("unlike CK's, the pipeline of %s is mended: %s", instances, race.cause)
-
     def pipelines(self, entry: Entry) -> dict[str, str]:
         """The headers that mend its pipelines, in the order in which they are included."""
         if not entry.typed:
@@ -98,7 +81,8 @@ class Safeguards:
 @functools.cache
 def guard_headers(namespace: str) -> dict[str, str]:
     """By file name. Each includes the one before it."""
+    context = {"namespace": namespace, "declarations": limits_in_cpp(), "kinds": all_kinds()}
     return {
-        name: render(f"guard/{name}", namespace=namespace, declarations=limits_in_cpp())
+        name: render(f"guard/{name}", **context)
         for name in ("limits.hpp", "arguments.hpp", "guard.hpp")
     }

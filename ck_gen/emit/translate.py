@@ -6,6 +6,7 @@ error. Numbers must not be negative where they are divided, since the languages 
 
 import ast
 import functools
+import importlib.util
 import inspect
 import json
 import textwrap
@@ -13,7 +14,8 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from ck_gen.limits import common, conv, gemm
+from ck_gen import limits
+from ck_gen.problems.kinds import all_kinds
 
 _TYPES = {"int": "Size", "str": "const char*", "Refusal | None": "std::optional<Refusal>"}
 _CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
@@ -28,7 +30,9 @@ _OPERATORS: dict[type[ast.AST], str] = {
 @functools.cache
 def limits_in_cpp() -> str:
     """The declarations, for a namespace that defines `Size`."""
-    return "\n\n".join(text for module in (common, gemm, conv) for text in _declarations(module))
+    names = [f"{limits.__name__}.{name}" for name in ("common", *(k.name for k in all_kinds()))]
+    modules = map(importlib.import_module, filter(importlib.util.find_spec, names))
+    return "\n\n".join(text for module in modules for text in _declarations(module))
 
 
 def initializer(value: Any) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.digests import digest, fingerprint
-from ck_gen.io.files import lock_folder, report_os_errors, write_atomically
+from ck_gen.io.files import as_bytes, lock_folder, report_os_errors, write_atomically
 from ck_gen.io.inputs import path_key
 from ck_gen.io.paths import resolved
 
@@ -59,7 +59,7 @@ def write_folder(
 
     What the same command wrote before is removed. What another command wrote stays.
     """
-    encoded = {name: os.fsencode(content) for name, content in contents.items()}
+    encoded = {name: as_bytes(content) for name, content in contents.items()}
     digests = {name: digest(content) for name, content in encoded.items()}
     with lock_folder(folder), report_os_errors(folder, "write to this folder"):
         owned = _read_ledger(folder / ledger)

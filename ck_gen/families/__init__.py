@@ -14,11 +14,7 @@ if TYPE_CHECKING:  # `--help` needs only the names, so the families load on firs
     from ck_gen.families.shared.family import Family
     from ck_gen.model import Operation
 
-# Users rely on two things about these: their fields come first in `list --format csv`, and their
-# instances are named after them. Any other instance keeps the name that it had with no family.
-OLDEST_FAMILIES = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")
-_MODULES = sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.ispkg)
-FAMILY_NAMES = tuple(dict.fromkeys([*OLDEST_FAMILIES, *_MODULES]))
+FAMILY_NAMES = tuple(sorted(each.name for each in pkgutil.iter_modules(__path__) if not each.ispkg))
 
 
 @functools.cache

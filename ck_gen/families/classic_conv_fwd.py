@@ -13,14 +13,14 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName, Tuning
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv, ConvKernelName
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import INDEX, POSITIVE, implied, parameter
-from ck_gen.families.shared.requirements import Multiple
-from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvKernel
 from ck_gen.model import Value
+from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.requirements import Multiple, Violation
 
 _MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
 _DEPTHWISE_TRANSFORM = re.compile(r"ck::Xor<|Embed<ck::Tuple<ck::integral_constant<int, 3>")

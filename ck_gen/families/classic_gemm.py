@@ -11,6 +11,7 @@ from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter, same_as
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.type_strings import TypeString
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen(kw_only=True)
@@ -41,6 +42,10 @@ class ClassicGemm(Gemm, Classic):
         return TypeString.of(
             self.template, values, LoopScheduler=self.scheduler, PipelineVersion=self.pipeline
         )
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        return ["gemm"] if asked.is_plain else []
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

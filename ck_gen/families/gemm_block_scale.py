@@ -4,10 +4,12 @@ from typing import ClassVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.block_scaled import BlockScaled
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen(kw_only=True)
@@ -18,6 +20,12 @@ class GemmBlockScale(BlockScaled):
     template: ClassVar[str] = "DeviceGemmMultiD_ABScale_Xdl_CShuffle_V3"
     interface: ClassVar[str] = "DeviceGemmMultipleD_ABScale"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3_ab_scale.hpp"
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        return (
+            ["gemm_ab_scale"] if asked.a.scales and asked.a.scales.k and not asked.b.blocks else []
+        )
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -4,11 +4,13 @@ from typing import ClassVar
 
 import attrs
 
+from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.block_scaled import BlockScaled
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.preshuffled import Preshuffled
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +26,10 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
 
     def scale_layouts(self) -> tuple[str, str]:
         return "Col", "Col"
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        return ["gemm_blockscale_wp"] if asked.a.scales and asked.b.blocks else []
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

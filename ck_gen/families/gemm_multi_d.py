@@ -8,6 +8,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.multi_d import MultiDKernelName, XdlMultiD
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +25,14 @@ class GemmMultiD(XdlMultiD):
         if gpu.has_wmma and self.c_vector == 1:
             return f"on {gpu.name}, split-K needs c_vectors[0] above 1"
         return super().why_no_atomics(gpu)
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        return (
+            ["gemm_multiply_multiply"]
+            if asked.epilogue.name == "MultiplyMultiply" and not asked.b.blocks
+            else []
+        )
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

@@ -9,6 +9,7 @@ from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.preshuffled import Preshuffled
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.problems.signature import Signature
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +32,11 @@ class GemmPreshuffled(Preshuffled):
 
     def shuffled_along_n(self, n_xdl_per_wave: int) -> int:
         return self.n_xdl_per_shuffle
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        is_scaled = asked.epilogue.name == "MultiplyMultiply"
+        return ["gemm_multiply_multiply_wp"] if is_scaled and asked.b.blocks else []
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

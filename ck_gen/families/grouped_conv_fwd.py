@@ -8,9 +8,8 @@ import attrs
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.conv import Conv, ConvKernelName
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import FLAG, parameter
-from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import (
     steps_divide_tile,
     threads_cover_output,
@@ -21,6 +20,8 @@ from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.limits.conv import ConvKernel
 from ck_gen.model import Value
+from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.requirements import Violation
 
 
 @attrs.frozen(kw_only=True)

@@ -13,9 +13,10 @@ from ck_gen.families.shared.abilities import KernelName, Tuning
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv
 from ck_gen.families.shared.fields import INDEX, implied, parameter
-from ck_gen.families.shared.rules import Rules, Violation, rule
+from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.limits.conv import ConvKernel
+from ck_gen.problems.requirements import Violation
 
 
 @attrs.frozen(kw_only=True)

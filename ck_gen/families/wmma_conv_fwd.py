@@ -10,11 +10,11 @@ from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import POSITIVE, implied, parameter, same_as
-from ck_gen.families.shared.rules import Violation
 from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.limits.conv import ConvKernel
+from ck_gen.problems.requirements import Violation
 
 
 @attrs.frozen(kw_only=True)

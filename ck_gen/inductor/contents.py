@@ -14,7 +14,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families.shared.xdl_v3 import XdlV3
-from ck_gen.inductor.derive import Candidate, Signature, derive
+from ck_gen.inductor.derive import Derivation, derive
 from ck_gen.inductor.ops import rendered_template, why_unrenderable
 from ck_gen.inductor.rows import TableRow, as_kernel, table_rows
 from ck_gen.inductor.targets import MM, TARGETS, renderings, targets_in
@@ -23,11 +23,12 @@ from ck_gen.inductor.wmma_lists import WmmaOp, wmma_ops
 from ck_gen.loading.binding import Declarations
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
+from ck_gen.problems.signature_text import parse_signature
 
 log = logging.getLogger(__name__)
 
 # Inductor uses its preselected list for this problem only.
-_PRESELECTED = Signature(MM.family.family, ("f16", "f16", "f16"), ("Row", "Col", "Row"))
+_PRESELECTED = parse_signature("gemm", "f16", "rcr", fp8="")
 
 
 class WheelOp(NamedTuple):
@@ -100,7 +101,7 @@ def choose_contents(
         if derived:
             candidates = derive(kept, is_sound=lambda kernel: not why_unsound(kernel))
         else:
-            candidates = [Candidate(kernel) for kernel in kept]
+            candidates = [Derivation(kernel) for kernel in kept]
 
         ops: dict[str, WheelOp] = {}
         found = []
@@ -142,7 +143,11 @@ def _sort_out(
 
 def preselect(ops: Sequence[WheelOp]) -> list[WheelOp]:
     """One of CK's own rows for each M x N tile and padding, and the ops for odd sizes."""
-    suited = [op for op in ops if Signature.of(op.kernel) == _PRESELECTED]
+    suited = [
+        op
+        for op in ops
+        if op.kernel.family == MM.family.family and op.kernel.signature() == _PRESELECTED
+    ]
     best: dict[object, WheelOp] = {}
     for op in sorted((op for op in suited if not op.rules), key=_merit):
         best[op.kernel.m_per_block, op.kernel.n_per_block, op.kernel.padding] = op

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from ck_gen.ck.names import FP8_TYPES
 from ck_gen.families.shared.fields import DTYPE
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.targets import TARGETS, as_batched
+from ck_gen.problems.dtypes import FP8_TYPES
+from ck_gen.problems.signature import Signature
 
 _PLAIN_TYPES = ("f16", "bf16", "f32")
 # A small, a middling and a large tile, as M and N.
 _TILES_FOR_ODD_SIZES = ((16, 64), (64, 64), (128, 128))
 
 
-class Candidate(NamedTuple):
+class Derivation(NamedTuple):
     kernel: XdlV3
     parent: XdlV3 | None = None
     """The row of CK that it was derived from."""
@@ -25,21 +26,13 @@ class Candidate(NamedTuple):
     def allows(self, rule: str) -> bool:
         return rule in TARGETS[self.kernel.family].derivations
 
-    def derived(self, kernel: XdlV3, rule: str) -> "Candidate":
-        return Candidate(kernel, self.parent or self.kernel, (*self.rules, rule))
+    def derived(self, kernel: XdlV3, rule: str) -> "Derivation":
+        return Derivation(kernel, self.parent or self.kernel, (*self.rules, rule))
 
 
-class Signature(NamedTuple):
-    """What Inductor matches exactly between a problem and an op."""
-
-    family: str
-    dtypes: tuple[str, str, str]
-    layouts: tuple[str, str, str]
-
-    @classmethod
-    def of(cls, kernel: XdlV3) -> "Signature":
-        dtypes = kernel.a_dtype, kernel.b_dtype, kernel.c_dtype
-        return cls(kernel.family, dtypes, (kernel.a_layout, kernel.b_layout, kernel.c_layout))
+def _served_by(kernel: XdlV3) -> tuple[str, Signature]:
+    """Each family is a list of its own in Inductor."""
+    return kernel.family, kernel.signature()
 
 
 def _retyped(kernel: XdlV3, old: str, new: str) -> dict[str, Any]:
@@ -92,20 +85,20 @@ _GAP_FILLERS: dict[str, Callable[[XdlV3], XdlV3 | None]] = {
 }
 
 
-def derive(rows: Iterable[XdlV3], is_sound: Callable[[XdlV3], bool]) -> list[Candidate]:
+def derive(rows: Iterable[XdlV3], is_sound: Callable[[XdlV3], bool]) -> list[Derivation]:
     """The rows, and the sound instances that the rules derive from them."""
-    pool = [Candidate(kernel) for kernel in rows]
+    pool = [Derivation(kernel) for kernel in rows]
     for name, fill in _GAP_FILLERS.items():
-        served = {Signature.of(candidate.kernel) for candidate in pool}
+        served = {_served_by(candidate.kernel) for candidate in pool}
         for parent in [candidate for candidate in pool if candidate.allows(name)]:
             kernel = fill(parent.kernel)
-            if kernel and Signature.of(kernel) not in served and is_sound(kernel):
+            if kernel and _served_by(kernel) not in served and is_sound(kernel):
                 pool.append(parent.derived(kernel, name))
     scalars = [*_scalar_gemms(pool), *_scalar_convolutions(pool)]
     return pool + [scalar for scalar in scalars if is_sound(scalar.kernel)]
 
 
-def _scalar_gemms(pool: list[Candidate]) -> Iterator[Candidate]:
+def _scalar_gemms(pool: list[Derivation]) -> Iterator[Derivation]:
     """For odd sizes: padded tiles that access one element at a time."""
     parents = [c for c in pool if c.allows("scalar-n") and c.kernel.a_dtype == c.kernel.b_dtype]
     for parent in _few_padded_tiles(parents):
@@ -116,7 +109,7 @@ def _scalar_gemms(pool: list[Candidate]) -> Iterator[Candidate]:
         yield parent.derived(odd_n.vary(a_vector=1, b_vector=1), "scalar-mnk")
 
 
-def _scalar_convolutions(pool: list[Candidate]) -> Iterator[Candidate]:
+def _scalar_convolutions(pool: list[Derivation]) -> Iterator[Derivation]:
     """For few channels, such as an image's three. Only pipeline v1 runs so few steps along K."""
     parents = [
         candidate
@@ -132,15 +125,15 @@ def _scalar_convolutions(pool: list[Candidate]) -> Iterator[Candidate]:
         yield parent.derived(scalar_inputs.with_c_vector(1), "scalar-ck")
 
 
-def _few_padded_tiles(candidates: list[Candidate]) -> Iterator[Candidate]:
+def _few_padded_tiles(candidates: list[Derivation]) -> Iterator[Derivation]:
     """For each type and layout, the fully padded ones nearest to `_TILES_FOR_ODD_SIZES`."""
-    tiles: dict[Signature, dict[tuple[int, int], Candidate]] = defaultdict(dict)
+    tiles: dict[object, dict[tuple[int, int], Derivation]] = defaultdict(dict)
     # The earliest pipeline wins, since only v1 runs with any number of steps along K.
     for candidate in sorted(candidates, key=lambda c: (c.kernel.pipeline, c.kernel.k_per_block)):
         kernel = candidate.kernel
         if kernel.padding == "MNKPadding":
             tile = kernel.m_per_block, kernel.n_per_block
-            tiles[Signature.of(kernel)].setdefault(tile, candidate)
+            tiles[_served_by(kernel)].setdefault(tile, candidate)
     for by_tile in tiles.values():
         for wanted_m, wanted_n in _TILES_FOR_ODD_SIZES:
             _, nearest = min((abs(m - wanted_m) + abs(n - wanted_n), (m, n)) for m, n in by_tile)

@@ -9,11 +9,13 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import counted
-from ck_gen.families.shared.shapes import Shape, merged
 from ck_gen.inductor.contents import WheelContents
 from ck_gen.inductor.targets import requirements_in_inductor
-from ck_gen.workload.ranking import Ranker
-from ck_gen.workload.tuned import TunedTable, type_and_layout
+from ck_gen.problems.shape import Shape, merged
+from ck_gen.problems.signature import Signature
+from ck_gen.tuning.ranking import Ranker
+from ck_gen.tuning.shortlist import candidate_uses
+from ck_gen.tuning.table import TunedTable
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +36,26 @@ def for_workload(
 ) -> WheelContents:
     """The best on each GPU. Unless each shape names its type, every problem keeps a fallback."""
     ids = {op.entry.id for op in contents.wmma}
-    typed = merged(shapes) if all(shape.dtype for shape in shapes) else None
     for gpu in gpus:
+        plain = merged(_as_in_inductor(shape, gpu) for shape in shapes)
         catalog = attrs.evolve(contents.catalog, gpu=gpu)
         ranker = Ranker(catalog, compute_units, requirements_in_inductor)
-        ids |= {id_ for id_, _ in ranker.needed(shapes, top, allow_unserved=allow_unserved)}
-        ids |= {entry.id for entry in ranker.fallbacks(typed)}
+        ids |= {use.id for use in candidate_uses(ranker, plain, top, allow_unserved=allow_unserved)}
+        are_typed = all(shape.dtype for shape in plain)
+        ids |= {entry.id for entry in ranker.fallbacks(plain if are_typed else None)}
     return contents.only(ids)
+
+
+def _as_in_inductor(shape: Shape, gpu: Gpu) -> Shape:
+    """Inductor itself gives a plain op its bias and its scales, and applies any activation."""
+    if not shape.dtype:
+        return shape
+    asked = shape.signature(gpu)
+    a, b = (
+        attrs.evolve(each, scales=None) if each.scales and not each.scales.k else each
+        for each in (asked.a, asked.b)
+    )
+    return attrs.evolve(shape, dtype=Signature(asked.op, a, b, asked.c).dtype)
 
 
 def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
@@ -48,11 +63,12 @@ def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
     pool = attrs.evolve(contents.catalog, gpu=table.gpu)
     ranker = Ranker(pool, None, requirements_in_inductor)
     ids, shapes, replaced, unserved = {op.entry.id for op in contents.wmma} & table.ids, [], 0, 0
-    for tuned, entry in table.rows:
-        if tuned is None:
+    for row in table.rows:
+        if row.shape is None:
             continue
-        dtype, layout = type_and_layout(entry)
-        shape = attrs.evolve(tuned.with_split_k(1), dtype=dtype, layout=layout)
+        entry, signature = row.entry, row.signature
+        shape = attrs.evolve(row.shape, dtype=signature.dtype, layout=signature.layout)
+        shape = _as_in_inductor(shape, table.gpu)
         shapes.append(shape)
         chosen = _same_tile(pool, entry, shape) or ranker.rank(shape, 1).candidates
         ids.update(each.id for each in chosen)

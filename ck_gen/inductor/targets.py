@@ -1,6 +1,7 @@
 """The families that Inductor can render, and the templates that it renders them as."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 
@@ -11,9 +12,7 @@ from ck_gen.emit.patches.patch import Patch
 from ck_gen.families import family_of
 from ck_gen.families.batched_gemm import BatchedGemm
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.family import Family
-from ck_gen.families.shared.requirements import Requirements, whole_tiles
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.families.universal_gemm import UniversalGemm
@@ -23,6 +22,8 @@ from ck_gen.inductor.ck4inductor.batched_universal_gemm.op import CKBatchedGemmO
 from ck_gen.inductor.ck4inductor.grouped_conv_fwd.op import CKGroupedConvFwdOp
 from ck_gen.inductor.ck4inductor.universal_gemm.op import CKGemmOperation
 from ck_gen.model import Operation
+from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.requirements import Requirements, whole_tiles
 
 
 def as_batched(kernel: XdlV3) -> XdlV3:
@@ -30,6 +31,17 @@ def as_batched(kernel: XdlV3) -> XdlV3:
     shared = BatchedGemm.parameter_names().keys() & kernel.parameter_names()
     keywords = {field: getattr(kernel, field) for field in shared}
     return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,), extra=kernel.extra)
+
+
+def _in_whole_tiles(kernel: XdlV3, own: Requirements[Any]) -> Requirements[Any]:
+    """Inductor passes over a GEMM unless each dimension is padded or in whole tiles."""
+    sizes = kernel.tile_sizes().items()
+    tiles = [whole_tiles(size, tile) for size, tile in sizes if size not in kernel.padded()]
+    return attrs.evolve(own, multiples=(*tiles, *own.multiples))
+
+
+def _without_groups(kernel: XdlV3, own: ConvRequirements) -> ConvRequirements:
+    return attrs.evolve(own, why_no_groups=GROUPED)
 
 
 @attrs.frozen(kw_only=True)
@@ -43,6 +55,8 @@ class Target:
     as_rendered: Callable[[XdlV3], XdlV3] = lambda kernel: kernel
     unrenderable: tuple[str, ...]
     """The fields that Inductor has no use for, and that must be empty or false."""
+    requirements: Callable[[XdlV3, Any], Requirements[Any]] = _in_whole_tiles
+    """Adds to an instance's own what Inductor demands of a problem."""
     derivations: tuple[str, ...]
     """The rules in derive.py that may start from such an instance."""
     adds_epilogues: bool = False
@@ -94,6 +108,7 @@ CONV = Target(
     header=GroupedConvFwd.header,
     rendered_family=GroupedConvFwd,
     unrenderable=("d_layouts", "d_dtypes"),
+    requirements=_without_groups,
     derivations=("f16-from-bf16", "scalar-c"),
     wmma_rows="DeviceGroupedConvFwdMultipleABD_Wmma_CShuffle_V3",
     patches=convolution_patches(GroupedConvFwd.header),
@@ -118,16 +133,7 @@ def renderings(kernel: XdlV3) -> list[XdlV3]:
     return [plain, attrs.evolve(plain, shuffle_dtype="f32")] if target.adds_epilogues else [plain]
 
 
-def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements:
+def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements[Any]:
     """What a problem must be for Inductor to offer an instance, and for CK then to run it."""
     assert isinstance(kernel, XdlV3)
-    requirements = kernel.requirements(gpu)
-    if isinstance(requirements, ConvRequirements):
-        return attrs.evolve(requirements, why_no_groups=GROUPED)
-    # Inductor passes over a GEMM unless each dimension is padded or in whole tiles.
-    tiles = [
-        whole_tiles(size, tile)
-        for size, tile in kernel.tile_sizes().items()
-        if size not in kernel.padded()
-    ]
-    return attrs.evolve(requirements, multiples=(*tiles, *requirements.multiples))
+    return TARGETS[kernel.family].requirements(kernel, kernel.requirements(gpu))

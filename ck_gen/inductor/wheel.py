@@ -8,7 +8,7 @@ import logging
 import os
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ck_gen import __version__
@@ -16,14 +16,12 @@ from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.ck.ck_build import require_support
-from ck_gen.ck.gpus import find_gpu
+from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.results import CompileReport
-from ck_gen.emit.library_plan import Catalogs, Tables, as_catalogs, as_tables
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
-from ck_gen.families.shared.shapes import Shape
 from ck_gen.inductor.contents import WheelContents, choose_contents
 from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting
 from ck_gen.inductor.package import package_files
@@ -32,8 +30,14 @@ from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
-from ck_gen.loading.loader import load
-from ck_gen.workload import DEFAULT_TOP
+from ck_gen.library.planning import Catalogs, Tables, as_catalogs, as_tables
+from ck_gen.loading.sources import Sources
+from ck_gen.problems.shape import Shape
+from ck_gen.tuning import DEFAULT_TOP
+from ck_gen.tuning.stored_table import StoredTable
+from ck_gen.tuning.table import TunedTable
+from ck_gen.tuning.table_file import tuned_table
+from ck_gen.tuning.table_sources import with_instances_of
 
 # The name of CK's own package, so that pip replaces it instead of mixing the two.
 _DISTRIBUTION = "rocm_composable_kernel"
@@ -86,10 +90,8 @@ def build_inductor_wheel(
         tables = as_tables(tuned, catalogs)
         entries = {entry: None for catalog in catalogs for entry in catalog}
     else:
-        is_file = isinstance(tuned, str | os.PathLike)  # only then must its ids be looked up
-        known = [load(ck=ck, arch=gpu.name) if is_file else Catalog(gpu, ()) for gpu in gpus]
-        tables = as_tables(tuned, known)
-        entries = {row.entry: None for table in tables for row in table.rows}
+        tables = _tables_alone(tuned, gpus, ck)
+        entries = {entry: None for table in tables for entry in table.catalog}
     own = Catalog(gpus[0], tuple(entries))
     chosen = choose_contents(tree, gpus, POOLS[pool], faults, derived=derived, instances=own)
     if catalogs and not tables:
@@ -124,6 +126,14 @@ def build_inductor_wheel(
     }
     write_folder(Path(output), contents, {}, ".ck-gen-wheel")
     return Path(output) / name
+
+
+def _tables_alone(tuned: Tables, gpus: Sequence[Gpu], ck: StrPath | None) -> tuple[TunedTable, ...]:
+    if not isinstance(tuned, str | os.PathLike):
+        return as_tables(tuned, [Catalog(gpu, ()) for gpu in gpus])
+    stored = StoredTable.read(tuned)
+    sources = [Sources(ck=os.fspath(ck) if ck else None, arch=gpu.name) for gpu in gpus]
+    return tuple(tuned_table(stored, with_instances_of(stored, each)) for each in sources)
 
 
 def _log_counts(chosen: WheelContents, *, is_narrowed: bool) -> None:

@@ -9,12 +9,12 @@ from ck_gen.catalog.columns import column, positions
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches.patch import why_not_applicable
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.inductor.ops import why_unrenderable
 from ck_gen.inductor.rows import FOLDERS, unusual_values
 from ck_gen.inductor.targets import TARGETS, Target
-from ck_gen.inductor.wheel_headers import why_unpatched
 from ck_gen.model import Operation
 from ck_gen.parse.ck_library import read_library
 from ck_gen.parse.outlines import read_declarations
@@ -53,7 +53,7 @@ def _registered(session: Session) -> Iterator[WmmaOp]:
             declared = read_declarations(session, target.wmma_header)
         if target.wmma_header and not declared:
             continue
-        if rows and (reason := why_unpatched(tree, target.wmma_patches)):
+        if rows and (reason := why_not_applicable(target.wmma_patches, tree)):
             log.warning("%s, so its WMMA ops are left out", reason)
             continue
         for entry in collect(rows, session.gpu, Context()).runnable():

@@ -23,6 +23,11 @@ def report_os_errors(path: StrPath, action: str) -> Iterator[None]:
         raise CkGenError(f"cannot {action}: {cause}", Location(os.fspath(path))) from None
 
 
+def as_bytes(text: str | bytes) -> bytes:
+    """UTF-8, in which a byte that was none, such as one of a path, is that byte again."""
+    return text.encode(errors="surrogateescape") if isinstance(text, str) else text
+
+
 def read_bytes(path: Path) -> bytes:
     with report_os_errors(path, "read this file"):
         return path.read_bytes()

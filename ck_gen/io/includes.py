@@ -1,4 +1,9 @@
-"""Where a C++ compiler looks for headers: what it would find, and what it would try in vain."""
+"""Where a C++ compiler looks for headers: what it would find, and what it would try in vain.
+
+A depfile from `-MD` can't replace this. It lacks the places that were tried in vain, so a new
+header that hides an old one would go unnoticed. It needs a compile that succeeds, and `generate`
+has no compiler at all. A test holds what this finds against the compiler's own list.
+"""
 
 import itertools
 import os
@@ -7,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen.io.files import read_bytes
+from ck_gen.io.files import as_bytes, read_bytes
 
 FOLDER_FLAGS = ("-I", "-isystem", "-iquote", "-idirafter")
 
@@ -100,7 +105,7 @@ class SearchPath:
 
     def _defined_names(self, contents: Mapping[str, bytes]) -> set[str]:
         defines = _values(self._arguments, "-D")
-        defined = [os.fsencode(f"define {define.replace('=', ' ', 1)}") for define in defines]
+        defined = [as_bytes(f"define {define.replace('=', ' ', 1)}") for define in defines]
         texts = (*contents.values(), *defined)
         return {os.fsdecode(name) for text in texts for name in _NAME_IN_MACRO.findall(text)}
 

@@ -63,6 +63,12 @@ class CsvRow(NamedTuple):
                 return text
         return ""
 
+    def without(self, *names: str) -> "CsvRow":
+        """The row with these cells empty."""
+        unwanted = set(map(_normal_name, names))
+        pairs = zip(self.header.names, self.cells, strict=False)
+        return self._replace(cells=["" if name in unwanted else cell for name, cell in pairs])
+
     def number(self, *names: str, default: int | None = None) -> int:
         text = self.text(*names)
         if whole := _WHOLE_NUMBER.fullmatch(text):

@@ -37,9 +37,10 @@ class Declarations:
         self._in_header = functools.cache(functools.partial(read_declarations, session))
         self._names = functools.cache(functools.partial(read_names, session, _COMMON_HEADER))
 
-    def bind(self, kernel: Family, origin: Origin = _IN_PYTHON) -> Found:
+    def bind(self, kernel: Family, origin: Origin = _IN_PYTHON, beside: Path = Path()) -> Found:
+        """`beside` is the first folder in which its own headers are looked for."""
         operation = self._find(kernel.header, kernel.template, kernel.interface)
-        own = map(self._header, kernel.includes)
+        own = (self._header(name, beside) for name in kernel.includes)
         includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
         return Found(_fit(self._as_named_here(kernel.to_values()), operation, includes), origin)
 
@@ -64,13 +65,16 @@ class Declarations:
             for parameter, value in values.items()
         }
 
-    def _find_header(self, name: str) -> str:
+    def _find_header(self, name: str, beside: Path) -> str:
         if self._tree.header(name):
             return name
-        for folder in (".", *self._include_dirs):
+        for folder in (str(beside), ".", *self._include_dirs):
             if (file := absolute(Path(folder, name))).is_file():
                 return str(file)
-        raise CkGenError("no such header, in CK, here or in the include folders", Location(name))
+        raise CkGenError(
+            "no such header, in CK, beside its source, here or in the include folders",
+            Location(name),
+        )
 
     def _find(self, header: str, name: str, interface: str) -> Operation:
         for operation in self._in_header(header):

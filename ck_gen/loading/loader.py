@@ -1,6 +1,7 @@
 """Build a catalog from CK's library, C++ sources, manifests and family objects."""
 
 import functools
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ import attrs
 
 from ck_gen.catalog import manifest
 from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.ck.tree import CkTree, find_tree
@@ -19,11 +21,15 @@ from ck_gen.io.inputs import Inputs
 from ck_gen.io.paths import StrPath, absolute, as_list, is_table, plain_suffix
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.cpp_files import DATABASE
-from ck_gen.loading.own_sources import read_own_sources
+from ck_gen.loading.needed_folders import lacking_folders, without_rivals
+from ck_gen.loading.own_sources import from_source, read_own_sources
 from ck_gen.loading.spec import Spec
 from ck_gen.model import Found, Origin
 from ck_gen.parse.ck_library import read_library
 from ck_gen.parse.session import Session, open_session
+from ck_gen.problems.shape import Shape, merged
+
+log = logging.getLogger(__name__)
 
 
 def load(
@@ -36,23 +42,27 @@ def load(
     defines: str | Iterable[str] | Mapping[str, object] = (),
     keep_going: bool = False,
     compiler: StrPath | None = None,
+    shapes: Iterable[Shape] = (),
 ) -> Catalog:
     """The instances in `sources`: C++ files, folders of them, compilation databases, specs,
     manifests and family objects.
 
-    Without sources, or with `folders` or `all_folders`, those of CK's instance library. With
+    Without sources, or with `folders` or `all_folders`, those of CK's instance library: with none
+    of the three, the default folders and those that `shapes` need. With
     `keep_going`, a broken file of a folder or a database only adds to the catalog's `errors`.
     HIP's headers are those of `compiler`, else of `ROCM_PATH`.
     """
     if not isinstance(arch, str | None):
         raise UsageError(f"a catalog is for one GPU, so arch is one name, not {arch!r}")
-    folders = as_list(folders)
+    folders, shapes = as_list(folders), merged(shapes)
     wants_library = bool(folders or all_folders or not sources)
     named = _sort_by_kind(sources, arch)
     manifests = named.manifests.values()
     gpu = _gpu(arch, named.manifests)
 
-    found = [each for stored in manifests for each in stored.found]
+    found = [
+        each for path, stored in named.manifests.items() for each in from_source(path, stored.found)
+    ]
     rejections = [each for stored in manifests for each in stored.rejections]
     options = [option for stored in manifests for option in stored.context.options]
     options += [f"-I{absolute(folder)}" for folder in as_list(include_dirs)]
@@ -73,14 +83,27 @@ def load(
                 context, folders=tuple(tree.folders(folders, everything=all_folders))
             )
             found += read_library(session, context.folders)
+        if shapes and not (sources or folders or all_folders):
+            defaults = collect(_with_portable_paths(found, tree), gpu, _read_in(session, context))
+            more = sorted(lacking_folders(shapes, defaults).intersection(tree.present_folders()))
+            if not more:
+                return defaults
+            log.info("the shapes also need the folders %s", ", ".join(more))
+            context = attrs.evolve(context, folders=tuple(sorted({*context.folders, *more})))
+            found += read_library(session, more)
+            both = collect(_with_portable_paths(found, tree), gpu, _read_in(session, context))
+            return without_rivals(both, defaults)
         own = read_own_sources(session, named.cpp_sources, context.options, keep_going=keep_going)
         found += own.found
         found += _expand(named.specs.values(), found, session, declarations)
-    context = attrs.evolve(context, tree=tree.root, inputs=inputs.account | session.inputs.account)
-    catalog = collect(
-        _with_portable_paths(found, tree), gpu, context.with_options(own.options), rejections
-    )
+    context = _read_in(session, context).with_options(own.options)
+    catalog = collect(_with_portable_paths(found, tree), gpu, context, rejections)
     return attrs.evolve(catalog, errors=tuple(own.errors))
+
+
+def _read_in(session: Session, context: Context) -> Context:
+    inputs = context.inputs | session.inputs.account
+    return attrs.evolve(context, tree=session.tree.root, inputs=inputs)
 
 
 def _definitions(defines: str | Iterable[str] | Mapping[str, object]) -> list[str]:
@@ -156,10 +179,14 @@ def _expand(
     found = []
     for spec in specs:
         file = str(absolute(spec.path))
-        for kernel, location, violation in spec.expand(session.gpu, lambda id_: bases()[id_].typed):
-            origin = Origin(Location(file, location.line))
-            instance = declarations.bind(kernel).instance
-            found.append(Found(instance, origin, rejection=str(violation or "")))
+        for each in spec.expand(session.gpu, lambda id_: bases()[id_].typed):
+            origin = Origin(Location(file, each.location.line), source=file)
+            instance = declarations.bind(each.kernel, beside=spec.path.parent).instance
+            twins = (declarations.bind(twin, beside=spec.path.parent) for twin in each.twins)
+            instance = attrs.evolve(
+                instance, other_ids=tuple(instance_id(t.instance) for t in twins)
+            )
+            found.append(Found(instance, origin, rejection=str(each.pruned_by or "")))
     return found
 
 
@@ -171,5 +198,5 @@ def _with_portable_paths(found: Iterable[Found], tree: CkTree) -> Iterator[Found
     for each in found:
         old = each.origin
         row, call = portable(old.location), portable(old.registered_at)
-        new = Origin(row, call, old.folder, old.defaulted, old.flags)
+        new = Origin(row, call, old.folder, old.defaulted, old.flags, old.source)
         yield Found(each.instance, new, each.rejection)

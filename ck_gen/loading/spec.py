@@ -7,7 +7,7 @@ import logging
 import math
 import re
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +16,10 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, errors_at, suggest
 from ck_gen.families import find_family
 from ck_gen.families.shared.family import Family
-from ck_gen.families.shared.rules import Violation
 from ck_gen.io.formats import Format
 from ck_gen.io.text import read_text
 from ck_gen.loading.spec_table import SpecRow, read_table
+from ck_gen.problems.requirements import Violation
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -37,6 +37,8 @@ class Expanded(NamedTuple):
     kernel: Family
     location: Location
     pruned_by: Violation | None
+    twins: tuple[Family, ...] = ()
+    """The other combinations that differ only in values which CK ignores."""
 
 
 class Spec:
@@ -116,7 +118,7 @@ class Spec:
         judged = [Expanded(k, location, next(iter(k.violations(gpu)), None)) for k in kernels]
         if all(each.pruned_by for each in judged):
             raise CkGenError(f"yields no valid instance: {judged[0].pruned_by}", location)
-        return judged
+        return _without_twins(judged, gpu)
 
     def _try_each_value(self, build: Callable[..., Family]) -> None:
         """Find a wrong value before the many combinations are built, and name its line."""
@@ -169,3 +171,19 @@ class Spec:
 
     def _at(self, key: str) -> contextlib.AbstractContextManager[None]:
         return errors_at(self._line_of(key))
+
+
+def _without_twins(expanded: list[Expanded], gpu: Gpu) -> list[Expanded]:
+    """Of those that compile to the same kernels, the one that has CK's own values, or the first."""
+    alike: dict[Family, list[Expanded]] = defaultdict(list)
+    for each in expanded:
+        if not each.pruned_by:
+            alike[each.kernel.as_compiled(gpu)].append(each)
+    result = [each for each in expanded if each.pruned_by]
+    for compiled, group in alike.items():
+        kept = next((each for each in group if each.kernel == compiled), group[0])
+        twins = [each for each in group if each.kernel != kept.kernel]
+        same = Violation("repeated", "it differs from another only in a value that CK ignores")
+        result.append(kept._replace(twins=tuple(each.kernel for each in twins)))
+        result += [each._replace(pruned_by=same) for each in twins]
+    return result

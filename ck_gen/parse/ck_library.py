@@ -22,19 +22,24 @@ def read_library(session: Session, folders: Sequence[str]) -> list[Found]:
     tree = session.tree
     session.inputs.add_paths(tree.library)
     sources = library_sources(tree, session.gpu, folders, session.inputs)
-    if others := sources.for_other_gpus:
-        log.info("not read: %s that CK builds only for other GPUs", counted(len(others), "source"))
     to_read = sources.to_read
     folder_of = {str(file): file.relative_to(tree.library).parts[0] for file in to_read}
     flags_of = {str(file): tuple(options.llvm) for file, options in to_read.items()}
 
     found = []
-    for result in UnitReader(session, abandoned=sources.abandoned).read(plan(session, to_read)):
+    reader = UnitReader(session, abandoned=sources.abandoned)
+    for result in reader.read(plan(session, to_read)):
         for row in session.found(result):
             source = row.origin.registered_at.file
             folder = folder_of.get(source) or Path(source).relative_to(tree.library).parts[0]
             origin = attrs.evolve(row.origin, folder=folder, flags=flags_of.get(source, ()))
             found.append(Found(row.instance, origin, row.rejection))
+    unread = {
+        "that CK builds only for other GPUs": sources.for_other_gpus,
+        "with errors, which CK's build leaves out": reader.skipped,
+    }
+    if counts := [f"{counted(len(own), 'source')} {why}" for why, own in unread.items() if own]:
+        log.info("not read: %s", "; ".join(counts))
     return found
 
 

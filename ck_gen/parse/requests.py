@@ -60,6 +60,7 @@ def pack(found: Iterable[Found]) -> dict[str, Any]:
                 index_of(instance.headerless),
                 index_of(instance.nested),
                 index_of(instance.own_types),
+                index_of(instance.nested_defaults),
                 index_of(origin.location),
                 index_of(origin.registered_at),
                 origin.defaulted,

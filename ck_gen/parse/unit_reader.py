@@ -34,6 +34,8 @@ class UnitReader:
         self._session = session
         self._task = task
         self._abandoned = abandoned
+        self.skipped: list[Path] = []
+        """Those of them that don't compile."""
         self._preamble = f'#include "ck/ck.hpp"\n#include "{_REGISTRAR}"\n'
         if queries := session.tree.header(_DEVICE_QUERIES):
             self._preamble += f"#include {include_name(queries)}\n"
@@ -67,9 +69,8 @@ class UnitReader:
                 # Reading the sources one at a time shows which of them is at fault.
                 return [result for single in unit.split() for result in self._read(single)]
             if unit.sources[0] in self._abandoned:
-                log.warning(
-                    "skipped a source that CK doesn't build and that doesn't compile: %s", error
-                )
+                log.debug("%s", error)
+                self.skipped.append(unit.sources[0])
                 return []
         # Our shortcuts may be the cause. Without them the source is read slowly, but as it stands.
         return [self._answer(Unit(unit.sources, None, options=(*unit.options, REAL_TUPLES)))]

@@ -8,15 +8,15 @@ from ck_gen.report.tabulate import text_table
 
 
 def table(report: CompileReport) -> str:
-    no_resources = [""] * len(Resources._fields)
+    columns = Resources.__struct_fields__
     rows = []
     errors = []
     for result in report.results:
-        resources = result.resources or no_resources
+        resources = [getattr(result.resources, name, "") for name in columns]
         rows.append([result.id, result.status, *resources, result.seconds])
         if result.error:
             errors.append(f"{result.id}: {result.error}\n")
-    text = text_table(["id", "status", *Resources._fields, "seconds"], rows)
+    text = text_table(["id", "status", *columns, "seconds"], rows)
     if errors:
         text += "\n" + "".join(errors)
     return text

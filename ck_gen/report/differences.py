@@ -1,7 +1,7 @@
 """What `diff` prints."""
 
 from ck_gen.catalog.entry import Entry
-from ck_gen.catalog.purpose import Purpose
+from ck_gen.compare.coverage import Coverage
 from ck_gen.compare.declarations import ParameterChange
 from ck_gen.compare.difference import Change, Difference
 from ck_gen.compare.patterns import ChangePattern, describe_change, patterns
@@ -18,7 +18,7 @@ def document(difference: Difference) -> Document:
     }
     frequent = [pattern._asdict() for pattern in patterns(difference)]
     parameters = [change._asdict() for change in difference.parameters]
-    lost = [purpose._asdict() for purpose in difference.lost]
+    lost = [each._asdict() for each in difference.lost]
     added = [_entry_row(entry) for entry in difference.added]
     removed = [_entry_row(entry) for entry in difference.removed]
     changed = [_change_row(change) for change in difference.changed]
@@ -29,7 +29,7 @@ def document(difference: Difference) -> Document:
         sections=[
             Section("patterns", frequent, ChangePattern._fields),
             Section("parameters", parameters, ParameterChange._fields),
-            Section("no_instance_left", lost, Purpose._fields),
+            Section("no_instance_left", lost, Coverage._fields),
             Section("added", added, ("name", "source"), is_detail=True),
             Section("removed", removed, ("name", "source"), is_detail=True),
             Section("changed", changed, ("old_id", "name", "change"), is_detail=True),

@@ -9,7 +9,6 @@ from ck_gen.catalog.columns import HEADINGS, abbreviated, column, parameters_by_
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.errors import UsageError
-from ck_gen.families import OLDEST_FAMILIES, find_family
 from ck_gen.model import Instance
 from ck_gen.report.tabulate import csv_table, text_table
 from ck_gen.spelling import spell, spell_instance
@@ -82,20 +81,16 @@ def _coverage(instances: list[Instance], width: int | None) -> str:
 
 
 def _csv(catalog: Catalog) -> str:
-    # Programs read these columns by their places, so the fields of newer families come last.
-    oldest = [find_family(name).parameter_names() for name in OLDEST_FAMILIES]
-    fields = list(dict.fromkeys(itertools.chain(*oldest)))
-    newer = [field for field in parameters_by_field() if field not in fields]
+    fields = parameters_by_field()
     rows = (
         [
             *(entry.id, entry.name, entry.family or "", entry.instance.operation.short_name),
             *(column(entry.instance, field) for field in fields),
             *entry.origins[0].location,
-            *(column(entry.instance, field) for field in newer),
         ]
         for entry in catalog
     )
-    return csv_table(["id", "name", "family", "operation", *fields, "file", "line", *newer], rows)
+    return csv_table(["id", "name", "family", "operation", *fields, "file", "line"], rows)
 
 
 def describe(entry: Entry, arch: str | None = None) -> str:

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
 from ck_gen.errors import UsageError
-from ck_gen.families.shared.shapes import Shape, shape_label
 from ck_gen.io.formats import Format
+from ck_gen.problems.shape import Shape
 from ck_gen.report.shape_tables import tuned_csv
 from ck_gen.report.tabulate import csv_table, text_table
-from ck_gen.workload.ranking import Ranked, Ranker
-from ck_gen.workload.tuned import type_and_layout
+from ck_gen.tuning.ranking import Ranked, Ranker
 
 _FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
@@ -29,7 +28,7 @@ class RankingReport:
                 shapes = list(map(self._json, self._ranking))
                 return _FORMAT.dumps({"arch": self._catalog.gpu.name, "shapes": shapes})
             case "csv":
-                header = [*self._size_columns, *_HEADER, "refusal"]
+                header = [*self._size_columns, *_HEADER, "refusal", "op"]
                 return csv_table(header, self._csv_rows())
             case "tuned":
                 return tuned_csv(self._catalog, self._ranking)
@@ -46,7 +45,7 @@ class RankingReport:
             text += (
                 " One launch takes at most 2 GB in a tensor, so cut a larger problem into pieces."
             )
-        if any(each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
+        if any(each and each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
             text += (
                 " Another --folder, such as gemm, may have an instance, and so may the wheel's "
                 "ck4inductor.json as the SOURCE."
@@ -59,17 +58,18 @@ class RankingReport:
 
     @functools.cached_property
     def _size_columns(self) -> list[str]:
-        return list(dict.fromkeys(name for r in self._ranking for name in r.shape.columns()))
+        return list(dict.fromkeys(name for r in self._ranking for name in r.shape.named_sizes()))
 
-    def _sizes(self, shape: Shape) -> list[object]:
-        cells = shape.columns()
+    def _sizes(self, shape: Shape, split_k: int | None = None) -> list[object]:
+        cells = shape.named_sizes(split_k)
         return [cells.get(name, "") for name in self._size_columns]
 
     def _describe(self, id_: str) -> tuple[object, ...]:
         entry = self._catalog[id_]
         texts = (abbreviated(entry.instance, field) for field in _FIELDS)
         cells = [int(text) if text.isdecimal() else text for text in texts]
-        return id_, *type_and_layout(entry), *cells
+        assert entry.signature is not None
+        return id_, entry.signature.dtype_on(self._catalog.gpu), entry.signature.layout, *cells
 
     def _refusals(self, ranked: Ranked) -> dict[str, str]:
         refusals = self._ranker.refusals(ranked.shape) if self._explain else {}
@@ -83,7 +83,7 @@ class RankingReport:
             rows = [(*row, parts) for row, parts in zip(rows, ranked.split_k.values(), strict=True)]
         body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
-        return f"{shape_label(ranked.shape)}\n{body}{refusals}"
+        return f"{ranked.shape.label}\n{body}{refusals}"
 
     def _json(self, ranked: Ranked) -> dict[str, object]:
         candidates = [
@@ -96,7 +96,7 @@ class RankingReport:
         ]
         shape = ranked.shape
         use = {"dtype": shape.dtype or None, "layout": shape.layout or None, "calls": shape.calls}
-        row = {**shape.columns(), **use, "candidates": candidates}
+        row = {"op": shape.op, **shape.named_sizes(), **use, "candidates": candidates}
         if ranked.why_none:
             row["why_none"] = ranked.why_none
         if self._explain:
@@ -105,10 +105,10 @@ class RankingReport:
 
     def _csv_rows(self) -> Iterator[list[object]]:
         for ranked in self._ranking:
-            sizes = self._sizes(ranked.shape)
-            for entry in ranked.candidates:
-                yield [*self._sizes(ranked.problem_of(entry)), *self._cells(entry.id), ""]
+            sizes, op = self._sizes(ranked.shape), ranked.shape.op
+            for id_, split_k in ranked.split_k.items():
+                yield [*self._sizes(ranked.shape, split_k), *self._cells(id_), "", op]
             for id_, refusal in self._refusals(ranked).items():
-                yield [*sizes, *self._cells(id_), refusal]
+                yield [*sizes, *self._cells(id_), refusal, op]
             if ranked.why_none:
-                yield [*sizes, *[""] * len(_HEADER), ranked.why_none]
+                yield [*sizes, *[""] * len(_HEADER), ranked.why_none, op]

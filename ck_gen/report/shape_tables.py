@@ -3,24 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.families.shared.shapes import LEADING_DIMENSIONS, Shape, merged
+from ck_gen.problems.shape import Shape, merged
 from ck_gen.report.tabulate import csv_table
-from ck_gen.workload.ranking import Ranked
-from ck_gen.workload.shape_lists import CONV_CELLS, GEMM_CELLS, shape_cells
-from ck_gen.workload.tuned_cells import Cells, first_choices
+from ck_gen.shapes.rows import size_columns
+from ck_gen.tuning.ranking import Ranked
+from ck_gen.tuning.table_rows import Cells, first_choices
 
-_FIRST_COLUMNS = ("version", "arch", *GEMM_CELLS, "id", "dtype", "layout")
-_SINCE_VERSION_2 = ("cu_num", *CONV_CELLS)
+# Every table starts so, whatever its kinds of problem.
+_FIRST_COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout", "op")
 
 
 def shapes_csv(shapes: Iterable[Shape]) -> str:
     """A table that `read_shapes` and `--shapes` take."""
+    others = ("dtype", "layout", "calls", "op")
     rows = [
-        {**shape_cells(shape), "dtype": shape.dtype, "layout": shape.layout, "calls": shape.calls}
-        for shape in merged(shapes)
+        shape.cells() | {name: getattr(shape, name) for name in others} for shape in merged(shapes)
     ]
-    columns = *GEMM_CELLS, *LEADING_DIMENSIONS, *CONV_CELLS, "dtype", "layout", "calls"
-    return _table(columns, rows)
+    return _table([*size_columns(), *others], rows)
 
 
 def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
@@ -29,12 +28,10 @@ def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
 
 
 def tuned_text(rows: Sequence[Cells]) -> str:
-    """A table gets the lowest version that holds it, which older releases can read too."""
-    version = 2 if any(name in row for row in rows for name in _SINCE_VERSION_2) else 1
-    rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row | {"version": version} for row in rows]
+    rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row for row in rows]
+    own = *_FIRST_COLUMNS, "cu_num", *size_columns(), "us", "folder", "source"
     # A row that `tune` keeps may have columns of the user's.
-    others = (name for row in rows for name in row)
-    return _table(list(dict.fromkeys((*_FIRST_COLUMNS, *_SINCE_VERSION_2, "us", *others))), rows)
+    return _table(list(dict.fromkeys((*own, *(name for row in rows for name in row)))), rows)
 
 
 def _table(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> str:

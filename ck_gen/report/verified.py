@@ -31,4 +31,6 @@ def summary(report: VerifyReport) -> str:
         if report.device == "gpu"
         else f"the {report.arch} emulator, not on a GPU"
     )
-    return f"{statuses or 'no instance was selected'}; run on {where}"
+    has_run = any(each.right or each.declined or each.status == "wrong" for each in report.results)
+    ending = f"run on {where}" if has_run else "no problem was run"
+    return f"{statuses or 'no instance was selected'}; {ending}"

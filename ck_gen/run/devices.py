@@ -9,11 +9,11 @@ import msgspec
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.compiler import Compiler
+from ck_gen.emulator.messages import Emulation, Setup
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.io import process
 from ck_gen.io.paths import PACKAGE
 from ck_gen.io.process import ProcessResult
-from ck_gen.run.emulator.messages import Emulation, Setup
 from ck_gen.run.helpers import gpu_lister, installed_gpus
 
 DEVICES = ("auto", "gpu", "cpu")
@@ -22,7 +22,7 @@ _START_EMULATOR = """
 import os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are tiny, and threads only cost time
 sys.path.insert(0, sys.argv[1])
-from ck_gen.run.emulator.programs import main
+from ck_gen.emulator.programs import main
 main(*sys.argv[2:])
 """
 

@@ -11,12 +11,13 @@ from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.headers import Headers
 from ck_gen.emit.render import render
+from ck_gen.emulator.messages import Setup
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest, digest_of, fingerprint
 from ck_gen.io.files import write_atomically
-from ck_gen.run.emulator.messages import Setup
+from ck_gen.io.paths import PACKAGE
 
 _HERE = Path(__file__).parent
 _SECONDS = 300
@@ -44,8 +45,8 @@ def why_not_emulated(gpu: Gpu) -> str:
 
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:
-    library = _built(_HERE / "emulator/hip_runtime.cpp", compiler, gpu, _build_runtime)
-    return Setup(gpu.name, str(library), compiler.objdump())
+    library = _built(PACKAGE / "emulator/hip_runtime.cpp", compiler, gpu, _build_runtime)
+    return Setup(gpu.name, str(library), compiler.objdump(), compiler.bundler())
 
 
 def _build_program(compile_: Compile, source: str, folder: Path) -> None:

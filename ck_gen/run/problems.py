@@ -9,10 +9,11 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.emit.driver import callable_kernel
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError, UsageError
-from ck_gen.families.shared.shapes import GemmShape, Shape
+from ck_gen.problems.shape import Shape
+from ck_gen.tuning.shortlist import Use
 
-# The reference takes about a nanosecond for each product, and holds each element as a double.
-MOST_PRODUCTS = 1 << 38
+# The reference takes a nanosecond for each multiplication, and holds each element as a double.
+MOST_MULTIPLICATIONS = 1 << 38
 MOST_ELEMENTS = 1 << 27
 
 Size = str | Shape
@@ -21,31 +22,32 @@ Size = str | Shape
 def choose_problems(
     catalog: Catalog,
     sizes: Sequence[Size] = (),
-    uses: Iterable[tuple[str, Shape | None]] = (),
+    uses: Iterable[Use] = (),
     epilogue_state: Sequence[float] = (),
 ) -> tuple[dict[str, list[str]], dict[str, str]]:
     """By id: the driver's arguments for the instances that can be run, and why not for the others.
 
     A size goes to the instances of its kind. One that suits none of them is an error. Without
-    sizes, each instance gets its trials, and the K and the split of each GEMM that it is used for.
+    sizes, each instance gets its trials, and the K and the split of each shape that it is used for.
     """
     problems, causes = {}, {}
     used_for = defaultdict(list)
-    for id_, shape in uses:
-        if isinstance(shape, GemmShape):
-            used_for[id_].append(shape)
+    for use in uses:
+        used_for[use.id].append(use)
+
     for entry in catalog:
         try:
-            if sizes:
-                shapes = _given(entry, sizes)
-            else:
-                shapes = _trials(entry, catalog.gpu)
-                shapes += _like_uses(entry, used_for[entry.id])
+            shapes = _given(entry, sizes) if sizes else _trials(entry, catalog.gpu)
+            texts = [driver_argument(shape, None, epilogue_state) for shape in shapes]
+            for shape, split_k in () if sizes else _like_uses(entry, used_for[entry.id]):
+                texts.append(driver_argument(shape, split_k, epilogue_state))
+        except UsageError:
+            raise
         except CkGenError as error:
             causes[entry.id] = error.message
         else:
-            texts = (driver_argument(shape, epilogue_state) for shape in shapes)
             problems[entry.id] = list(dict.fromkeys(texts))
+
     for size in sizes:
         _require_use(catalog, size)
     return problems, causes
@@ -57,16 +59,16 @@ def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
     return list(kernel.trials(gpu)) or [shape_for(kernel, "")]
 
 
-def _like_uses(entry: Entry, uses: Sequence[GemmShape]) -> list[Shape]:
-    """One problem of at most four tiles for each K and split, which ends as the real one does."""
+def _like_uses(entry: Entry, uses: Sequence[Use]) -> list[tuple[Shape, int]]:
+    """One problem of a few tiles for each K and split, which ends as the real one does."""
     tile = callable_kernel(entry).tuning().tile
-    shapes: dict[tuple[int, int], Shape] = {}
-    for use in sorted(uses, key=lambda shape: (shape.k, shape.split_k, shape.m, shape.n)):
-        m, n = min(use.m, tile.m + use.m % tile.m), min(use.n, tile.n + use.n % tile.n)
-        small = GemmShape(m, n, use.k, min(use.batch, 2), use.split_k)
-        if small.largest_tensor <= MOST_ELEMENTS:
-            shapes.setdefault((use.k, use.split_k), small)
-    return list(shapes.values())
+    real = [(use.shape, use.split_k) for use in uses if use.shape]
+    shapes: dict[tuple[int, ...], tuple[Shape, int]] = {}
+    for shape, split_k in sorted(real, key=lambda pair: pair[0].gemms):
+        small = shape.shrunk(tile.m, tile.n)
+        if small and small.largest_tensor <= MOST_ELEMENTS:
+            shapes.setdefault((*(gemm.k for gemm in small.gemms), split_k), (small, split_k))
+    return [shapes[key] for key in sorted(shapes)]
 
 
 def _given(entry: Entry, sizes: Sequence[Size]) -> list[Shape]:
@@ -98,14 +100,17 @@ def _require_use(catalog: Catalog, size: Size) -> None:
 def _shape(entry: Entry, size: Size) -> Shape:
     kernel = callable_kernel(entry)
     if not isinstance(size, str):
+        if size.op != kernel.op:
+            raise UsageError(f"it is a {size.op}, and the instance a {kernel.op}")
         # A batch of one is no batch, so a plain GEMM takes it too.
-        columns = size.columns().items()
+        columns = size.named_sizes().items()
         known = kernel.call().sizes
         size = ",".join(f"{name}={n}" for name, n in columns if name in known or n != 1)
     shape = shape_for(kernel, size)
-    gemm = shape.gemm
-    if gemm.batch * gemm.m * gemm.n * gemm.k > MOST_PRODUCTS:
-        raise UsageError(f"the reference would need more than {MOST_PRODUCTS:,} products")
+    if shape.multiplications > MOST_MULTIPLICATIONS:
+        raise UsageError(
+            f"the reference would need more than {MOST_MULTIPLICATIONS:,} multiplications"
+        )
     if shape.largest_tensor > MOST_ELEMENTS:
         raise UsageError(f"a tensor would have more than {MOST_ELEMENTS:,} elements")
     return shape

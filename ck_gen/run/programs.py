@@ -40,7 +40,7 @@ def compile_parts(
     catalog: Catalog, builder: Builder
 ) -> tuple[dict[str, ProgramParts], dict[str, Verdict]]:
     """By id: each instance with its driver, or the verdict on one that can't be linked."""
-    instances = builder.build(catalog)
+    instances = builder.build(catalog.entries)
     sources = {entry.id: driver_source(entry, catalog.gpu) for entry in catalog}
     drivers = builder.build_host_code(sources.values())
     parts, verdicts = {}, {}

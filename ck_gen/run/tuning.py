@@ -22,7 +22,7 @@ from ck_gen.run.helpers import installed_gpus
 from ck_gen.run.programs import PROGRAM
 from ck_gen.run.tuning_plan import FORMAT, LISTER, PLAN, Timing, TuningPlan
 from ck_gen.run.verdicts import judge
-from ck_gen.workload.tuned_cells import Cells
+from ck_gen.tuning.table_rows import Cells
 
 _TIMES = re.compile(r"^microseconds:((?: [0-9]+\.?[0-9]*)+)$", re.MULTILINE)
 
@@ -73,19 +73,18 @@ class Tuner:
         best: dict[str, tuple[float, Timing]] = {}
         for timing in progress.track(timings, len(timings), "Timing", lines=True):
             time = self._microseconds(timing)
-            if time and (timing.contest not in best or time < best[timing.contest][0]):
-                best[timing.contest] = time, timing
+            if time and (timing.key not in best or time < best[timing.key][0]):
+                best[timing.key] = time, timing
 
-        contests = dict.fromkeys(timing.contest for timing in plan.timings)
-        if lost := [contest for contest in contests if contest not in best]:
-            message = (
-                f"no candidate ran rightly for {counted(len(lost), 'shape')}, such as {lost[0]}"
-            )
+        keys = dict.fromkeys(timing.key for timing in plan.timings)
+        if lost := [key for key in keys if key not in best]:
+            shapes = counted(len(lost), "shape")
+            message = f"no candidate gave the right result for {shapes}, such as {lost[0]}"
             if not allow_unserved or not best:
                 raise CkGenError(f"{message}; try a larger --top, or --allow-unserved")
             log.warning("%s", message)
-        product: Cells = {"cu_num": self._units} if self._units else {}
-        rows = [timing.row | product | {"us": round(time, 2)} for time, timing in best.values()]
+        card: Cells = {"cu_num": self._units} if self._units else {}
+        rows = [timing.row | card | {"us": round(time, 2)} for time, timing in best.values()]
         return rows + [row for row in plan.fallbacks if row["id"] in right]
 
     def forget(self) -> None:

@@ -9,23 +9,22 @@ from pathlib import Path
 
 import attrs
 
-from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.compile import local
-from ck_gen.compile.builder import Builder
-from ck_gen.compile.compiler import Compiler, find_compiler
-from ck_gen.emit.library_plan import as_tables, ready_to_emit
-from ck_gen.emit.savings import choose_savings
-from ck_gen.families.shared.shapes import Shape
+from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.compiler import Compiler
+from ck_gen.emulator.messages import Setup
 from ck_gen.io import progress
 from ck_gen.io.paths import StrPath
+from ck_gen.library.planning import plan_library
+from ck_gen.problems.shape import Shape
 from ck_gen.run.devices import choose_device, run_on
-from ck_gen.run.emulator.messages import Setup
 from ck_gen.run.helpers import emulator_setup, why_not_emulated
 from ck_gen.run.problems import Size, choose_problems
 from ck_gen.run.programs import PROGRAM, ProgramParts, compile_parts
 from ck_gen.run.verdicts import Verdict, VerifyReport, judge
-from ck_gen.workload.tuned import TunedTable
+from ck_gen.tuning.table import TunedTable
 
 # The problems that verify picks take seconds, so a longer run is a hang.
 _SECONDS_FOR_TRIALS = 300
@@ -46,13 +45,15 @@ def verify(
     epilogue_state: Sequence[float] = (),
 ) -> VerifyReport:
     """Run each instance against a plain reference, on a GPU or on the emulator."""
-    catalog, tree = ready_to_emit(catalog, ck)
-    gpu = catalog.gpu
+    require_catalog(catalog)
+    plan = plan_library(catalog, ck, tuned, lean=lean)
+    catalog, gpu = plan.whole, catalog.gpu
     given = [sizes] if isinstance(sizes, str | Shape) else list(sizes)
-    tables = as_tables(tuned, [catalog])
-    uses = [*catalog.context.uses, *(use for table in tables for use in table.uses)]
+    uses = plan.ranked_uses | plan.tuned_uses
     problems, causes = choose_problems(catalog, given, uses, epilogue_state)
-    tool = find_compiler(compiler or catalog.context.compiler)
+
+    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
+    tool = builder.compiler
     device = choose_device(device, tool, gpu)
     if device == "cpu" and not gpu.is_emulated:
         causes = dict.fromkeys(problems, why_not_emulated(gpu)) | causes
@@ -61,10 +62,6 @@ def verify(
     }
 
     if runnable := catalog.keep(lambda entry: entry.id not in verdicts):
-        savings = choose_savings(runnable, tree, tables, lean=lean)
-        builder = Builder(
-            runnable, tree, tool, savings, jobs=jobs, timeout=timeout, cluster=cluster
-        )
         emulator = emulator_setup(tool, gpu) if device == "cpu" else None
         parts, unbuilt = compile_parts(runnable, builder)
         verdicts |= unbuilt
@@ -77,7 +74,7 @@ def verify(
         }
         with contextlib.closing(local.run_in_threads(tasks, jobs)) as running:
             verdicts |= progress.track(running, len(tasks), "Running", lines=True)
-    for table in tables:
+    for table in plan.tables:
         verdicts |= _with_refused_rows(table, verdicts)
     return VerifyReport(gpu.name, device, tool.version, tuple(verdicts[e.id] for e in catalog))
 
@@ -86,11 +83,11 @@ def _with_refused_rows(table: TunedTable, verdicts: Mapping[str, Verdict]) -> di
     """An instance that is right on all else still hasn't shown that its table is."""
     return {
         verdict.id: verdict._replace(
-            status="unjudged", cause=f"it refuses its row {row.shape or '*'}: {refusal}"
+            status="unjudged", cause=f"it refuses its row {row.shape or '*'}: {row.refusal}"
         )
         for row in table.rows
         if (verdict := verdicts.get(row.entry.id)) and verdict.status == "right"
-        if (refusal := table.refusal_of(row))
+        if row.refusal
     }
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
-from ck_gen.catalog.purpose import purpose
+from ck_gen.compare.coverage import coverage_of
 from ck_gen.trace.profile import KernelTime, Pattern, Profile
 
 # Lining up sequences takes quadratic time. What lies beyond these limits counts by its totals.
@@ -80,7 +80,7 @@ def compare_traces(old: Profile, new: Profile) -> TraceComparison:
 
 def _role(kernel: KernelTime) -> str:
     """Kernels line up by role, so that one f16 GEMM instance can take the place of another."""
-    return str(purpose(kernel.instances[0])) if kernel.instances else kernel.name
+    return str(coverage_of(kernel.instances[0])) if kernel.instances else kernel.name
 
 
 def _replaced_calls(

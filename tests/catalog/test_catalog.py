@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.families import OLDEST_FAMILIES
-from tools.support.paths import MINI, ROOT, SOURCES
+from tools.support.paths import MINI, ROOT, SOURCES, V3_FAMILIES
 
 PINNED_IDS = {
     "batched_gemm": "fc883a322539",
@@ -18,7 +17,7 @@ PINNED_IDS = {
 
 def test_ids_never_change():
     """Users store ids. If this fails, fix the code and not the test."""
-    catalog = ck_gen.load(*(SOURCES / f"{name}.cpp" for name in OLDEST_FAMILIES), ck=MINI)
+    catalog = ck_gen.load(*(SOURCES / f"{name}.cpp" for name in V3_FAMILIES), ck=MINI)
     assert {entry.family: entry.id for entry in catalog} == PINNED_IDS
 
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 import ck_gen
+from ck_gen.cli import main
 from tests.support.files import contents, edit
 from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
 
@@ -72,7 +74,7 @@ def test_generate_starts_again_if_an_input_is_saved_meanwhile(cli, tmp_path, mon
     def load_while_the_user_saves(*sources, **options):
         monkeypatch.setattr(ck_gen, "load", load)
         catalog = load(*sources, **options)
-        shapes.write_text("M,N,K,dtype\n256,256,1024,bf16\n")
+        shapes.write_text("M,N,K,dtype\n256,256,1024,f8/f8/f16\n")
         return catalog
 
     monkeypatch.setattr(ck_gen, "load", load_while_the_user_saves)
@@ -80,7 +82,7 @@ def test_generate_starts_again_if_an_input_is_saved_meanwhile(cli, tmp_path, mon
     assert "has changed during the run" in cli(*arguments).stderr
     assert "up to date" in cli(*arguments).stderr
     assert {entry.typed.a_dtype for entry in ck_gen.load(tmp_path / "out/manifest.json")} == {
-        "bf16"
+        "f8_fnuz"
     }
 
 
@@ -166,3 +168,23 @@ def test_missing_standard_headers(tmp_path):
 
 def test_an_empty_arch_means_the_default(cli):
     assert cli("list", "--arch=").stdout == cli("list").stdout
+
+
+@pytest.mark.parametrize(("card", "gpu"), [("MI300X", "gfx942"), ("mi250x", "gfx90a")])
+def test_a_card_stands_for_its_gpu(cli, card, gpu):
+    assert cli("list", "--arch", card).stdout == cli("list", "--arch", gpu).stdout
+
+
+def test_a_ck_tile_kernel_is_an_error_that_says_so(cli, tree, tmp_path):
+    (tree / "include/ck_tile").mkdir()
+    (tree / "include/ck_tile/core.hpp").write_text("namespace ck_tile { struct GemmKernel; }")
+    (tmp_path / "a.cpp").write_text('#include "ck_tile/core.hpp"\nusing K = ck_tile::GemmKernel;')
+    assert "doesn't read CK-Tile" in cli("list", tmp_path / "a.cpp", ck=tree, status=1).stderr
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_each_commands_help_has_an_example_that_it_accepts(cli, name):
+    example = cli(name, "--help").stdout.partition("Example:\n")[2]
+    program, command, *arguments = shlex.split(example)
+    assert (program, command) == ("ck-gen", name)
+    main.commands[name].make_context(name, arguments)

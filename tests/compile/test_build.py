@@ -8,6 +8,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
+from ck_gen.compile.resources import Resources
 from tests.support.files import edit
 from tests.support.waiting import has_ended, wait_until
 from tools.support.paths import GEMM_HEADER, MINI, ROOT
@@ -30,7 +31,7 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         128: "ok",
     }
     assert by_tile[1].error == "ck/a.hpp:7:1: error: static assertion failed"
-    assert by_tile[128].resources == (100, 40, 0, 32768, 2)
+    assert by_tile[128].resources == Resources(100, 40, 0, 32768, 2)
 
     (tmp_path / "hold-3").unlink()
     assert ck_gen.compile_instances(catalog, compiler=compiler).compiled == 1

@@ -20,8 +20,8 @@ def test_the_instance_text_is_the_librarys(cli, mini, tmp_path):
     ("size", "message"),
     [
         ("B=2", "unknown size 'B'"),
-        ("M=0", "can't be 0"),
-        ("big", "write a size as M="),
+        ("M=0", "m must be from 1"),
+        ("big", "write a size as MxNxK"),
         ("M=2x3", "M is one number"),
         ("1x2x3,M=4", "M is given twice"),
         ("K=4294967296", "k must be from 1 to"),

@@ -85,7 +85,9 @@ def test_a_function_that_calls_one_of_another_source_holds_its_instances(tree, t
     assert LARGE in file.read_text().partition("void add_all(")[2].partition("}")[0]
 
 
-@pytest.mark.parametrize("name", ["", "9lives", "a b", "a;b", "ck", "default"])
+@pytest.mark.parametrize(
+    "name", ["", "9lives", "a b", "a;b", "ck", "default", "static-assert", "linux"]
+)
 def test_a_name_must_suit_cmake_and_cpp(mini, tmp_path, name):
     with pytest.raises(CkGenError, match="can't name a library"):
         ck_gen.generate(mini, tmp_path, name=name)
@@ -93,3 +95,15 @@ def test_a_name_must_suit_cmake_and_cpp(mini, tmp_path, name):
 
 def test_an_empty_list_of_gpus_is_not_the_default(cli, tmp_path):
     assert "names no GPU" in cli("generate", "--arch=", "-o", tmp_path, status=2).stderr
+
+
+def test_a_name_must_not_be_one_of_the_c_library(real, tmp_path):
+    with pytest.raises(CkGenError, match="index already means something"):
+        ck_gen.generate(real.select(ids="62f5640afeb9"), tmp_path, name="index")
+
+
+def test_the_other_folders_of_a_factory_are_named_before_a_link_fails(pinned, tmp_path, caplog):
+    catalog = ck_gen.load(ck=pinned, folders="grouped_conv2d_fwd").select(ids="999b0dc74d10")
+    ck_gen.generate(catalog, tmp_path, drop_in=True)
+    assert "the factory in grouped_convolution_forward.hpp links only with" in caplog.text
+    assert "--folder grouped_conv3d_fwd" in caplog.text

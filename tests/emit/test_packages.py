@@ -52,7 +52,7 @@ def consumer(folder, set_up, commands):
 def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, generator):
     """Each compiler set-up builds one of them."""
     for name, id_, builder in zip(("first", "second"), (SMALL, LARGE), SET_UPS, strict=True):
-        options = f"--name={name}", f"--id={id_}", '-DTEXT="$<1:x>"', "-o", tmp_path / name
+        options = f"--name={name}", f"--id={id_}", '-DTEXT="$<1:x>;y"', "-o", tmp_path / name
         cli("generate", *options, ck=tree)
         cmake_build(tmp_path / name, tmp_path / f"{name} build", builder)
         run("cmake", "--install", tmp_path / f"{name} build", "--prefix", tmp_path / "prefix")
@@ -65,7 +65,7 @@ def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, 
     cmake_build(
         project, tmp_path / "build", set_up, "-G", generator, f"-DCMAKE_PREFIX_PATH={moved}"
     )
-    assert run(tmp_path / "build/user") == "tile 64, 1 7 8 $<1:x>"
+    assert run(tmp_path / "build/user") == "tile 64, 1 7 8 $<1:x>;y"
 
 
 @pytest.mark.parametrize(

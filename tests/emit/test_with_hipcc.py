@@ -1,8 +1,8 @@
 import pytest
 
 import ck_gen
-from ck_gen.families import OLDEST_FAMILIES
 from tools.compile_operations import one_of_each
+from tools.support.paths import V3_FAMILIES
 from tools.support.toolchain import CLANG, HIPCC, device_assembly, run, small_instance
 from tools.support.traces import traced_ids
 
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.toolchain
 
 
 def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real, tmp_path):
-    entries = [small_instance(real, family) for family in OLDEST_FAMILIES]
+    entries = [small_instance(real, family) for family in V3_FAMILIES]
     ck_gen.generate(real.select(ids=[entry.id for entry in entries]), tmp_path / "the library")
     (tmp_path / "CMakeLists.txt").write_text("""
         cmake_minimum_required(VERSION 3.16)
@@ -59,6 +59,6 @@ def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
 )
 def test_a_nested_operation_and_a_wmma_one_pass_the_device_pass(pinned, arch, folder):
     catalog = ck_gen.load(ck=pinned, arch=arch, folders=folder)
-    chosen = one_of_each(catalog.keep(lambda entry: entry.family not in OLDEST_FAMILIES))
+    chosen = one_of_each(catalog.keep(lambda entry: entry.family not in V3_FAMILIES))
     report = ck_gen.compile_instances(chosen, compiler=HIPCC, device_only=True)
     assert [(result.status, result.error) for result in report.results] == [("ok", "")]

@@ -86,7 +86,3 @@ def test_a_field_that_the_template_lacks_takes_no_keyword(libraries):
     assert conv.vary(ak1=32).bk1 == 32
     with pytest.raises(CkGenError, match="has no field 'bk1'"):
         conv.vary(bk1=32)
-
-
-def test_an_instance_keeps_the_name_that_it_had_without_a_family(real):
-    assert real["5b8ffa057eaa"].name.startswith("groupedconvfwdmultipleabd_xdl_cshuffle_i8_nhwgc")

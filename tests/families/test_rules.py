@@ -1,10 +1,7 @@
 import pytest
 
 import ck_gen
-from ck_gen.catalog.catalog import collect
 from ck_gen.ck.gpus import GPUS
-from ck_gen.model import Found
-from tools.confirm_general_rules import broken_forms
 from tools.support import mutations
 
 
@@ -78,16 +75,6 @@ def test_check_fails_if_it_checked_nothing(cli):
     stderr = cli("check", "--folder=gemm_b_scale", status=1).stderr
     assert "not checked" in stderr and "nothing was checked" in stderr
     assert "not checked" in cli("check", "--folder=gemm_b_scale", "--folder=gemm_universal").stderr
-
-
-def test_general_rules_serve_a_template_with_no_family(cli, pinned, tmp_path):
-    options = "--folder=gemm_add_silu", "--where=operation=DeviceGemmMultipleD_Xdl_CShuffle"
-    assert "checked only in part" in cli("check", *options, ck=pinned).stderr
-    catalog = ck_gen.load(folders="gemm_add_silu")
-    entry = catalog.select("operation=DeviceGemmMultipleD_Xdl_CShuffle").entries[0]
-    found = [Found(instance, entry.origins[0]) for instance in broken_forms(entry.instance)]
-    problems = ck_gen.check(collect(found, catalog.gpu, catalog.context))
-    assert sorted(problem.rule for problem in problems) == ["order", "tile", "transfer"]
 
 
 def test_what_cannot_run_is_warned_of_or_left_out(cli, source, tmp_path):

@@ -1,5 +1,5 @@
 from ck_gen.ck.gpus import GPUS
-from ck_gen.families.shared.requirements import divide_up
+from ck_gen.limits.common import divide_up
 
 GPU = GPUS["gfx942"]
 
@@ -39,9 +39,9 @@ def test_every_instance_of_ck_gets_problems_that_it_can_run(libraries):
         is_depthwise = getattr(needs, "is_depthwise", False)
         assert len(trials) >= (2 if is_depthwise else 3), entry.id
         assert not any(map(needs.why_not, trials)), entry.id
-        assert all(shape.gemm.m > kernel.m_per_block for shape in trials), entry.id
-        if needs.kind != "GEMM":
-            assert any(shape.gemm.batch > 1 for shape in trials), entry.id
+        assert all(shape.gemms[0].m > kernel.m_per_block for shape in trials), entry.id
+        if needs.variant != "GEMM without a batch":
+            assert any(shape.gemms[0].batch > 1 for shape in trials), entry.id
         if getattr(kernel, "specialization", "") == "Default":
             for name, plain in {"stride": 1, "pad": 0, "dilation": 1}.items():
                 assert any(max(getattr(shape, name)) > plain for shape in trials), (entry.id, name)

@@ -43,6 +43,23 @@ def test_a_base_can_be_an_id_with_changes(load, mini):
     assert changed.typed == base.typed.vary(c_dtype="bf16")
 
 
+def test_a_header_is_found_beside_the_spec(load, tmp_path):
+    (tmp_path / "gain.hpp").write_text("namespace my { struct Gain {}; }")
+    catalog = load(SPEC.replace("[base]", '[base]\nincludes = ["gain.hpp"]\nc_op = "my::Gain"'))
+    ck_gen.generate(catalog, tmp_path / "out")
+    (shard,) = tmp_path.glob("out/src/*/*.cpp")
+    assert f'#include "{tmp_path}/gain.hpp"' in shard.read_text()
+
+
+def test_a_sweep_keeps_one_of_the_values_that_ck_ignores(load):
+    head = 'version = 1\nfamily = "universal_gemm"\nbase = "d06124945d80"\n[sweep]\n'
+    swept = load(f"{head}n_xdl_per_wave = [1, 2, 4]")
+    assert [entry.typed.n_xdl_per_wave for entry in swept] == [2]
+    # A table of an earlier release may name one of the others.
+    (other,) = load(f"{head}n_xdl_per_wave = [4]")
+    assert swept[other.id] == swept.entries[0]
+
+
 def test_as_editors_save_it(load):
     windows = SPEC.replace("\n", "\r\n") + "# café"
     assert load(codecs.BOM_UTF8 + windows.encode()) == load(windows.encode("latin-1")) == load(SPEC)

@@ -5,11 +5,10 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.families import OLDEST_FAMILIES
 from ck_gen.io.cache import cache_dir
 from ck_gen.parse.workers import WorkerPool
 from tests.support.files import edit
-from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI
+from tools.support.paths import GEMM_HEADER, GEMM_TABLES, LIBRARY, MINI, V3_FAMILIES
 
 DEFAULT_SOURCE = f"{LIBRARY}/gemm_universal/gemm_xdl_universal_f16_default.cpp"
 
@@ -137,7 +136,7 @@ def test_a_damaged_cache_is_rebuilt(tree, damaged, tmp_path, monkeypatch):
 )
 def test_the_pinned_tree_has_the_known_counts(pinned, arch, counts):
     found = Counter(entry.family for entry in ck_gen.load(ck=pinned, arch=arch))
-    families = (*OLDEST_FAMILIES, "classic_conv_fwd", "large_conv_fwd")
+    families = (*V3_FAMILIES, "classic_conv_fwd", "large_conv_fwd")
     assert found == dict(zip(families, counts, strict=True))
 
 
@@ -154,8 +153,9 @@ def test_only_a_source_that_cks_build_leaves_out_may_be_broken(tree, caplog):
     folder = tree / LIBRARY / "gemm_b_scale"
     (folder / "stale.cpp").write_text("void add() { renamed_long_ago(); }")
     (folder / "CMakeLists.txt").write_text("add_instance_library(name gemm_b_scale_xdl.cpp)")
-    assert len(ck_gen.load(ck=tree, folders="gemm_b_scale")) == 1
-    assert "stale.cpp:1" in caplog.text
+    with caplog.at_level("INFO", "ck_gen"):
+        assert len(ck_gen.load(ck=tree, folders="gemm_b_scale")) == 1
+    assert caplog.messages == ["not read: 1 source with errors, which CK's build leaves out"]
     edit(folder / "CMakeLists.txt", ")", " stale.cpp)")
     with pytest.raises(CkGenError, match="renamed_long_ago"):
         ck_gen.load(ck=tree, folders="gemm_b_scale")

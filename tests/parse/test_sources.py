@@ -7,10 +7,9 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError
-from ck_gen.families import OLDEST_FAMILIES
 from ck_gen.parse import workers
 from ck_gen.parse.requests import ParseRequest
-from tools.support.paths import MINI, SOURCES
+from tools.support.paths import MINI, SOURCES, V3_FAMILIES
 
 
 def tiles(*sources, **options):
@@ -159,7 +158,7 @@ def test_a_crash_in_libclang_is_an_error(source):
         tiles(source("#pragma clang __debug crash"))
 
 
-@pytest.mark.parametrize("family", OLDEST_FAMILIES)
+@pytest.mark.parametrize("family", V3_FAMILIES)
 def test_the_miniature_tree_gives_the_real_trees_ids(family, pinned):
     (entry,) = ck_gen.load(SOURCES / f"{family}.cpp", ck=pinned)
     assert [e.id for e in ck_gen.load(SOURCES / f"{family}.cpp", ck=MINI)] == [entry.id]

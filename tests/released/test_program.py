@@ -6,7 +6,7 @@ from tools.support.paths import MINI, ROOT
 from tools.support.toolchain import run
 
 
-def test_a_program_for_the_last_release_still_runs(compiler, tmp_path):
+def test_a_program_for_an_earlier_release_still_runs(compiler, tmp_path):
     program = ROOT / "fixtures/released/program.py"
     (folder := tmp_path / "empty").mkdir()
     output = run(sys.executable, program, MINI, compiler, ROOT / "fixtures/stored", cwd=folder)

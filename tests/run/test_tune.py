@@ -12,7 +12,7 @@ from ck_gen.run import tuning
 from ck_gen.run.devices import Ending
 from tests.support.files import contents
 from tests.support.machine_code import patched
-from tools.support.paths import MINI
+from tools.support.paths import MINI, ROOT
 from tools.support.toolchain import HIPCC, emulated, small_instance
 
 SHAPE = GemmShape(64, 1024, 4096)
@@ -97,6 +97,21 @@ def test_a_driver_is_built_without_a_gpu_and_runs_elsewhere(cli, compiler, calls
     cli("check", table)
 
 
+def test_a_stored_version_1_plan_still_runs(cli, tmp_path):
+    (tmp_path / "programs").mkdir()
+    shutil.copy(ROOT / "fixtures/stored/tuning-plan-v1.json", tmp_path / "plan.json")
+    timed = (
+        f'case "$2" in *split_k=8) echo microseconds: 3;; *) echo microseconds: 5;; esac; {RIGHT}'
+    )
+    scripts = dict.fromkeys(("programs/3a9e4a49d238", "programs/3af1671f925a"), timed)
+    for name, script in (scripts | {"list_gpus": "echo gfx942 304"}).items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}")
+        (tmp_path / name).chmod(0o755)
+    cli("tune", "--driver", tmp_path, "-o", table := tmp_path / "t.csv")
+    assert [(row["split_k"], row["us"]) for row in rows_of(table)] == [("8", "3.0"), ("", "")]
+    cli("check", table)
+
+
 def test_no_split_is_tried_unless_it_is_asked_for(candidates, compiler, tmp_path, monkeypatch):
     monkeypatch.setenv("GPU", "gfx942")
     catalog = candidates({64: (RIGHT, "echo microseconds: 5")})
@@ -145,7 +160,7 @@ def test_a_driver_and_a_library_share_a_folder(candidates, compiler, tmp_path):
 def test_a_shape_without_a_right_candidate_is_an_error(candidates, compiler, tmp_path, monkeypatch):
     monkeypatch.setenv("GPU", "gfx942")
     catalog = candidates({64: ("exit 1", "")})
-    with pytest.raises(CkGenError, match="no candidate ran rightly for 1 shape"):
+    with pytest.raises(CkGenError, match="no candidate gave the right result for 1 shape"):
         ck_gen.tune(catalog, [SHAPE], tmp_path / "t.csv", compiler=compiler)
 
 

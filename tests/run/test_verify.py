@@ -64,6 +64,8 @@ def test_what_cannot_be_run_is_unjudged_and_not_compiled(cli, compiler, calls):
     other_gpu = cli("verify", "--arch=gfx950", "--compiler", compiler, status=1)
     assert "the emulator knows gfx90a and gfx942, but not gfx950" in other_gpu.stdout
     assert calls() == []
+    for result in (no_family, other_gpu):
+        assert "no problem was run" in result.stderr and "run on" not in result.stderr
 
 
 def test_a_gpu_that_is_asked_for_must_be_there(cli, compiler):
@@ -100,7 +102,10 @@ def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):
 
 @pytest.mark.parametrize(
     ("size", "message"),
-    [("Q=1", "unknown size 'Q'"), ("65536x65536x65536", "more than 274,877,906,944 products")],
+    [
+        ("Q=1", "unknown size 'Q'"),
+        ("65536x65536x65536", "more than 274,877,906,944 multiplications"),
+    ],
 )
 def test_a_size_that_suits_no_instance_is_refused_at_once(mini, compiler, calls, size, message):
     with pytest.raises(CkGenError, match=message):

@@ -9,11 +9,10 @@ import sys
 import pytest
 
 import ck_gen
-from ck_gen.families import OLDEST_FAMILIES
 from tests.support.machine_code import patched
 from tools import emulate_examples
 from tools.support import mutations, sample
-from tools.support.paths import SOURCES
+from tools.support.paths import SOURCES, V3_FAMILIES
 from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
@@ -59,7 +58,7 @@ def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
 def test_a_seeded_sample_is_right_and_a_kernel_without_loads_is_wrong(real, pinned):
     choose = random.Random(0).choice
     small = real.keep(lambda entry: entry.typed and sample.compile_cost(entry) <= 8)
-    good = [choose(small.select(family=name).entries).typed for name in OLDEST_FAMILIES]
+    good = [choose(small.select(family=name).entries).typed for name in V3_FAMILIES]
     row = min(
         (
             row

@@ -51,7 +51,7 @@ def gemm_question(kernel, gpu, rng):
     batch = rng.choice([1, 2, 3, 4, 2000]) if kernel.takes_batch else 1
     split_k = rng.choice([1, 1, 1, 2, 3, 16]) if kernel.takes_split_k else 1
     shape = GemmShape(*sizes.values(), batch, split_k, **strides)
-    problem = kernel.requirements(gpu).problem(shape)
+    problem = kernel.requirements(gpu).problem(shape, split_k)
     if problem.batch_stride_c >= LIMIT:
         problem = problem._replace(batch=1, batch_stride_c=0)
         shape = GemmShape(*sizes.values(), 1, split_k, **strides)

@@ -6,7 +6,6 @@ a file `hold-ROWS` makes it wait, and `driver-ROWS` is the shell script of that 
 
 import os
 import re
-import struct
 import subprocess
 import sys
 import time
@@ -32,7 +31,7 @@ def data(content):
 
 
 def bundle(tiles):
-    """The listing stands in the code object as text, which this script prints as llvm-objdump."""
+    """The listing stands in the code object as text, for the stand-in llvm-objdump to print."""
     kernels = [
         {
             ".name": f"kernel_{id_}",
@@ -56,8 +55,7 @@ def bundle(tiles):
         f".balign 4\n.data\n{data(listing.encode())}"
     )
     target = b"hipv4-amdgcn-amd-amdhsa--" + option("--offload-arch=").encode()
-    head = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<4Q", 1, 256, len(code), len(target)) + target
-    return head.ljust(256) + code
+    return target + b"\n" + code
 
 
 def option(start):
@@ -93,12 +91,10 @@ def link():
 
 if "--version" in sys.argv:
     print("stand-in version", HERE)  # so that no two tests share a cached result
-elif "-print-prog-name=llvm-objdump" in sys.argv:
-    print(sys.argv[0])
+elif sys.argv[-1].startswith("-print-prog-name="):
+    print(HERE / "tools" / option("-print-prog-name="))
 elif "-###" in sys.argv:
     print(f'"clang" "-cc1" "-internal-isystem" "{HERE}/system" "-include" "wrapper.h"')
-elif "-d" in sys.argv:
-    print(Path(sys.argv[-1]).read_text(errors="replace"))
 elif "-no-compiler-knows-this=1" in sys.argv:
     sys.exit("error: unknown argument")
 elif "list_gpus.cpp" in sys.argv:

@@ -8,9 +8,9 @@ import zlib
 import attrs
 
 from ck_gen.ck.gpus import GPUS
-from ck_gen.families.shared.abilities import Tile
-from ck_gen.families.shared.shapes import GemmShape
-from ck_gen.workload.cost import GemmCost
+from ck_gen.problems.cost import Tile
+from ck_gen.problems.gemm.cost import GemmCost
+from ck_gen.problems.gemm.shape import GemmShape
 
 TABLES = ("a8w8_tuned_gemm.csv", "a8w8_bpreshuffle_tuned_gemm.csv")
 _BYTES_PER_CYCLE = 64
@@ -22,7 +22,7 @@ def configs(pinned):
 
 
 def model(tile, gpu, shape):
-    return GemmCost(tile, gpu).cycles(shape)
+    return GemmCost(tile, gpu).cycles(shape.gemms)
 
 
 def plain_formula(tile, gpu, shape):

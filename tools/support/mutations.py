@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import attrs
 
-from ck_gen.families import OLDEST_FAMILIES
-from tools.support.paths import ROOT
+from tools.support.paths import ROOT, V3_FAMILIES
 
 FOLDER = ROOT / "fixtures/verdicts"
 _V3_NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
@@ -29,8 +28,8 @@ class Batch(NamedTuple):
 
 
 BATCHES = [
-    *[Batch(OLDEST_FAMILIES, 24, 128)] * 3,
-    *[Batch(OLDEST_FAMILIES, 24, 64)] * 10,
+    *[Batch(V3_FAMILIES, 24, 128)] * 3,
+    *[Batch(V3_FAMILIES, 24, 64)] * 10,
     Batch(_NEWER_XDL, 84, 64, verifies_all=True),
     Batch(_NEWER_XDL, 7, 512, verifies_all=True),
     Batch(("wmma_gemm", "wmma_gemm_multi_d", "wmma_conv_fwd"), 12, 64, "gfx1201"),

@@ -4,6 +4,7 @@ from ck_gen.ck.tree import DEFAULT_FOLDERS
 
 ROOT = Path(__file__).parents[2]
 MINI = ROOT / "fixtures/mini_ck"
+MINI_STD = ROOT / "fixtures/mini_std"
 SOURCES = ROOT / "fixtures/sources"
 LIBRARY = "library/src/tensor_operation_instance/gpu"
 GEMM_HEADER = "include/ck/tensor_operation/gpu/device/impl/device_gemm_xdl_cshuffle_v3.hpp"
@@ -17,3 +18,6 @@ FAMILY_FOLDERS = (
     "gemm_multiply_multiply",
     "gemm_multiply_multiply_wp",
 )
+
+# The families of the default folders that are built on V3 kernels. `SOURCES` has a file for each.
+V3_FAMILIES = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")

@@ -3,12 +3,12 @@
 import itertools
 import random
 
-from ck_gen.catalog.purpose import purpose
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
-from ck_gen.families import FAMILY_NAMES, OLDEST_FAMILIES
+from ck_gen.families import FAMILY_NAMES
 from ck_gen.inductor.contents import choose_contents
 from ck_gen.inductor.rows import POOLS
+from tools.support.paths import V3_FAMILIES
 
 
 def compile_cost(entry):
@@ -20,14 +20,16 @@ def compile_cost(entry):
 
 
 def traits(entry):
-    kernel, use = entry.typed, purpose(entry)
-    tuning, kind = kernel.tuning(), kernel.problem.kind
+    kernel, signature = entry.typed, entry.signature
+    tuning, op = kernel.tuning(), signature.op
     # Each of the quantized GEMMs has pipelines of its own.
-    loop = entry.family if kernel.traits() and kind == "gemm" else tuning.tile.loop
+    loop = (
+        entry.family if signature.b.scales or "preshuffled" in signature.dtype else tuning.tile.loop
+    )
     return {
         entry.family,
-        (kind, use.dtype),
-        (kind, use.layout),
+        (op, signature.dtype),
+        (op, signature.layout),
         (loop, kernel.pipeline, kernel.scheduler, kernel.takes_steps_in_pairs()),
         (loop, tuning.specialization, tuning.tile.merged_groups > 1),
         ("transposed", kernel.has_transposed_output()),
@@ -72,7 +74,7 @@ def of_derived(arch):
     rules = {op.id: op.rules for op in wheel.ops if op.rules}
 
     def rule_traits(entry):
-        return {(rule, entry.family) for rule in rules[entry.id]} | {purpose(entry).dtype}
+        return {(rule, entry.family) for rule in rules[entry.id]} | {entry.signature.dtype}
 
     chosen = cover(wheel.catalog.select(ids=rules), rule_traits)
     return wheel.catalog.select(ids=[entry.id for entry in chosen])
@@ -85,5 +87,5 @@ def of_other_gpu(catalog):
         kernel = entry.typed
         return {entry.family, kernel.pipeline, (kernel.a_compute_dtype, kernel.m_per_xdl)}
 
-    entries = runnable(catalog.select(family=OLDEST_FAMILIES))
+    entries = runnable(catalog.select(family=V3_FAMILIES))
     return catalog.select(ids=[entry.id for entry in cover(entries, gpu_traits)])

@@ -33,4 +33,4 @@ def ordered_pipelines(tree: CkTree, header: str) -> str | None:
 
 def with_ordered_barriers(text: str) -> str:
     """C++ in which each barrier of this text, and of what it includes first, keeps its order."""
-    return render("guard/ordered_barriers.hpp", text=text)
+    return render("patches/ordered_barriers.hpp", text=text)

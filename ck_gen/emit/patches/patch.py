@@ -1,6 +1,7 @@
 """One edit to one of CK's headers."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ck_gen.ck.tree import CkTree
@@ -23,3 +24,10 @@ class Patch(NamedTuple):
     def applied_in(self, tree: CkTree) -> bytes | None:
         file = tree.header(self.header)
         return self.applied_to(read_bytes(file)) if file else None
+
+
+def why_not_applicable(patches: Iterable[Patch], tree: CkTree) -> str | None:
+    for patch in patches:
+        if patch.applied_in(tree) is None:
+            return f"ck-gen can't {patch.purpose} in this CK's {patch.header}"
+    return None

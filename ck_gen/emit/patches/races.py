@@ -8,8 +8,9 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
-from ck_gen.ck.tree import CkTree
+from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit.patches.barriers import with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
@@ -86,8 +87,16 @@ def mended_header(entry: Entry, tree: CkTree) -> str | None:
     copy = _BEFORE_THE_CLASS.sub("namespace ck::mended {", text.decode(), count=1)
     kernels = [name.function for name in entry.typed.kernel_names()]
     return render(
-        "guard/mended.hpp",
+        "patches/mended.hpp",
         race=race,
         renamed=[entry.typed.template, *kernels, *(f"{k}_2lds" for k in kernels)],
         text=with_ordered_barriers(copy),
     )
+
+
+def unmendable(catalog: Catalog) -> dict[str, str]:
+    """By id, the instances whose race can't be mended in the catalog's tree."""
+    if not (racing := [entry for entry in catalog if race_of(entry)]):
+        return {}
+    tree = find_tree(catalog.context.tree)
+    return {entry.id: cause for entry in racing if (cause := why_unmendable(entry, tree))}

@@ -2,30 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
-from ck_gen.limits.conv import ConvD, ConvKernel
-from ck_gen.limits.gemm import GemmKernel, Matrix
-
-
-class Tile(NamedTuple):
-    """What the cost model knows of an instance."""
-
-    threads: int
-    m: int
-    n: int
-    k: int
-    a_bytes: float
-    b_bytes: float
-    c_bytes: float
-    a_vector_bytes: float = 16
-    """The bytes that one load takes."""
-    b_vector_bytes: float = 16
-    loop: Literal["v3", "classic", "classic in pieces"] = "v3"
-    merged_groups: int = 1
-    """The groups of a convolution that share one product."""
+from ck_gen.problems.cost import Tile
+from ck_gen.problems.shape import Sizes
 
 
 class Tuning(NamedTuple):
@@ -45,16 +27,17 @@ class Tuning(NamedTuple):
 class Limits(NamedTuple):
     """What `ck_gen.limits` needs to know of an instance, and of each of its D."""
 
-    kernel: GemmKernel | ConvKernel
-    ds: Sequence[Matrix | ConvD]
+    kernel: tuple[object, ...]
+    """One of the named tuples there, as is each of `ds`."""
+    ds: Sequence[tuple[object, ...]]
     guard: str
-    """The class in templates/guard/guard.hpp.j2 that holds its calls against them."""
+    """The C++ class that checks its calls, from its kind's guard.hpp.j2 in templates/problems."""
     guard_parameters: Sequence[str] = ()
     """That class's template arguments after the instance, in C++."""
 
 
 class Tensor(NamedTuple):
-    """A tensor of a call. Each of its axes is a letter that templates/driver gives a length."""
+    """A tensor of a call. Each of its axes is a letter to which the driver gives a length."""
 
     dtype: str
     """In C++."""
@@ -81,7 +64,7 @@ class Blocks(NamedTuple):
         return math.prod(self.inner.values())
 
 
-class Scales(NamedTuple):
+class ScaleTensor(NamedTuple):
     """The factors of A or B: one for each block of rows and of K."""
 
     dtype: str
@@ -95,8 +78,8 @@ class Call(NamedTuple):
     """How a program runs an instance, and what the result should be. All names are C++."""
 
     arguments: str
-    """The arguments of `MakeArgumentPointer`, in the names that the problem's file in
-    templates/driver defines."""
+    """The arguments of `MakeArgumentPointer`, in the names that its kind's driver.hpp.j2 in
+    templates/problems defines."""
     a: Tensor
     b: Tensor
     ds: tuple[Tensor, ...]
@@ -107,13 +90,12 @@ class Call(NamedTuple):
     acc_dtype: str
     c_op_input: str
     """The type in which `c_op` receives a sum."""
-    sizes: Mapping[str, int]
+    sizes: Sizes
     """The sizes that a user may set, with values that the instance can run."""
     strides: tuple[str, ...] = ()
     """Those that a user may set too."""
-    spatial_dims: int = 0
     blocks: tuple[Blocks, ...] = ()
-    scales: tuple[Scales, ...] = ()
+    scales: tuple[ScaleTensor, ...] = ()
     """Those of A and of B, if the instance takes any."""
 
 

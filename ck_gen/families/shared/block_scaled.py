@@ -7,12 +7,14 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES
-from ck_gen.families.shared.abilities import Call, Scales
+from ck_gen.families.shared.abilities import Call, ScaleTensor
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.shapes import Shape
-from ck_gen.families.shared.trials import gemm_trials
+from ck_gen.problems.dtypes import data_type
+from ck_gen.problems.gemm.trials import gemm_trials
+from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import Scales, Signature
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -40,10 +42,16 @@ class BlockScaled(XdlMultiD):
     def printed_stages(self, gpu: Gpu) -> int:
         return 2
 
-    def traits(self) -> list[str]:
-        blocks = f"scale{self.m_per_scale}x{self.n_per_scale}x{self.k_per_scale}"
-        dtypes = [self.a_scale_dtype, self.b_scale_dtype]
-        return [blocks, *(dtypes if dtypes != ["f32", "f32"] else []), *super().traits()]
+    def signature(self) -> Signature:
+        unscaled, k = super().signature(), self.k_per_scale
+        a_layout, b_layout = self.scale_layouts()
+        of_a = Scales(data_type(self.a_scale_dtype), self.m_per_scale, k, a_layout)
+        of_b = Scales(data_type(self.b_scale_dtype), self.n_per_scale, k, b_layout)
+        return attrs.evolve(
+            unscaled,
+            a=attrs.evolve(unscaled.a, scales=of_a),
+            b=attrs.evolve(unscaled.b, scales=of_b),
+        )
 
     def scale_layouts(self) -> tuple[str, str]:
         return self.a_layout, self.b_layout
@@ -51,8 +59,12 @@ class BlockScaled(XdlMultiD):
     def call(self) -> Call:
         a_layout, b_layout = self.scale_layouts()
         a_dtype, b_dtype = map(DATA_TYPES.full, (self.a_scale_dtype, self.b_scale_dtype))
-        a = Scales(a_dtype, self.m_per_scale, self.k_per_scale, is_k_innermost=a_layout == "Row")
-        b = Scales(b_dtype, self.n_per_scale, self.k_per_scale, is_k_innermost=b_layout == "Col")
+        a = ScaleTensor(
+            a_dtype, self.m_per_scale, self.k_per_scale, is_k_innermost=a_layout == "Row"
+        )
+        b = ScaleTensor(
+            b_dtype, self.n_per_scale, self.k_per_scale, is_k_innermost=b_layout == "Col"
+        )
         return super().call()._replace(scales=(a, b))
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:

@@ -10,17 +10,9 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import (
-    CONV_LAYOUTS,
-    CONV_SPECIALIZATIONS,
-    ELEMENTWISE,
-    FP8_TYPES,
-    addressed_bytes,
-    without_fp8_kind,
-)
+from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS, ELEMENTWISE
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
-from ck_gen.families.shared.conv_requirements import ConvRequirements
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
     DTYPE,
@@ -32,21 +24,39 @@ from ck_gen.families.shared.fields import (
     parameter,
     same_as,
 )
-from ck_gen.families.shared.requirements import Multiple, whole_tiles, whole_vectors
-from ck_gen.families.shared.rules import Violation
-from ck_gen.families.shared.shapes import ConvShape, Shape
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
-from ck_gen.families.shared.trials import conv_trials
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvD, ConvKernel
+from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.conv.trials import conv_trials
+from ck_gen.problems.dtypes import data_type
+from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
+from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import Epilogue, Signature
 
 _OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
+_FOLDERS_BY_EPILOGUE = {
+    "AddClamp": "bias_clamp",
+    "BiasNormalizeInInferClamp": "bias_bnorm_clamp",
+    "Bilinear": "bilinear",
+    "Clamp": "clamp",
+    "ConvInvscale": "convinvscale",
+    "ConvScale": "convscale",
+    "ConvScaleAdd": "convscale_add",
+    "ConvScaleRelu": "convscale_relu",
+    "DynamicUnaryOp": "dynamic_op",
+    "Scale": "scale",
+    "ScaleAdd": "scaleadd_ab",  # that of its inputs
+    "ScaleAddScaleAddRelu": "scaleadd_scaleadd_relu",
+    "UnaryCombinedOp<Scale, Scale, PassThrough>": "convscale",
+    "UnaryCombinedOp<Scale, Scale, Relu>": "convscale_relu",
+}
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class Conv(Tiled):
     interface: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD"
-    problem: ClassVar[type[Shape]] = ConvShape
+    op: ClassVar[str] = "conv_fwd"
 
     spatial_dims: int = parameter("NDimSpatial", POSITIVE)
     a_layout: str = parameter("ALayout", CONV_LAYOUT)
@@ -80,6 +90,7 @@ class Conv(Tiled):
     def requirements(self, gpu: Gpu) -> ConvRequirements:
         tile, padded = self.tile_sizes(), self.padded()
         return ConvRequirements(
+            op=self.op,
             fault=next(self.faults(gpu), None),
             multiples=tuple(self._multiples()),
             pipeline=self.pipeline,
@@ -96,8 +107,8 @@ class Conv(Tiled):
 
     def limits(self) -> Limits:
         ds = [
-            ConvD(addressed_bytes(dtype), is_bias=layout == "G_K")
-            for dtype, layout in zip(self.d_dtypes, self.d_layouts, strict=False)
+            ConvD(data_type(dtype).addressed_bytes, is_bias=layout == "G_K")
+            for dtype, layout in self.ds()
         ]
         operations = map(ELEMENTWISE.full, (self.a_op, self.b_op, self.c_op))
         parameters = str(self.spatial_dims), str(len(self.d_dtypes)), *operations
@@ -107,7 +118,7 @@ class Conv(Tiled):
         return ConvKernel(
             a_bytes=_widest(self.a_dtype),
             b_bytes=_widest(self.b_dtype),
-            c_bytes=addressed_bytes(self.c_dtype),
+            c_bytes=data_type(self.c_dtype).addressed_bytes,
             m_per_block=self.m_per_block,
             n_per_block=self.n_per_block,
             k_per_block=self.k_per_block,
@@ -154,20 +165,25 @@ class Conv(Tiled):
         ]
         return TypeString.of(self.template, values)
 
-    def traits(self) -> list[str]:
-        """Some instances round wider inputs to fp8."""
-        rounds = self.a_compute_dtype in FP8_TYPES and self.a_dtype not in FP8_TYPES
-        return [without_fp8_kind(self.a_compute_dtype)] if rounds else []
+    def ds(self) -> list[tuple[str, str]]:
+        return list(zip(self.d_dtypes, self.d_layouts, strict=False))
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        fused = asked.a.elementwise if asked.epilogue == Epilogue() else asked.epilogue.name
+        if ending := _FOLDERS_BY_EPILOGUE.get(fused):
+            is_3d, is_open = "D" in asked.a.layout, not asked.a.layout
+            return [
+                f"grouped_conv{n}d_fwd_{ending}" for n in (2, 3) if is_open or is_3d == (n == 3)
+            ]
+        return []
 
     def call(self) -> Call:
         tensors = [
             tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout), self.a_compute_dtype),
             tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout), self.b_compute_dtype),
         ]
-        outputs = zip(
-            (*self.d_dtypes, self.c_dtype), (*self.d_layouts, self.c_layout), strict=False
-        )
-        for dtype, layout in outputs:
+        for dtype, layout in (*self.ds(), (self.c_dtype, self.c_layout)):
             tensors.append(tensor(dtype, "GNdhwK", _letters(layout).translate(_OUTPUT_PIXELS)))
         width = 1 if self.specialization.startswith("Filter1x1") else 3
         channels = {"G": 1, "N": 4, "C": 12 * self.k_per_block // width, "K": self.n_per_block}
@@ -178,11 +194,11 @@ class Conv(Tiled):
             "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
             "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op",
             tensors,
-            {**channels, "image": 8, **window},
+            {**channels, "image": (8,) * self.spatial_dims, **window},
         )
         if self.c_dtype == "bf16" and not self.d_dtypes and self.c_op != "PassThrough":
             call = call._replace(c_op_input=call.acc_dtype)  # CK applies it before the shuffle
-        return call._replace(spatial_dims=self.spatial_dims, strides=("gap",))
+        return call._replace(strides=("gap",))
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         return conv_trials(self.requirements(gpu), self.tuning().tile)
@@ -196,7 +212,10 @@ class Conv(Tiled):
 
 def _widest(dtypes: str | tuple[str, ...]) -> int:
     """A convolution may take several inputs, or several weights."""
-    return max(map(addressed_bytes, [dtypes] if isinstance(dtypes, str) else dtypes))
+    return max(
+        data_type(name).addressed_bytes
+        for name in ([dtypes] if isinstance(dtypes, str) else dtypes)
+    )
 
 
 def _letters(layout: str) -> str:

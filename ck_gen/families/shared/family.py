@@ -11,11 +11,12 @@ from ck_gen.ck.names import brief
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
 from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral
-from ck_gen.families.shared.requirements import Requirements
-from ck_gen.families.shared.rules import Rules, Violation
-from ck_gen.families.shared.shapes import Shape
+from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Operation, Value, from_json, unqualified
+from ck_gen.problems.requirements import Requirements, Violation
+from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import Signature
 
 F = TypeVar("F", bound="Family")
 
@@ -67,7 +68,8 @@ class Family(metaclass=_CheckedKeywords):
     interface: ClassVar[str]
     """The template's base class. Two templates can share a name, so this must match too."""
     header: ClassVar[str]
-    problem: ClassVar[type[Shape]]
+    op: ClassVar[str]
+    """What it computes, as the column `op` of a table names it."""
     later_added: ClassVar[Mapping[str, Value]] = {}
     """The parameters that older CK trees lack, each with the value that such a tree implies."""
     is_prunable: ClassVar[bool] = False
@@ -85,7 +87,10 @@ class Family(metaclass=_CheckedKeywords):
     def rules(self) -> Rules:
         raise MissingAbilityError(self.family, "rules()", "check")
 
-    def requirements(self, gpu: Gpu) -> Requirements:
+    def signature(self) -> Signature:
+        raise MissingAbilityError(self.family, "signature()", "select")
+
+    def requirements(self, gpu: Gpu) -> Requirements[Any]:
         raise MissingAbilityError(self.family, "requirements()", "select")
 
     def limits(self) -> Limits:
@@ -112,8 +117,13 @@ class Family(metaclass=_CheckedKeywords):
         """Where it computes more coarsely than the types of its tensors promise."""
         return []
 
-    def traits(self) -> list[str]:
-        """What sets its inputs or its result apart, beside types, layouts and operations."""
+    def as_compiled(self: F, gpu: Gpu) -> F:
+        """With CK's own values in the fields that it ignores. Equal results make equal kernels."""
+        return self
+
+    @classmethod
+    def folders_for(cls, asked: Signature, gpu: Gpu) -> list[str]:
+        """The folders of CK's library, beside the default ones, where it may give a signature."""
         return []
 
     # What follows from the fields and from those answers.
@@ -202,7 +212,7 @@ class Family(metaclass=_CheckedKeywords):
 
     @classmethod
     def check_definition(cls) -> None:
-        for name in ("template", "interface", "header", "problem"):
+        for name in ("template", "interface", "header", "op"):
             if not hasattr(cls, name):
                 raise CkGenError(f"the family {cls.family} defines no {name}")
         for base in cls.__mro__[1:]:

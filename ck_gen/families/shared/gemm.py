@@ -7,28 +7,25 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import FP8_TYPES, LINEAR_EPILOGUES, addressed_bytes, is_nonlinear_epilogue
 from ck_gen.families.shared.abilities import Call, Limits, Tensor, Tuning
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
-from ck_gen.families.shared.requirements import (
-    GemmRequirements,
-    Multiple,
-    whole_tiles,
-    whole_vectors,
-)
-from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
-from ck_gen.families.shared.shapes import GemmShape, Shape
-from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Operand, Tiled, tensor
-from ck_gen.families.shared.trials import gemm_trials
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, BlockTransfer, Tiled, tensor
 from ck_gen.limits.gemm import GemmKernel, Matrix
+from ck_gen.problems.dtypes import FP8_TYPES, data_type
+from ck_gen.problems.gemm.requirements import GemmRequirements
+from ck_gen.problems.gemm.trials import gemm_trials, takes_gaps_in_b
+from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
+from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import Epilogue
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class Gemm(Tiled):
-    problem: ClassVar[type[Shape]] = GemmShape
+    op: ClassVar[str] = "gemm"
     arguments: ClassVar[str] = ""
-    """Those of `MakeArgumentPointer`, in the names of templates/driver/gemm.hpp.j2."""
+    """Those of `MakeArgumentPointer`, in the names of templates/problems/gemm/driver.hpp.j2."""
     takes_batch: ClassVar[bool] = False
     takes_split_k: ClassVar[bool] = True
 
@@ -49,13 +46,14 @@ class Gemm(Tiled):
 
     def requirements(self, gpu: Gpu) -> GemmRequirements:
         return GemmRequirements(
+            op=self.op,
             fault=next(self._faults(gpu), None),
             multiples=tuple(self._multiples()),
             pipeline=self.pipeline,
             k_per_block=self.k_per_block,
             prefetched_steps=self.prefetched_steps(gpu),
             takes_steps_in_pairs=self.takes_steps_in_pairs(),
-            limits=self._kernel_limits(),
+            limits=self.kernel_limits(),
             takes_batch=self.takes_batch,
             pads_k="K" in self.padded(),
             split_k_step=math.lcm(self.ak1, self.bk1),
@@ -68,9 +66,9 @@ class Gemm(Tiled):
         return ""
 
     def limits(self) -> Limits:
-        return Limits(self._kernel_limits(), self.d_limits(), "GuardedGemm")
+        return Limits(self.kernel_limits(), [matrix(*d) for d in self.ds()], "GuardedGemm")
 
-    def _kernel_limits(self) -> GemmKernel:
+    def kernel_limits(self) -> GemmKernel:
         return GemmKernel(
             a=matrix(self.a_dtype, self.a_layout),
             b=matrix(self.b_dtype, self.b_layout),
@@ -80,19 +78,12 @@ class Gemm(Tiled):
             k_multiple=self.k_per_block if "K" in self.in_whole_tiles() else 1,
             c_vector=self.c_vector,
             takes_split_k=self.takes_split_k,
-            has_nonlinear_epilogue=is_nonlinear_epilogue(self.c_op),
-            is_b_rearranged=self.is_b_rearranged(),
+            has_nonlinear_epilogue=Epilogue.named(self.c_op).is_linear is False,
+            is_b_rearranged=self.blocks_of_b() is not None,
             is_b_in_pairs=self.b_dtype == "i4",
         )
 
-    def d_limits(self) -> list[Matrix]:
-        return []
-
-    def is_b_rearranged(self) -> bool:
-        """Whether the caller permutes or preshuffles B."""
-        return False
-
-    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[BlockTransfer]:
         """Those that lie as their layout says, and that threads read along `vector_dim`."""
         return self.operands_in_lds()
 
@@ -103,7 +94,7 @@ class Gemm(Tiled):
         return {a_inner, b_inner, "K"} - set(self.padded())
 
     def parts_of_k_add_up(self) -> bool:
-        return self.takes_split_k and self.c_op in LINEAR_EPILOGUES
+        return self.takes_split_k and bool(Epilogue.named(self.c_op).is_linear)
 
     def tuning(self) -> Tuning:
         return super().tuning()._replace(may_split_k=self.parts_of_k_add_up())
@@ -127,9 +118,8 @@ class Gemm(Tiled):
             sizes["B"] = 2
         if self.takes_split_k:
             sizes["split_k"] = 1
-        # The driver packs an int4 B eight elements at a time, across the ends of its lines.
-        has_plain_b = not self.is_b_rearranged() and self.b_dtype != "i4"
-        strides = ("lda", "ldb", "ldc") if has_plain_b else ("lda", "ldc")
+        has_gaps_in_b = takes_gaps_in_b(self.kernel_limits())
+        strides = ("lda", "ldb", "ldc") if has_gaps_in_b else ("lda", "ldc")
         return self.make_call(self.arguments, tensors, sizes)._replace(strides=strides)
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
@@ -181,7 +171,7 @@ def _vectors_follow_layouts(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
 
 
 def matrix(dtype: str, layout: str) -> Matrix:
-    return Matrix(addressed_bytes(dtype), is_row_major=layout == "Row")
+    return Matrix(data_type(dtype).addressed_bytes, is_row_major=layout == "Row")
 
 
 def like_output(dtype: str, layout: str) -> Tensor:

@@ -4,17 +4,8 @@ import math
 from typing import NamedTuple
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import bytes_of
 from ck_gen.families.shared.tiled import Tiled
-
-
-class WaveGrid(NamedTuple):
-    """How a block's waves share its tile."""
-
-    along_m: int
-    along_n: int
-    n_xdl_per_wave: int
-    """CK works this out itself, whatever the field of that name says."""
+from ck_gen.problems.dtypes import data_type
 
 
 class ShuffleAxis(NamedTuple):
@@ -28,14 +19,8 @@ class ShuffleAxis(NamedTuple):
     length: int
 
 
-def waves(kernel: Tiled, gpu: Gpu) -> WaveGrid:
-    along_m = kernel.m_per_block // (kernel.m_xdl_per_wave * kernel.m_per_xdl)
-    along_n = kernel.block_size // gpu.wave_size // max(along_m, 1)
-    return WaveGrid(along_m, along_n, kernel.n_per_block // max(along_n * kernel.n_per_xdl, 1))
-
-
 def shuffle_axes(kernel: Tiled, gpu: Gpu) -> tuple[ShuffleAxis, ShuffleAxis]:
-    grid = waves(kernel, gpu)
+    grid = kernel.waves(gpu)
     m = "M", kernel.m_xdl_per_wave, grid.along_m * kernel.m_per_xdl
     n = "N", grid.n_xdl_per_wave, grid.along_n * kernel.n_per_xdl
     rows, columns = (n, m) if kernel.has_transposed_output() else (m, n)
@@ -56,6 +41,6 @@ def lds_bytes(kernel: Tiled, gpu: Gpu) -> int:
     for operand in kernel.operands_in_lds():
         k0, rows, k1 = operand.tile
         gaps = (k0 - 1) * k1 * operand.lds_extra
-        inputs += (k0 * rows * k1 + gaps) * bytes_of(operand.lds_dtype)
+        inputs += (k0 * rows * k1 + gaps) * data_type(operand.lds_dtype).bytes
     shuffled = math.prod(axis.length for axis in shuffle_axes(kernel, gpu))
-    return int(max(inputs, shuffled * bytes_of(kernel.shuffle_dtype))) * kernel.lds_buffers()
+    return int(max(inputs, shuffled * data_type(kernel.shuffle_dtype).bytes)) * kernel.lds_buffers()

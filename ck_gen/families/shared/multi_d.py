@@ -16,11 +16,10 @@ from ck_gen.families.shared.fields import (
     parameter,
     same_as,
 )
-from ck_gen.families.shared.gemm import Gemm, like_output, matrix
+from ck_gen.families.shared.gemm import Gemm, like_output
 from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, tensor
 from ck_gen.families.shared.xdl_v3 import XdlV3
-from ck_gen.limits.gemm import Matrix
 
 M = TypeVar("M", bound="MultiD")
 
@@ -53,15 +52,15 @@ class MultiD(Gemm):
         tensors = []
         widths = itertools.chain(self.c_vectors[1:], itertools.repeat(self.c_vector))
         for dtype, layout, width in zip(self.d_dtypes, self.d_layouts, widths, strict=False):
-            # CK's instances take a value for each row in this form, with a stride of 0.
-            is_row_wise = layout == "Col" and width == 1 < self.c_vector
+            # Callers pass a value for each row in this form, with a stride of 0.
+            is_row_wise = (layout, self.c_layout, width) == ("Col", "Row", 1)
             tensors.append(
                 tensor(dtype, "BMN", "BM") if is_row_wise else like_output(dtype, layout)
             )
         return tensors
 
-    def d_limits(self) -> list[Matrix]:
-        return list(map(matrix, self.d_dtypes, self.d_layouts))
+    def ds(self) -> list[tuple[str, str]]:
+        return list(zip(self.d_dtypes, self.d_layouts, strict=False))
 
 
 @attrs.frozen(kw_only=True, slots=False)

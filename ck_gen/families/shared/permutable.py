@@ -7,7 +7,8 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import Operand
+from ck_gen.families.shared.tiled import BlockTransfer
+from ck_gen.problems.signature import Permuted
 
 
 class Permutable(Gemm):
@@ -20,12 +21,12 @@ class Permutable(Gemm):
     def lds_dtypes(self) -> tuple[str, str]:
         return self.a_dtype, self.b_dtype
 
-    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[BlockTransfer]:
         operands = super().operands_in_vectors(gpu)
         return operands[:1] if self.permute_b else operands
 
-    def is_b_rearranged(self) -> bool:
-        return self.permute_b
+    def blocks_of_b(self) -> Permuted | None:
+        return Permuted(self.k_per_block) if self.permute_b else None
 
     def rules(self) -> Rules:
         return super().rules().plus(first=[_permuted_b_is_unpadded])

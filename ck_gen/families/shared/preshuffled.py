@@ -8,7 +8,8 @@ from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import vector_faults
-from ck_gen.families.shared.tiled import Operand
+from ck_gen.families.shared.tiled import BlockTransfer
+from ck_gen.problems import signature
 
 _LANES = 64
 _FEWEST_STAGES_OF_V3 = 4
@@ -20,20 +21,17 @@ class Preshuffled(XdlMultiD):
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_load_b, _v3_has_its_stages])
 
-    def operands_in_lds(self) -> Sequence[Operand]:
+    def operands_in_lds(self) -> Sequence[BlockTransfer]:
         return self.operands()[:1]
 
     def lds_buffers(self) -> int:
         return 1 if self.pipeline == "v1" else 2
 
-    def is_b_rearranged(self) -> bool:
-        return True
+    def blocks_of_b(self) -> signature.Preshuffled:
+        return signature.Preshuffled(self.n_per_xdl, self.bk1)
 
     def in_whole_tiles(self) -> set[str]:
         return super().in_whole_tiles() | {"N", "K"}
-
-    def traits(self) -> list[str]:
-        return [f"preshuffled{self.n_per_xdl}x{self.bk1}", *super().traits()]
 
     def call(self) -> Call:
         """A wave's lanes take `n_per_xdl` columns, and then the next `bk1` of K in each."""

@@ -11,14 +11,6 @@ Check = Callable[[Any, Gpu], Iterator[str]]
 _MOST_CHOICES = 8
 
 
-class Violation(NamedTuple):
-    rule: str
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.message} [{self.rule}]"
-
-
 class Rule(NamedTuple):
     name: str
     check: Check

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import DATA_TYPES, FP8_TYPES, bytes_of
-from ck_gen.families.shared.geometry import lds_bytes, shuffle_axes, waves
+from ck_gen.ck.names import DATA_TYPES
+from ck_gen.families.shared.geometry import lds_bytes, shuffle_axes
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import Tiled
+from ck_gen.problems.dtypes import FP8_TYPES, data_type
 
 VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_VECTOR_BYTES = 64
@@ -33,7 +34,7 @@ def waves_share_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
         )
         return
     count = kernel.block_size // gpu.wave_size
-    grid = waves(kernel, gpu)
+    grid = kernel.waves(gpu)
     if kernel.m_per_block % (kernel.m_xdl_per_wave * kernel.m_per_xdl):
         fault = (
             f"m_per_block = {kernel.m_per_block} is no multiple of m_xdl_per_wave * m_per_xdl = "
@@ -218,7 +219,7 @@ def _why_uneven(field: str, cluster: tuple[int, ...], tile: tuple[int, ...], thr
 
 
 def vector_faults(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
-    widest = _MOST_VECTOR_BYTES / bytes_of(dtype)
+    widest = _MOST_VECTOR_BYTES / data_type(dtype).bytes
     fitting = [n for n in VECTOR_WIDTHS if elements % n == 0 and n <= widest]
     if width not in fitting:
         yield (

@@ -1,15 +1,15 @@
 """What CK's templates with a tile, block transfers and a C-shuffle have in common."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple, TypeVar
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, FP8_TYPES, PADDINGS, bytes_of, without_fp8_kind
+from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, PADDINGS, brief
 from ck_gen.errors import CkGenError
-from ck_gen.families.shared.abilities import Call, Tensor, Tile, Tuning
+from ck_gen.families.shared.abilities import Call, Tensor, Tuning
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import (
     DTYPE,
@@ -21,8 +21,12 @@ from ck_gen.families.shared.fields import (
     Several,
     parameter,
 )
-from ck_gen.families.shared.precision import Stage, precision_losses
-from ck_gen.families.shared.rules import Violation
+from ck_gen.families.shared.precision import Stage, computed_as, precision_losses
+from ck_gen.problems.cost import Tile
+from ck_gen.problems.dtypes import FP8_TYPES, data_type
+from ck_gen.problems.requirements import Violation
+from ck_gen.problems.shape import Sizes
+from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, Signature
 
 DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
@@ -37,7 +41,7 @@ COMPUTED_BY_CK = ("n_xdl_per_wave",)
 _NIBBLES = {"f16": "02461357", "bf16": "10325476"}
 
 
-class Operand(NamedTuple):
+class BlockTransfer(NamedTuple):
     """A or B, as one block reads it into LDS."""
 
     name: str
@@ -58,6 +62,15 @@ class Operand(NamedTuple):
     def per_thread(self) -> tuple[int, ...]:
         lengths = zip(self.tile, self.cluster, strict=True)
         return tuple(length // threads for length, threads in lengths)
+
+
+class WaveGrid(NamedTuple):
+    """How a block's waves share its tile."""
+
+    along_m: int
+    along_n: int
+    n_xdl_per_wave: int
+    """CK works this out itself, whatever the field of that name says."""
 
 
 class _DeclaredByEachFamily:
@@ -166,12 +179,20 @@ class Tiled(Family, _DeclaredByEachFamily):
         """Whether CK swaps A and B, and so computes the transpose of C."""
         return False
 
+    def waves(self, gpu: Gpu) -> WaveGrid:
+        along_m = self.m_per_block // (self.m_xdl_per_wave * self.m_per_xdl)
+        along_n = self.block_size // gpu.wave_size // max(along_m, 1)
+        return WaveGrid(along_m, along_n, self.n_per_block // max(along_n * self.n_per_xdl, 1))
+
+    def as_compiled(self: X, gpu: Gpu) -> X:
+        return attrs.evolve(self, n_xdl_per_wave=self.waves(gpu).n_xdl_per_wave or 1)
+
     def with_c_vector(self: X, width: int) -> X:
         return self.vary(c_vector=width)
 
-    def operands(self) -> tuple[Operand, Operand]:
+    def operands(self) -> tuple[BlockTransfer, BlockTransfer]:
         a_lds_dtype, b_lds_dtype = self.lds_dtypes()
-        a = Operand(
+        a = BlockTransfer(
             name="a",
             rows_field="m_per_block",
             tile=(self.k_per_block // self.ak1, self.m_per_block, self.ak1),
@@ -185,7 +206,7 @@ class Tiled(Family, _DeclaredByEachFamily):
             dtype=self.a_dtype,
             lds_dtype=a_lds_dtype,
         )
-        b = Operand(
+        b = BlockTransfer(
             name="b",
             rows_field="n_per_block",
             tile=(self.k_per_block // self.bk1, self.n_per_block, self.bk1),
@@ -201,7 +222,7 @@ class Tiled(Family, _DeclaredByEachFamily):
         )
         return a, b
 
-    def operands_in_lds(self) -> Sequence[Operand]:
+    def operands_in_lds(self) -> Sequence[BlockTransfer]:
         return self.operands()
 
     def tile_sizes(self) -> dict[str, int]:
@@ -212,13 +233,51 @@ class Tiled(Family, _DeclaredByEachFamily):
         dimensions = self.padding.removesuffix("Padding")
         return dimensions if set(dimensions) <= set("MNK") else ""
 
+    def signature(self) -> Signature:
+        a_lds_dtype, b_lds_dtype = self.lds_dtypes()
+        a = Operand(
+            data_type(self.a_dtype),
+            brief(self.a_layout),
+            elementwise=brief(self.a_op),
+            computed_as=computed_as(
+                self.a_dtype, (self.a_compute_dtype, a_lds_dtype), self.c_dtype
+            ),
+        )
+        b = Operand(
+            data_type(self.b_dtype),
+            brief(self.b_layout),
+            blocks=self.blocks_of_b(),
+            elementwise=brief(self.b_op),
+            computed_as=computed_as(
+                self.b_dtype, (self.b_compute_dtype, b_lds_dtype), self.c_dtype
+            ),
+        )
+        shuffle = Stage("shuffle_dtype", self.shuffle_dtype, (self.acc_dtype,))
+        is_coarse = any(precision_losses([shuffle], self.c_dtype))
+        return Signature(
+            self.op,
+            a,
+            b,
+            c=Operand(data_type(self.c_dtype), brief(self.c_layout)),
+            ds=tuple(Operand(data_type(dtype), brief(layout)) for dtype, layout in self.ds()),
+            epilogue=Epilogue.named(self.c_op),
+            shuffled_as=data_type(self.shuffle_dtype) if is_coarse else None,
+        )
+
+    def blocks_of_b(self) -> Permuted | Preshuffled | None:
+        """How the caller rearranges B."""
+        return None
+
+    def ds(self) -> list[tuple[str, str]]:
+        """The type and the layout of each D."""
+        return []
+
     def precision_losses(self) -> list[Violation]:
-        # The types that `select` prints name tf32, and the fp8 that a convolution rounds to.
-        named = {"tf32", *self.traits()}
-        stages = [
-            stage for stage in self.stages() if without_fp8_kind(str(stage.dtype)) not in named
-        ]
-        return list(precision_losses(stages, self.c_dtype))
+        # Nobody computes in tf32 or fp8 by accident, and the signature says so.
+        on_purpose = ("tf32", *FP8_TYPES)
+        *of_inputs, acc, shuffle = self.stages()
+        stages = [stage for stage in of_inputs if stage.dtype not in on_purpose]
+        return list(precision_losses([*stages, acc, shuffle], self.c_dtype))
 
     def stages(self) -> list[Stage]:
         """The types that values pass through between the inputs and the output."""
@@ -233,7 +292,7 @@ class Tiled(Family, _DeclaredByEachFamily):
         ]
 
     def tuning(self) -> Tuning:
-        a_bytes, b_bytes = bytes_of(self.a_dtype), bytes_of(self.b_dtype)
+        a_bytes, b_bytes = data_type(self.a_dtype).bytes, data_type(self.b_dtype).bytes
         tile = Tile(
             threads=self.block_size,
             m=self.m_per_block,
@@ -241,16 +300,14 @@ class Tiled(Family, _DeclaredByEachFamily):
             k=self.k_per_block,
             a_bytes=a_bytes,
             b_bytes=b_bytes,
-            c_bytes=bytes_of(self.c_dtype),
+            c_bytes=data_type(self.c_dtype).bytes,
             a_vector_bytes=a_bytes * self.a_vector,
             b_vector_bytes=b_bytes * self.b_vector,
         )
         vectors = self.a_vector * self.b_vector * self.c_vector
         return Tuning(tile, vectors, self.padded(), self.pipeline)
 
-    def make_call(
-        self, arguments: str, tensors: Sequence[Tensor], sizes: Mapping[str, int]
-    ) -> Call:
+    def make_call(self, arguments: str, tensors: Sequence[Tensor], sizes: Sizes) -> Call:
         """A call on A, B, each D and C, in that order."""
         a, b, *ds, c = tensors
         return Call(

@@ -11,9 +11,9 @@ import attrs
 
 from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.families.shared.fields import POSITIVE, parameter
-from ck_gen.families.shared.geometry import waves
-from ck_gen.families.shared.rules import Rules, Violation, could_be, rule
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import Tiled
+from ck_gen.problems.requirements import Violation
 
 _K_PER_WMMA = 16
 
@@ -43,7 +43,7 @@ class Wmma(Tiled):
 @rule("tile")
 def _waves_cover_n(kernel: Wmma, gpu: Gpu) -> Iterator[str]:
     """The XDL templates work this field out themselves, but these take it as it is."""
-    grid = waves(kernel, gpu)
+    grid = kernel.waves(gpu)
     if kernel.n_xdl_per_wave != grid.n_xdl_per_wave:
         yield (
             f"n_per_block = {kernel.n_per_block} is not the waves along N * n_xdl_per_wave * "

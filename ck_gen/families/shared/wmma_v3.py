@@ -11,7 +11,7 @@ from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import Operand
+from ck_gen.families.shared.tiled import BlockTransfer
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.families.shared.xdl_v3 import XdlV3
@@ -38,7 +38,7 @@ class WmmaV3(Wmma, Permutable, XdlV3):
             .plus(KPack=self.k_of_one_step(gpu))
         )
 
-    def operands_in_vectors(self, gpu: Gpu) -> Sequence[Operand]:
+    def operands_in_vectors(self, gpu: Gpu) -> Sequence[BlockTransfer]:
         """On gfx12, the plainest instances load by whole waves, which follow any layout."""
         operands = super().operands_in_vectors(gpu)
         if gpu.name.startswith("gfx12") and (self.pipeline, self.padding) == ("v1", "Default"):

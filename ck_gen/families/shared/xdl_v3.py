@@ -7,12 +7,13 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import PIPELINES, SCHEDULERS, bytes_of
+from ck_gen.ck.names import PIPELINES, SCHEDULERS
 from ck_gen.families.shared.fields import Name, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import TILE_RULES, VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.families.shared.type_strings import TypeString
+from ck_gen.problems.dtypes import data_type
 
 _BYTES_IN_FLIGHT = 32 << 10
 """What pipeline v2 tries to keep loading on each compute unit."""
@@ -38,7 +39,7 @@ class XdlV3(Tiled):
             return {"v1": 0, "v3": 2}.get(self.pipeline, 3)
         blocks_on_a_unit = max(gpu.simds * gpu.wave_size // self.block_size, 1)
         step_bytes = sum(
-            math.prod(operand.tile) * math.ceil(bytes_of(operand.lds_dtype))
+            math.prod(operand.tile) * math.ceil(data_type(operand.lds_dtype).bytes)
             for operand in self.operands()
         )
         steps = math.ceil(_BYTES_IN_FLIGHT // blocks_on_a_unit / max(step_bytes, 1))

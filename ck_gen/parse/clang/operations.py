@@ -150,7 +150,7 @@ class OperationReader:
             message = f"{operation.short_name} takes a parameter pack, which has no names"
             raise CkGenError(message, bindings.location(template))
         arguments, types = [], []
-        nested: tuple[tuple[str, Value], ...] = ()
+        nested: Instance | None = None
         for index, parameter in enumerate(operation.parameters):
             if parameter.kind == "type":
                 argument = declaration.get_template_argument_type(index)
@@ -159,7 +159,7 @@ class OperationReader:
                 arguments.append(read.value)
                 # Only a template's specialization can be an operation inside this one.
                 if not nested and str(read.value).endswith(">"):
-                    nested = self.named_values(argument)
+                    nested = self.instance_in(argument)
             else:
                 number = declaration.get_template_argument_value(index)
                 arguments.append(_typed(number, parameter.kind, enumerators[index]))
@@ -169,19 +169,18 @@ class OperationReader:
             tuple(arguments),
             tuple(sorted(needs.includes)),
             tuple(sorted(needs.headerless | self.values.name(template).headerless)),
-            nested,
+            tuple(nested.values.items()) if nested else (),
             tuple(sorted(needs.own_types)),
+            nested.defaults if nested else (),
         )
         # In print, clang leaves out the trailing arguments that are at their defaults.
         printed = printed_arguments(type_.spelling)
         return ParsedInstance(instance, defaulted=max(len(arguments) - len(printed), 0))
 
-    def named_values(self, type_: Type) -> tuple[tuple[str, Value], ...]:
-        """The values of a canonical type, if it is an instance."""
+    def instance_in(self, type_: Type) -> Instance | None:
+        """None if this canonical type is no instance."""
         template = self.template_of(type_)
-        if template is None:
-            return ()
-        return tuple(self.instance(type_, template).instance.values.items())
+        return None if template is None else self.instance(type_, template).instance
 
 
 def _typed(number: int, kind: Kind, enumerators: dict[int, str]) -> Value:

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import resource
 import sys
 import traceback
@@ -14,7 +13,7 @@ from typing_extensions import assert_never
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.digests import digest, fingerprint
-from ck_gen.io.files import replacing, write_atomically
+from ck_gen.io.files import as_bytes, replacing, write_atomically
 from ck_gen.io.includes import SearchPath
 from ck_gen.io.inputs import Account
 from ck_gen.parse.clang import bindings, outline
@@ -44,7 +43,7 @@ def run(job: ParseRequest) -> dict[str, Any]:
 
 def _parse(job: ParseRequest) -> bindings.TranslationUnit:
     if job.text:
-        write_atomically(Path(job.main), os.fsencode(job.text))
+        write_atomically(Path(job.main), as_bytes(job.text))
     arguments = list(job.arguments)
     for number, (name, text) in enumerate(job.overlay.items()):
         replacement = Path(f"overlay_{number}").absolute()

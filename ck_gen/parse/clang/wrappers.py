@@ -54,7 +54,10 @@ class Wrapper:
             }
             includes = tuple(sorted(combined((), arguments).includes))
             instance = self._operation.bind(values, includes)
-            yield attrs.evolve(instance, nested=self._reader.named_values(row))
+            if inner := self._reader.instance_in(row):
+                nested = tuple(inner.values.items())
+                instance = attrs.evolve(instance, nested=nested, nested_defaults=inner.defaults)
+            yield instance
 
     def _arguments_of(self, called: Cursor) -> tuple[dict[str, Argument], list[Type]]:
         """A call's template arguments by name, and apart from them those that are tables."""

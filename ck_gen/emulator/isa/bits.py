@@ -1,0 +1,106 @@
+"""What the tables need of integers and floats beyond NumPy's operators."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ck_gen.emulator.memory import Array
+
+
+def wide(value: Array) -> Array:
+    """In 64 bits, where no sum or product of two registers overflows."""
+    return value.astype(f"{value.dtype.kind}8")
+
+
+def low_bits(count: Array) -> Array:
+    """The number with that many ones."""
+    ones: Array = (np.int64(1) << count.astype(np.int64)) - 1
+    return ones
+
+
+def field(value: Array, offset: Array, width: Array) -> Array:
+    """`width` bits from bit `offset` on. From a signed value, they come with their sign."""
+    bits: Array = (value.astype(np.int64) >> offset.astype(np.int64)) & low_bits(width)
+    if value.dtype.kind == "u":
+        return bits
+    sign = (low_bits(width) + 1) >> 1
+    signed: Array = (bits ^ sign) - sign
+    return signed
+
+
+def low_24(value: Array) -> Array:
+    """What the 24-bit multiplier sees of a register, with its sign if the type has one."""
+    return ((value << 8) >> 8).astype(np.int64)
+
+
+def _bit_columns(value: Array) -> Array:
+    bits: Array = (value[..., None] >> np.arange(32, dtype=np.uint32)) & 1
+    return bits
+
+
+def reversed_bits(value: Array) -> Array:
+    reversed_: Array = _bit_columns(value) @ (1 << np.arange(31, -1, -1))
+    return reversed_
+
+
+def count_ones(value: Array) -> Array:
+    count: Array = _bit_columns(value).sum(axis=-1)
+    return count
+
+
+def leading_zeros(value: Array) -> Array:
+    """-1 for zero."""
+    return np.where(value == 0, -1, _bit_columns(value)[..., ::-1].argmax(axis=-1))
+
+
+def permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
+    """Each selector picks one of the eight bytes, the sign of one of the four halves, 0 or 255."""
+    both = (wide(high) << 32) | low
+    result: Array = np.zeros((1, 1), np.uint64)
+    for shift in (0, 8, 16, 24):
+        selector = wide((selectors >> shift) & 0xFF)
+        byte = (both >> (8 * (selector & 7))) & 0xFF
+        if selector.max() > 7:
+            sign = ((both >> (16 * (selector & 3) + 15)) & 1) * 0xFF
+            constant = (selector > 12).astype(np.uint64) * 0xFF
+            byte = np.where(selector < 8, byte, np.where(selector < 12, sign, constant))
+        result = result | (byte << shift)
+    return result
+
+
+def truncated(value: Array, dtype: "type[np.integer[Any]]") -> Array:
+    """A float as an integer: toward zero, saturating, and zero for a NaN."""
+    limits = np.iinfo(dtype)
+    within: Array = np.clip(np.nan_to_num(wide(value)), limits.min, limits.max)
+    return within.astype(dtype)
+
+
+def fused(a: Array, b: Array, c: Array) -> Array:
+    """a * b + c, rounded only when it is written."""
+    result: Array = wide(a) * b + c
+    return result
+
+
+def pair(low: Array, high: Array, dtype: DTypeLike) -> Array:
+    """Two values, converted to a type and joined into one integer of twice its size."""
+    both = np.stack(np.broadcast_arrays(low.astype(dtype), high.astype(dtype)), axis=-1)
+    return both.view(f"u{2 * both.itemsize}")[..., 0]
+
+
+def median(a: Array, b: Array, c: Array) -> Array:
+    """With a NaN among them, it is the least of the others."""
+    has_nan = (a != a) | (b != b) | (c != c)
+    middle = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+    return np.where(has_nan, np.fmin(np.fmin(a, b), c), middle)
+
+
+def is_of_class(value: Array, classes: Array) -> Array:
+    """The bits of `classes` stand for two kinds of NaN, and then for -inf, negative normal
+    numbers, denormals and zero, and the positive ones in the opposite order."""
+    size = np.abs(value)
+    rank = (size > 0).astype(int) + (size >= np.finfo(value.dtype).tiny) + np.isinf(size)
+    is_quiet = (value.view(f"u{value.itemsize}") >> (np.finfo(value.dtype).nmant - 1)) & 1
+    bit = np.where(np.isnan(value), is_quiet, np.where(np.signbit(value), 5 - rank, 6 + rank))
+    is_member: Array = (classes >> bit) & 1 == 1
+    return is_member

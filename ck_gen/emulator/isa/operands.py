@@ -1,0 +1,135 @@
+"""Read and write an instruction's operands: registers, parts of them, and constants."""
+
+import functools
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from ck_gen.emulator.faults import NotEmulatedError
+from ck_gen.emulator.memory import Array
+from ck_gen.emulator.waves import EXEC, M0, SCC, VCC, Waves
+
+Dtype = np.dtype[Any]
+Reader = Callable[[Waves], Array]
+Writer = Callable[[Waves, Array], None]
+
+TYPES: dict[str, Dtype] = {
+    **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4, 8)},
+    **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    "bf16": np.dtype(ml_dtypes.bfloat16),
+    "fp8": np.dtype(ml_dtypes.float8_e4m3fnuz),
+    "bf8": np.dtype(ml_dtypes.float8_e5m2fnuz),
+}
+U32 = TYPES["u32"]
+
+_NUMBERED = re.compile(r"([sva])(?:(\d+)|\[(\d+):(\d+)\])")
+_INTEGER = re.compile(r"-?\d+|0x[0-9a-f]+")
+_DECIMAL = re.compile(r"-?\d+\.\d+")
+
+
+class Registers(NamedTuple):
+    """Consecutive registers of one file, as a range of its bytes."""
+
+    file: str
+    start: int
+    stop: int
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def split(self, parts: int) -> "list[Registers]":
+        size = self.size // parts
+        return [Registers(self.file, at, at + size) for at in range(self.start, self.stop, size)]
+
+    def bytes_in(self, waves: Waves) -> Array:
+        return waves.files[self.file][:, :, self.start : self.stop]
+
+
+_SPECIAL = {
+    name: Registers("s", 4 * first, 4 * (first + count))
+    for name, first, count in [
+        *[("vcc", VCC, 2), ("vcc_lo", VCC, 1), ("vcc_hi", VCC + 1, 1)],
+        *[("exec", EXEC, 2), ("exec_lo", EXEC, 1), ("exec_hi", EXEC + 1, 1)],
+        *[("flat_scratch_lo", 102, 1), ("flat_scratch_hi", 103, 1)],
+        *[("m0", M0, 1), ("scc", SCC, 1)],
+    ]
+}
+
+
+@functools.cache
+def registers(text: str) -> Registers:
+    if text in _SPECIAL:
+        return _SPECIAL[text]
+    match = _NUMBERED.fullmatch(text)
+    if not match:
+        raise NotEmulatedError(f"the operand {text}")
+    file, only, first, last = match.groups()
+    return Registers(file, 4 * int(only or first), 4 * int(only or last) + 4)
+
+
+def is_constant(text: str) -> bool:
+    return bool(_INTEGER.fullmatch(text) or _DECIMAL.fullmatch(text))
+
+
+def unsigned(size: int) -> Dtype:
+    return TYPES[f"u{8 * size}"]
+
+
+def reader(text: str, dtype: Dtype, offset: int = 0) -> Reader:
+    """Reads a value of this type, `offset` bytes into an operand."""
+    if is_constant(text):
+        value = _constant(text, dtype, offset)
+        return lambda waves: value
+    file, start, _ = registers(text)
+    index = (start + offset) // dtype.itemsize
+    return lambda waves: waves.view(file, dtype)[:, :, index]
+
+
+def _constant(text: str, dtype: Dtype, offset: int) -> Array:
+    """An integer stands for its bits, whatever the type; `1.0` for a float of the type's size."""
+    if _DECIMAL.fullmatch(text):
+        if offset or dtype in (TYPES["u16"], TYPES["i16"]) or dtype.itemsize == 1:
+            raise NotEmulatedError(f"a part of the constant {text}")
+        return np.full((1, 1), float(text), f"f{dtype.itemsize}").view(dtype)
+    number = int(text, 0)
+    # An instruction holds at most 32 bits of a constant, and those are printed in hexadecimal.
+    if text.startswith("0x") and number < 1 << 32:
+        if dtype == np.float64:
+            number <<= 32
+        elif dtype == np.int64 and number >= 1 << 31:
+            number -= 1 << 32
+    content = (number % (1 << 64)).to_bytes(8, "little")
+    return np.frombuffer(content, dtype, count=1, offset=offset).reshape(1, 1)
+
+
+def writer(text: str, dtype: Dtype, offset: int = 0) -> Writer:
+    """Writes a value of this type, `offset` bytes into an operand, and leaves its other bytes."""
+    file, start, _ = registers(text)
+    index = (start + offset) // dtype.itemsize
+
+    def write_vector(waves: Waves, value: Array) -> None:
+        np.copyto(waves.view(file, dtype)[:, :, index], value, "unsafe", where=waves.active)
+
+    def write_scalar(waves: Waves, value: Array) -> None:
+        np.copyto(waves.view(file, dtype)[:, :, index], value, "unsafe")
+        if text.startswith("exec"):
+            waves.exec_changed()
+
+    return write_scalar if file == "s" else write_vector
+
+
+def mask_reader(text: str) -> Reader:
+    register = registers(text).start // 4
+    return lambda waves: waves.mask(register)
+
+
+def mask_writer(text: str) -> Writer:
+    """A lane that is not active gets a zero."""
+    if text == "exec":
+        raise NotEmulatedError("a comparison into exec")
+    register = registers(text).start // 4
+    return lambda waves, lanes: waves.set_mask(register, lanes & waves.active)

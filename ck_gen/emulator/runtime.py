@@ -1,0 +1,126 @@
+"""Answer the requests that hip_runtime.cpp sends from within one process."""
+
+import io
+import socket
+import struct
+from collections.abc import Callable
+
+import numpy as np
+
+from ck_gen.compile.gpu_code import unbundle
+from ck_gen.emulator.code_object import CodeObject
+from ck_gen.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.emulator.launch import launch
+from ck_gen.emulator.launch_state import Grid
+from ck_gen.emulator.memory import DeviceMemory, is_device_address
+from ck_gen.emulator.messages import Setup
+from ck_gen.errors import CkGenError
+
+_REQUEST = struct.Struct("<16s12Q")
+_REPLY = struct.Struct("<3Q")
+_ANSWER, _SEND_BYTES, _RECEIVE_BYTES = range(3)
+
+
+class _Host:
+    """The program's side: its requests and its memory."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._incoming = io.BufferedReader(socket.SocketIO(connection, "rb"))
+
+    def _receive(self, size: int) -> bytes:
+        content = self._incoming.read(size)
+        if len(content) < size:
+            raise EOFError
+        return content
+
+    def next_request(self) -> tuple[str, list[int]]:
+        name, *arguments = _REQUEST.unpack(self._receive(_REQUEST.size))
+        return name.rstrip(b"\0").decode(), arguments
+
+    def answer(self, value: int) -> None:
+        self._connection.sendall(_REPLY.pack(_ANSWER, value, 0))
+
+    def read(self, address: int, size: int) -> bytes:
+        self._connection.sendall(_REPLY.pack(_SEND_BYTES, address, size))
+        return self._receive(size)
+
+    def write(self, address: int, content: bytes) -> None:
+        self._connection.sendall(_REPLY.pack(_RECEIVE_BYTES, address, len(content)) + content)
+
+
+class Runtime:
+    """Each request has a method, which ignores the arguments that the request didn't fill."""
+
+    def __init__(self, connection: socket.socket, setup: Setup) -> None:
+        self._host, self._setup = _Host(connection), setup
+        self._device = DeviceMemory()
+        self._code_objects: dict[int, CodeObject] = {}
+        self.launched: set[str] = set()
+
+    def serve(self) -> None:
+        methods: dict[str, Callable[..., int | None]] = {
+            "allocate": self._allocate,
+            "free": self._free,
+            "copy": self._copy,
+            "fill": self._fill,
+            "launch": self._launch,
+            "unknown": self._unknown,
+            "greet": lambda *_: None,
+        }
+        while True:
+            name, arguments = self._host.next_request()
+            try:
+                self._host.answer(methods[name](*arguments) or 0)
+            except KernelError as error:
+                culprit = "the kernel" if name == "launch" else f"the host's {name}"
+                raise KernelError(f"{culprit} {error}") from None
+
+    def _unknown(self, name_at: int, name_size: int, *_: int) -> None:
+        raise NotEmulatedError(f"the function {self._host.read(name_at, name_size).decode()}")
+
+    def _allocate(self, size: int, *_: int) -> int:
+        return self._device.allocate(size) if size else 0
+
+    def _free(self, address: int, *_: int) -> None:
+        if address:
+            self._device.free(address)
+
+    def _copy(self, to: int, from_: int, size: int, *_: int) -> None:
+        if not size:
+            return
+        if is_device_address(from_):
+            content = self._device.span(from_, size).tobytes()
+        else:
+            content = self._host.read(from_, size)
+        if is_device_address(to):
+            self._device.span(to, size)[:] = np.frombuffer(content, np.uint8)
+        else:
+            self._host.write(to, content)
+
+    def _fill(self, address: int, byte: int, size: int, *_: int) -> None:
+        if size:
+            self._device.span(address, size)[:] = byte & 0xFF
+
+    def _launch(
+        self, bundle: int, name_at: int, name_size: int, pointers_at: int, lds: int, *sizes: int
+    ) -> None:
+        host = self._host
+        x, y, z, width, height, depth, bundle_size = sizes
+        if bundle not in self._code_objects:
+            try:
+                code = unbundle(
+                    host.read(bundle, bundle_size), self._setup.gpu, self._setup.bundler
+                )
+            except CkGenError as error:
+                raise NotEmulatedError(error.message) from None
+            self._code_objects[bundle] = CodeObject(code, self._setup.objdump, self._device)
+        kernel = self._code_objects[bundle].kernel(host.read(name_at, name_size).decode())
+        self.launched.add(kernel.metadata.name)
+
+        given = [argument for argument in kernel.metadata.args if not argument.is_hidden]
+        pointers = struct.unpack(f"<{len(given)}Q", host.read(pointers_at, 8 * len(given)))
+        values = [
+            host.read(at, argument.size) for at, argument in zip(pointers, given, strict=True)
+        ]
+        launch(kernel, Grid((x, y, z), (width, height, depth), lds), values, self._device)

@@ -1,0 +1,176 @@
+"""The sizes of a convolution."""
+
+import functools
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import attrs
+
+from ck_gen.errors import CkGenError, suggest
+from ck_gen.io.tables import CsvRow
+from ck_gen.problems.shape import GemmSizes, Shape, Sizes, in_range, not_compared, one_number
+
+# The column of the filter's size, for each column of the image's.
+_FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
+_SETTINGS = {"stride": 1, "pad": 0, "dilation": 1}
+_SETTING_COLUMNS = sorted(name + axis for name in _SETTINGS for axis in ("", "_d", "_h", "_w"))
+_PER_AXIS = ("image", "filter", *_SETTINGS)
+
+
+def _as_tuple(value: int | Iterable[int]) -> tuple[int, ...]:
+    return (value,) if isinstance(value, int) else tuple(value)
+
+
+def _for_each_axis(value: int | Iterable[int], shape: Any) -> tuple[int, ...]:
+    sizes = _as_tuple(value)
+    axes = len(shape.image)
+    if len(sizes) not in (1, axes):
+        raise CkGenError(f"the image has {axes} axes, so {sizes} doesn't fit it")
+    return sizes if len(sizes) == axes else sizes * axes
+
+
+def _per_axis(default: Any = attrs.NOTHING, least: int = 1) -> Any:
+    converter = attrs.Converter(_for_each_axis, takes_self=True)
+    return attrs.field(default=default, converter=converter, validator=in_range(least))
+
+
+@attrs.frozen(kw_only=True)
+class ConvShape(Shape):
+    """A convolution of n images. As in CK, c and k are the channels of one group.
+
+    A gradient has the sizes of its forward convolution.
+    """
+
+    ops: ClassVar = ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
+    columns: ClassVar = ("G", "N", "C", "K", *_FILTER_AXES, *_FILTER_AXES.values(), *_SETTINGS)
+    required_columns: ClassVar = ("N", "C", "K", "W", "X")
+    column_synonyms: ClassVar = dict.fromkeys(("groups", "group", "group_count"), "G")
+    needs_op_column: ClassVar = False
+    size_form: ClassVar = "G=,N=,C=,K=,image=,filter=,stride=,pad=,dilation=,gap="
+
+    n: int = attrs.field(validator=in_range())
+    c: int = attrs.field(validator=in_range())
+    k: int = attrs.field(validator=in_range())
+    groups: int = attrs.field(default=1, validator=in_range())
+    image: tuple[int, ...] = attrs.field(converter=_as_tuple, validator=in_range())
+    filter: tuple[int, ...] = _per_axis()
+    stride: tuple[int, ...] = _per_axis(1)
+    pad: tuple[int, ...] = _per_axis(0, least=0)
+    dilation: tuple[int, ...] = _per_axis(1)
+    gap: int = not_compared(0, validator=in_range(least=0))
+    """The unused elements after each pixel of the input and of the output."""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if not 1 <= len(self.image) <= 3:
+            raise CkGenError(f"an image has 1, 2 or 3 axes, not {len(self.image)}")
+        if min(self.output) < 1:
+            raise CkGenError("the filter is larger than the padded image")
+        if max(self.gemms[0]) >= 2**31:
+            raise CkGenError("as a GEMM, it has a size of 2^31 or more")
+
+    @classmethod
+    def from_row(cls, row: CsvRow, **keywords: Any) -> "ConvShape":
+        # Other columns are ignored, but ignoring `padding` would give another convolution.
+        for name in row.header.names:
+            if re.search("stride|pad|dilat", name) and name not in _SETTING_COLUMNS:
+                hint = suggest(name, _SETTING_COLUMNS if "_" in name else _SETTINGS)
+                raise CkGenError(f"unknown column '{name}'{hint}")
+        axes = [axis for axis, window in _FILTER_AXES.items() if row.text(axis, window)] or ["W"]
+        return cls(
+            n=row.number("N"),
+            c=row.number("C"),
+            k=row.number("K"),
+            groups=row.number("G", *cls.column_synonyms, default=1),
+            image=[row.number(axis) for axis in axes],
+            filter=tuple(row.number(_FILTER_AXES[axis]) for axis in axes),
+            stride=_setting(row, "stride", axes),
+            pad=_setting(row, "pad", axes),
+            dilation=_setting(row, "dilation", axes),
+            **keywords,
+        )
+
+    def cells(self, split_k: int | None = None) -> dict[str, object]:
+        cells = self.named_sizes()
+        del cells["image"], cells["filter"]
+        axes = list(_FILTER_AXES)[-len(self.image) :]
+        for axis, size, window in zip(axes, self.image, self.filter, strict=True):
+            cells |= {axis: size, _FILTER_AXES[axis]: window}
+        return cells
+
+    @classmethod
+    def from_sizes(cls, given: Sizes, defaults: Sizes) -> "ConvShape":
+        """One number stands for every axis."""
+        sizes: Any = {"gap": 0, **defaults, **given}
+        image, axes = _as_tuple(sizes["image"]), len(_as_tuple(defaults["image"]))
+        if len(image) not in (1, axes):
+            raise CkGenError(f"the image must have {axes} axes, not {len(image)}")
+        groups, n, c, k, gap = (one_number(sizes, name) for name in ("G", "N", "C", "K", "gap"))
+        window = {name: sizes[name] for name in ("filter", *_SETTINGS)}
+        return cls(
+            groups=groups, n=n, c=c, k=k, image=image * (axes // len(image)), gap=gap, **window
+        )
+
+    def named_sizes(self, split_k: int | None = None) -> dict[str, object]:
+        axes = {name: "x".join(map(str, getattr(self, name))) for name in _PER_AXIS}
+        return {"G": self.groups, "N": self.n, "C": self.c, "K": self.k, **axes, **self.strides}
+
+    @functools.cached_property
+    def output(self) -> tuple[int, ...]:
+        axes = zip(self.image, self.filter, self.stride, self.pad, self.dilation, strict=True)
+        return tuple(
+            (image + 2 * pad - dilation * (window - 1) - 1) // stride + 1
+            for image, window, stride, pad, dilation in axes
+        )
+
+    @functools.cached_property
+    def gemms(self) -> tuple[GemmSizes]:
+        """That of the forward direction, which has a row for each pixel of the output."""
+        rows, depth = self.n * math.prod(self.output), self.c * math.prod(self.filter)
+        return (GemmSizes(rows, self.k, depth, self.groups),)
+
+    @functools.cached_property
+    def extents(self) -> dict[str, int]:
+        return {
+            "G": self.groups,
+            "C": self.c,
+            "K": self.k,
+            "G * C": self.groups * self.c,
+            "C * filter": self.c * math.prod(self.filter),
+            "input pixels": math.prod(self.image),
+            "output pixels": math.prod(self.output),
+        }
+
+    @property
+    def dynamic_size(self) -> int:
+        return self.n
+
+    @functools.cached_property
+    def layer(self) -> tuple[int, ...]:
+        """An axis that the convolution lacks has zeros."""
+        per_axis = [size for name in _PER_AXIS for size in (*getattr(self, name), 0, 0)[:3]]
+        return self.groups, self.c, self.k, *per_axis
+
+    @property
+    def strides(self) -> dict[str, int]:
+        return {"gap": self.gap} if self.gap else {}
+
+    def packed(self) -> "ConvShape":
+        return attrs.evolve(self, gap=0)
+
+    @property
+    def largest_tensor(self) -> int:
+        (gemm,) = self.gemms
+        inputs = self.n * self.c * math.prod(self.image)
+        return self.groups * max(inputs, gemm.n * gemm.k, gemm.m * gemm.n)
+
+
+def _setting(row: CsvRow, name: str, axes: list[str]) -> tuple[int, ...]:
+    """A stride, pad or dilation: `2` for all axes, `2x1`, or columns such as `stride_h`."""
+    text = row.text(name)
+    if re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})+", text):
+        return tuple(map(int, text.split("x")))
+    for_all = row.number(name, default=_SETTINGS[name])
+    return tuple(row.number(f"{name}_{axis}", default=for_all) for axis in axes)

@@ -1,0 +1,34 @@
+"""Find the kinds of problem."""
+
+import functools
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import NamedTuple
+
+from ck_gen.errors import CkGenError, suggest
+from ck_gen.problems.cost import Cost
+from ck_gen.problems.shape import Shape
+
+
+class ProblemKind(NamedTuple):
+    name: str
+    """The name of its package, of its folder of templates, and of its module in `limits`."""
+    shape: type[Shape]
+    cost: type[Cost]
+
+
+@functools.cache
+def all_kinds() -> tuple[ProblemKind, ...]:
+    """In the order in which a table has their columns: the kind with the fewest comes first."""
+    packages = [each for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.ispkg]
+    kinds = [importlib.import_module(f"{__package__}.{each.name}").KIND for each in packages]
+    return tuple(sorted(kinds, key=lambda kind: len(kind.shape.columns)))
+
+
+@functools.cache
+def kind_of(op: str) -> ProblemKind:
+    by_op = {own: kind for kind in all_kinds() for own in kind.shape.ops}
+    if op not in by_op:
+        raise CkGenError(f"unknown op '{op}'{suggest(op, by_op)}")
+    return by_op[op]

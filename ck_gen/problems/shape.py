@@ -1,0 +1,193 @@
+"""The base of every shape: the sizes of a problem, and the signature that it asks for."""
+
+import abc
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import attrs
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import problem_layout
+from ck_gen.errors import CkGenError, UsageError, suggest
+from ck_gen.io.tables import CsvRow
+from ck_gen.problems.signature import Signature
+from ck_gen.problems.signature_text import normal_dtype, parse_signature
+
+S = TypeVar("S", bound="Shape")
+Sizes = Mapping[str, int | tuple[int, ...]]
+"""By the names that `--size` has for them."""
+
+
+class GemmSizes(NamedTuple):
+    """A batch of GEMMs, each of an m x k and a k x n matrix."""
+
+    m: int
+    n: int
+    k: int
+    batch: int = 1
+
+
+def in_range(least: int = 1) -> Any:
+    """The validator of a size, or of one for each axis. CK counts in 32 bits."""
+
+    def check(shape: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        for size in value if isinstance(value, tuple) else (value,):
+            if type(size) is not int or not least <= size < 2**31:
+                raise CkGenError(f"{field.alias} must be from {least} to {2**31 - 1}, not {size!r}")
+
+    return check
+
+
+def not_compared(default: Any, **options: Any) -> Any:
+    """A keyword that `==` ignores: shapes are equal if their op and their sizes are."""
+    return attrs.field(default=default, kw_only=True, eq=False, **options)
+
+
+@attrs.frozen(kw_only=True)
+class Shape(abc.ABC):
+    ops: ClassVar[tuple[str, ...]]
+    """The values of the column `op` that this class is for. The first is the default."""
+    columns: ClassVar[tuple[str, ...]]
+    """Those that `cells` may have, in the order of a table."""
+    required_columns: ClassVar[tuple[str, ...]]
+    stride_columns: ClassVar[tuple[str, ...]] = ()
+    """Those that leave gaps in its tensors, and that a tuned table doesn't have."""
+    column_synonyms: ClassVar[Mapping[str, str]] = {}
+    """Other headers for those columns, in lower case."""
+    needs_op_column: ClassVar[bool] = True
+    """If not, a row without an op is of this kind when it fills the required columns."""
+    size_form: ClassVar[str]
+    """How `--size` takes it, for messages."""
+    positional_sizes: ClassVar[tuple[str, ...]] = ()
+    """The sizes that `--size` takes without their names, as in 128x128x64."""
+
+    op: str = attrs.Factory(lambda shape: shape.ops[0], takes_self=True)
+    dtype: str = not_compared("", converter=normal_dtype)
+    """The types and whatever else the signature has. Empty for any, as is `layout`."""
+    layout: str = not_compared("", converter=problem_layout)
+    calls: int = not_compared(1, validator=in_range())
+
+    def __attrs_post_init__(self) -> None:
+        if self.op not in self.ops:
+            name = type(self).__name__
+            raise CkGenError(f"a {name} has no op '{self.op}'{suggest(str(self.op), self.ops)}")
+
+    # As text.
+
+    @classmethod
+    @abc.abstractmethod
+    def from_row(cls: type[S], row: CsvRow, **keywords: Any) -> S:
+        """`keywords` are the op, and the other fields that every shape has."""
+
+    def cells(self, split_k: int | None = None) -> dict[str, object]:
+        """By column, what `from_row` reads back. `split_k` is a choice that is to go with it."""
+        return self.named_sizes(split_k)
+
+    @classmethod
+    @abc.abstractmethod
+    def from_sizes(cls: type[S], given: Sizes, defaults: Sizes) -> S:
+        """From `--size`, with an instance's defaults for the sizes that it leaves out."""
+
+    @abc.abstractmethod
+    def named_sizes(self, split_k: int | None = None) -> dict[str, object]:
+        """As `--size`, the driver and the reports have them."""
+
+    def __str__(self) -> str:
+        return " ".join(f"{name}={size}" for name, size in self.named_sizes().items())
+
+    # For ranking and for tuned tables.
+
+    @property
+    @abc.abstractmethod
+    def gemms(self) -> tuple[GemmSizes, ...]:
+        """The GEMMs that CK turns it into."""
+
+    @property
+    @abc.abstractmethod
+    def extents(self) -> Mapping[str, int]:
+        """By name, what an instance may need to be a multiple of something."""
+
+    @property
+    @abc.abstractmethod
+    def dynamic_size(self) -> int:
+        """The one size that changes from call to call of a model's layer."""
+
+    @property
+    @abc.abstractmethod
+    def layer(self) -> tuple[int, ...]:
+        """The sizes that don't. Every shape of a kind has equally many."""
+
+    @property
+    def requested_split_k(self) -> int | None:
+        """None leaves the split to the ranking."""
+        return None
+
+    @property
+    def strides(self) -> Mapping[str, int]:
+        """The fields that leave gaps in its tensors, as far as they were given."""
+        return {}
+
+    def packed(self: S) -> S:
+        """Without gaps, and without a requested split."""
+        return self
+
+    # For `verify`.
+
+    @property
+    @abc.abstractmethod
+    def largest_tensor(self) -> int:
+        """In elements."""
+
+    @property
+    def multiplications(self) -> int:
+        return sum(m * n * k * batch for m, n, k, batch in self.gemms)
+
+    def shrunk(self: S, tile_m: int, tile_n: int) -> S | None:
+        """A problem of a few tiles that takes the same kernel. None if the trials cover that."""
+        return None
+
+    # Its signature.
+
+    def signature(self, gpu: Gpu, layout: str = "") -> Signature:
+        """What it asks for, in this layout if it has none in full."""
+        return parse_signature(self.op, self.dtype, layout or self.layout, gpu.fp8)
+
+    def has_layout(self, layout: str) -> bool:
+        """A shape may leave its layout open, or name only that of its input."""
+        return not self.layout or f"{layout}/".startswith(f"{self.layout}/")
+
+    def asks_for(self, given: Signature, gpu: Gpu) -> bool:
+        if self.op != given.op or not self.has_layout(given.layout):
+            return False
+        return not self.dtype or self.signature(gpu, given.layout) == given
+
+    @property
+    def label(self) -> str:
+        """Its sizes, and its op, type and layout as far as those say more."""
+        op = "" if self.op == self.ops[0] else self.op
+        return " ".join(filter(None, (op, str(self), self.dtype, self.layout)))
+
+
+def require_shape(shape: object) -> None:
+    if not isinstance(shape, Shape):
+        raise UsageError(f"expected a shape, such as a GemmShape, not a {type(shape).__name__}")
+
+
+def merged(shapes: Shape | Iterable[Shape]) -> list[Shape]:
+    """Each problem once, with the sum of its calls."""
+    first: dict[object, Shape] = {}
+    calls: Counter[object] = Counter()
+    for shape in shapes if isinstance(shapes, Iterable) else [shapes]:
+        require_shape(shape)
+        key = shape, shape.dtype, shape.layout, shape.requested_split_k, *shape.strides.items()
+        first.setdefault(key, shape)
+        calls[key] += shape.calls
+    return [attrs.evolve(shape, calls=calls[key]) for key, shape in first.items()]
+
+
+def one_number(sizes: Sizes, name: str) -> int:
+    size = sizes[name]
+    if isinstance(size, tuple):
+        raise CkGenError(f"the size {name} is one number")
+    return size

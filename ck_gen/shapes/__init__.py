@@ -1,0 +1,1 @@
+"""Read shapes from tables, logs and models."""

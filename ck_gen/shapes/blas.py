@@ -1,0 +1,121 @@
+"""The GEMMs in the commands of hipBLASLt and rocBLAS, and in the rows of PyTorch's TunableOp."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ck_gen.ck.names import problem_layout
+from ck_gen.problems.gemm.shape import GemmShape
+from ck_gen.shapes.log_options import Options
+from ck_gen.shapes.skipped import SkipError
+from ck_gen.shapes.words import bias_word, preshuffled_word, scaled_sum_words
+
+_LETTERS = {"h": "f16", "s": "f32", "d": "f64"}
+_GEMM_FUNCTION = re.compile(r"matmul|gemm(_strided)?(_batched)?(_ex\d?)?")
+# By the value of hipBLASLt's --scaleA, which had none at first, and then a letter.
+_SCALES = {
+    **dict.fromkeys(("", "1", "s"), "tensorwise"),
+    **dict.fromkeys(("2", "v"), "rowwise"),
+    "3": "scale1x1x32+e8m0+e8m0",
+}
+_ACTIVATIONS = {"relu": "Relu", "gelu": "FastGelu"}
+# No signature says what these do.
+_OTHER_OPTIONS = (
+    *("--grouped_gemm", "--gradient", "--use_e", "--amaxD", "--swizzleB"),
+    *("--scaleC", "--scaleD", "--scaleAlpha_vector"),
+)
+_SIZE = r"(\d{1,18})"
+_TUNABLE_ROW = re.compile(
+    rf'_(\w+)_[NT]{{2}}"?\s*[,;\t]\s*"?([nt])([nt])_{_SIZE}_{_SIZE}_{_SIZE}(?:_B_{_SIZE})?'
+    rf"(?:_ld_{_SIZE}_{_SIZE}_{_SIZE})?(?:_rw_([01]))?(?:_bias_(\w+))?"
+)
+_TUNABLE_TYPE = re.compile(r"Float8_[^_]+|Float4_e2m1fn_x2|[^_]+")
+_TUNABLE_TYPES = {"tf32": "f32"}  # it allows tf32, and doesn't demand it
+
+
+def bench_shape(options: Options, default_type: str) -> GemmShape:
+    function = options.text("-f --function", "gemm")
+    if not _GEMM_FUNCTION.fullmatch(function):
+        raise SkipError(f"{function[:20]} is no GEMM")
+    if other := next(filter(options.is_on, _OTHER_OPTIONS), None):
+        raise SkipError(f"a GEMM with {other}")
+    common = options.text("-r --precision", default_type)
+    types = [
+        _bench_type(options.text(names, common))
+        for names in ("--a_type", "--b_type", "--d_type --c_type")
+    ]
+    return _from_column_major(
+        [options.number(name) for name in ("-m --sizem", "-n --sizen", "-k --sizek")],
+        options.number("--batch_count", default=1),
+        options.text("--transA --transposeA", "N") + options.text("--transB --transposeB", "N"),
+        types,
+        [options.text(name) for name in ("--lda", "--ldb", "--ldd --ldc")],
+        list(_bench_words(options, types)),
+    )
+
+
+def _bench_type(name: str) -> str:
+    return _LETTERS.get(name, name.removesuffix("_r"))
+
+
+def _bench_words(options: Options, types: list[str]) -> Iterator[str]:
+    """What the signature has beside its types, in the order in which it is applied."""
+    weights, _, output = types
+    scales = {
+        _SCALES.get(options.text(name), "unknown") if options.is_on(name) else ""
+        for name in ("--scaleA", "--scaleB")
+    }
+    if len(scales) > 1 or "unknown" in scales:
+        raise SkipError("scales of two kinds, of an unknown kind, or for only one input")
+    yield from filter(None, scales)
+    addend = _bench_type(options.text("--c_type", output))
+    yield from scaled_sum_words(
+        options.real("--alpha", 1), options.real("--beta", 0), addend, output
+    )
+    if options.is_on("--bias_vector"):
+        yield bias_word(_bench_type(options.text("--bias_type", "default")), output)
+    if (activation := options.text("--activation_type", "none")) != "none":
+        yield _ACTIVATIONS.get(activation, activation.capitalize())
+    if options.is_on("--swizzleA"):
+        yield preshuffled_word(weights)
+
+
+def tunable_op_shape(tool: str, rest: str) -> GemmShape:
+    if not (row := _TUNABLE_ROW.match(rest)):
+        raise SkipError("a TunableOp row without the sizes of a real GEMM")
+    names, of_a, of_b, *sizes, batch, lda, ldb, ldc, is_rowwise, bias = row.groups(default="")
+    types = ([_TUNABLE_TYPES.get(name, name) for name in _TUNABLE_TYPE.findall(names)] * 3)[:3]
+    words = []
+    if tool.startswith("Scaled"):
+        words.append("rowwise" if is_rowwise == "1" else "tensorwise")
+    if "AndBias" in tool or bias not in ("", "None"):
+        words.append(bias_word(bias or "default", types[2]))
+    return _from_column_major(
+        list(map(int, sizes)), int(batch or 1), of_a + of_b, types, [lda, ldb, ldc], words
+    )
+
+
+def _from_column_major(
+    sizes: list[int],
+    batch: int,
+    transposes: str,
+    types: list[str],
+    leading: list[str],
+    words: list[str],
+) -> GemmShape:
+    """BLAS computes the transpose of a row-major GEMM, so its A is our B and its m our N."""
+    (n, m, k), (b_type, a_type, c_type) = sizes, types
+    if not re.fullmatch("[NTC]{2}", transposes.upper()):
+        raise SkipError("a transposition that is neither N nor T")
+    if any(name.endswith("_c") or name in ("c", "z") for name in types):
+        raise SkipError("complex numbers")
+    layout = problem_layout(transposes.upper().replace("C", "T"))
+    dtype = "+".join([f"{a_type}/{b_type}/{c_type}", *words])
+    packed = {"ldb": n if layout[1] == "r" else k, "lda": k if layout[0] == "r" else m, "ldc": n}
+    # The benchmarks take a smaller leading dimension for none.
+    strides: Any = {
+        name: int(text)
+        for (name, least), text in zip(packed.items(), leading, strict=True)
+        if re.fullmatch("[0-9]{1,18}", text) and int(text) > least
+    }
+    return GemmShape(m, n, k, batch, dtype=dtype, layout=layout, **strides)

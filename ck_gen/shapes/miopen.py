@@ -1,0 +1,88 @@
+"""The convolutions in MIOpen's commands."""
+
+import re
+from typing import Any
+
+import attrs
+
+from ck_gen.ck.names import conv_layout
+from ck_gen.problems.conv.shape import ConvShape
+from ck_gen.shapes.log_options import Options
+from ck_gen.shapes.skipped import SkipError
+
+_TYPES = {
+    "conv": "f32",
+    "convfp16": "f16",
+    "convbfp16": "bf16",
+    "convint8": "i8/i8/i32",
+    "convfp8": "f8",
+    "convbfp8": "bf8",
+}
+# The options for the depth, the height and the width, each under its two names.
+_AXES = {
+    "image": ("--in_d -!", "-H --in_h", "-W --in_w"),
+    "filter": ("--fil_d -@", "-y --fil_h", "-x --fil_w"),
+    "stride": ("--conv_stride_d -#", "-u --conv_stride_h", "-v --conv_stride_w"),
+    "pad": ("--pad_d -$", "-p --pad_h", "-q --pad_w"),
+    "dilation": ("--dilation_d -^", "-l --dilation_h", "-j --dilation_w"),
+}
+_DEFAULTS = {"stride": 1, "pad": 0, "dilation": 1}
+
+_DIRECTIONS = {1: "conv_fwd", 2: "conv_bwd_data", 4: "conv_bwd_weight"}
+_LAYOUT_OPTIONS = ("--in_layout -I", "--fil_layout -f", "--out_layout -O")
+
+
+def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
+    """One for each direction that the command names."""
+    if operation not in _TYPES:
+        raise SkipError(f"MIOpenDriver {operation[:20]} is no plain convolution")
+    if options.text("-m --mode", "conv") != "conv":
+        raise SkipError("a transposed convolution")
+    if options.text("-z --pad_mode", "default") != "default":
+        raise SkipError("a --pad_mode instead of the padding itself")
+    if any(options.has(f"--{tensor}_cast_type") for tensor in ("in", "wei", "out")):
+        raise SkipError("a convolution that casts its tensors")
+    directions = options.number("-F --forw", default=0)  # a bit for each, or 0 for all
+    if directions > sum(_DIRECTIONS):
+        raise SkipError("-F names no direction")
+    forward = _forward(_TYPES[operation], options)
+    has_bias = options.number("-b --bias", default=0)
+    return [
+        attrs.evolve(
+            forward, op=op, dtype=forward.dtype + ("+bias" if has_bias and bit == 1 else "")
+        )
+        for bit, op in _DIRECTIONS.items()
+        if directions & bit or not directions
+    ]
+
+
+def _forward(dtype: str, options: Options) -> ConvShape:
+    groups = max(options.number("-g --group_count", default=1), 1)
+    c, k = options.number("-c --in_channels"), options.number("-k --out_channels")
+    if c % groups or k % groups:
+        raise SkipError("-g doesn't divide the channels")
+    dims = 3 if options.number("--spatial_dim -_", default=2) == 3 else 2
+    per_axis: dict[str, Any] = {
+        name: tuple(options.number(axis, _DEFAULTS.get(name)) for axis in axes[-dims:])
+        for name, axes in _AXES.items()
+    }
+    return ConvShape(
+        n=options.number("-n --batchsize"),
+        c=c // groups,
+        k=k // groups,
+        groups=groups,
+        **per_axis,
+        dtype=dtype,
+        layout=_layout(dims, options),
+    )
+
+
+def _layout(dims: int, options: Options) -> str:
+    """Each tensor has an option of its own. By default its channels come first."""
+    layouts = []
+    for place, names in enumerate(_LAYOUT_OPTIONS):
+        named = options.text(names, "NCHW").upper()
+        if not re.fullmatch("NCD?HW|ND?HWC", named):
+            raise SkipError(f"the layout {named[:20]}")
+        layouts.append(conv_layout(dims, channels_last=named.endswith("C")).split("/")[place])
+    return "/".join(layouts)

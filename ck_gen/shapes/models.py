@@ -1,0 +1,23 @@
+"""The problem sizes of a PyTorch model."""
+
+import importlib.util
+from typing import Any
+
+from ck_gen.errors import CkGenError, UsageError
+from ck_gen.problems.shape import Shape, merged
+
+
+def shapes_of(model: Any, /, *inputs: Any, **keywords: Any) -> list[Shape]:
+    """The GEMMs and convolutions of `model(*inputs, **keywords)`. It computes nothing."""
+    if not importlib.util.find_spec("torch"):
+        raise CkGenError("shapes_of needs PyTorch")
+    if not hasattr(model, "named_parameters"):
+        raise UsageError(f"shapes_of takes a torch.nn.Module, not a {type(model).__name__}")
+
+    from ck_gen.shapes.torch_calls import record
+
+    try:
+        return merged(record(model, inputs, keywords))
+    except RuntimeError as error:
+        cause = str(error).partition("\n")[0]
+        raise CkGenError(f"the model doesn't run on these inputs' sizes alone: {cause}") from error

@@ -1,0 +1,44 @@
+"""A shape as a row of a table, whatever its kind."""
+
+from typing import Any
+
+from ck_gen.errors import CkGenError, errors_at
+from ck_gen.io.tables import CsvRow
+from ck_gen.problems.kinds import all_kinds, kind_of
+from ck_gen.problems.shape import Shape
+
+
+def required_columns() -> list[tuple[str, ...]]:
+    """A table needs all of one of these."""
+    return [kind.shape.required_columns for kind in all_kinds()]
+
+
+def size_columns() -> list[str]:
+    return list(dict.fromkeys(name for kind in all_kinds() for name in kind.shape.columns))
+
+
+def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shape:
+    """`keywords` are fields that every shape has, such as `dtype`."""
+    with errors_at(row.location):
+        op = row.text("op").lower() or _implied_op(row)
+        shape = kind_of(op).shape
+        if not with_strides:
+            row = row.without(*shape.stride_columns)
+        return shape.from_row(row, op=op, **keywords)
+
+
+def _implied_op(row: CsvRow) -> str:
+    """That of the kind whose required columns the row fills most of."""
+    shapes = [
+        kind.shape
+        for kind in all_kinds()
+        if not kind.shape.needs_op_column and all(map(row.has, kind.shape.required_columns))
+    ]
+    if not shapes:
+        raise CkGenError("this row needs an op")
+
+    def filled(shape: type[Shape]) -> tuple[int, int]:
+        cells = [row.text(name) for name in shape.required_columns]
+        return sum(map(bool, cells)), len(cells)
+
+    return max(shapes, key=filled).ops[0]

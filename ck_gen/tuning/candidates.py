@@ -1,0 +1,143 @@
+"""Order the instances of one signature, for one problem at a time."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.families.shared.abilities import Tuning
+from ck_gen.problems.cost import Cost, Tile, as_modelled
+from ck_gen.problems.kinds import kind_of
+from ck_gen.problems.requirements import Requirements
+from ck_gen.problems.shape import GemmSizes, Shape
+from ck_gen.problems.signature import Signature
+
+_MEDIUM_PROBLEM = [GemmSizes(1024, 1024, 1024)]
+# The model can't tell pipelines apart. The first three win most in the measured tables.
+_PIPELINES = ("v3", "v1", "v2", "v5", "v4")
+_SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
+
+
+class Choice(NamedTuple):
+    """An instance for a problem, and the parts into which it is to split K."""
+
+    id: str
+    split_k: int
+
+
+class Candidate(NamedTuple):
+    entry: Entry
+    signature: Signature
+    requirements: Requirements[Any]
+    tuning: Tuning
+
+
+class _SameTile(NamedTuple):
+    """The instances of one template that the model can't tell apart."""
+
+    name: tuple[object, ...]
+    """Their template and the sizes of their tile."""
+    cost: Cost
+    may_split_k: bool
+    members: list[Candidate]
+
+    def choices(self, shape: Shape, split_k: int) -> Iterator[Choice]:
+        for member in self.members:
+            if not member.requirements.why_not(shape, split_k):
+                yield Choice(member.entry.id, split_k)
+
+
+class CandidateGroup:
+    """Instances of any templates with one signature, of which a problem needs only one."""
+
+    def __init__(self, candidates: list[Candidate], gpu: Gpu) -> None:
+        self.candidates = sorted(candidates, key=_order_within_tile)
+        self.signature = candidates[0].signature
+        self.match = candidates[0].requirements.match
+        self._units = gpu.compute_units
+        cost = kind_of(self.signature.op).cost
+        alike: dict[tuple[str, Tile, bool], list[Candidate]] = defaultdict(list)
+        for candidate in self.candidates:
+            entry, _, requirements, tuning = candidate
+            if not requirements.fault:
+                alike[entry.kind, as_modelled(tuning.tile), tuning.may_split_k].append(candidate)
+        self._tiles = [
+            _SameTile((template, tile.m, tile.n, tile.k), cost(tile, gpu), may_split_k, members)
+            for (template, tile, may_split_k), members in alike.items()
+        ]
+
+    def best_first(self, shape: Shape, max_split_k: int) -> Iterator[Choice]:
+        """Each instance that can run the problem, once, with the split of K that suits it best."""
+        seen = set()
+        for choice in self._in_order(shape, max_split_k):
+            if choice.id not in seen:
+                seen.add(choice.id)
+                yield choice
+
+    def _in_order(self, shape: Shape, max_split_k: int) -> Iterator[Choice]:
+        """Each tile is listed once before any is repeated, since the model may be wrong."""
+        gemms = shape.gemms
+        plans = sorted(self._plans(shape, max_split_k), key=lambda p: p[0].cost.cycles(gemms, p[1]))
+        listed = set()
+        rest_of_each_plan = []
+        for tile, split_k in plans:
+            choices = tile.choices(shape, split_k)
+            if tile.name not in listed and (first := next(choices, None)):
+                listed.add(tile.name)
+                yield first
+            rest_of_each_plan.append(choices)
+        for next_of_each_plan in itertools.zip_longest(*rest_of_each_plan):
+            yield from filter(None, next_of_each_plan)
+
+    def _plans(self, shape: Shape, max_split_k: int) -> Iterator[tuple[_SameTile, int]]:
+        """A tile that leaves compute units idle may split K in two, again and again."""
+        requested = shape.requested_split_k
+        splits = [] if requested else [2**power for power in range(1, max_split_k.bit_length())]
+        for tile in self._tiles:
+            yield tile, requested or 1
+            if splits and tile.may_split_k:
+                blocks = max(map(tile.cost.blocks, shape.gemms))
+                yield from ((tile, parts) for parts in splits if blocks * parts // 2 < self._units)
+
+    def fallbacks(self) -> list[Entry]:
+        """The most tolerant instance of each interface. Another may take a size that it refuses."""
+        demands: dict[str, dict[Entry, tuple[float, ...]]] = defaultdict(dict)
+        for tile in self._tiles:
+            for member in tile.members:
+                interface = member.entry.instance.operation.interface.name
+                cycles = tile.cost.cycles(_MEDIUM_PROBLEM)
+                demands[interface][member.entry] = *_demands(member), cycles
+        return [min(own, key=own.__getitem__) for _, own in sorted(demands.items())]
+
+
+def _order_within_tile(candidate: Candidate) -> tuple[object, ...]:
+    """First comes the instance that has least to check and moves most at a time."""
+    tuning = candidate.tuning
+    return (
+        tuning.tile.loop != "v3",
+        _place(tuning.specialization, _SPECIALIZATIONS),
+        -tuning.vectors,
+        _place(tuning.pipeline, _PIPELINES),
+        len(tuning.padded),
+        candidate.entry.id,
+    )
+
+
+def _place(name: str, order: tuple[str, ...]) -> int:
+    return order.index(name) if name in order else len(order)
+
+
+def _demands(candidate: Candidate) -> tuple[float, ...]:
+    """What an instance asks of a problem. The less, the more problems it runs."""
+    requirements, tuning = candidate.requirements, candidate.tuning
+    sizes = {multiple.size for multiple in requirements.multiples}
+    return (
+        tuning.specialization != "Default" or tuning.tile.merged_groups > 1,
+        -len(tuning.padded),
+        requirements.takes_steps_in_pairs,
+        requirements.least_k,
+        math.prod(requirements.multiple(size) for size in sizes),
+    )

@@ -1,0 +1,167 @@
+"""Rank the instances that can run each shape."""
+
+import itertools
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.errors import CkGenError, UsageError, counted
+from ck_gen.families import FAMILY_NAMES
+from ck_gen.families.shared.family import Family, MissingAbilityError
+from ck_gen.problems.requirements import Requirements, Violation
+from ck_gen.problems.shape import Shape, require_shape
+from ck_gen.problems.signature import Signature
+from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning.candidates import Candidate, CandidateGroup, Choice
+from ck_gen.tuning.unserved import commonest_causes, why_no_signature
+
+_UNSERVED_SHOWN = 5
+log = logging.getLogger(__name__)
+
+RequirementsOf = Callable[[Family, Gpu], Requirements[Any]]
+
+
+@attrs.frozen
+class Ranked:
+    shape: Shape
+    candidates: tuple[Entry, ...] = ()
+    """For each signature, the best first."""
+    split_k: Mapping[str, int] = attrs.field(factory=dict, hash=False)
+    """By id, the parts into which each candidate should split K."""
+    why_none: str = ""
+
+
+def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements[Any]:
+    return kernel.requirements(gpu)
+
+
+def _candidates(catalog: Catalog, gpu: Gpu, requirements_of: RequirementsOf) -> list[Candidate]:
+    candidates = []
+    lacking: Counter[str] = Counter()
+    for entry in catalog:
+        if typed := entry.typed:
+            try:
+                signature = entry.signature or typed.signature()
+                candidates.append(
+                    Candidate(entry, signature, requirements_of(typed, gpu), typed.tuning())
+                )
+            except MissingAbilityError as error:
+                lacking[error.message] += 1
+    if lacking and not candidates:
+        raise CkGenError("; ".join(lacking))
+    for message, count in lacking.items():
+        log.warning("%s; instances not ranked: %d", message, count)
+    return candidates
+
+
+class Ranker:
+    def __init__(
+        self,
+        catalog: Catalog,
+        compute_units: int | None = None,
+        requirements_of: RequirementsOf = _own_requirements,
+        max_split_k: int = 1,
+    ) -> None:
+        """`requirements_of` serves a caller that asks more of a problem than CK does."""
+        if compute_units is not None and compute_units < 1:
+            raise UsageError(f"compute_units must be at least 1, not {compute_units}")
+        if max_split_k < 1:
+            raise UsageError(f"max_split_k must be at least 1, not {max_split_k}")
+        self._catalog, self._max_split_k = catalog, max_split_k
+        gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
+        candidates = _candidates(catalog, gpu, requirements_of)
+        if not catalog:
+            raise CkGenError("no instance is selected, so none can be ranked")
+        if not candidates:
+            raise CkGenError(
+                f"none of the selected instances can be ranked; that takes one of the families "
+                f"{', '.join(FAMILY_NAMES)}"
+            )
+        groups: dict[tuple[Signature, str], list[Candidate]] = defaultdict(list)
+        for candidate in candidates:
+            groups[candidate.signature, candidate.requirements.variant].append(candidate)
+        in_order = sorted(groups, key=lambda key: (key[1], key[0].dtype, key[0].layout))
+        self._groups = [CandidateGroup(groups[key], gpu) for key in in_order]
+
+    def _of_its_kind(self, shape: Shape) -> list[CandidateGroup]:
+        """An inexact match is called otherwise, so it serves only if the user selected no other."""
+        require_shape(shape)
+        exact = [group for group in self._groups if group.match(shape) == "exact"]
+        return exact or [group for group in self._groups if group.match(shape)]
+
+    def _groups_for(self, shape: Shape) -> list[CandidateGroup]:
+        gpu = self._catalog.gpu
+        return [group for group in self._of_its_kind(shape) if shape.asks_for(group.signature, gpu)]
+
+    def rank(self, shape: Shape, top: int) -> Ranked:
+        if top < 1:
+            raise UsageError(f"top must be at least 1, not {top}")
+        chosen: list[Choice] = []
+        for group in self._groups_for(shape):
+            chosen += itertools.islice(group.best_first(shape, self._max_split_k), top)
+        if chosen:
+            return Ranked(shape, tuple(self._catalog[id_] for id_, _ in chosen), dict(chosen))
+        if why := commonest_causes(self.refusals(shape).values()):
+            return Ranked(shape, why_none=why)
+        offered = [group.signature for group in self._of_its_kind(shape)]
+        return Ranked(shape, why_none=why_no_signature(shape, offered, self._catalog.gpu))
+
+    def refusals(self, shape: Shape) -> dict[str, Violation]:
+        """By id, why each instance with the signature that a shape asks for can't run it."""
+        return {
+            candidate.entry.id: refusal
+            for group in self._groups_for(shape)
+            for candidate in group.candidates
+            if (refusal := candidate.requirements.why_not(shape))
+        }
+
+    def fallbacks(self, shapes: Iterable[Shape] | None = None) -> list[Entry]:
+        """One for each signature that these shapes ask for, or else for every one."""
+        wanted = set(self._groups if shapes is None else ())
+        for shape in shapes or ():
+            wanted.update(self._groups_for(shape))
+        return [entry for group in self._groups if group in wanted for entry in group.fallbacks()]
+
+
+def require_served(ranking: Iterable[Ranked], *, allow_unserved: bool) -> None:
+    unserved = [f"no instance can run {r.shape.label}: {r.why_none}" for r in ranking if r.why_none]
+    if unserved and not allow_unserved:
+        others = "".join(f"\n  {message}" for message in unserved[1:_UNSERVED_SHOWN])
+        if more := len(unserved[_UNSERVED_SHOWN:]):
+            others += f"\n  and {counted(more, 'other shape')}"
+        raise CkGenError(f"{unserved[0]}{others}\n--allow-unserved goes on without such shapes.")
+    for message in unserved:
+        log.warning("%s", message)
+
+
+def rank(
+    catalog: Catalog,
+    shapes: Iterable[Shape],
+    top: int = DEFAULT_TOP,
+    *,
+    compute_units: int | None = None,
+    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+) -> list[Ranked]:
+    """For each shape, the `top` most promising instances of each signature that it asks for."""
+    ranker = Ranker(catalog, compute_units, max_split_k=max_split_k)
+    return [ranker.rank(shape, top) for shape in shapes]
+
+
+def why_unsupported(catalog: Catalog, shape: Shape) -> dict[str, str]:
+    """By id, why each instance that has a family and can't run a shape can't."""
+    require_shape(shape)
+    causes = {}
+    for entry, signature, requirements, _ in _candidates(catalog, catalog.gpu, _own_requirements):
+        refusal = requirements.why_not(shape)
+        if requirements.match(shape) and not shape.asks_for(signature, catalog.gpu):
+            computes = f"it computes {signature.dtype_on(catalog.gpu)} {signature.layout}"
+            refusal = Violation("signature", computes)
+        if refusal:
+            causes[entry.id] = str(refusal)
+    return causes

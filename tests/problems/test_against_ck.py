@@ -1,0 +1,129 @@
+"""Our support check and type strings against the compiled `IsSupportedArgument` and
+`GetTypeString` of the sources that we emit, run on the host."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from ck_gen.ck.gpus import GPUS
+from ck_gen.ck.tree import find_tree
+from ck_gen.emit import cpp
+from ck_gen.emit.patches.races import race_of
+from ck_gen.emit.safeguards import Safeguards
+from ck_gen.families import FAMILY_NAMES
+from tests.support.questions import conv_question, gemm_question
+from tools.support.toolchain import host_program, run
+
+pytestmark = pytest.mark.toolchain
+
+INSTANCES, PROBLEMS = 8, 400
+ARCHES = ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
+READ_GEMM = """
+    int M, N, K, batch, split_k, stride_a, stride_b, stride_c, batch_stride_c, ldd;
+    std::cin >> M >> N >> K >> batch >> split_k >> stride_a >> stride_b >> stride_c;
+    std::cin >> batch_stride_c >> ldd;
+    std::array<int, Ds> stride_ds;
+    stride_ds.fill(ldd);
+"""
+READ_CONV = """
+    std::array<long, Axes + 3> a_lengths, a_strides, b_lengths, b_strides, c_lengths, c_strides, d;
+    std::array<long, Axes> strides, dilations, pads;
+    for(auto* list : {&a_lengths, &a_strides, &b_lengths, &b_strides, &c_lengths, &c_strides, &d})
+        for(long& x : *list) std::cin >> x;
+    for(auto* list : {&strides, &dilations, &pads})
+        for(long& x : *list) std::cin >> x;
+    std::array<std::array<long, Axes + 3>, Ds> ds_lengths, ds_strides;
+    ds_lengths.fill(c_lengths);
+    ds_strides.fill(d);
+"""
+MAIN = """
+using namespace ck_gen::detail;
+template <class Op, int Axes, int Ds> void ask(ck::tensor_operation::device::BaseOperator& any) {
+    auto& op = dynamic_cast<Op&>(any);
+    if(getenv("NAMES")) return (void)printf("%%s\\n@", op.GetTypeString().c_str());
+    %(read)s
+    auto argument = op.MakeArgumentPointer(%(arguments)s);
+    argument->p_workspace_ = &argument;
+    printf("%%d", op.IsSupportedArgument(argument.get()));
+    printf("%%d ", op.Op::IsSupportedArgument(argument.get()));
+}
+int main() { for(int which; std::cin >> which;) switch(which) { %(cases)s } }
+"""
+
+
+def program(entries, safeguards):
+    source = cpp.instance_source(entries, safeguards=safeguards)
+    cases = []
+    for number, entry in enumerate(entries):
+        # With an invoker, the compiler would build the kernels too.
+        factory = f"std::unique_ptr<ck::tensor_operation::device::BaseOperator> make_{entry.id}"
+        no_invoker = (
+            "} template <> std::unique_ptr<ck::tensor_operation::device::BaseInvoker> "
+            f"ck_gen::detail::{entry.name}::MakeInvokerPointer() {{ return {{}}; }} "
+        )
+        source = source.replace(factory, f"{no_invoker} namespace ck_gen::detail {{ {factory}")
+        sizes = f"{entry.values.get('NDimSpatial', 0)}, {len(entry.typed.limits().ds)}"
+        cases.append(f"case {number}: ask<{entry.name}, {sizes}>(*make_{entry.id}()); break;")
+    kernel = entries[0].typed
+    read = READ_CONV if kernel.op == "conv_fwd" else READ_GEMM
+    known = set(read.replace(",", " ").replace(";", " ").split()) - {"d"}
+    arguments = [name if name in known else "{}" for name in kernel.call().arguments.split(", ")]
+    return source + MAIN % {
+        "read": read,
+        "arguments": ", ".join(arguments),
+        "cases": " ".join(cases),
+    }
+
+
+def varied(entries, rng):
+    """A sample with every pipeline, layout, type, padding and specialization, where it can."""
+    fields = ("pipeline", "padding", "a_layout", "b_layout", "a_dtype", "b_dtype", "specialization")
+    fields += ("prefetch_stages", "merged_groups", "a_vector_dim", "d_layouts", "permute_b")
+    pool, seen = rng.sample(entries, len(entries)), set()
+    for _ in range(INSTANCES):
+        traits = {e.id: {(f, getattr(e.typed, f, None)) for f in fields} for e in pool}
+        pool.remove(best := max(pool, key=lambda e: len(traits[e.id] - seen)))
+        seen |= traits[best.id]
+        yield best
+
+
+@pytest.mark.parametrize("family", FAMILY_NAMES)
+def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, family):
+    rng, tree = random.Random(6), find_tree(pinned)
+    home = "gfx1201" if "wmma" in family else "gfx942"
+    entries = list(varied(libraries(home).select(family=family).runnable().entries, rng))
+    entries.sort(key=lambda entry: not race_of(entry))  # the first decides on a mended pipeline
+    safeguards = Safeguards(tree, [GPUS[arch] for arch in ARCHES], "ck_gen", "ck_gen")
+    headers = {"ck/config.h": cpp.config_header(tree, [GPUS[home]])} | safeguards.headers(entries)
+    for name, text in headers.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    folders = [tmp_path, *tree.include_dirs]
+    binary = host_program(program(entries, safeguards), tmp_path / "ask", folders)
+    numbers = " ".join(map(str, range(len(entries))))
+    printed = run(binary, input=numbers, env={"GPU": home, "NAMES": ""}).split("\n@")[:-1]
+    assert printed == [str(entry.type_string(GPUS[home])) for entry in entries]
+
+    question = conv_question if entries[0].typed.op == "conv_fwd" else gemm_question
+    asked = [
+        (number, entry, question(entry.typed, GPUS[home], rng))
+        for number, entry in enumerate(entries)
+        for _ in range(PROBLEMS)
+    ]
+    lines = "\n".join(" ".join(map(str, [number, *q.numbers])) for number, _, q in asked)
+    for arch in ARCHES:
+        answers = run(binary, input=lines, env={"GPU": arch}).split()
+        needs = {entry.id: entry.typed.requirements(GPUS[arch]) for entry in entries}
+        tally, wrong = Counter(), []
+        for (_, entry, each), (guarded, cks_own) in zip(asked, answers, strict=True):
+            refusal = each.why_not(needs[entry.id])
+            tally[refusal.rule if refusal else "yes"] += 1
+            tally["only the guard declines"] += guarded < cks_own
+            if (guarded == "1") != (refusal is None):
+                wrong.append((arch, entry.name, each.numbers, refusal))
+        print(family, arch, dict(tally))
+        assert wrong[:5] == []
+        if arch == home:
+            assert 0.05 < tally["yes"] / len(asked) < 0.9
+            assert tally["size"] > 50 and tally["stride"] and tally["only the guard declines"] > 50

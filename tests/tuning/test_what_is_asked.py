@@ -1,0 +1,109 @@
+"""A shape gets instances that compute just what it asks for, or none and the cause."""
+
+import csv
+import json
+
+import pytest
+
+import ck_gen
+from ck_gen import GemmShape
+from tools.support.paths import MINI
+
+ROWWISE = "f8/f8/bf16+MultiplyMultiply+f32+f32+Row+Col"
+SCALED = "ScaledGemmTunableOp_Float8_{0}_Float8_{0}_BFloat16_TN,tn_4096_16_8192_rw_{1}_bias_None"
+AITER = "M,N,K,bias,dtype,outdtype,scaleAB,bpreshuffle\n2048,1536,4096,{},{},torch.bfloat16,{},{}"
+FP8 = "torch.float8_e4m3fnuz"
+BENCH = "hipblaslt-bench -m 4096 -n 16 -k 8192"
+MIOPEN = "MIOpenDriver convbfp16 -n 8 -c 64 -H 56 -W 56 -k 64 -y 3 -x 3"
+CHANNELS_LAST = f"{MIOPEN} --in_layout NHWC --fil_layout NHWC --out_layout NHWC"
+
+
+@pytest.fixture
+def select(cli, pinned, tmp_path):
+    """Names no folder, so ck-gen has to find those that the shapes need."""
+
+    def select(text, *options, status=0):
+        (file := tmp_path / "shapes.txt").write_text(f"{text}\n")
+        return cli("select", "--shapes", file, *options, ck=pinned, status=status)
+
+    return select
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"),
+    [
+        (SCALED.format("e4m3fnuz", 1), ROWWISE),
+        (AITER.format(False, FP8, True, False), ROWWISE),
+        (AITER.format(False, FP8, True, True), f"{ROWWISE}+preshuffled16x16"),
+        (f"{BENCH} -r f8_r", "f8"),
+        ("M,N,K,dtype\n64,2048,7168,f8/f8/bf16+scale1x128x128", "f8/f8/bf16+scale1x128x128"),
+        ("M,N,K,dtype\n64,2048,7168,f8/f8/bf16", "f8/f8/bf16"),
+    ],
+)
+def test_only_instances_of_the_signature_are_ranked(select, text, dtype):
+    (shape,) = json.loads(select(text, "--format=json").stdout)["shapes"]
+    assert {candidate["dtype"] for candidate in shape["candidates"]} == {dtype}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (SCALED.format("e4m3fn", 0), "OCP is the fp8 of gfx950, gfx1201"),
+        (SCALED.format("e4m3fnuz", 0), "for every row, write f8/f8/bf16+rowwise"),
+        (f"{BENCH} --swizzleA -r f8_r --d_type bf16_r", "computes f8/f8/bf16+preshuffled16x16;"),
+        ("GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192", "pass --dtype bf16+plain"),
+        (AITER.format(True, "torch.bfloat16", False, False), "computes bf16+bias;"),
+        (f"{MIOPEN} --out_layout NHWC -F 1", "no selected instance has this layout"),
+        (f"{CHANNELS_LAST} -F 0", "can't rank or run conv_bwd_weight yet"),
+    ],
+)
+def test_nothing_stands_in(select, text, cause):
+    assert cause in select(text, status=1).stderr
+
+
+def test_a_bias_is_left_to_the_caller_only_on_request(select):
+    line = "GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192"
+    rows = csv.DictReader(select(line, "--dtype=bf16+plain", "--format=tuned").stdout.splitlines())
+    assert {row["dtype"] for row in rows} == {"bf16"}
+
+
+def test_a_scaled_kernel_does_not_serve_a_plain_shape_but_is_named(select):
+    table = "M,N,K,dtype\n64,2048,7168,f8/f8/bf16"
+    stderr = select(table, "--folder=gemm_multiply_multiply", status=1).stderr
+    assert ROWWISE in stderr.partition("the dtype could be")[2]
+    assert "warning" not in stderr
+
+
+def test_what_cannot_be_ranked_is_never_left_out_in_silence(cli, tmp_path):
+    (shapes := tmp_path / "s.csv").write_text("M,N,K\n64,1024,4096\n")
+    command = "list", "--shapes", shapes, "--folder=gemm_universal", "--folder=gemm_b_scale"
+    assert "would leave out the folder gemm_b_scale" in cli(*command, status=1).stderr
+    (other,) = ck_gen.load(ck=MINI, folders="gemm_b_scale")
+    assert f"would leave out {other.id}" in cli(*command, "--id", other.id, status=1).stderr
+
+
+def test_each_block_size_of_a_permuted_b_has_a_key_of_its_own(libraries):
+    catalog = libraries("gfx1201").select("permute_b=true")
+    ranking = ck_gen.rank(catalog, [GemmShape(m, 4096, 4096) for m in (16, 256, 4096)])
+    blocks = {}
+    for row in csv.DictReader(ck_gen.tuned_csv(catalog, ranking).splitlines()):
+        block = catalog[row["id"]].typed.k_per_block
+        assert blocks.setdefault((row["dtype"], row["layout"]), block) == block
+    assert set(blocks.values()) >= {32, 64, 128}
+
+
+def test_a_coarser_precision_inside_is_part_of_the_key(gemm):
+    catalog = ck_gen.load(gemm.vary(a_compute_dtype="f8_fnuz", b_compute_dtype="f8_fnuz"), ck=MINI)
+    shapes = [GemmShape(256, 256, 1024, dtype=dtype) for dtype in ("f16", "f16+f8")]
+    plain, coarse = ck_gen.rank(catalog, shapes)
+    assert "the dtype could be f16+f8" in plain.why_none
+    assert ",f16+f8,rcr," in ck_gen.tuned_csv(catalog, [coarse])
+
+
+def test_a_folder_that_one_shape_needs_changes_nothing_for_another(select):
+    alone = "M,N,K,dtype,layout\n16,4096,4096,f16,rcr"
+    tables = [
+        select(text, "--format=tuned").stdout for text in (alone, f"{alone}\n8,64,64,f32,rcr")
+    ]
+    assert [row for row in tables[1].splitlines() if ",f32," not in row] == tables[0].splitlines()
+    assert ",f32,rcr,gemm,gemm\n" in tables[1]
