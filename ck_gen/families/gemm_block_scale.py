@@ -29,4 +29,5 @@ class GemmBlockScale(BlockScaled):
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:
-        return [MultiDKernelName("kernel_gemm_xdl_cshuffle_v3", cls.header, cls.computed_by_ck)]
+        function = "kernel_gemm_xdl_cshuffle_v3"
+        return [MultiDKernelName(function, cls.header, cls.computed_by_ck, grid_word="ABScale")]

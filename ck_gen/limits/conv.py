@@ -61,7 +61,7 @@ class ConvKernel(NamedTuple):
     cuts_images: bool = False
     """Whether CK takes an image of more than 2 GB in pieces."""
     limits_matrices: bool = False
-    """Whether CK holds the product's matrices to 2 GB too, though they never lie in memory."""
+    """Whether CK holds the GEMM's matrices to 2 GB too, though they never lie in memory."""
 
 
 class ConvD(NamedTuple):

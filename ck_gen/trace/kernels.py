@@ -81,6 +81,8 @@ class KernelIdentifier:
         description, is_declared = "", False
         # Several families may run on one kernel function.
         for family, kernel_name in self._by_function.get(function[1], ()):
+            if kernel_name.grid_word not in grid.partition("<")[0]:
+                continue
             declared = self._declared_fields(grid, kernel_name)
             # Two versions may have as many parameters, but in other places.
             if any(declared.get(size) != by_pattern[size] for size in _TILE if size in by_pattern):
@@ -96,14 +98,14 @@ class KernelIdentifier:
                 description = description or _describe(family, fields)
         if not description:
             return Identity(name, (), _describe(function[1], by_pattern) if grid else "")
-        remark = "" if is_declared else OF_ANOTHER_CK
+        note = "" if is_declared else OF_ANOTHER_CK
         if not matches:
-            return Identity(name, (), f"{description} {remark}".rstrip())
+            return Identity(name, (), f"{description} {note}".rstrip())
         fewest = min(len(match.differing) for match in matches)
         best = [match for match in matches if len(match.differing) == fewest]
         if epilogue := best[0].differing.get("c_op"):
-            remark = f"with {epilogue} {remark}".rstrip()
-        return Identity("", tuple(match.entry for match in best), remark)
+            note = f"with {epilogue} {note}".rstrip()
+        return Identity("", tuple(match.entry for match in best), note)
 
     def _matches(
         self, family: str, fields: dict[str, str], may_differ: set[str]

@@ -103,7 +103,7 @@ def test_a_coarser_precision_inside_is_part_of_the_key(gemm):
 def test_a_folder_that_one_shape_needs_changes_nothing_for_another(select):
     alone = "M,N,K,dtype,layout\n16,4096,4096,f16,rcr"
     tables = [
-        select(text, "--format=tuned").stdout for text in (alone, f"{alone}\n8,64,64,f32,rcr")
+        select(text, "--format=tuned").stdout for text in (alone, f"{alone}\n256,256,256,f32,rcr")
     ]
     assert [row for row in tables[1].splitlines() if ",f32," not in row] == tables[0].splitlines()
     assert ",f32,rcr,gemm,gemm\n" in tables[1]

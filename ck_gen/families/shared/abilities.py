@@ -113,6 +113,8 @@ class KernelName:
     """A header of CK that brings in the `Gridwise` class."""
     ignored: tuple[str, ...] = ()
     """The fields in which the kernel's value is not the instance's."""
+    grid_word: str = ""
+    """A word in the name of its `Gridwise` class, if another family has the same function."""
 
     def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
         """The fields, with those that follow from them or from the kernel's other arguments."""

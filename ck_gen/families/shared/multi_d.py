@@ -1,4 +1,4 @@
-"""The GEMMs whose epilogue takes D tensors beside the product: C = op(A B, D...)."""
+"""The GEMMs whose epilogue takes D tensors beside A B: C = op(A B, D...)."""
 
 import itertools
 from collections.abc import Iterator, Sequence

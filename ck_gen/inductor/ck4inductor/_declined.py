@@ -30,7 +30,7 @@ def _why_not_scaled(
     output: Operand, of_a: Operand, of_b: Operand, bias: Operand | None = None
 ) -> str | None:
     if bias and not (len(bias.size) == 1 and bias.is_packed((0,))):
-        return "Inductor takes the bias of a scaled product to be one packed row"
+        return "Inductor takes the bias of a scaled GEMM to be one packed row"
     if all(length == 1 for length in (*of_a.size, *of_b.size)):
         if not (of_a.is_constant and of_b.is_constant):
             return "Inductor reads these scales on the host, while a kernel may still write them"
