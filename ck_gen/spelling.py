@@ -64,3 +64,8 @@ def include_name(header: object) -> str:
     if ">" in str(header):
         raise CkGenError(f'cannot #include {header}: its name holds both " and >')
     return f"<{header}>"
+
+
+def comma_separated(text: str | None) -> list[str]:
+    """The values of an option. A comma inside a type, as in `Op<1, 2>`, separates nothing."""
+    return printed_arguments(f"<{text or ''}>")

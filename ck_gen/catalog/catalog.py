@@ -3,7 +3,7 @@
 import functools
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -17,7 +17,7 @@ from ck_gen.families import all_families, find_family
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.includes import FOLDER_FLAGS
-from ck_gen.io.inputs import Account, path_key
+from ck_gen.io.inputs import Dependencies, path_key
 from ck_gen.io.paths import StrPath, as_list
 from ck_gen.model import Found, Instance, Operation, Origin
 
@@ -43,7 +43,7 @@ class Context:
     """The CK tree whose declarations the instances follow; None if they came from a manifest."""
     include_dirs: tuple[str, ...] = ()
     defines: tuple[str, ...] = ()
-    inputs: Account = attrs.Factory(dict)
+    inputs: Dependencies = attrs.Factory(dict)
     """Whatever the instances depend on."""
     folders: tuple[str, ...] = ()
     """Those of CK's library that were read."""
@@ -106,8 +106,9 @@ class Catalog:
         for rejection in self.rejections:
             if rejection.id == start:
                 raise CkGenError(f"{start} was left out: {rejection.reason}", rejection.location)
+        hint = "; it may be in another --folder" if self.context.folders else ""
         raise CkGenError(
-            f"no instance has the id '{id_}' among the {len(self)} for {self.gpu.name}"
+            f"no instance has the id '{id_}' among the {len(self)} for {self.gpu.name}{hint}"
         )
 
     def named(self, text: str) -> list[Entry]:
@@ -242,6 +243,25 @@ def collect(
         _warn_of_changes(operation)
     entries.sort(key=lambda entry: (entry.family is None, entry.name))
     return Catalog(gpu, tuple(entries), tuple(sorted(rejected)), context)
+
+
+def joined(catalogs: Sequence[Catalog]) -> Catalog:
+    """The instances of several catalogs for one GPU."""
+    first, *others = catalogs
+    if not others:
+        return first
+    context = first.context
+    for other in (catalog.context for catalog in others):
+        context = attrs.evolve(
+            context.with_options(other.options),
+            tree=context.tree and other.tree,
+            inputs=context.inputs | other.inputs,
+            folders=tuple(sorted({*context.folders, *other.folders})),
+        )
+    found = [Found(e.instance, origin) for each in catalogs for e in each for origin in e.origins]
+    rejections = [rejection for each in catalogs for rejection in each.rejections]
+    errors = tuple(error for each in catalogs for error in each.errors)
+    return attrs.evolve(collect(found, first.gpu, context, rejections), errors=errors)
 
 
 def require_catalog(catalog: object) -> None:

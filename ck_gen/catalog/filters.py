@@ -21,6 +21,7 @@ from ck_gen.families import find_family
 from ck_gen.model import Operation
 from ck_gen.problems.dtypes import dtype_name, with_fp8_kind
 from ck_gen.problems.signature_text import parse_signature
+from ck_gen.spelling import comma_separated
 
 _CONDITION = re.compile(r"\s*(\w+)\s*(>=|<=|!=|==|=|>|<)\s*(.*?)\s*")
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -39,7 +40,7 @@ _ABOUT_ENTRY: dict[str, Callable[[Entry], list[str]]] = {
 class Condition:
     def __init__(self, text: str, operations: Iterable[Operation], gpu: Gpu) -> None:
         if not (parts := _CONDITION.fullmatch(text)):
-            raise UsageError(f"'{text}' is no condition; write FIELD=VALUE, >=, <=, >, < or !=")
+            raise UsageError(f"'{text}' is not a condition; write FIELD=VALUE, >=, <=, >, < or !=")
         field, self._relation, self._wanted = parts.groups()
         self._field = {heading: name for name, heading in HEADINGS.items()}.get(field, field)
         known = [*_ABOUT_ENTRY, *SUMMARY_FIELDS, *parameters_by_field()]
@@ -48,7 +49,7 @@ class Condition:
             raise UsageError(f"unknown field '{field}' in '{text}'{suggest(field, known)}")
         if self._relation in _COMPARISONS and not self._wanted.isdecimal():
             raise UsageError(f"{self._relation} compares numbers, but '{self._wanted}' is none")
-        wanted = [choice.strip() for choice in self._wanted.split(",")]
+        wanted = comma_separated(self._wanted) or [self._wanted]
         self._gpu = gpu
         self._whole_types = [each for each in wanted if field == "dtype" and "+" in each]
         """Such as `f16+Relu`, which are held against an instance's signature."""
@@ -113,7 +114,7 @@ def dtype_and_layout_conditions(dtypes: str | None, layouts: str | None) -> list
     """The conditions that `--dtype` and `--layout` stand for."""
     conditions = []
     if dtypes:  # one type names that of A and B, whatever C's is
-        is_whole = {name: "/" in name or "+" in name for name in dtypes.split(",")}
+        is_whole = {name: "/" in name or "+" in name for name in comma_separated(dtypes)}
         choices = [name if is_whole[name] else f"{name},{name}/{name}/*" for name in is_whole]
         conditions.append(f"dtype={','.join(choices)}")
     if layouts:  # a convolution's layout may name only its input's

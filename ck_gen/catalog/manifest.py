@@ -174,4 +174,4 @@ def _value(data: object, depth: int = 0) -> Value:
         return data
     if isinstance(data, list | tuple) and depth < _DEEPEST_TUPLE:
         return tuple(_value(member, depth + 1) for member in data)
-    raise CkGenError(f"damaged: {reprlib.repr(data)} is no template argument")
+    raise CkGenError(f"damaged: {reprlib.repr(data)} is not a template argument")

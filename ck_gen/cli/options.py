@@ -44,23 +44,29 @@ SHAPES_OPTIONS = (
         "--shapes",
         multiple=True,
         metavar="FILE",
-        help="Only what the sizes in this table or log need.",
+        help="Only the candidates for the sizes in this table or log.",
     ),
     click.option(
         "--top",
         type=click.IntRange(1),
         default=DEFAULT_TOP,
         show_default=True,
-        help="Instances for each shape, type and layout.",
+        help="Candidates for each shape and signature.",
     ),
     click.option(
         "--compute-units",
         type=click.IntRange(1),
         metavar="N",
-        help="To rank for.  [default: the most that this GPU has]",
+        help="Rank for a card with this many.  [default: that of --arch]",
     ),
     click.option(
-        "--allow-unserved", is_flag=True, help="Go on though no instance can run some shape."
+        "--unfused",
+        multiple=True,
+        type=click.Choice(["bias", "scales"]),
+        help="You apply this step of the shapes yourself, and every step after it.",
+    ),
+    click.option(
+        "--allow-unserved", is_flag=True, help="Skip the shapes that no instance can run."
     ),
 )
 
@@ -102,7 +108,9 @@ LIBRARY_OPTIONS = (
         show_default=True,
         help="The CMake package, and its C++ namespace.",
     ),
-    click.option("--drop-in", is_flag=True, help="Also define what CK's own factories call."),
+    click.option(
+        "--drop-in", is_flag=True, help="Also define the functions that CK's factories call."
+    ),
 )
 COMPILER_OPTIONS = (
     click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
@@ -161,6 +169,7 @@ _NEEDS = {
     "top": "shapes",
     "compute_units": "shapes",
     "max_split_k": "shapes",
+    "unfused": "shapes",
     "allow_unserved": "shapes",
     "keep_spilling": "report",
 }

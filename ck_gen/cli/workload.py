@@ -26,13 +26,15 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
     top, units, max_split_k, allow_unserved = selection.ranking
     ranking = ck_gen.rank(catalog, shapes, top, compute_units=units, max_split_k=max_split_k)
     report = RankingReport(catalog, ranking, explain=explain)
-    output(report.text(format_, terminal_width()))
     unserved = [ranked for ranked in ranking if ranked.why_none]
+    # A table that lacks some shapes would look whole to the next command.
+    if format_ != "tuned" or allow_unserved or not unserved:
+        output(report.text(format_, terminal_width()))
     files = ", ".join(selection.files.shape_files)
     for ranked in unserved:
         note(f"{files}: no instance can run {ranked.shape.label}: {ranked.why_none}")
     if unserved and not allow_unserved:
-        note(f"--allow-unserved passes over such shapes.{report.ways_out()}")
+        note(f"--allow-unserved skips such shapes.{report.ways_out()}")
         sys.exit(1)
 
 

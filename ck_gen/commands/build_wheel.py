@@ -15,6 +15,8 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
     sources, files, filters, ranking = selections[0]
     if ranking.max_split_k != DEFAULT_MAX_SPLIT_K:
         raise UsageError("the wheel's ops never split K, so --max-split-k has no use here")
+    if "+" in (filters.dtype or ""):
+        raise UsageError("Inductor adds the bias and the scales itself, so give --dtype only types")
     shapes, report = filters.overriding(files.shapes), files.report
 
     arch = [each.sources.arch for each in selections if each.sources.arch]

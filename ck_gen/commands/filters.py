@@ -17,6 +17,7 @@ class Filters(NamedTuple):
     ids: tuple[str, ...]
     dtype: str | None
     layout: str | None
+    unfused: tuple[str, ...]
     runnable: bool
     keep_spilling: bool
 
@@ -35,8 +36,10 @@ class Filters(NamedTuple):
         return [*dtype_and_layout_conditions(self.dtype, self.layout), *self.where]
 
     def overriding(self, shapes: "list[Shape]") -> "list[Shape]":
-        from ck_gen.shapes.overrides import overridden
+        from ck_gen.shapes.overrides import overridden, unfused
 
+        if self.unfused:
+            shapes = [unfused(shape, self.unfused) for shape in shapes]
         return overridden(shapes, self.dtype, self.layout)
 
     def typed(self, shapes: "Sequence[Shape]") -> "list[Shape]":

@@ -10,7 +10,7 @@ import ck_gen
 from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import Selection, load_each
 from ck_gen.errors import CkGenError, Location
-from ck_gen.io.inputs import Account, Inputs, changed_since, path_key
+from ck_gen.io.inputs import Dependencies, Inputs, changed_since, path_key
 from ck_gen.io.stamp import Stamp
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _generate(
     )
 
 
-def _choices(selection: Selection, folder: str) -> Account:
+def _choices(selection: Selection, folder: str) -> Dependencies:
     """What decides which files the request names."""
     sources = selection.sources
     ck = sources.ck or os.environ.get("CK_DIR", ".")
@@ -73,4 +73,4 @@ def _choices(selection: Selection, folder: str) -> Account:
     choices.add("env:CK_DIR", *(f"link:{path_key(path)}" for path in named))
     if sources.compiler:
         choices.add("env:PATH")
-    return choices.account
+    return choices.states

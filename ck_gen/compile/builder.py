@@ -163,7 +163,7 @@ class Builder:
 
     def _key(self, job: CompileJob) -> _Key:
         headers = self._headers(job.gpus[0]).state([job.source, *job.headers.values()])
-        inputs = [self.compiler.version, self._environment.account, headers.digest, job]
+        inputs = [self.compiler.version, self._environment.states, headers.digest, job]
         return _Key(digest_of(inputs), headers)
 
     def _remember(self, key: _Key, built: Built) -> None:

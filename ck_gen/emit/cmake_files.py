@@ -38,7 +38,7 @@ def cmake_files(plan: LibraryPlan, sets: Sequence[SourceSet]) -> dict[str, str]:
             declaring={h for each in operations for h in (each.header, each.interface.header)},
         ),
         "paths.cmake": render(
-            "library/paths.cmake", plan=plan, inputs=files_in(plan.inputs.account)
+            "library/paths.cmake", plan=plan, inputs=files_in(plan.inputs.states)
         ),
     }
 

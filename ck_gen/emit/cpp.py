@@ -28,7 +28,7 @@ class CppInstance(NamedTuple):
 @functools.cache
 def checked(text: str) -> str:
     if not TYPE_TEXT.fullmatch(text):
-        raise CkGenError(f"{text!r} is no C++ type or value")
+        raise CkGenError(f"{text!r} is not a C++ type or value")
     return text
 
 

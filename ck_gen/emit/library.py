@@ -42,7 +42,7 @@ def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, st
         sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
 
     files |= _headers(plan) | cmake_files(plan, sets)
-    inputs = files_in(plan.inputs.account)
+    inputs = files_in(plan.inputs.states)
     files["instances.d"] = render("library/instances.d", target=dep_target, inputs=inputs)
     first, *others = plan.catalogs
     files |= {manifest.name_for(other.gpu.name): manifest.dumps(other) for other in others}

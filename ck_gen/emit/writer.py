@@ -30,7 +30,7 @@ class Written(NamedTuple):
     changed: list[str]
     removed: list[str]
     inputs: Mapping[str, str]
-    """The account of what it was generated from."""
+    """What it was generated from."""
     outputs: Mapping[str, str]
 
     @property

@@ -65,7 +65,7 @@ class DeviceMemory:
         """An address is never handed out again, so a later use of it shows."""
         number, offset = divmod(address - _FIRST_ADDRESS, 1 << _RANGE_BITS)
         if offset or not 0 < number < self._count or not self._sizes[number]:
-            raise KernelError(f"names {address:#x}, which is no allocation")
+            raise KernelError(f"names {address:#x}, which is not an allocation")
         start, size = self._starts[number], _aligned(int(self._sizes[number]))
         self.data = np.concatenate([self.data[:start], self.data[start + size :]])
         self._starts[number + 1 : self._count] -= size

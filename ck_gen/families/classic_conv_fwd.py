@@ -103,7 +103,7 @@ class ClassicConvFwd(Conv, Classic):
 def _groups_can_merge(kernel: ClassicConvFwd, gpu: Gpu) -> Iterator[str]:
     if kernel.merged_groups not in _MERGEABLE:
         way_out = could_be("merged_groups", _MERGEABLE)
-        yield f"merged_groups = {kernel.merged_groups} is no power of two up to 64{way_out}"
+        yield f"merged_groups = {kernel.merged_groups} is not a power of two up to 64{way_out}"
 
 
 @attrs.frozen

@@ -1,6 +1,7 @@
 """Narrow a wheel to what conditions, shapes or a tuned table ask for."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 import attrs
@@ -16,6 +17,10 @@ from ck_gen.problems.signature import Signature
 from ck_gen.tuning.ranking import Ranker
 from ck_gen.tuning.shortlist import candidate_uses
 from ck_gen.tuning.table import TunedTable
+
+_DONE_BY_INDUCTOR = re.compile(
+    "PassThrough|(MultiplyMultiply)?(Scale|Bilinear|Add)?(Relu|FastGelu|Clamp)?"
+)
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +56,8 @@ def _as_in_inductor(shape: Shape, gpu: Gpu) -> Shape:
     if not shape.dtype:
         return shape
     asked = shape.signature(gpu)
+    if not _DONE_BY_INDUCTOR.fullmatch(asked.epilogue.name):
+        return shape
     a, b = (
         attrs.evolve(each, scales=None) if each.scales and not each.scales.k else each
         for each in (asked.a, asked.b)

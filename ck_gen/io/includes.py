@@ -1,6 +1,6 @@
-"""Where a C++ compiler looks for headers: what it would find, and what it would try in vain.
+"""Where a C++ compiler looks for headers: what it would find, and where it would find nothing.
 
-A depfile from `-MD` can't replace this. It lacks the places that were tried in vain, so a new
+A depfile from `-MD` can't replace this. It lacks the places where nothing was found, so a new
 header that hides an old one would go unnoticed. It needs a compile that succeeds, and `generate`
 has no compiler at all. A test holds what this finds against the compiler's own list.
 """
@@ -55,7 +55,7 @@ class SearchPath:
         self._quoted = [*_values(arguments, "-iquote"), *self._angled]
         self._found: dict[tuple[str, str], bool] = {}
         self.absent: set[str] = set()
-        """Of each place that was tried in vain, the outermost part that doesn't exist."""
+        """Of each place where nothing was found, the outermost part that doesn't exist."""
 
     @property
     def forced(self) -> list[Include]:

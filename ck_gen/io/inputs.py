@@ -1,6 +1,6 @@
-"""The one account of what a result depends on. Every cache, the stamp and the depfile use it.
+"""Record what a result depends on. Every cache, the stamp and the depfile use this.
 
-An account maps keys to their states. A key is one of these:
+`Dependencies` maps keys to their states. A key is one of these:
 
 - An absolute path, as it was opened and with its links in place. Its state is the digest of the
   file's content or of the names in the folder, and is empty if there is neither.
@@ -21,7 +21,7 @@ from ck_gen.io.digests import digest, digest_of, fingerprint
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath
 
-Account = dict[str, str]
+Dependencies = dict[str, str]
 
 
 def state_of(key: str) -> str:
@@ -43,26 +43,26 @@ def path_key(path: StrPath) -> str:
     return str(Path(path).absolute())
 
 
-def files_in(account: Mapping[str, str]) -> list[str]:
+def files_in(states: Mapping[str, str]) -> list[str]:
     """The files and folders whose times tell a build tool of a change.
 
-    A file that was looked for in vain is watched through the folder in which it would appear.
+    A missing file is watched through the folder in which it would appear.
     That isn't done for our cache, which each run may change, nor for `/`, which CMake garbles.
     """
-    paths = {key: state for key, state in account.items() if key.startswith("/")}
+    paths = {key: state for key, state in states.items() if key.startswith("/")}
     parents = {Path(path).parent for path, state in paths.items() if not state}
     present = {path for path, state in paths.items() if state}
     watched = (p for p in parents if p.name and p.is_dir() and not p.is_relative_to(cache_dir()))
     return sorted(present.union(map(str, watched)))
 
 
-def changed_since(start_ns: int, account: Mapping[str, str]) -> str:
+def changed_since(start_ns: int, states: Mapping[str, str]) -> str:
     """A file that has been written between then and now, even if it was then restored.
 
     A later time comes from another machine's clock. Our cache is written by the run itself.
     """
     now, cache = time.time_ns(), f"{cache_dir()}/"
-    for key in account:
+    for key in states:
         if key.startswith("/") and not key.startswith(cache):
             with contextlib.suppress(OSError):
                 status = Path(key).stat()
@@ -72,21 +72,21 @@ def changed_since(start_ns: int, account: Mapping[str, str]) -> str:
 
 
 class Inputs:
-    """Collects an account during one run, in which it looks at each key only once."""
+    """Records the dependencies of one run, and looks at each only once."""
 
     def __init__(self) -> None:
-        self.account: Account = {}
-        self._seen: Account = {}
+        self.states: Dependencies = {}
+        self._seen: Dependencies = {}
 
     def add(self, *keys: str) -> None:
-        self.account |= {key: self._state(key) for key in keys}
+        self.states |= {key: self._state(key) for key in keys}
 
     def add_paths(self, *paths: StrPath) -> None:
         self.add(*map(path_key, paths))
 
     def read(self, path: Path) -> bytes:
         content = read_bytes(path)
-        self.account[path_key(path)] = digest(content)
+        self.states[path_key(path)] = digest(content)
         return content
 
     def getenv(self, name: str) -> str | None:
@@ -97,7 +97,7 @@ class Inputs:
         """Whether an earlier result still holds. If so, this run depends on what that one did."""
         if any(self._state(key) != state for key, state in earlier.items()):
             return False
-        self.account.update(earlier)
+        self.states.update(earlier)
         return True
 
     def _state(self, key: str) -> str:

@@ -59,4 +59,4 @@ def _read(path: Path, next_piece: Callable[[io.TextIOWrapper], str]) -> Iterator
     if piece.startswith(_WORKBOOKS):
         raise CkGenError("is a workbook or an archive, and no text file; save it as CSV", where)
     if piece:
-        raise CkGenError("holds NUL bytes, so it is no text file", where)
+        raise CkGenError("holds NUL bytes, so it is not a text file", where)

@@ -31,4 +31,4 @@ def generate(
     plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
     require_output_folder(plan.tree, Path(output))
     report_patches(plan.tree, plan.whole)
-    return write_folder(Path(output), library_files(plan, dep_target), plan.inputs.account)
+    return write_folder(Path(output), library_files(plan, dep_target), plan.inputs.states)

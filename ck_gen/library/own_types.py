@@ -7,7 +7,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit import cpp
 from ck_gen.errors import CkGenError
-from ck_gen.io.inputs import Account
+from ck_gen.io.inputs import Dependencies
 from ck_gen.model import Found
 from ck_gen.parse.session import open_session
 from ck_gen.parse.sources import read_unsaved
@@ -17,7 +17,7 @@ from ck_gen.spelling import spell
 _FOREIGN_NAME = re.compile(r"(?<![\w:>])(?!ck::)\w*::")
 
 
-def verify(catalog: Catalog, tree: CkTree, *, is_just_read: bool) -> Account:
+def verify(catalog: Catalog, tree: CkTree, *, is_just_read: bool) -> Dependencies:
     """Parse the generated source of instances that name types outside CK.
 
     It may not compile: a user's header may need something that the original source defined
@@ -40,7 +40,7 @@ def verify(catalog: Catalog, tree: CkTree, *, is_just_read: bool) -> Account:
                 ) from None
             if is_just_read:
                 _require_same_types(entry, found)
-    return session.inputs.account
+    return session.inputs.states
 
 
 def _require_same_types(entry: Entry, emitted: list[Found]) -> None:

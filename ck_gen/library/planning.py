@@ -108,7 +108,7 @@ def _fitted_to(tree: CkTree, catalog: Catalog, inputs: Inputs) -> Catalog:
     """Adds to `inputs` what the catalog's sources depend on."""
     is_just_read = catalog.context.tree == tree.root
     catalog = in_tree(catalog, tree)
-    inputs.account |= catalog.context.inputs
+    inputs.states |= catalog.context.inputs
     common_options(tree, [catalog.gpu], inputs)
-    inputs.account |= own_types.verify(catalog, tree, is_just_read=is_just_read)
+    inputs.states |= own_types.verify(catalog, tree, is_just_read=is_just_read)
     return catalog

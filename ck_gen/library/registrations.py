@@ -57,7 +57,7 @@ def _functions_of(catalog: Catalog, tree: CkTree, inputs: Inputs) -> dict[_Key, 
         raise CkGenError("--drop-in stands in for folders of CK's library; name one with --folder")
     with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
         functions = read_exported(session, folders)
-    inputs.account |= session.inputs.account
+    inputs.states |= session.inputs.states
     # CK builds one of two sources that define the same function, and the other is left over.
     by_size = sorted(functions, key=lambda function: len(function.rows))
     return {(function.name, function.interface): function for function in by_size}

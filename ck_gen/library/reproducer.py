@@ -37,5 +37,5 @@ def save_reproducer(text: str, file: Path) -> None:
     content = as_bytes(text)
     earlier = read_bytes(file) if file.is_file() else b""
     if earlier and earlier.splitlines()[0] != content.splitlines()[0]:
-        raise CkGenError("is no reproducer, so repro won't replace it", Location(str(file)))
+        raise CkGenError("is not a reproducer, so repro won't replace it", Location(str(file)))
     write_atomically(file, content)

@@ -107,6 +107,6 @@ def in_tree(catalog: Catalog, tree: CkTree) -> Catalog:
             for entry in catalog
             for origin in entry.origins
         ]
-    inputs = catalog.context.inputs | session.inputs.account
+    inputs = catalog.context.inputs | session.inputs.states
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=inputs)
     return collect(found, catalog.gpu, context, catalog.rejections)

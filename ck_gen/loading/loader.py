@@ -21,7 +21,7 @@ from ck_gen.io.inputs import Inputs
 from ck_gen.io.paths import StrPath, absolute, as_list, is_table, plain_suffix
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.cpp_files import DATABASE
-from ck_gen.loading.needed_folders import lacking_folders, without_rivals
+from ck_gen.loading.needed_folders import folders_for, lacking, only_for
 from ck_gen.loading.own_sources import from_source, read_own_sources
 from ck_gen.loading.spec import Spec
 from ck_gen.model import Found, Origin
@@ -69,7 +69,7 @@ def load(
     options += [f"-D{define}" for define in _definitions(defines)]
     inputs = Inputs()
     inputs.add_paths(*named.manifests, *named.specs)
-    context = Context(inputs=inputs.account, compiler=compiler).with_options(options)
+    context = Context(inputs=inputs.states, compiler=compiler).with_options(options)
     if not (wants_library or named.cpp_sources or named.kernels or named.specs):
         return collect(found, gpu, context, rejections)  # manifests alone need no CK tree
 
@@ -85,14 +85,16 @@ def load(
             found += read_library(session, context.folders)
         if shapes and not (sources or folders or all_folders):
             defaults = collect(_with_portable_paths(found, tree), gpu, _read_in(session, context))
-            more = sorted(lacking_folders(shapes, defaults).intersection(tree.present_folders()))
+            shapes = lacking(shapes, defaults)
+            wanted = folders_for({shape.signature(gpu) for shape in shapes}, gpu)
+            more = sorted(wanted.intersection(tree.present_folders()))
             if not more:
                 return defaults
             log.info("the shapes also need the folders %s", ", ".join(more))
             context = attrs.evolve(context, folders=tuple(sorted({*context.folders, *more})))
             found += read_library(session, more)
             both = collect(_with_portable_paths(found, tree), gpu, _read_in(session, context))
-            return without_rivals(both, defaults)
+            return only_for(shapes, both, defaults)
         own = read_own_sources(session, named.cpp_sources, context.options, keep_going=keep_going)
         found += own.found
         found += _expand(named.specs.values(), found, session, declarations)
@@ -102,7 +104,7 @@ def load(
 
 
 def _read_in(session: Session, context: Context) -> Context:
-    inputs = context.inputs | session.inputs.account
+    inputs = context.inputs | session.inputs.states
     return attrs.evolve(context, tree=session.tree.root, inputs=inputs)
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families import all_families
 from ck_gen.families.shared.family import Family
@@ -25,11 +24,11 @@ def folders_for(asked: Iterable[Signature], gpu: Gpu) -> set[str]:
     }
 
 
-def lacking_folders(shapes: Iterable[Shape], catalog: Catalog) -> set[str]:
-    """For the shapes whose signature no instance of the catalog gives."""
+def lacking(shapes: Iterable[Shape], catalog: Catalog) -> list[Shape]:
+    """The shapes whose signature no instance of the catalog gives."""
     typed = [shape for shape in shapes if shape.dtype]
     if not typed:
-        return set()
+        return []
     gpu = catalog.gpu
     by_signature: dict[Signature, list[Family]] = defaultdict(list)
     for entry in catalog:
@@ -45,20 +44,15 @@ def lacking_folders(shapes: Iterable[Shape], catalog: Catalog) -> set[str]:
         asked = (each for each in by_signature if shape.asks_for(each, gpu))
         return any(needs.match(shape) == "exact" for each in asked for needs in variants(each))
 
-    return folders_for({shape.signature(gpu) for shape in typed if not is_given(shape)}, gpu)
+    return [shape for shape in typed if not is_given(shape)]
 
 
-def without_rivals(catalog: Catalog, defaults: Catalog) -> Catalog:
-    """The other folders add only what the default ones can't compute.
+def only_for(shapes: Iterable[Shape], catalog: Catalog, defaults: Catalog) -> Catalog:
+    """The default folders, and of the others only the instances that these shapes ask for.
 
-    So one shape never changes the candidates of another, or the interface to call them through.
+    So a shape that the default folders serve keeps its candidates, and their interface.
     """
-
-    def purpose(entry: Entry) -> tuple[Signature, str] | None:
-        if entry.typed and entry.signature:
-            needs = entry.typed.requirements(catalog.gpu)
-            return None if needs.fault else (entry.signature, needs.variant)
-        return None
-
-    given = set(map(purpose, defaults))
-    return catalog.keep(lambda entry: entry in defaults or purpose(entry) not in given)
+    gpu, distinct = catalog.gpu, {(each.op, each.dtype, each.layout): each for each in shapes}
+    signatures = {entry.signature for entry in catalog if entry.signature}
+    asked = {own for own in signatures if any(s.asks_for(own, gpu) for s in distinct.values())}
+    return catalog.keep(lambda entry: entry in defaults or entry.signature in asked)

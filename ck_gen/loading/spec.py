@@ -144,9 +144,13 @@ class Spec:
             return self._family
         with self._at("base"):
             base = find(str(self.base_id))
-            if base is None or base.family != self._family.family:
-                raise CkGenError(f"{self.base_id} is no {self._family.family} instance")
-        return base.vary
+            if base is None:
+                raise CkGenError(f"{self.base_id} has no family, so it can't be a base")
+        if base.family == self._family.family:
+            return base.vary
+        # Another template gives the fields that the two have in common, such as the tile.
+        shared = base.parameter_names().keys() & self._family.parameter_names().keys()
+        return functools.partial(self._family, **{name: getattr(base, name) for name in shared})
 
     @functools.cached_property
     def location(self) -> Location:

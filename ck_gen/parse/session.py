@@ -123,7 +123,7 @@ class Session:
         if job.task == "precompile":
             record["output"] = _state_of_output(job, record)
         write_record(self._record_file(job), record)
-        self.inputs.account.update(record["inputs"])
+        self.inputs.states.update(record["inputs"])
         return record
 
     def answer(self, job: ParseRequest) -> Any:

@@ -91,8 +91,8 @@ def _ask(command: list[str], read: Callable[[str], list[str]], inputs: Inputs) -
     used = Inputs()
     used.add(f"stat:{command[0]}")
     used.add_paths(library[0].parent, library[0] / "type_traits")  # they change with the version
-    write_record(record_file, {"options": options, "inputs": used.account})
-    inputs.account |= used.account
+    write_record(record_file, {"options": options, "inputs": used.states})
+    inputs.states |= used.states
     return options
 
 

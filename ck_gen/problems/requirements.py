@@ -92,7 +92,7 @@ class Requirements(abc.ABC, Generic[S]):
         extents = shape.extents
         for size, of, field, rule, end in self.multiples:
             if extents[size] % of:
-                text = f"{size} = {extents[size]} is no multiple of {field} = {of}{end}"
+                text = f"{size} = {extents[size]} is not a multiple of {field} = {of}{end}"
                 return Violation(rule, text)
         return None
 

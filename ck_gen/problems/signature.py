@@ -83,7 +83,8 @@ class Signature:
     @property
     def is_plain(self) -> bool:
         """Whether its types and its layouts say all."""
-        return "+" not in self.dtype
+        a, b, c = (Operand(each.dtype, each.layout) for each in (self.a, self.b, self.c))
+        return self == Signature(self.op, a, b, c)
 
     @functools.cached_property
     def layout(self) -> str:

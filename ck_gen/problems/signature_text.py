@@ -12,6 +12,12 @@ from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, 
 _LETTERS = {"r": "Row", "c": "Col"}
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
 _SIZE = "([0-9]{1,9})"
+COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled16x16", "Relu")
+
+
+def in_short(dtype: str) -> str:
+    """For messages. Tables have the long form."""
+    return dtype.replace("+MultiplyMultiply+f32+f32+Row+Col", "+rowwise")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -108,8 +114,6 @@ class _Reader:
                 self._epilogue += "Add"
                 dtype = self._type(value) if value else self._c.dtype
                 self._ds.append(Operand(dtype, self._c.layout))
-            case "plain":
-                pass
             case _:  # CK names a fused epilogue after its steps, as in AddRelu
                 self._epilogue += ELEMENTWISE.short(word) or word
 

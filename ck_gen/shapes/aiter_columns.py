@@ -6,34 +6,27 @@ from ck_gen.errors import CkGenError
 from ck_gen.io.tables import CsvRow
 from ck_gen.shapes.words import preshuffled_word
 
-_FLAGS = {"": False, "false": False, "0": False, "true": True, "1": True}
+_FLAGS = {"": False, "none": False, "false": False, "0": False, "true": True, "1": True}
 
 
 def dtype_in(row: CsvRow) -> str:
     """The row's `dtype`, with what aiter's columns add to it."""
-    quantized = row.text("q_dtype_w")
-    types, *words = (row.text("dtype") or quantized).split("+")
+    types, *words = row.text("dtype").split("+")
+    output, name = row.text("outdtype"), Path(row.location.file).name
     is_shuffled = _flag(row, "bpreshuffle")
-    is_scaled = _flag(row, "scaleAB")
-    output = row.text("outdtype")
-    if quantized and not row.text("dtype"):  # a table of aiter's a8w8 GEMMs
-        name = Path(row.location.file).name
+    is_block_scaled = "a8w8_blockscale" in name
+    quantized = row.text("q_dtype_w") or ("f8" if is_block_scaled and not types else "")
+    if quantized and not words:  # a table of aiter's a8w8 GEMMs, whose `dtype` is the output's
+        types, output = quantized, output or types or "bf16"
         is_shuffled |= "bpreshuffle" in name
-        words.append("scale1x128x128" if "blockscale" in name else "rowwise")
-        output = output or "bf16"
-    elif is_scaled:
+        words.append("scale1x128x128" if is_block_scaled else "rowwise")
+    elif _flag(row, "scaleAB"):
         words.append("rowwise")
     if _flag(row, "bias"):
         words.append("bias")
     if is_shuffled:
         words.append(preshuffled_word(types))
-    if not types:
-        if words:
-            raise CkGenError(
-                "a row with scales, a bias or shuffled weights needs a dtype", row.location
-            )
-        return ""
-    if output and "/" not in types:
+    if types and output and "/" not in types:
         types = f"{types}/{types}/{output}"
     return "+".join([types, *words])
 

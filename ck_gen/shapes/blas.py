@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ck_gen.ck.names import problem_layout
+from ck_gen.problems.dtypes import dtype_name
 from ck_gen.problems.gemm.shape import GemmShape
 from ck_gen.shapes.log_options import Options
 from ck_gen.shapes.skipped import SkipError
@@ -36,7 +37,7 @@ _TUNABLE_TYPES = {"tf32": "f32"}  # it allows tf32, and doesn't demand it
 def bench_shape(options: Options, default_type: str) -> GemmShape:
     function = options.text("-f --function", "gemm")
     if not _GEMM_FUNCTION.fullmatch(function):
-        raise SkipError(f"{function[:20]} is no GEMM")
+        raise SkipError(f"{function[:20]} is not a GEMM")
     if other := next(filter(options.is_on, _OTHER_OPTIONS), None):
         raise SkipError(f"a GEMM with {other}")
     common = options.text("-r --precision", default_type)
@@ -78,6 +79,9 @@ def _bench_words(options: Options, types: list[str]) -> Iterator[str]:
         yield _ACTIVATIONS.get(activation, activation.capitalize())
     if options.is_on("--swizzleA"):
         yield preshuffled_word(weights)
+    computed = [_bench_type(options.text(f"--compute_input_type{name}")) for name in "BA"]
+    if all(map(dtype_name, computed)):
+        yield "/".join(computed)
 
 
 def tunable_op_shape(tool: str, rest: str) -> GemmShape:

@@ -35,7 +35,7 @@ _LAYOUT_OPTIONS = ("--in_layout -I", "--fil_layout -f", "--out_layout -O")
 def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
     """One for each direction that the command names."""
     if operation not in _TYPES:
-        raise SkipError(f"MIOpenDriver {operation[:20]} is no plain convolution")
+        raise SkipError(f"MIOpenDriver {operation[:20]} is not a plain convolution")
     if options.text("-m --mode", "conv") != "conv":
         raise SkipError("a transposed convolution")
     if options.text("-z --pad_mode", "default") != "default":

@@ -1,63 +1,85 @@
-"""What `--dtype` and `--layout` mean for shapes."""
+"""What `--dtype`, `--layout` and `--unfused` mean for shapes."""
 
+import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import attrs
 
 from ck_gen.ck.names import problem_layout
 from ck_gen.errors import counted
-from ck_gen.problems.dtypes import without_fp8_kind
+from ck_gen.problems.dtypes import data_type, without_fp8_kind
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature_text import normal_dtype
+from ck_gen.spelling import comma_separated
+
+_WORDS_OF = {"bias": ("bias",), "scales": ("rowwise", "tensorwise")}
 
 log = logging.getLogger(__name__)
 
 
+def unfused(shape: Shape, steps: Collection[str]) -> Shape:
+    """Without these steps of its epilogue, and those after them, which the caller will apply."""
+    types, *words = shape.dtype.split("+")
+    left_out = [word for step in steps for word in _WORDS_OF[step]]
+    kept = list(itertools.takewhile(lambda word: word.partition(":")[0] not in left_out, words))
+    of_b = [word for word in words[len(kept) :] if word.startswith(("preshuffled", "permute_b"))]
+    return attrs.evolve(shape, dtype="+".join([types, *kept, *of_b]))
+
+
 def overridden(shapes: list[Shape], dtypes: str | None, layouts: str | None) -> list[Shape]:
     """`--dtype` and `--layout` override a shape's own if they exclude it."""
-    types = [normal_dtype(name) for name in dtypes.split(",")] if dtypes else []
-    orders = [problem_layout(name) for name in layouts.split(",")] if layouts else []
-
-    def override(shape: Shape) -> Shape:
-        if types and shape.dtype and not any(_includes(wanted, shape.dtype) for wanted in types):
-            shape = attrs.evolve(shape, dtype="")
-        if (
-            orders
-            and shape.layout
-            and not any(f"{shape.layout}/".startswith(f"{o}/") for o in orders)
-        ):
-            no_gaps: dict[str, Any] = dict.fromkeys(shape.stride_columns)
-            shape = attrs.evolve(shape, layout="", **no_gaps)
-        return shape
-
-    result = list(map(override, shapes))
-    pairs = zip(shapes, result, strict=True)
-    if count := sum((old.dtype, old.layout) != (new.dtype, new.layout) for old, new in pairs):
+    types = list(map(normal_dtype, comma_separated(dtypes)))
+    orders = list(map(problem_layout, comma_separated(layouts)))
+    result, count = [], 0
+    for shape in shapes:
+        new = list(_in_types(_in_layouts(shape, orders), types))
+        count += [(each.dtype, each.layout) for each in new] != [(shape.dtype, shape.layout)]
+        result += new
+    if count:
         log.warning(
             "--dtype or --layout overrides the type or layout of %s", counted(count, "shape")
         )
     return result
 
 
+def _in_layouts(shape: Shape, wanted: list[str]) -> Shape:
+    if not (wanted and shape.layout) or any(f"{shape.layout}/".startswith(f"{o}/") for o in wanted):
+        return shape
+    no_gaps: dict[str, Any] = dict.fromkeys(shape.stride_columns)
+    return attrs.evolve(shape, layout="", **no_gaps)
+
+
+def _in_types(shape: Shape, wanted: list[str]) -> Iterator[Shape]:
+    """A shape keeps its bias, scales and the like, unless `--dtype` names its own after a `+`."""
+    types, _, words = shape.dtype.partition("+")
+    if not (wanted and shape.dtype) or any(_includes(each, shape.dtype) for each in wanted):
+        yield shape
+    elif not words:
+        yield attrs.evolve(shape, dtype="")  # the selection then decides
+    else:
+        for each in wanted:
+            if each in ("f8", "bf8") or data_type(each).bits == 8:  # it names only the inputs
+                each = f"{each}/{each}/{types.rpartition('/')[2] or each}"
+            yield attrs.evolve(shape, dtype=each if "+" in each else f"{each}+{words}")
+
+
 def _includes(wanted: str, dtype: str) -> bool:
     """`f8` includes each type with fp8 inputs. A type with a `+` includes only itself."""
     if wanted == without_fp8_kind(wanted):
         dtype = without_fp8_kind(dtype)
-    return dtype == wanted or ("+" not in wanted and dtype.startswith((f"{wanted}/", f"{wanted}+")))
+    types = dtype.partition("+")[0]
+    return wanted in (dtype, types) or types.split("/")[:2] == [wanted, wanted]
 
 
 def in_each_type(shapes: Iterable[Shape], dtypes: str | None) -> list[Shape]:
     """A shape that has no type stands for one in each of `--dtype`."""
     # A plain `f8` there stands for any output, so it asks for no signature in particular.
     types = [
-        name for name in (dtypes or "").split(",") if without_fp8_kind(normal_dtype(name)) != "f8"
+        each for each in comma_separated(dtypes) if without_fp8_kind(normal_dtype(each)) != "f8"
     ]
-    return [
-        typed
-        for shape in shapes
-        for typed in (
-            [shape] if shape.dtype else (attrs.evolve(shape, dtype=name) for name in types)
-        )
-    ]
+    typed = []
+    for shape in shapes:
+        typed += [shape] if shape.dtype else [attrs.evolve(shape, dtype=each) for each in types]
+    return typed

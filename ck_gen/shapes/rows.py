@@ -21,7 +21,10 @@ def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shap
     """`keywords` are fields that every shape has, such as `dtype`."""
     with errors_at(row.location):
         op = row.text("op").lower() or _implied_op(row)
-        shape = kind_of(op).shape
+        try:
+            shape = kind_of(op).shape
+        except CkGenError as error:
+            raise CkGenError(f"{error.message} (if that column is your own, rename it)") from None
         if not with_strides:
             row = row.without(*shape.stride_columns)
         return shape.from_row(row, op=op, **keywords)

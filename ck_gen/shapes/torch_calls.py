@@ -98,7 +98,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             if result is not NotImplemented:
                 return result
             if _MULTIPLIES.fullmatch(name) and not name.startswith("upsample"):
-                self.skipped.add(f"{name}, which is no plain GEMM or convolution")
+                self.skipped.add(f"{name}, which is not a plain GEMM or convolution")
             return func(*args, **kwargs)
         result = torch_shapes.as_on_a_gpu(func(*args, **kwargs), name, args)
         if name == "_addmm_activation":

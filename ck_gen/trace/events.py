@@ -89,7 +89,7 @@ def _chrome_events(path: Path, first_character: str) -> Iterator[_StreamEvent]:
     where = Location(str(path))
     for number, event in enumerate(json_items(path, prefix, "event"), start=1):
         if not isinstance(event, dict):
-            raise CkGenError(f"event {number:,} is no JSON object", where)
+            raise CkGenError(f"event {number:,} is not a JSON object", where)
         if event.get("ph") == "X" and event.get("cat") in ("kernel", "Kernel"):
             kernel = structured(event, _KernelEvent, path)
             if not 0 <= kernel.dur < math.inf:

@@ -109,8 +109,14 @@ class Ranker:
             return Ranked(shape, tuple(self._catalog[id_] for id_, _ in chosen), dict(chosen))
         if why := commonest_causes(self.refusals(shape).values()):
             return Ranked(shape, why_none=why)
+        gpu = self._catalog.gpu
+        for group in self._groups:
+            if group.match(shape) and shape.asks_for(group.signature, gpu):
+                family = group.candidates[0].entry.family
+                why = f"only another interface computes it; --family {family} takes those"
+                return Ranked(shape, why_none=why)
         offered = [group.signature for group in self._of_its_kind(shape)]
-        return Ranked(shape, why_none=why_no_signature(shape, offered, self._catalog.gpu))
+        return Ranked(shape, why_none=why_no_signature(shape, offered, gpu))
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         """By id, why each instance with the signature that a shape asks for can't run it."""
@@ -135,7 +141,7 @@ def require_served(ranking: Iterable[Ranked], *, allow_unserved: bool) -> None:
         others = "".join(f"\n  {message}" for message in unserved[1:_UNSERVED_SHOWN])
         if more := len(unserved[_UNSERVED_SHOWN:]):
             others += f"\n  and {counted(more, 'other shape')}"
-        raise CkGenError(f"{unserved[0]}{others}\n--allow-unserved goes on without such shapes.")
+        raise CkGenError(f"{unserved[0]}{others}\n--allow-unserved skips such shapes.")
     for message in unserved:
         log.warning("%s", message)
 

@@ -146,8 +146,17 @@ class TunedTable:
         if not (dtype and layout):
             raise UsageError("name a dtype and a layout, since this shape has none of its own")
         section = self.sections.get(parse_signature(shape.op, dtype, layout, self.gpu.fp8))
+        section = section or self._only_section(attrs.evolve(shape, dtype=dtype, layout=layout))
         units = compute_units or self.gpu.compute_units
         return next(section.choices(shape, units), None) if section else None
+
+    def _only_section(self, shape: Shape) -> TunedSection | None:
+        """For a shape that names only the layout of its input."""
+        fitting = [each for each in self.sections if shape.asks_for(each, self.gpu)]
+        if len(fitting) > 1:
+            layouts = " or ".join(each.layout for each in fitting)
+            raise UsageError(f"the layout {shape.layout} may mean {layouts}; name one")
+        return self.sections[fitting[0]] if fitting else None
 
 
 def row_key(shape: Shape, signature: Signature | None) -> tuple[Shape, Signature | None]:

@@ -121,7 +121,7 @@ class _RowReader:
     def _entry(self, stored: StoredRow) -> Entry:
         if len(stored.id.rpartition("_")[2]) != ID_LENGTH:  # a start may come to mean another
             raise CkGenError(
-                f"'{stored.id}' is no whole id; if a spreadsheet changed it, write the name"
+                f"'{stored.id}' is not a whole id; if a spreadsheet changed it, write the name"
             )
         try:
             return self._catalog[stored.id]
@@ -135,6 +135,8 @@ class _RowReader:
             raise CkGenError(f"{error.message}; {hint}") from None
 
     def _check_stated(self, stored: StoredRow, own: Signature) -> None:
+        if (op := stored.cells.text("op").lower()) not in ("", own.op):
+            raise CkGenError(f"{stored.id} is for the op {own.op}, not for {op}")
         dtype = own.dtype_on(self._gpu)
         text = stored.cells.text("dtype") or dtype
         stated = parse_signature(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ck_gen.catalog.catalog import Catalog, Context
+from ck_gen.catalog.catalog import Catalog, Context, joined
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
@@ -23,72 +23,91 @@ log = logging.getLogger(__name__)
 
 
 def origin_cells(entry: Entry, context: Context) -> dict[str, str]:
-    """A row's `folder` in CK's library, or else its `source` with the options to read that."""
+    """A row's `folder` in CK's library, and its `source` with the options to read that.
+
+    An instance from a manifest may have both.
+    """
     origin = min(entry.origins, key=lambda origin: (bool(origin.source), origin.folder))
-    if not origin.source:
-        return {"folder": origin.folder}
-    here = f"{Path.cwd()}/"
-    folders = [f"-I{folder.removeprefix(here)}" for folder in context.include_dirs]
-    defines = [f"-D{define}" for define in context.defines]
-    path = origin.source.removeprefix(here)
-    # A spreadsheet would take some first characters for a formula.
-    return {
-        "source": shlex.join(
-            [path if re.match(r"[\w/.]", path) else f"./{path}", *folders, *defines]
-        )
-    }
+    cells = {"folder": origin.folder} if origin.folder else {}
+    if origin.source:
+        here = f"{Path.cwd()}/"
+        folders = [f"-I{folder.removeprefix(here)}" for folder in context.include_dirs]
+        defines = [f"-D{define}" for define in context.defines]
+        path = origin.source.removeprefix(here)
+        if not re.match(r"[\w/.]", path):  # a spreadsheet would take it for a formula
+            path = f"./{path}"
+        cells["source"] = shlex.join([path, *folders, *defines])
+    return cells
 
 
 def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> Catalog:
-    """What `sources` have, and as far as they lack an instance of the table, what it names."""
+    """What `sources` have, and then what the table names, until it has all of the table's ids."""
     gpu = find_gpu(sources.arch)
+    catalogs: list[Catalog] = []
     if sources.are_named:
-        catalog = sources.load(**options)
-        if not (rows := _lacking(table.rows_for(catalog.gpu), catalog)):
-            return catalog
-    else:
-        rows = table.rows_for(gpu)
-    sources = _with_origins(sources, rows, table.path)
-    catalog = sources.load(**options)
-    # A table of version 1 or 2 has no origins. Its types may tell, and else any folder may do.
-    unplaced = [row for row in _lacking(rows, catalog) if not row.cells.text("source", "folder")]
-    for find_folders in (_folders_by_type, _all_folders):
-        if unplaced and not sources.paths:
-            sources = sources.with_folders(find_folders(unplaced, sources))
-            catalog = sources.load(**options)
-            unplaced = _lacking(unplaced, catalog)
-    return catalog
+        catalogs.append(_with_options_of(table, sources).load(**options))
+        gpu = catalogs[0].gpu
+    bare = sources._replace(paths=(), folders=(), all_folders=False, arch=gpu.name)
+
+    def lacking() -> list[StoredRow]:
+        return [row for row in table.rows_for(gpu) if not any(c.has_id(row.id) for c in catalogs)]
+
+    def unplaced() -> list[StoredRow]:
+        return [row for row in lacking() if not row.cells.text("source", "folder")]
+
+    def read_folders(names: Iterable[str]) -> None:
+        read = {name for catalog in catalogs for name in catalog.context.folders}
+        if new := sorted(set(names).intersection(find_tree(sources.ck).present_folders()) - read):
+            catalogs.append(bare._replace(folders=tuple(new)).load(**options))
+
+    if folders := {row.cells.text("folder") for row in lacking()} - {""}:
+        read_folders(folders)
+    for row in {row.cells.text("source"): row for row in reversed(lacking())}.values():
+        if text := row.cells.text("source"):
+            with errors_at(row.cells.location):
+                catalogs.append(_source_in(text, table.path, bare).load(**options))
+    # A row of version 1 or 2 has no origin. Its type may tell, and else any folder may have it.
+    for find_folders in (_default_folders, _folders_by_type, _all_folders):
+        if not sources.paths and (rows := unplaced()):
+            read_folders(find_folders(rows, sources))
+    return joined(catalogs) if catalogs else bare.load(**options)
 
 
-def _lacking(rows: Iterable[StoredRow], catalog: Catalog) -> list[StoredRow]:
-    return [row for row in rows if not catalog.has_id(row.id)]
-
-
-def _with_origins(sources: Sources, rows: Sequence[StoredRow], table: Path) -> Sources:
-    own = {row.cells.text("source"): row for row in reversed(rows) if row.cells.text("source")}
-    in_library = [row for row in rows if not row.cells.text("source")]
-    folders = {row.cells.text("folder") for row in in_library} - {""}
-    if folders or (in_library and not sources.are_named):
-        sources = sources.with_folders(folders)
-    for text, row in own.items():
+def _with_options_of(table: StoredTable, sources: Sources) -> Sources:
+    """A SOURCE that has moved still needs the options that its rows were made with."""
+    names = {Path(path).name for path in sources.paths}
+    for row in {row.cells.text("source"): row for row in table.rows}.values():
         with errors_at(row.cells.location):
-            sources = _with_source(sources, text, table)
+            path, *options = split_command(row.cells.text("source")) or [""]
+        if Path(path).name in names:
+            sources = _with_options(sources, options, _base_of(path, table.path) or Path())
     return sources
 
 
-def _with_source(sources: Sources, text: str, table: Path) -> Sources:
+def _source_in(text: str, table: Path, bare: Sources) -> Sources:
     path, *options = split_command(text)
-    # The table may have moved with its source, or have been written to another folder.
-    base = next((each for each in (table.parent, Path()) if (each / path).exists()), None)
-    if base is None:
+    if (base := _base_of(path, table)) is None:
         raise CkGenError(f"its instance is from {path}, which is missing; name that as a SOURCE")
+    return _with_options(bare._replace(paths=(str(base / path),)), options, base)
+
+
+def _base_of(path: str, table: Path) -> Path | None:
+    """The table may have moved with its source, or have been written into another folder."""
+    folders = table.parent, Path(), *table.absolute().parents
+    return next((folder for folder in folders if (folder / path).exists()), None)
+
+
+def _with_options(sources: Sources, options: Sequence[str], base: Path) -> Sources:
+    """The user's own options win."""
     folders = [str(base / option[2:]) for option in options if option.startswith("-I")]
     defines = [option[2:] for option in options if option.startswith("-D")]
     return sources._replace(
-        paths=(*sources.paths, str(base / path)),
-        include_dirs=(*sources.include_dirs, *folders),
-        defines=(*defines, *sources.defines),
+        include_dirs=(*sources.include_dirs, *folders), defines=(*defines, *sources.defines)
     )
+
+
+def _default_folders(rows: Sequence[StoredRow], sources: Sources) -> list[str]:
+    return find_tree(sources.ck).folders()
 
 
 def _folders_by_type(rows: Sequence[StoredRow], sources: Sources) -> set[str]:

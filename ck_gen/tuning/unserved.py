@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from ck_gen.ck.gpus import GPUS, Gpu
+from ck_gen.errors import counted
 from ck_gen.families import all_families
 from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.requirements import Violation
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Signature
+from ck_gen.problems.signature_text import COMMON_WORDS, in_short
 
 _CAUSES_SHOWN = 4
 _TYPES_SHOWN = 8
@@ -18,9 +20,11 @@ _TYPES_SHOWN = 8
 
 def commonest_causes(violations: Iterable[Violation]) -> str:
     counts = Counter(violation.message for violation in violations).most_common()
-    causes = [f"{message} ({count:,})" for message, count in counts[:_CAUSES_SHOWN]]
+    causes = [
+        f"{message} ({counted(count, 'instance')})" for message, count in counts[:_CAUSES_SHOWN]
+    ]
     if others := sum(count for _, count in counts[_CAUSES_SHOWN:]):
-        causes.append(f"other causes ({others:,})")
+        causes.append(f"other causes ({counted(others, 'instance')})")
     return "; ".join(causes)
 
 
@@ -35,29 +39,35 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
         return f"no selected instance has this layout; there are {', '.join(sorted(layouts))}"
     asked = shape.signature(gpu)
     if foreign := {each.dtype.fp8_kind for each in (asked.a, asked.b, asked.c)} - {"", gpu.fp8}:
-        kind = foreign.pop()
-        gpus = ", ".join(name for name, other in GPUS.items() if _multiplies_fp8(other, kind))
-        return f"{kind.upper()} is the fp8 of {gpus}, and {gpu.name} has {gpu.fp8.upper()}"
+        return _why_other_fp8(foreign.pop(), gpu)
     dtype = without_fp8_kind(shape.dtype, gpu.fp8)
     text = f"no selected instance computes {dtype}; {_alternatives(asked, offered, gpu)}"
     if asked.a.scales and not asked.a.scales.k:
         rowwise = dtype.replace("tensorwise", "rowwise")
         text += f"; if you repeat each scale for every row, write {rowwise}"
-    plain = Signature(asked.op, asked.a, asked.b, asked.c)
-    if asked.ds and any(each.dtype == plain.dtype for each in offered):
-        text += (
-            f"; to apply the bias or the scales yourself, pass --dtype {plain.dtype_on(gpu)}+plain"
-        )
+    if asked.epilogue.is_linear is None and "::" not in asked.epilogue.name:
+        text += f"; after a +, the usual words are {', '.join(COMMON_WORDS)}"
+    words = {word.partition(":")[0] for word in dtype.split("+")}
+    if "bias" in words:
+        text += "; to add the bias yourself, pass --unfused bias"
+    if words & {"rowwise", "tensorwise"}:
+        text += "; to apply the scales yourself, pass --unfused scales"
     return text
 
 
-def _multiplies_fp8(gpu: Gpu, kind: str) -> bool:
-    return f"f8_{kind}" in gpu.instructions
+def _why_other_fp8(kind: str, gpu: Gpu) -> str:
+    gpus = ", ".join(name for name, other in GPUS.items() if f"f8_{kind}" in other.instructions)
+    return (
+        f"the shape is in {kind.upper()} fp8 (as on {gpus}), but {gpu.name} uses "
+        f"{gpu.fp8.upper()}; convert your tensors, and write f8 in the shapes"
+    )
 
 
 def _alternatives(asked: Signature, offered: Sequence[Signature], gpu: Gpu) -> str:
     inputs = asked.a.dtype, asked.b.dtype
     near = [each for each in offered if (each.a.dtype, each.b.dtype) == inputs]
-    types = sorted({each.dtype_on(gpu) for each in near or offered}, key=lambda t: (len(t), t))
+    types = sorted(
+        {in_short(each.dtype_on(gpu)) for each in near or offered}, key=lambda t: (len(t), t)
+    )
     listed = ", ".join(types[:_TYPES_SHOWN]) + (", ..." if types[_TYPES_SHOWN:] else "")
     return f"for these inputs, the dtype could be {listed}" if near else f"the types are {listed}"

@@ -58,5 +58,5 @@ def test_repro_replaces_only_an_earlier_reproducer(cli, mini, tmp_path):
     cli(*command)
     cli(*command)
     (tmp_path / "file").write_text("arch,M,N,K,id\n")
-    assert "is no reproducer" in cli(*command, status=1).stderr
+    assert "is not a reproducer" in cli(*command, status=1).stderr
     assert (tmp_path / "file").read_text() == "arch,M,N,K,id\n"

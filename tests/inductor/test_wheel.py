@@ -258,3 +258,13 @@ def test_a_ck_without_batched_gemms_gives_the_other_ops(package, tree, caplog):
     module = package(ck=tree)
     assert module(GEMM).gen_ops_library() and module(BATCHED).gen_ops_library() == []
     assert "this CK has no DeviceBatchedGemmMultiD_Xdl_CShuffle_V3" in caplog.text
+
+
+def test_inductor_adds_a_bias_itself_but_no_unknown_epilogue(tmp_path):
+    def build(dtype):
+        shapes = [ck_gen.GemmShape(256, 256, 1024, dtype=dtype, layout="rcr")]
+        return ck_gen.build_inductor_wheel(tmp_path, ck=MINI, shapes=shapes).name
+
+    assert build("f16+bias+Relu") == build("f16")
+    with pytest.raises(ck_gen.CkGenError, match=r"computes f16\+Rleu"):
+        build("f16+Rleu")

@@ -43,6 +43,14 @@ def test_a_base_can_be_an_id_with_changes(load, mini):
     assert changed.typed == base.typed.vary(c_dtype="bf16")
 
 
+def test_a_base_of_another_family_gives_its_tile(load, mini):
+    head = 'version = 1\nfamily = "batched_gemm"\n[base]\nid = "a55740cf9837"\n'
+    (batched,) = load(f"{head}c_vectors = [8]")
+    assert batched.typed.tile_sizes() == mini["a55740cf9837"].typed.tile_sizes()
+    with pytest.raises(CkGenError, match="needs a value for c_vectors"):
+        load(head)
+
+
 def test_a_header_is_found_beside_the_spec(load, tmp_path):
     (tmp_path / "gain.hpp").write_text("namespace my { struct Gain {}; }")
     catalog = load(SPEC.replace("[base]", '[base]\nincludes = ["gain.hpp"]\nc_op = "my::Gain"'))

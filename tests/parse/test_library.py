@@ -84,7 +84,7 @@ def test_two_templates_with_one_name_stay_apart():
             "cannot tell what",
         ),
         ("large_tiles<Padding>", "larg_tiles<Padding>", "larg_tiles"),
-        ("large_tiles<Padding>", "std::tuple<int>", "int is no device operation"),
+        ("large_tiles<Padding>", "std::tuple<int>", "int is not a device operation"),
         ('"tables.hpp"', '"absent.hpp"', "'absent.hpp' file not found"),
     ],
 )

@@ -7,6 +7,7 @@ import pytest
 
 import ck_gen
 from ck_gen import ConvShape, GemmShape
+from tests.support.questions import why_not_strided
 from tools.support.paths import MINI
 from tools.support.toolchain import run
 
@@ -48,8 +49,8 @@ def test_merged_groups_refuse_the_strides_of_pytorchs_depthwise_weights(real):
     shape = ConvShape(n=2, c=1, k=1, groups=32, image=(8, 8), filter=3)
     packed = needs.problem(shape)
     contiguous = packed._replace(b=packed.b._replace(strides=packed.b.strides._replace(c=9)))
-    assert needs.why_not_strided(shape, packed) is None
-    assert "a channel stride of 1" in needs.why_not_strided(shape, contiguous).message
+    assert why_not_strided(needs, shape, packed) is None
+    assert "a channel stride of 1" in why_not_strided(needs, shape, contiguous).message
 
 
 def test_the_leading_dimensions_with_which_benchmarks_mean_no_gaps(tmp_path):

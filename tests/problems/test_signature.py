@@ -62,7 +62,6 @@ def test_each_signature_is_read_back_from_its_text_and_leads_to_its_folder(by_si
     ("short", "full"),
     [
         ("torch.bfloat16", "bf16"),
-        ("bf16+plain", "bf16"),
         ("FP8/fp8/bf16+rowwise", "f8_fnuz/f8_fnuz/bf16+MultiplyMultiply+f32+f32+Row+Col"),
         ("f16+bias", "f16+Add+f16+Row"),
         ("f16+bias:f32+Relu", "f16+AddRelu+f32+Row"),

@@ -91,6 +91,7 @@ def test_each_tools_line_among_other_text(read, line, expected):
         ("--bias_vector --bias_type f32_r --activation_type relu", "bf16+bias:f32+Relu"),
         ("--scaleA 2 --scaleB 2", "bf16+rowwise"),
         ("--scaleA --scaleB", "bf16+tensorwise"),
+        ("--compute_input_typeA f8_r --compute_input_typeB f8_r", "bf16+f8/f8"),
         ("--swizzleA", "bf16+preshuffled16x8"),
     ],
 )
@@ -115,7 +116,12 @@ def test_what_is_skipped_is_counted_with_its_cause(read, caplog):
     others = "MIOpenDriver pool -n 1", "rocblas-bench -f gemv -m 1 -n 1", f"{HIPBLASLT} --scaleA 1"
     assert len(read(transposed, MIOPEN + HIPBLASLT, transposed, cut, *others)) == 2
     assert "skipped 2 lines, first at" in caplog.text and "a.log:1: a transposed" in caplog.text
-    for cause in ("no number after -n", "no plain convolution", "is no GEMM", "only one input"):
+    for cause in (
+        "no number after -n",
+        "not a plain convolution",
+        "is not a GEMM",
+        "only one input",
+    ):
         assert cause in caplog.text
     with pytest.raises(CkGenError, match="lists no shape"):
         read(transposed)

@@ -115,3 +115,18 @@ def test_the_column_op(read):
 @pytest.mark.parametrize(("cell", "layout"), [("TN", "rcr"), ("nn", "rrr"), ("NT", "crr")])
 def test_a_layout_as_blas_writes_it(read, cell, layout):
     assert read(f"M,N,K,layout\n1,2,3,{cell}")[0].layout == layout
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "cells", "dtype"),
+    [
+        ("a8w8_untuned.csv", ",q_dtype_w", ",torch.int8", "i8/i8/bf16+rowwise"),
+        ("t.csv", ",dtype,q_dtype_w", ",torch.float16,fp8", "f8/f8/f16+rowwise"),
+        ("a8w8_blockscale_untuned.csv", "", "", "f8/f8/bf16+scale1x128x128"),
+        ("t.csv", ",dtype,bias", ",f16,None", "f16"),
+        ("t.csv", ",bias", ",True", "+bias"),
+    ],
+)
+def test_what_aiters_columns_and_names_say(tmp_path, name, columns, cells, dtype):
+    (tmp_path / name).write_text(f"M,N,K{columns}\n1,2,3{cells}")
+    assert read_shapes(tmp_path / name)[0].dtype == dtype

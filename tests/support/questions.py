@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from typing import NamedTuple
+from unittest import mock
 
 from ck_gen import CkGenError, ConvShape, GemmShape
 from ck_gen.limits import conv, gemm
@@ -88,6 +89,12 @@ def conv_shape(kernel, rng):
         return conv_shape(kernel, rng)
 
 
+def why_not_strided(needs, shape, problem):
+    """For tensors of this shape with any strides."""
+    with mock.patch.object(type(needs), "problem", return_value=problem):
+        return needs.why_not(shape)
+
+
 def conv_question(kernel, gpu, rng):
     facts, ds, *_ = kernel.limits()
     shape, axes = conv_shape(kernel, rng), kernel.spatial_dims
@@ -105,7 +112,7 @@ def conv_question(kernel, gpu, rng):
 
     def why_not(needs):
         of_ds = (conv.why_not_conv_d(facts, d, problem, problem.c.strides) for d in ds)
-        return needs.why_not_strided(shape, problem) or next(filter(None, of_ds), None)
+        return why_not_strided(needs, shape, problem) or next(filter(None, of_ds), None)
 
     lists = [*problem.a, *problem.b, *problem.c, problem.c.strides]
     numbers = [number for each in lists for number in (*each[:3], *each[-axes:])]

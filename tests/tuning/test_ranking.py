@@ -105,9 +105,9 @@ def test_select_keeps_the_order_and_says_why_not(cli, shapes):
     square, ragged, odd = json.loads(result.stdout)["shapes"]
     assert (square["M"], len(square["candidates"]), square["unsupported"]) == (4096, 2, {})
     assert {candidate["padding"] for candidate in ragged["candidates"]} == {"MNK"}
-    assert "K = 1000 is no multiple of k_per_block = 64" in str(ragged["unsupported"])
+    assert "K = 1000 is not a multiple of k_per_block = 64" in str(ragged["unsupported"])
     assert odd["candidates"] == []
-    assert "no instance can run 16x63x64: N = 63 is no multiple of c_vector = 8" in result.stderr
+    assert "no instance can run 16x63x64: N = 63 is not a multiple of c_vector = 8" in result.stderr
 
 
 def test_generate_adds_a_fallback_and_notices_a_new_shape(cli, shapes, tmp_path):

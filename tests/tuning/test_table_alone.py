@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +73,33 @@ def test_a_table_may_be_a_pipe(cli, tmp_path):
     cli("generate", f"--tuned=/dev/fd/{reading}", "-o", tmp_path)
     os.close(reading)
     assert "3a9e4a49d238" in (tmp_path / "include/ck_gen/dispatch.hpp").read_text()
+
+
+def test_rows_of_one_source_with_other_macros_and_of_an_earlier_release(cli, tabled, source):
+    source("G<ROWS> op;")
+    table, rows, ids = Path("out/tuned.csv"), [], ["3a9e4a49d238"]
+    for size, m in ((64, "256"), (128, "512")):
+        ids.append(tabled("own.cpp", f"-DROWS={size}"))
+        header, row, _ = table.read_text().splitlines()
+        rows.append(row.replace(",256,", f",{m},"))
+    table.write_text("\n".join([header, *rows, f"1,gfx942,64,1024,4096,1,1,{ids[0]}"]))
+    listed = cli("list", table).stdout
+    assert [id_ in listed for id_ in ids] == [True] * 3
+
+
+def test_a_source_is_found_from_the_tables_folder_or_may_be_named(cli, tabled, source, monkeypatch):
+    file = source("G<ROWS> op;")
+    id_ = tabled("own.cpp", "-DROWS=128")
+    monkeypatch.chdir("out")
+    assert id_ in cli("list", "tuned.csv").stdout
+    Path("new").mkdir()
+    for name in (file, file.with_name("names.hpp")):
+        shutil.move(name, "new")
+    assert id_ in cli("list", "new/own.cpp", "tuned.csv").stdout
+
+
+def test_an_instance_of_cks_does_not_need_the_library_that_it_was_chosen_from(cli, tabled):
+    cli("generate", "-o", "library")
+    id_ = tabled("library", "--dtype=f16")
+    shutil.rmtree("library")
+    assert id_ in cli("list", "out/tuned.csv").stdout

@@ -91,7 +91,7 @@ def test_dispatch_knows_a_pipeline_that_takes_its_steps_in_pairs(libraries, tmp_
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("1,8,64,3a9e,f16", "'3a9e' is no whole id"),
+        ("1,8,64,3a9e,f16", "'3a9e' is not a whole id"),
         (f"1,8,64,{PADDED},bf16", "is for f16 rcr, not for bf16 rcr"),
         (f"0,8,64,{PADDED},f16", "m must be from 1"),
     ],
@@ -111,6 +111,7 @@ def test_a_stored_version_2_table_has_gemms_and_convolutions(mini, tmp_path):
     layers = [ck_gen.ConvShape(n=4, c=c, k=128, image=(14, 7), filter=1) for c in (512, 1024)]
     chosen = [tuned.lookup(gemm, compute_units=units).id for units in (None, 80, 228)]
     chosen += [tuned.lookup(layer, "f16", "NHWC").id for layer in layers]
+    assert tuned.lookup(layers[0], "f16", "NHWGC").id == pointwise
     assert chosen == [SMALL, LARGE, SMALL, pointwise, general]
 
     ck_gen.generate(mini, tmp_path / "out", tuned=tuned)
@@ -168,7 +169,7 @@ def test_aiters_table_is_converted_by_the_names_of_its_sources(cli, source, tmp_
     result = cli("convert", table, tmp_path)
     assert "skipped 1 row" in result.stderr and "no such kernel" in result.stderr
     assert "its kernel is of CK-Tile" in result.stderr
-    assert "K = 4096 is no multiple of split_k * k_per_block = 128 * 64" in result.stderr
+    assert "K = 4096 is not a multiple of split_k * k_per_block = 128 * 64" in result.stderr
     table.write_text(result.stdout)
     catalog = ck_gen.load(tmp_path, ck=MINI)
     tuned, shape = ck_gen.load_tuned(table, catalog), GemmShape(64, 1024, 4096)

@@ -7,6 +7,7 @@ import pytest
 
 import ck_gen
 from ck_gen import GemmShape
+from ck_gen.commands.filters import Filters
 from tools.support.paths import MINI
 
 ROWWISE = "f8/f8/bf16+MultiplyMultiply+f32+f32+Row+Col"
@@ -48,29 +49,56 @@ def test_only_instances_of_the_signature_are_ranked(select, text, dtype):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (SCALED.format("e4m3fn", 0), "OCP is the fp8 of gfx950, gfx1201"),
+        (SCALED.format("e4m3fn", 0), "is in OCP fp8 (as on gfx950, gfx1201"),
         (SCALED.format("e4m3fnuz", 0), "for every row, write f8/f8/bf16+rowwise"),
         (f"{BENCH} --swizzleA -r f8_r --d_type bf16_r", "computes f8/f8/bf16+preshuffled16x16;"),
-        ("GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192", "pass --dtype bf16+plain"),
+        ("GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192", "pass --unfused bias"),
         (AITER.format(True, "torch.bfloat16", False, False), "computes bf16+bias;"),
+        ("M,N,K,dtype\n64,64,64,f8/f8/bf16+rowise", "the usual words are rowwise,"),
         (f"{MIOPEN} --out_layout NHWC -F 1", "no selected instance has this layout"),
         (f"{CHANNELS_LAST} -F 0", "can't rank or run conv_bwd_weight yet"),
     ],
 )
 def test_nothing_stands_in(select, text, cause):
-    assert cause in select(text, status=1).stderr
+    result = select(text, "--format=tuned", status=1)
+    assert (cause in result.stderr, result.stdout) == (True, ""), result.stderr
 
 
-def test_a_bias_is_left_to_the_caller_only_on_request(select):
-    line = "GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192"
-    rows = csv.DictReader(select(line, "--dtype=bf16+plain", "--format=tuned").stdout.splitlines())
-    assert {row["dtype"] for row in rows} == {"bf16"}
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"unfused": ("bias",)}, ["bf16", "f8/f8/bf16+rowwise+preshuffled16x16", "f16"]),
+        ({"unfused": ("scales",)}, ["bf16+bias:f32+Relu", "f8/f8/bf16+preshuffled16x16", "f16"]),
+        ({"dtype": "f16"}, ["f16+bias:f32+Relu", "f16+rowwise+bias+preshuffled16x16", "f16"]),
+        (
+            {"dtype": "f8"},
+            ["f8/f8/bf16+bias:f32+Relu", "f8/f8/bf16+rowwise+bias+preshuffled16x16", ""],
+        ),
+        ({"dtype": "f16+Op<1, 2>"}, ["f16+Op<1, 2>", "f16+Op<1, 2>", ""]),
+    ],
+)
+def test_an_option_changes_only_what_it_names(options, expected):
+    dtypes = "bf16+bias:f32+Relu", "f8/f8/bf16+rowwise+bias+preshuffled16x16", "f16"
+    filters = Filters(**dict.fromkeys(Filters._fields) | options)
+    shapes = filters.overriding([GemmShape(8, 8, 8, dtype=dtype) for dtype in dtypes])
+    assert [shape.dtype for shape in shapes] == expected
+
+
+def test_a_type_with_a_comma_is_one_type(gemm):
+    catalog = ck_gen.load(gemm, gemm.vary(c_op="ck::my::Op<1, 2>"), ck=MINI)
+    (own,) = [entry for entry in catalog if entry.typed != gemm]
+    assert catalog.select(f"dtype=bf16,{own.signature.dtype}").entries == (own,)
+
+
+def test_a_shape_is_told_of_an_instance_with_another_interface(mini):
+    (ranked,) = ck_gen.rank(mini, [GemmShape(256, 256, 1024, dtype="bf16")])
+    assert "--family batched_gemm takes those" in ranked.why_none
 
 
 def test_a_scaled_kernel_does_not_serve_a_plain_shape_but_is_named(select):
     table = "M,N,K,dtype\n64,2048,7168,f8/f8/bf16"
     stderr = select(table, "--folder=gemm_multiply_multiply", status=1).stderr
-    assert ROWWISE in stderr.partition("the dtype could be")[2]
+    assert "f8/f8/bf16+rowwise" in stderr.partition("the dtype could be")[2]
     assert "warning" not in stderr
 
 

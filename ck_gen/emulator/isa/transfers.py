@@ -159,7 +159,9 @@ def _store(place: Registers) -> Move:
 def _atomic_add(place: Registers, dtype: Dtype) -> Move:
     def run(waves: Waves, access: Access) -> None:
         if (access.starts % place.size).any():
-            raise KernelError(f"adds atomically at an address that is no multiple of {place.size}")
+            raise KernelError(
+                f"adds atomically at an address that is not a multiple of {place.size}"
+            )
         values = _stored(place, waves, access).view(dtype)
         elements = access.starts[..., None] // dtype.itemsize + np.arange(values.shape[-1])
         np.add.at(access.memory.view(dtype), elements, values)

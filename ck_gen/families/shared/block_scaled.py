@@ -79,7 +79,7 @@ def _tile_fits_scales(kernel: BlockScaled, gpu: Gpu) -> Iterator[str]:
     n, k = kernel.n_per_scale, kernel.k_per_scale
     if kernel.k_per_block % k:
         way_out = could_be("k_per_block", (k, 2 * k))
-        yield f"k_per_block = {kernel.k_per_block} is no multiple of k_per_scale = {k}{way_out}"
+        yield f"k_per_block = {kernel.k_per_block} is not a multiple of k_per_scale = {k}{way_out}"
     if kernel.n_per_block % n and n % kernel.n_per_block:
         yield f"n_per_block = {kernel.n_per_block} and n_per_scale = {n}: neither divides the other"
     if kernel.pipeline == "v3" and (kernel.n_per_block > n or kernel.k_per_block > k):

@@ -47,7 +47,7 @@ class Preshuffled(XdlMultiD):
 def _lanes_load_b(kernel: Preshuffled, gpu: Gpu) -> Iterator[str]:
     if kernel.bk1 % kernel.ak1:
         yield (
-            f"a lane holds bk1 = {kernel.bk1} of B, which is no multiple of ak1 = {kernel.ak1}"
+            f"a lane holds bk1 = {kernel.bk1} of B, which is not a multiple of ak1 = {kernel.ak1}"
             f"{could_be('bk1', [kernel.ak1])}"
         )
     yield from vector_faults("b_vector", kernel.b_vector, kernel.bk1, kernel.b_dtype)

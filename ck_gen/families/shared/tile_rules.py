@@ -22,7 +22,7 @@ def k1_divides_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
         if depth % k1:
             fitting = [width for width in VECTOR_WIDTHS if depth % width == 0]
             way_out = could_be(field, fitting)
-            yield f"k_per_block = {depth} is no multiple of {field} = {k1}{way_out}"
+            yield f"k_per_block = {depth} is not a multiple of {field} = {k1}{way_out}"
 
 
 @rule("tile")
@@ -37,7 +37,7 @@ def waves_share_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     grid = kernel.waves(gpu)
     if kernel.m_per_block % (kernel.m_xdl_per_wave * kernel.m_per_xdl):
         fault = (
-            f"m_per_block = {kernel.m_per_block} is no multiple of m_xdl_per_wave * m_per_xdl = "
+            f"m_per_block = {kernel.m_per_block} is not a multiple of m_xdl_per_wave * m_per_xdl = "
             f"{kernel.m_xdl_per_wave} * {kernel.m_per_xdl}"
         )
     elif count % grid.along_m:
@@ -47,7 +47,7 @@ def waves_share_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
         )
     elif kernel.n_per_block % (grid.along_n * kernel.n_per_xdl):
         fault = (
-            f"n_per_block = {kernel.n_per_block} is no multiple of the waves along N * n_per_xdl = "
+            f"n_per_block = {kernel.n_per_block} is not a multiple of the waves along N * n_per_xdl = "
             f"{grid.along_n} * {kernel.n_per_xdl}"
         )
     else:
@@ -99,7 +99,7 @@ def orders_are_permutations(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
             if sorted(order) != [0, 1, 2]:
                 field = f"{operand.name}_{name}"
                 way_out = could_be(field, [(1, 0, 2), (0, 2, 1)])
-                yield f"{field} = {order} is no order of 0, 1, 2{way_out}"
+                yield f"{field} = {order} is not an order of 0, 1, 2{way_out}"
         if operand.vector_dim > 2:
             field = f"{operand.name}_vector_dim"
             yield f"{field} = {operand.vector_dim} names no dimension{could_be(field, (1, 2))}"
@@ -119,7 +119,7 @@ def steps_divide_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     step = kernel.k_of_one_step(gpu)
     if step and kernel.k_per_block % step:
         yield (
-            f"k_per_block = {kernel.k_per_block} is no multiple of {step}, the K that a wave takes "
+            f"k_per_block = {kernel.k_per_block} is not a multiple of {step}, the K that a wave takes "
             f"in one step with ak1 = {kernel.ak1}, bk1 = {kernel.bk1} and m_per_xdl = "
             f"{kernel.m_per_xdl}{could_be('k_per_block', (step, 2 * step))}"
         )

@@ -20,7 +20,7 @@ T = TypeVar("T", bound="Op")
 
 
 def note_field(default: object = None) -> Any:
-    """A field that is no template argument."""
+    """A field that is not a template argument."""
     return dataclasses.field(default=default, repr=False, compare=False)
 
 

@@ -145,7 +145,7 @@ class RegistrationReader:
         for row, line in zip(rows, lines, strict=True):
             template = self._operations.template_of(row)
             if template is None:
-                raise CkGenError(f"{row.spelling[:80]} is no device operation", line)
+                raise CkGenError(f"{row.spelling[:80]} is not a device operation", line)
             instance, defaulted = self._operations.instance(row, template)
             self._found.append(Found(instance, Origin(line, where, defaulted=defaulted), skipped))
 

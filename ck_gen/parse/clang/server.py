@@ -15,7 +15,7 @@ from ck_gen.errors import CkGenError, Location
 from ck_gen.io.digests import digest, fingerprint
 from ck_gen.io.files import as_bytes, replacing, write_atomically
 from ck_gen.io.includes import SearchPath
-from ck_gen.io.inputs import Account
+from ck_gen.io.inputs import Dependencies
 from ck_gen.parse.clang import bindings, outline
 from ck_gen.parse.clang.conditions import Conditions
 from ck_gen.parse.clang.diagnostics import Fault, faults_in
@@ -87,7 +87,7 @@ def _result(job: ParseRequest, unit: bindings.TranslationUnit, faults: list[Faul
             assert_never(job.task)
 
 
-def _inputs(job: ParseRequest, contents: dict[str, bytes]) -> Account:
+def _inputs(job: ParseRequest, contents: dict[str, bytes]) -> Dependencies:
     """What the parser read or looked for, but for the files that the job itself holds."""
     search = SearchPath(job.arguments)
     unread = search.looked_up(contents).difference(contents)

@@ -54,10 +54,6 @@ class ConvRequirements(Requirements[ConvShape]):
     def _why_not(self, shape: ConvShape, split_k: int) -> Violation | None:
         return self._why_not_sizes(shape) or self._why_not_tensors(self.problem(shape))
 
-    def why_not_strided(self, shape: ConvShape, conv: ConvProblem) -> Violation | None:
-        """For tensors of this shape with any strides."""
-        return self.fault or self._why_not_sizes(shape) or self._why_not_tensors(conv)
-
     def _why_not_sizes(self, shape: ConvShape) -> Violation | None:
         if self.why_no_groups and shape.groups > 1:
             return Violation("groups", self.why_no_groups)
@@ -102,7 +98,7 @@ class ConvRequirements(Requirements[ConvShape]):
             if sizes[name] % tile:
                 return Violation(
                     "padding",
-                    f"the GEMM's {name} = {sizes[name]} is no multiple of "
+                    f"the GEMM's {name} = {sizes[name]} is not a multiple of "
                     f"{name.lower()}_per_block = {tile}, and isn't padded",
                 )
         return None

@@ -56,7 +56,7 @@ class GemmRequirements(Requirements[GemmShape]):
         if not self.pads_k and shape.k % (parts * self.k_per_block):
             return Violation(
                 "split-k",
-                f"K = {shape.k} is no multiple of split_k * k_per_block = "
+                f"K = {shape.k} is not a multiple of split_k * k_per_block = "
                 f"{parts} * {self.k_per_block}, and isn't padded",
             )
         part = divide_up(shape.k, parts * self.split_k_step) * self.split_k_step
