@@ -27,7 +27,7 @@ class Filters(NamedTuple):
         return [id_ for text in self.ids for id_ in ([text] if "<" in text else text.split(","))]
 
     def with_ids_as_condition(self, patterns: Iterable[str]) -> "Filters":
-        """Unlike `--id`, a condition is no error where a catalog lacks an instance."""
+        """Unlike `--id`, a condition is not an error where a catalog lacks an instance."""
         return self._replace(ids=(), where=(*self.where, f"id={','.join(patterns)}"))
 
     def conditions(self) -> list[str]:

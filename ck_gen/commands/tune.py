@@ -49,7 +49,7 @@ def tune(
     if output and Path(output).is_dir():
         raise CkGenError("the table must be a file", Location(os.fspath(output)))
     if output:
-        rows_of_table(Path(output))  # a file that is no table shows before the hours of work
+        rows_of_table(Path(output))  # refuse a wrong file before the hours of work
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as scratch:
         folder = Path(driver or scratch)
         if catalog is not None:

@@ -124,7 +124,7 @@ def op_fields(kernel: XdlV3) -> dict[str, Any]:
         elif ours == "c_vectors" and target.adds_epilogues:
             value = kernel.c_vector
         elif isinstance(value, bool):
-            value = int(value)  # Inductor would print `False`, which is no C++
+            value = int(value)  # Inductor would print `False`, which is not C++
         fields[theirs] = value
     fields["extra"] = tuple((name, spell(value)) for name, value in kernel.extra)
     return fields

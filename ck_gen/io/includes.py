@@ -90,7 +90,7 @@ class SearchPath:
         parent = path.rpartition("/")[0]
         if parent and (parent in self.absent or not os.access(parent, os.F_OK)):
             self._note_absence(parent)
-        elif not os.access(path, os.F_OK):  # a folder of that name is no header either
+        elif not os.access(path, os.F_OK):  # a folder of that name is not a header either
             self.absent.add(path)
 
     def looked_up(self, contents: Mapping[str, bytes]) -> set[str]:

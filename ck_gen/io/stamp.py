@@ -28,7 +28,7 @@ class Stamp:
         return str(record["summary"]) if Inputs().adopt_if_current(record["inputs"]) else None
 
     def record(self, summary: str, inputs: Mapping[str, str]) -> None:
-        # Without a stamp the next run only takes longer, so a read-only cache is no error.
+        # Without a stamp the next run only takes longer, so a read-only cache is harmless.
         with contextlib.suppress(CkGenError):
             record = {"version": self._version, "summary": summary, "inputs": inputs}
             write_record(self._file, record)

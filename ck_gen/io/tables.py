@@ -18,7 +18,7 @@ MOST_TITLE_LINES = 50
 _LONGEST_HEADER = 65536
 # A spreadsheet's errors, such as #REF! and #N/A, start like a comment but stand for a value.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
-# A label such as `#2 output` is no comment either, if its row has all the cells.
+# A label such as `#2 output` is not a comment either, if its row has all the cells.
 _NUMBERED_LABEL = re.compile(r"#\d+ +[A-Za-z]")
 # `# M,N,K` is a header, but `# columns: M,N,K` is a remark about one.
 _REMARK = re.compile(r"#\s*\w+:?\s+\w")

@@ -1,6 +1,6 @@
 """Read the text files that users name. They may be compressed, and may be UTF-8 or UTF-16.
 
-A byte that is no UTF-8, such as Latin-1 in a title or a comment, is kept as that byte.
+A byte that is not UTF-8, such as Latin-1 in a title or a comment, is kept as that byte.
 """
 
 import io

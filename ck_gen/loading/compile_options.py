@@ -74,7 +74,7 @@ def reading_options(words: list[str], folder: Path, inputs: Inputs) -> Iterator[
 def _value(flag: str, value: str, folder: Path, inputs: Inputs) -> str:
     if flag in _FILE_FLAGS:
         inputs.add_paths(folder / value)
-        # A forced include that is no file here is a name for the compiler to look up.
+        # A forced include that is not a file here is a name for the compiler to look up.
         return str(absolute(folder / value)) if (folder / value).is_file() else value
     if flag in FOLDER_FLAGS:
         inputs.add(f"link:{(folder / value).absolute()}")

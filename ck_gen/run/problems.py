@@ -102,7 +102,7 @@ def _shape(entry: Entry, size: Size) -> Shape:
     if not isinstance(size, str):
         if size.op != kernel.op:
             raise UsageError(f"it is a {size.op}, and the instance a {kernel.op}")
-        # A batch of one is no batch, so a plain GEMM takes it too.
+        # A GEMM that is not batched takes a batch of one too.
         columns = size.named_sizes().items()
         known = kernel.call().sizes
         size = ",".join(f"{name}={n}" for name, n in columns if name in known or n != 1)

@@ -50,7 +50,7 @@ def test_conditions(mini, conditions, count):
     [
         ("dtyp=f16", "did you mean 'dtype'"),
         ("ak1>=many", "compares numbers"),
-        ("f16", "no condition"),
+        ("f16", "is not a condition"),
     ],
 )
 def test_wrong_conditions(mini, condition, message):

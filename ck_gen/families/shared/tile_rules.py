@@ -47,8 +47,8 @@ def waves_share_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
         )
     elif kernel.n_per_block % (grid.along_n * kernel.n_per_xdl):
         fault = (
-            f"n_per_block = {kernel.n_per_block} is not a multiple of the waves along N * n_per_xdl = "
-            f"{grid.along_n} * {kernel.n_per_xdl}"
+            f"n_per_block = {kernel.n_per_block} is not a multiple of the waves along N * "
+            f"n_per_xdl = {grid.along_n} * {kernel.n_per_xdl}"
         )
     else:
         return
@@ -119,8 +119,8 @@ def steps_divide_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
     step = kernel.k_of_one_step(gpu)
     if step and kernel.k_per_block % step:
         yield (
-            f"k_per_block = {kernel.k_per_block} is not a multiple of {step}, the K that a wave takes "
-            f"in one step with ak1 = {kernel.ak1}, bk1 = {kernel.bk1} and m_per_xdl = "
+            f"k_per_block = {kernel.k_per_block} is not a multiple of {step}, the K that a wave "
+            f"takes in one step with ak1 = {kernel.ak1}, bk1 = {kernel.bk1} and m_per_xdl = "
             f"{kernel.m_per_xdl}{could_be('k_per_block', (step, 2 * step))}"
         )
 

@@ -55,6 +55,6 @@ def _lanes_read_whole_vectors(kernel: WmmaV3, gpu: Gpu) -> Iterator[str]:
     for field, length in (("ak1", kernel.ak1), ("bk1", kernel.bk1)):
         if k_of_a_lane % length:
             yield (
-                f"on {gpu.name}, a lane reads {k_of_a_lane} of K in one step, which is not a multiple "
-                f"of {field} = {length}{could_be(field, [length // gpu.wmma_k_parts])}"
+                f"on {gpu.name}, a lane reads {k_of_a_lane} of K in one step, which is not a "
+                f"multiple of {field} = {length}{could_be(field, [length // gpu.wmma_k_parts])}"
             )

@@ -178,7 +178,7 @@ class OperationReader:
         return ParsedInstance(instance, defaulted=max(len(arguments) - len(printed), 0))
 
     def instance_in(self, type_: Type) -> Instance | None:
-        """None if this canonical type is no instance."""
+        """None if this canonical type is not an instance."""
         template = self.template_of(type_)
         return None if template is None else self.instance(type_, template).instance
 
