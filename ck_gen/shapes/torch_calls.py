@@ -63,6 +63,11 @@ def _without_data(tensor: Any) -> Any:
     return torch.empty_strided(tensor.shape, tensor.stride(), device="meta", **like)
 
 
+def _require_a_gradient(view: Any) -> None:
+    """Autograd would pass this on from the weights to their views, but it runs before a mode."""
+    view.requires_grad_(view.is_floating_point())
+
+
 class _Autocast(TorchFunctionMode):  # type: ignore[misc]
     """PyTorch's autocast passes over the meta device, and a dispatch mode can't see its state."""
 
@@ -99,7 +104,10 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 return result
             if _MULTIPLIES.fullmatch(name) and not name.startswith("upsample"):
                 self.skipped.add(f"{name}, which is not a plain GEMM or convolution")
-            return func(*args, **kwargs)
+            result = func(*args, **kwargs)
+            if func.is_view and name != "detach" and args[0].requires_grad:
+                tree_map_only(torch.Tensor, _require_a_gradient, result)
+            return result
         result = torch_shapes.as_on_a_gpu(func(*args, **kwargs), name, args)
         if name == "_addmm_activation":
             kwargs = {"use_gelu": False, **kwargs}

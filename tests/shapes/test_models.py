@@ -27,6 +27,20 @@ def test_a_transformer_that_has_no_weights(caplog):
     assert "skipped 3 calls: fused attention" in caplog.text
 
 
+@pytest.mark.parametrize("trainable", [True, False])
+@pytest.mark.parametrize("transposed", [True, False])
+def test_a_batch_is_folded_into_m_where_pytorch_folds_it(trainable, transposed):
+    import torch
+
+    model = torch.nn.Linear(32, 64, bias=False).requires_grad_(trainable)
+    tokens = torch.zeros(8, 2, 32).transpose(0, 1) if transposed else torch.zeros(2, 8, 32)
+    with torch.inference_mode(), torch.profiler.profile(record_shapes=True) as profile:
+        model(tokens)
+    (call,) = [event for event in profile.events() if event.name.endswith("mm")]
+    (shape,) = ck_gen.shapes_of(model, tokens)
+    assert [shape.batch, shape.m, shape.k] == [1, *call.input_shapes[0]][-3:]
+
+
 def test_convolutions_keep_their_groups_and_layout(caplog):
     import torch
     from torch import nn
