@@ -18,7 +18,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers emulate-examples
 .PHONY: verdicts hit-rates examples confirm operations no-crash same-code
-.PHONY: test test-tree test-toolchain lint bench clean
+.PHONY: test test-tree test-wide test-toolchain lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -66,7 +66,10 @@ test: .venv/.dev
 	$(BIN)/pytest -n 2
 
 test-tree: .venv/.dev
-	$(BIN)/pytest -n 2 -m 'pinned_tree and not toolchain' --durations 10
+	$(BIN)/pytest -n 2 -m 'pinned_tree and not toolchain and not wide' --durations 10
+
+test-wide: .venv/.dev
+	$(BIN)/pytest -m wide
 
 test-toolchain: .venv/.torch
 	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10

@@ -1,6 +1,5 @@
 """What a signature promises, over all of CK's library."""
 
-import functools
 from collections import defaultdict
 
 import pytest
@@ -10,20 +9,28 @@ from ck_gen.ck.tree import DEFAULT_FOLDERS
 from ck_gen.loading.needed_folders import folders_for
 from ck_gen.problems.signature_text import parse_signature
 
-ARCHES = ("gfx942", "gfx950", "gfx1201")
+# Reading all folders takes minutes for each GPU, so `make test-wide` does it for the other two.
+LIBRARIES = [
+    "gfx942 all",
+    "gfx950 sample",
+    "gfx1201 sample",
+    pytest.param("gfx950 all", marks=pytest.mark.wide),
+    pytest.param("gfx1201 all", marks=pytest.mark.wide),
+]
 
 
-@pytest.fixture(scope="module")
-def by_signature(pinned):
-    @functools.cache
-    def of(arch):
-        catalog, groups = ck_gen.load(ck=pinned, arch=arch, all_folders=True), defaultdict(list)
-        for entry in catalog.keep(lambda entry: entry.typed):
-            groups[entry.signature].append(entry)
-        assert len(groups) > 50
-        return catalog.gpu, groups
-
-    return of
+@pytest.fixture(scope="module", params=LIBRARIES)
+def by_signature(request, pinned, libraries):
+    arch, extent = request.param.split()
+    if extent == "all":
+        catalog = ck_gen.load(ck=pinned, arch=arch, all_folders=True)
+    else:
+        catalog = libraries(arch)
+    groups = defaultdict(list)
+    for entry in catalog.keep(lambda entry: entry.typed):
+        groups[entry.signature].append(entry)
+    assert len(groups) > 50
+    return catalog.gpu, groups
 
 
 def tensors_of(entry):
@@ -36,9 +43,8 @@ def tensors_of(entry):
     return repr((tensors, call.blocks, call.scales, call.a_op, call.b_op, call.c_op))
 
 
-@pytest.mark.parametrize("arch", ARCHES)
-def test_one_signature_means_the_same_tensors_in_the_same_memory(by_signature, arch):
-    gpu, groups = by_signature(arch)
+def test_one_signature_means_the_same_tensors_in_the_same_memory(by_signature):
+    gpu, groups = by_signature
     for signature, entries in groups.items():
         calls = defaultdict(dict)
         for entry in entries:
@@ -48,9 +54,8 @@ def test_one_signature_means_the_same_tensors_in_the_same_memory(by_signature, a
         assert [own for own in calls.values() if len(own) > 1] == [], str(signature)
 
 
-@pytest.mark.parametrize("arch", ARCHES)
-def test_each_signature_is_read_back_from_its_text_and_leads_to_its_folder(by_signature, arch):
-    gpu, groups = by_signature(arch)
+def test_each_signature_is_read_back_from_its_text_and_leads_to_its_folder(by_signature):
+    gpu, groups = by_signature
     for signature, entries in groups.items():
         for dtype in (signature.dtype, signature.dtype_on(gpu)):
             assert parse_signature(signature.op, dtype, signature.layout, gpu.fp8) == signature
