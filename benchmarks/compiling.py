@@ -39,8 +39,9 @@ def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
         return found.select(ids=[entry.id for entry in found.entries[:4]])
     shapes = ck_gen.read_shapes(configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv")
     listed = library.select(ids=WORKLOAD.split())
-    # One of them is no shape's candidate. It stays, and is built as a fallback is.
-    return attrs.evolve(ck_gen.for_shapes(listed, shapes, 3), entries=listed.entries)
+    shortlist = ck_gen.for_shapes(listed, shapes, 3, allow_unserved=True)  # an output is over 2 GB
+    # An instance that is no shape's candidate stays, and is built as a fallback is.
+    return attrs.evolve(shortlist, entries=listed.entries)
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
