@@ -8,6 +8,7 @@ from .commands.tune import tune as tune
 from .compare.difference import diff as diff
 from .compile.build import compile_instances as compile_instances
 from .compile.results import CompileReport as CompileReport
+from .derivation.deriving import derive as derive
 from .errors import CkGenError as CkGenError
 from .families.batched_gemm import BatchedGemm as BatchedGemm
 from .families.classic_conv_fwd import ClassicConvFwd as ClassicConvFwd

@@ -10,8 +10,9 @@ from ck_gen.problems.kinds import all_kinds
 from tools.support.paths import ROOT
 
 # Each may import only those before it.
-LAYERS = """errors model spelling io ck parse limits problems families catalog loading shapes tuning
-    compare trace emit library compile emulator run inductor report commands cli""".split()  # noqa: SIM905
+LAYERS = """errors model spelling io ck parse limits problems families derivation catalog loading
+    shapes tuning compare trace emit library compile emulator run inductor report commands
+    cli""".split()  # noqa: SIM905
 # The wheel's own package has the names that PyTorch expects.
 FILES = [file for file in (ROOT / "ck_gen").rglob("*.py") if "ck4inductor" not in file.parts]
 MODULES = {

@@ -49,6 +49,8 @@ class Context:
     """Those of CK's library that were read."""
     compiler: StrPath | None = None
     """The compiler that was named for its HIP headers."""
+    ranks_derived: bool = False
+    """Whether derived instances are candidates even for a shape that others can run."""
 
     @property
     def options(self) -> list[str]:
@@ -106,7 +108,11 @@ class Catalog:
         for rejection in self.rejections:
             if rejection.id == start:
                 raise CkGenError(f"{start} was left out: {rejection.reason}", rejection.location)
-        hint = "; it may be in another --folder" if self.context.folders else ""
+        hint = (
+            "; it may be in another --folder, or derived for --shapes"
+            if self.context.folders
+            else ""
+        )
         raise CkGenError(
             f"no instance has the id '{id_}' among the {len(self)} for {self.gpu.name}{hint}"
         )

@@ -7,13 +7,16 @@ import attrs
 from ck_gen.catalog.columns import readable_name
 from ck_gen.catalog.ids import other_ids
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError
+from ck_gen.errors import CkGenError, Location
 from ck_gen.families import family_of
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Origin, Value
 from ck_gen.problems.requirements import Violation
 from ck_gen.problems.signature import Signature
+
+DERIVED = Origin(Location("<derived>"))
+"""That of an instance that ck-gen has derived for a shape."""
 
 
 @attrs.frozen
@@ -43,6 +46,11 @@ class Entry:
     def kind(self) -> str:
         """The name of its family, or else of its operation."""
         return self.family or self.instance.operation.short_name
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether ck-gen has derived it for a shape, and no source has it."""
+        return all(origin.location == DERIVED.location for origin in self.origins)
 
     @property
     def typed(self) -> Family | None:

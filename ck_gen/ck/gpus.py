@@ -76,6 +76,11 @@ class Gpu:
         return any(kind.long_k > kind.short_k for kind in self.instructions.values())
 
     @property
+    def registers_of_a_thread(self) -> int:
+        """The most that one can have, with those for the matrix instructions' sums."""
+        return 256 if self.has_wmma else 512
+
+    @property
     def is_generic(self) -> bool:
         return self.name.endswith("-generic")
 

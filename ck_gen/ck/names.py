@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.model import Value
@@ -90,6 +90,30 @@ def problem_layout(text: str) -> str:
     return text.strip().lower() if len(text.strip()) == 3 else text.strip().upper()
 
 
+def whole_layout(text: str) -> str:
+    """With the usual layouts of the weights and the output, if it names only that of the input."""
+    layout = problem_layout(text)
+    if not re.fullmatch("[GNCDHW]{4,6}", layout):
+        return layout
+    window = "".join(tap for axis, tap in zip("DHW", "ZYX", strict=True) if axis in layout)
+    of_weights = f"GKC{window}" if layout.startswith("NGC") else f"GK{window}C"
+    return f"{layout}/{of_weights}/{layout.replace('C', 'K')}"
+
+
+def layout_names(layout: str) -> list[str]:
+    """CK's name for each tensor's layout, such as Row, Col and Row for `rcr`."""
+    if re.fullmatch("[rc]{3}", layout):
+        return ["Row" if letter == "r" else "Col" for letter in layout]
+    return layout.split("/")
+
+
+def layout_text(names: Sequence[str]) -> str:
+    """As tables have it: `rcr`, or `NHWGC/GKYXC/NHWGK`."""
+    if set(names) <= {"Row", "Col"}:
+        return "".join(name[0] for name in names).lower()
+    return "/".join(names)
+
+
 GEMM_LAYOUTS = Vocabulary(
     "matrix layout",
     {"Row": "ck::tensor_layout::gemm::RowMajor", "Col": "ck::tensor_layout::gemm::ColumnMajor"},
@@ -109,15 +133,23 @@ ELEMENTWISE = Vocabulary(
     "element-wise operation",
     _members(
         ELEMENTWISE_SCOPE,
-        "PassThrough Add AddClamp AddRelu Bilinear Clamp FastGelu MultiplyAdd MultiplyMultiply "
-        "Relu Scale",
+        "PassThrough Add AddClamp AddFastGelu AddRelu AddSilu Bilinear Clamp FastGelu Gelu "
+        "MultiplyAdd MultiplyMultiply Relu Scale Silu",
     ),
 )
+OWN_EPILOGUE_SCOPE = "ck::gen"
+OWN_EPILOGUE_HEADER = "ck/gen/epilogues.hpp"
 LINEAR_EPILOGUES = frozenset(
-    {"PassThrough", "Scale", "MultiplyMultiply"}
+    {"PassThrough", "Scale", "MultiplyMultiply", f"{OWN_EPILOGUE_SCOPE}::MultiplyMultiply"}
     | {f"{ELEMENTWISE_SCOPE}::{name}" for name in ("Multiply", "Neg", "ConvScale", "ConvInvscale")}
 )
 """Those of CK's operations for which op(x + y) = op(x) + op(y), as split-K needs."""
+
+
+def is_provided(operation: str) -> bool:
+    """Whether an element-wise operation is CK's or ours, and not the user's."""
+    scopes = f"{ELEMENTWISE_SCOPE}::", f"{OWN_EPILOGUE_SCOPE}::"
+    return ELEMENTWISE.full(operation).startswith(scopes)
 
 
 PADDINGS = Vocabulary(

@@ -93,7 +93,8 @@ class Builder:
         """By source, for those that need CK's headers but no kernel."""
         gpus = tuple(self._plan.gpus)
         names, flags = tuple(gpu.name for gpu in gpus), self._flags(gpus, ["-O1"])
-        jobs = {source: CompileJob(source, self._config, names, flags, {}) for source in sources}
+        headers = self._config | cpp.own_headers(self._plan.whole)
+        jobs = {source: CompileJob(source, headers, names, flags, {}) for source in sources}
         keys = {source: self._key(job) for source, job in jobs.items()}
         built = {s: known for s, key in keys.items() if (known := self._store.get(key.digest))}
         if missing := {source: job for source, job in jobs.items() if source not in built}:
@@ -134,7 +135,7 @@ class Builder:
         safeguards = self._safeguards(gpus)
         return CompileJob(
             cpp.instance_source(group, self._plan.speedups, safeguards, suffix),
-            self._config | safeguards.headers(group),
+            self._config | safeguards.headers(group) | cpp.own_headers(group),
             tuple(gpu.name for gpu in gpus),
             self.flags_of(group[0]),
             factories={

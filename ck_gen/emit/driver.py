@@ -37,14 +37,15 @@ def driver_source(entry: Entry, gpu: Gpu) -> str:
 
 
 def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: str) -> str:
-    tree, (gpu,) = plan.tree, plan.gpus
+    tree, (gpu,), ours = plan.tree, plan.gpus, cpp.own_headers([entry])
     return _program(
         "driver/repro.cpp",
         callable_kernel(entry),
         gpu,
         problem=problem,
         instance=cpp.cpp_instance(entry),
-        headers=cpp.headers([entry]),
+        headers=[header for header in cpp.headers([entry]) if header not in ours],
+        own_types="".join(text.replace("#pragma once\n", "") for text in ours.values()),
         mended="".join(plan.safeguards(plan.gpus).pipelines(entry).values()),
         config=cpp.config_header(tree, [gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(gpu), *plan.whole.context.options],

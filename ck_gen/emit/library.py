@@ -56,8 +56,8 @@ def _headers(plan: LibraryPlan) -> dict[str, str]:
     argument_headers = {name for entry in catalog for name in entry.instance.includes}
     type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
     files = {f"{folder}/dispatch.hpp": dispatch_header(plan)} if plan.tables else {}
-    safeguards = plan.safeguards(plan.gpus).headers(catalog)
-    files |= {f"include/{path}": text for path, text in safeguards.items()}
+    ours = plan.safeguards(plan.gpus).headers(catalog) | cpp.own_headers(catalog)
+    files |= {f"include/{path}": text for path, text in ours.items()}
     return files | {
         "include/ck/config.h": cpp.config_header(plan.tree, plan.gpus),
         f"{folder}/registry.hpp": render("library/registry.hpp", plan=plan),

@@ -9,7 +9,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName, Tuning
+from ck_gen.families.shared.abilities import Habits, KernelName, Tuning
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv import Conv
 from ck_gen.families.shared.fields import INDEX, implied, parameter
@@ -32,6 +32,11 @@ class LargeConvFwd(Conv, Classic):
     a_lds_extra: int = parameter("ABlockLdsExtraM", INDEX)
     b_lds_extra: int = parameter("BBlockLdsExtraN", INDEX)
     pipeline: str = implied("v1")
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        habits = super().habits(gpu)
+        return habits._replace(precedence=habits.precedence + 1)
 
     def is_depthwise(self) -> bool:
         return self.specialization == "Filter3x3"

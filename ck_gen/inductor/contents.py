@@ -14,7 +14,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import Location
 from ck_gen.families.shared.xdl_v3 import XdlV3
-from ck_gen.inductor.derive import Derivation, derive
+from ck_gen.inductor.gaps import Offer, with_gaps_filled
 from ck_gen.inductor.ops import rendered_template, why_unrenderable
 from ck_gen.inductor.rows import TableRow, as_kernel, table_rows
 from ck_gen.inductor.targets import MM, TARGETS, renderings, targets_in
@@ -35,8 +35,8 @@ class WheelOp(NamedTuple):
     id: str
     kernel: XdlV3
     parent_id: str | None
-    rules: tuple[str, ...]
-    """The rules that derived it from its parent; none for a row of CK."""
+    changes: tuple[str, ...]
+    """How it differs from its parent; none for a row of CK."""
 
 
 class WheelContents(NamedTuple):
@@ -99,14 +99,14 @@ def choose_contents(
 
         kept, left_out = _sort_out(rows, tree, why_unsound)
         if derived:
-            candidates = derive(kept, is_sound=lambda kernel: not why_unsound(kernel))
+            candidates = with_gaps_filled(kept, gpus[0], lambda kernel: not why_unsound(kernel))
         else:
-            candidates = [Derivation(kernel) for kernel in kept]
+            candidates = [Offer(kernel) for kernel in kept]
 
         ops: dict[str, WheelOp] = {}
         found = []
-        for kernel, parent, rules in candidates:
-            op = WheelOp(id_of(kernel), kernel, id_of(parent) if parent else None, rules)
+        for kernel, parent, changes in candidates:
+            op = WheelOp(id_of(kernel), kernel, id_of(parent) if parent else None, changes)
             ops.setdefault(op.id, op)
             found.append(declarations.bind(kernel, Origin(kept[parent or kernel])))
     catalog = collect(found, gpus[0], Context())
@@ -149,9 +149,9 @@ def preselect(ops: Sequence[WheelOp]) -> list[WheelOp]:
         if op.kernel.family == MM.family.family and op.kernel.signature() == _PRESELECTED
     ]
     best: dict[object, WheelOp] = {}
-    for op in sorted((op for op in suited if not op.rules), key=_merit):
+    for op in sorted((op for op in suited if not op.changes), key=_merit):
         best[op.kernel.m_per_block, op.kernel.n_per_block, op.kernel.padding] = op
-    for_odd_sizes = [op for op in suited if "scalar-mnk" in op.rules]
+    for_odd_sizes = [op for op in suited if "scalar-mnk" in op.changes]
     return sorted([*best.values(), *for_odd_sizes], key=lambda op: op.id)
 
 

@@ -70,7 +70,7 @@ def _fields(op: WheelOp | WmmaOp, gpu: Gpu) -> dict[str, object]:
     if isinstance(op, WmmaOp):
         provenance: Provenance = op.entry.id, None, None
     else:
-        provenance = op.id, op.parent_id, "+".join(op.rules) or None
+        provenance = op.id, op.parent_id, "+".join(op.changes) or None
     needs = op.kernel.requirements(gpu)
     multiples = [multiple for multiple in needs.multiples if multiple.of > 1]
     return op_fields(op.kernel) | {

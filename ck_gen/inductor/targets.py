@@ -44,6 +44,12 @@ def _without_groups(kernel: XdlV3, own: ConvRequirements) -> ConvRequirements:
     return attrs.evolve(own, why_no_groups=GROUPED)
 
 
+def _takes_few_channels(kernel: XdlV3) -> bool:
+    """Only pipeline v1 runs so few steps along K, and Inductor takes no other specialization."""
+    is_general = (kernel.pipeline, kernel.tuning().specialization) == ("v1", "Default")
+    return is_general and kernel.a_compute_dtype == kernel.a_dtype
+
+
 @attrs.frozen(kw_only=True)
 class Target:
     family: type[XdlV3]
@@ -57,8 +63,11 @@ class Target:
     """The fields that Inductor has no use for, and that must be empty or false."""
     requirements: Callable[[XdlV3, Any], Requirements[Any]] = _in_whole_tiles
     """Adds to an instance's own what Inductor demands of a problem."""
-    derivations: tuple[str, ...]
-    """The rules in derive.py that may start from such an instance."""
+    types_from_bf16: tuple[str, ...] = ("f16",)
+    """The types that the wheel derives from its bf16 rows, in the layouts that lack them."""
+    odd_sizes: tuple[str, ...] = ("N", "MNK")
+    """For each of these sets of sizes, the wheel derives ops that let them be odd."""
+    suits_odd_sizes: Callable[[XdlV3], bool] = lambda kernel: kernel.a_dtype == kernel.b_dtype
     adds_epilogues: bool = False
     """Whether Inductor adds a bias or scales. It then shuffles in f32, and it turns the output's
     vector width into a tuple itself."""
@@ -83,7 +92,7 @@ MM = Target(
     rendered_family=BatchedGemm,
     as_rendered=as_batched,
     unrenderable=("permute_a", "permute_b"),
-    derivations=("f16-from-bf16", "f32-from-bf16", "batched-from-universal", "scalar-n"),
+    types_from_bf16=("f16", "f32"),
     adds_epilogues=True,
     wmma_rows="DeviceGemm_Wmma_CShuffleV3",
     wmma_header=_WMMA_MULTI_D,
@@ -97,7 +106,6 @@ BMM = Target(
     header=BatchedGemm.header,
     rendered_family=BatchedGemm,
     unrenderable=("d_layouts", "d_dtypes"),
-    derivations=("f16-from-bf16", "scalar-n"),
     wmma_rows="DeviceBatchedGemmMultiD_Wmma_CShuffleV3",
     patches=gemm_patches(BatchedGemm.header),
 )
@@ -109,7 +117,8 @@ CONV = Target(
     rendered_family=GroupedConvFwd,
     unrenderable=("d_layouts", "d_dtypes"),
     requirements=_without_groups,
-    derivations=("f16-from-bf16", "scalar-c"),
+    odd_sizes=("C", "CK"),
+    suits_odd_sizes=_takes_few_channels,
     wmma_rows="DeviceGroupedConvFwdMultipleABD_Wmma_CShuffle_V3",
     patches=convolution_patches(GroupedConvFwd.header),
 )

@@ -139,7 +139,7 @@ def _tables_alone(tuned: Tables, gpus: Sequence[Gpu], ck: StrPath | None) -> tup
 def _log_counts(chosen: WheelContents, *, is_narrowed: bool) -> None:
     if not chosen.ops and not chosen.wmma:
         raise CkGenError("found no instance that Inductor could use on these GPUs")
-    counts = Counter((op.kernel.family, bool(op.rules)) for op in chosen.ops)
+    counts = Counter((op.kernel.family, bool(op.changes)) for op in chosen.ops)
     for family in TARGETS:
         own, derived = counts[family, False], counts[family, True]
         say = log.info if own + derived or is_narrowed else log.warning

@@ -8,7 +8,7 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog, collect
 from ck_gen.catalog.ids import meaningful_values
-from ck_gen.ck.names import BEFORE_FP8_NAMES
+from ck_gen.ck.names import BEFORE_FP8_NAMES, OWN_EPILOGUE_HEADER, OWN_EPILOGUE_SCOPE
 from ck_gen.ck.tree import CkTree
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families import family_of
@@ -21,7 +21,7 @@ from ck_gen.parse.session import Session, open_session
 _IN_PYTHON = Origin(Location("<python>"))
 _COMMON_HEADER = "ck/utility/common_header.hpp"
 # These declare every short name that the families know.
-_VOCABULARY_HEADERS = (
+VOCABULARY_HEADERS = (
     "ck/tensor_operation/gpu/device/tensor_layout.hpp",
     "ck/tensor_operation/gpu/element/element_wise_operation.hpp",
 )
@@ -40,9 +40,12 @@ class Declarations:
     def bind(self, kernel: Family, origin: Origin = _IN_PYTHON, beside: Path = Path()) -> Found:
         """`beside` is the first folder in which its own headers are looked for."""
         operation = self._find(kernel.header, kernel.template, kernel.interface)
-        own = (self._header(name, beside) for name in kernel.includes)
-        includes = tuple(dict.fromkeys((*_VOCABULARY_HEADERS, *own)))
-        return Found(_fit(self._as_named_here(kernel.to_values()), operation, includes), origin)
+        own = [self._header(name, beside) for name in kernel.includes]
+        values = kernel.to_values()
+        if any(str(value).startswith(f"{OWN_EPILOGUE_SCOPE}::") for value in values.values()):
+            own.append(OWN_EPILOGUE_HEADER)
+        includes = tuple(dict.fromkeys((*VOCABULARY_HEADERS, *own)))
+        return Found(_fit(self._as_named_here(values), operation, includes), origin)
 
     def rebind(self, found: Found) -> Found:
         old = found.instance.operation
@@ -66,7 +69,7 @@ class Declarations:
         }
 
     def _find_header(self, name: str, beside: Path) -> str:
-        if self._tree.header(name):
+        if self._tree.header(name) or name == OWN_EPILOGUE_HEADER:
             return name
         for folder in (str(beside), ".", *self._include_dirs):
             if (file := absolute(Path(folder, name))).is_file():

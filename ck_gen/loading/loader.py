@@ -43,6 +43,7 @@ def load(
     keep_going: bool = False,
     compiler: StrPath | None = None,
     shapes: Iterable[Shape] = (),
+    derive: str = "missing",
 ) -> Catalog:
     """The instances in `sources`: C++ files, folders of them, compilation databases, specs,
     manifests and family objects.
@@ -51,9 +52,14 @@ def load(
     of the three, the default folders and those that `shapes` need. With
     `keep_going`, a broken file of a folder or a database only adds to the catalog's `errors`.
     HIP's headers are those of `compiler`, else of `ROCM_PATH`.
+
+    Instances are derived for the `shapes` that CK's library can't run. `derive="always"` does so
+    for every shape and beside any source, and `derive="never"` for none.
     """
     if not isinstance(arch, str | None):
         raise UsageError(f"a catalog is for one GPU, so arch is one name, not {arch!r}")
+    if derive not in MODES:
+        raise UsageError(f"derive can't be {derive!r}; choose from {', '.join(MODES)}")
     folders, shapes = as_list(folders), merged(shapes)
     wants_library = bool(folders or all_folders or not sources)
     named = _sort_by_kind(sources, arch)

@@ -2,6 +2,8 @@
 
 import abc
 import math
+import re
+from collections.abc import Container
 from typing import Generic, Literal, NamedTuple, TypeVar, cast
 
 import attrs
@@ -22,6 +24,13 @@ class Violation(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.message} [{self.rule}]"
+
+    def without_hint(self, fields_to_keep: Container[str] = ()) -> "Violation":
+        """Without the values that it proposes for a field, unless that is one of these."""
+        hint = re.search(r"; (\w+)\S* could be .*", self.message)
+        if not hint or hint[1] in fields_to_keep:
+            return self
+        return self._replace(message=self.message[: hint.start()])
 
 
 class Multiple(NamedTuple):
@@ -63,6 +72,11 @@ class Requirements(abc.ABC, Generic[S]):
     def multiple(self, size: str) -> int:
         """What the problem's extent of this name must be a multiple of."""
         return math.lcm(*(multiple.of for multiple in self.multiples if multiple.size == size))
+
+    def allows_vectors(self, shape: Shape) -> bool:
+        """The answer is the same for all shapes with one `alignment`."""
+        vectors = (each for each in self.multiples if each.rule == "vector")
+        return all(shape.extents[each.size] % each.of == 0 for each in vectors)
 
     @property
     def variant(self) -> str:

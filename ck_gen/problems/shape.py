@@ -1,6 +1,7 @@
 """The base of every shape: the sizes of a problem, and the signature that it asks for."""
 
 import abc
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -17,6 +18,7 @@ from ck_gen.problems.signature_text import normal_dtype, parse_signature
 S = TypeVar("S", bound="Shape")
 Sizes = Mapping[str, int | tuple[int, ...]]
 """By the names that `--size` has for them."""
+_WIDEST_VECTOR = 64
 
 
 class GemmSizes(NamedTuple):
@@ -57,6 +59,8 @@ class Shape(abc.ABC):
     """Other headers for those columns, in lower case."""
     needs_op_column: ClassVar[bool] = True
     """If not, a row without an op is of this kind when it fills the required columns."""
+    usual_layouts: ClassVar[tuple[str, ...]] = ()
+    """Those in which instances are derived for a shape that leaves its layout open."""
     size_form: ClassVar[str]
     """How `--size` takes it, for messages."""
     positional_sizes: ClassVar[tuple[str, ...]] = ()
@@ -107,6 +111,11 @@ class Shape(abc.ABC):
     @abc.abstractmethod
     def extents(self) -> Mapping[str, int]:
         """By name, what an instance may need to be a multiple of something."""
+
+    @property
+    def alignment(self) -> tuple[int, ...]:
+        """For each of its extents, the widest vector that divides it."""
+        return tuple(math.gcd(size, _WIDEST_VECTOR) for size in self.extents.values())
 
     @property
     @abc.abstractmethod

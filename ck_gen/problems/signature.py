@@ -11,7 +11,7 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import ELEMENTWISE, ELEMENTWISE_SCOPE, LINEAR_EPILOGUES, brief
+from ck_gen.ck.names import LINEAR_EPILOGUES, brief, is_provided, layout_text
 from ck_gen.problems.dtypes import DataType, without_fp8_kind
 
 
@@ -62,8 +62,7 @@ class Epilogue:
 
     @classmethod
     def named(cls, name: str) -> "Epilogue":
-        is_cks = ELEMENTWISE.full(name).startswith(f"{ELEMENTWISE_SCOPE}::")
-        return cls(brief(name), name in LINEAR_EPILOGUES if is_cks else None)
+        return cls(brief(name), name in LINEAR_EPILOGUES if is_provided(name) else None)
 
 
 @attrs.frozen(cache_hash=True)
@@ -89,10 +88,7 @@ class Signature:
     @functools.cached_property
     def layout(self) -> str:
         """As tables have it: `rcr`, or `NHWGC/GKYXC/NHWGK`."""
-        layouts = self.a.layout, self.b.layout, self.c.layout
-        if set(layouts) <= {"Row", "Col"}:
-            return "".join(layout[0] for layout in layouts).lower()
-        return "/".join(layouts)
+        return layout_text((self.a.layout, self.b.layout, self.c.layout))
 
     @functools.cached_property
     def dtype(self) -> str:

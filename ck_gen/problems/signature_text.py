@@ -5,11 +5,10 @@ import re
 
 import attrs
 
-from ck_gen.ck.names import CONV_LAYOUTS, ELEMENTWISE, GEMM_LAYOUTS, problem_layout
+from ck_gen.ck.names import CONV_LAYOUTS, ELEMENTWISE, GEMM_LAYOUTS, layout_names, problem_layout
 from ck_gen.problems.dtypes import DataType, data_type, dtype_name, with_fp8_kind
 from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, Scales, Signature
 
-_LETTERS = {"r": "Row", "c": "Col"}
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
 _SIZE = "([0-9]{1,9})"
 COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled16x16", "Relu")
@@ -18,6 +17,11 @@ COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled1
 def in_short(dtype: str) -> str:
     """For messages. Tables have the long form."""
     return dtype.replace("+MultiplyMultiply+f32+f32+Row+Col", "+rowwise")
+
+
+def bias_layout(c_layout: str) -> str:
+    """CK reads a D before it puts the channels of an output first, so there a bias has its own."""
+    return "G_K" if c_layout.startswith("NGK") else c_layout
 
 
 @functools.lru_cache(maxsize=1024)
@@ -42,9 +46,7 @@ class _Reader:
     def __init__(self, op: str, dtype: str, layout: str, fp8: str) -> None:
         self._op, self._fp8 = op, fp8
         types, *self._words = normal_dtype(dtype).split("+")
-        is_lettered = re.fullmatch("[rc]{3}", layout)
-        layouts = list(map(_LETTERS.__getitem__, layout)) if is_lettered else layout.split("/")
-        pairs = zip(self._types(types, 3), (*layouts, "", "")[:3], strict=True)
+        pairs = zip(self._types(types, 3), (*layout_names(layout), "", "")[:3], strict=True)
         self._a, self._b, self._c = (Operand(*pair) for pair in pairs)
         self._ds = self._take_ds()
         self._epilogue = ""
@@ -113,7 +115,7 @@ class _Reader:
             case "bias":  # CK takes it as a D whose other strides are 0
                 self._epilogue += "Add"
                 dtype = self._type(value) if value else self._c.dtype
-                self._ds.append(Operand(dtype, self._c.layout))
+                self._ds.append(Operand(dtype, bias_layout(self._c.layout)))
             case _:  # CK names a fused epilogue after its steps, as in AddRelu
                 self._epilogue += ELEMENTWISE.short(word) or word
 

@@ -53,12 +53,10 @@ class _SameTile(NamedTuple):
 class CandidateGroup:
     """Instances of any templates with one signature, of which a problem needs only one."""
 
-    def __init__(self, candidates: list[Candidate], gpu: Gpu) -> None:
+    def __init__(self, candidates: list[Candidate], op: str, gpu: Gpu) -> None:
         self.candidates = sorted(candidates, key=_order_within_tile)
-        self.signature = candidates[0].signature
-        self.match = candidates[0].requirements.match
         self._units = gpu.compute_units
-        cost = kind_of(self.signature.op).cost
+        cost = kind_of(op).cost
         alike: dict[tuple[str, Tile, bool], list[Candidate]] = defaultdict(list)
         for candidate in self.candidates:
             entry, _, requirements, tuning = candidate

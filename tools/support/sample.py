@@ -71,7 +71,7 @@ def of_library(catalog, at_least=0):
 def of_derived(arch):
     """The wheel's derived instances: each rule, in each family that it serves."""
     wheel = choose_contents(find_tree(None), [find_gpu(arch)], POOLS["default"], {}, derived=True)
-    rules = {op.id: op.rules for op in wheel.ops if op.rules}
+    rules = {op.id: op.changes for op in wheel.ops if op.changes}
 
     def rule_traits(entry):
         return {(rule, entry.family) for rule in rules[entry.id]} | {entry.signature.dtype}

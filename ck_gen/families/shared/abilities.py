@@ -24,6 +24,21 @@ class Tuning(NamedTuple):
     """Whether `select` may choose to split K."""
 
 
+class Habits(NamedTuple):
+    """How CK's authors write a template's instances, where that differs between templates."""
+
+    precedence: int = 0
+    """Of the families that can compute a signature, the one with the lowest is derived."""
+    takes_batch: bool = False
+    preshuffles_b: bool = False
+    """B then bypasses LDS, and each wave loads columns of its own."""
+    instruction_sizes: tuple[int, ...] = (32, 16)
+    """`m_per_xdl` and `n_per_xdl`, the preferred first."""
+    k1_of_transposed: int = 4
+    """The K1 of an input that is contiguous along M or N."""
+    lds_extra: bool = False
+
+
 class Limits(NamedTuple):
     """What `ck_gen.limits` needs to know of an instance, and of each of its D."""
 

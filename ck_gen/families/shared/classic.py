@@ -6,7 +6,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import CLASSIC_PIPELINES, CLASSIC_SCHEDULERS
-from ck_gen.families.shared.abilities import Tuning
+from ck_gen.families.shared.abilities import Habits, Tuning
 from ck_gen.families.shared.fields import POSITIVE, Name, parameter
 from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tile_rules import TILE_RULES
@@ -18,6 +18,11 @@ class Classic(Tiled):
     prefetch_stages: int = parameter("NumGemmKPrefetchStage", POSITIVE, 1)
     scheduler: str = parameter("LoopSched", Name(CLASSIC_SCHEDULERS), "Default")
     pipeline: str = parameter("PipelineVer", Name(CLASSIC_PIPELINES), "v1")
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        habits = super().habits(gpu)
+        return habits._replace(precedence=habits.precedence + 1, lds_extra=True)
 
     def rules(self) -> Rules:
         return TILE_RULES.plus(first=[_pipeline_exists])

@@ -4,8 +4,8 @@ A is the input, B the weights, and C (CK's E) the output.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import attrs
 
@@ -24,10 +24,11 @@ from ck_gen.families.shared.fields import (
     parameter,
     same_as,
 )
-from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Tiled, tensor
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Fields, Tiled, tensor
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvD, ConvKernel
-from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.conv.requirements import ConvRequirements, best_specialization
+from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.conv.trials import conv_trials
 from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
@@ -76,6 +77,20 @@ class Conv(Tiled):
     c_vector: int = parameter("CDEBlockTransferScalarPerVector_NPerBlock", POSITIVE)
     a_compute_dtype: str = parameter("AComputeDataType", DTYPE, same_as("a_dtype"))
     b_compute_dtype: str = parameter("BComputeDataType", DTYPE, same_as("a_compute_dtype"))
+
+    @classmethod
+    def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
+        axes = sum(letter in "DHW" for letter in given.get("a_layout", ""))
+        usual = super().usual_fields(given) | {"spatial_dims": axes, "specialization": "Default"}
+        is_depthwise = (
+            given.get("specialization") == "Filter3x3" or given.get("merged_groups", 1) > 1
+        )
+        return usual | {"a_vector": 1, "b_vector": 1} if is_depthwise else usual
+
+    @classmethod
+    def variants_for(cls, shape: Shape) -> list[Fields]:
+        assert isinstance(shape, ConvShape)
+        return [{"specialization": best_specialization(shape)}]
 
     def is_channels_first(self) -> bool:
         return self.a_layout.startswith("NGC")
@@ -132,6 +147,8 @@ class Conv(Tiled):
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         """Why CK would run no problem on this GPU."""
         yield from self.violations(gpu)
+        if self.is_transposed_first() and self.c_layout in self.d_layouts:
+            yield Violation("layout", f"CK transposes no D, so none can be {self.c_layout}")
         if self.b_vector_dim != 2:
             yield Violation("vector", "a convolution needs b_vector_dim = 2")
         if self.a_vector_dim != 2 and self.a_vector_runs_along() == "C":

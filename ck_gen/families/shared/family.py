@@ -10,7 +10,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import brief
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
-from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral
+from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral, checked_value
 from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Operation, Value, from_json, unqualified
@@ -34,15 +34,13 @@ class _CheckedKeywords(type):
     if not TYPE_CHECKING:  # type checkers keep seeing the signature that attrs makes
 
         def __call__(cls, *positional, **keywords):
-            fields = {field.name: field for field in attrs.fields(cls) if field.init}
             if positional:
                 raise FieldError(f"{cls.__name__} takes keywords only")
-            if unknown := keywords.keys() - fields.keys():
+            if unknown := keywords.keys() - cls.keyword_names():
                 name = min(unknown)
-                hint = suggest(cls.field_names().get(name, name), fields)
+                hint = suggest(cls.field_names().get(name, name), cls.keyword_names())
                 raise FieldError(f"{cls.__name__} has no field '{name}'{hint}")
-            required = (name for name, field in fields.items() if field.default is attrs.NOTHING)
-            if missing := [name for name in required if name not in keywords]:
+            if missing := [name for name in cls.required_fields() if name not in keywords]:
                 raise FieldError(f"{cls.__name__} needs a value for {', '.join(missing)}")
             return super().__call__(**keywords)
 
@@ -146,12 +144,27 @@ class Family(metaclass=_CheckedKeywords):
 
     def vary(self: F, **changes: Any) -> F:
         """Like `attrs.evolve`, but a default that follows another field keeps following it."""
-        keywords = attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
+        keywords = self.keywords()
         for field in self._parameter_fields():
             follow = getattr(field.default, "factory", None)
             if follow and follow(self) == keywords[field.name]:
                 del keywords[field.name]
         return type(self)(**keywords | changes)
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Some of its fields in their normal spelling, or the error that the class would raise."""
+        fields, owner = attrs.fields_dict(cls), cls.__name__
+        return {
+            name: checked_value(owner, fields[name], value)
+            if name in cls.parameter_names()
+            else value
+            for name, value in values.items()
+        }
+
+    def keywords(self) -> dict[str, Any]:
+        """What makes this object again."""
+        return {name: getattr(self, name) for name in self.keyword_names()}
 
     def to_values(self) -> dict[str, Value]:
         """The template arguments by CK's parameter names."""
@@ -183,6 +196,17 @@ class Family(metaclass=_CheckedKeywords):
     def parameter_names(cls) -> dict[str, str]:
         """CK's template parameter for each field."""
         return {field.name: field.metadata["parameter"] for field in cls._parameter_fields()}
+
+    @classmethod
+    @functools.cache
+    def keyword_names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in attrs.fields(cls) if field.init)
+
+    @classmethod
+    @functools.cache
+    def required_fields(cls) -> tuple[str, ...]:
+        fields = cls._parameter_fields()
+        return tuple(field.name for field in fields if field.default is attrs.NOTHING)
 
     @classmethod
     def field_names(cls) -> dict[str, str]:

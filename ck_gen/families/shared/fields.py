@@ -118,14 +118,19 @@ CONV_LAYOUT = Name(CONV_LAYOUTS)
 ELEMENTWISE_OP = Name(ELEMENTWISE)
 
 
+def checked_value(owner: str, field: "attrs.Attribute[Any]", value: object) -> Value:
+    kind: FieldKind = field.metadata["kind"]
+    try:
+        return kind.check(value)
+    except ValueError as error:
+        raise FieldError(f"{owner}: {field.name} must be {error}") from None
+
+
 def parameter(name: str, kind: FieldKind, default: Any = attrs.NOTHING) -> Any:
     """A field that stands for CK's template parameter `name`."""
 
     def convert(value: object, owner: Any, field: Any) -> Value:
-        try:
-            return kind.check(value)
-        except ValueError as error:
-            raise FieldError(f"{type(owner).__name__}: {field.name} must be {error}") from None
+        return checked_value(type(owner).__name__, field, value)
 
     return attrs.field(
         default=default,

@@ -1,17 +1,17 @@
 """What CK's tiled GEMMs have in common."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Call, Limits, Tensor, Tuning
+from ck_gen.families.shared.abilities import Call, Habits, Limits, Tensor, Tuning
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, BlockTransfer, Tiled, tensor
+from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, BlockTransfer, Fields, Tiled, tensor
 from ck_gen.limits.gemm import GemmKernel, Matrix
 from ck_gen.problems.dtypes import FP8_TYPES, data_type
 from ck_gen.problems.gemm.requirements import GemmRequirements
@@ -19,6 +19,8 @@ from ck_gen.problems.gemm.trials import gemm_trials, takes_gaps_in_b
 from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Epilogue
+
+_LEAST_K_PER_BLOCK = 16
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -40,6 +42,20 @@ class Gemm(Tiled):
     c_cluster: tuple[int, ...] = parameter(
         "CShuffleBlockTransferClusterLengths_MBlock_MPerBlock_NBlock_NPerBlock", SHUFFLE_CLUSTER
     )
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(takes_batch=cls.takes_batch)
+
+    @classmethod
+    def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
+        return super().usual_fields(given) | {"c_layout": "Row"}
+
+    @classmethod
+    def variants_for(cls, shape: Shape) -> list[Fields]:
+        """Padding costs time, and many sizes need none."""
+        unpadded = [{"padding": "Default"}] if shape.extents["K"] % _LEAST_K_PER_BLOCK == 0 else []
+        return [*super().variants_for(shape), *unpadded]
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_vectors_follow_layouts])

@@ -17,8 +17,8 @@ from ck_gen.families.shared.fields import (
     same_as,
 )
 from ck_gen.families.shared.gemm import Gemm, like_output
-from ck_gen.families.shared.rules import Rules, rule
-from ck_gen.families.shared.tiled import COMPUTED_BY_CK, tensor
+from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.tiled import COMPUTED_BY_CK, Fields, tensor
 from ck_gen.families.shared.xdl_v3 import XdlV3
 
 M = TypeVar("M", bound="MultiD")
@@ -42,11 +42,13 @@ class MultiD(Gemm):
     def c_vector(self) -> int:  # type: ignore[override]
         return self.c_vectors[0] if self.c_vectors else 1
 
-    def with_c_vector(self: M, width: int) -> M:
-        return self.vary(c_vectors=(width, *self.c_vectors[1:]))
+    @classmethod
+    def from_derived(cls: type[M], fields: Fields) -> M:
+        c_vectors = c_vectors_for(fields["c_vector"], fields.get("d_layouts", ()))
+        return super().from_derived({"c_vectors": c_vectors} | fields)
 
     def rules(self) -> Rules:
-        return super().rules().plus(first=[_each_d_is_described])
+        return super().rules().plus(first=[_each_d_is_described], then=[_d_vectors_follow_layouts])
 
     def d_tensors(self) -> list[Tensor]:
         tensors = []
@@ -88,6 +90,24 @@ def _each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
         yield f"d_dtypes names {count} tensors, but d_layouts only {len(kernel.d_layouts)}"
     if len(kernel.c_vectors) <= count:
         yield f"c_vectors = {kernel.c_vectors} needs a width for C and one for each of {count} D"
+
+
+@rule("d-tensors")
+def _d_vectors_follow_layouts(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
+    """With a width of 1, CK repeats one value of a D along the whole vector of C."""
+    fitting = c_vectors_for(kernel.c_vector, kernel.d_layouts[: len(kernel.d_dtypes)])
+    for index, (width, wanted) in enumerate(zip(kernel.c_vectors, fitting, strict=False)):
+        if kernel.c_vector > 1 and (width == 1) != (wanted == 1):
+            field, layout = f"c_vectors[{index}]", kernel.d_layouts[index - 1]
+            yield (
+                f"with {field} = {width}, CK reads the wrong elements of a D whose layout is "
+                f"{layout}{could_be(field, [wanted])}"
+            )
+
+
+def c_vectors_for(width: int, d_layouts: Sequence[str]) -> tuple[int, ...]:
+    """The vectors run along N, where a column-major D has one value for each row."""
+    return width, *(width if layout == "Row" else 1 for layout in d_layouts)
 
 
 @attrs.frozen

@@ -1,13 +1,13 @@
 """The GEMMs that can take B permuted, in blocks along K."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import BlockTransfer
+from ck_gen.families.shared.tiled import BlockTransfer, Fields
 from ck_gen.problems.signature import Permuted
 
 
@@ -17,6 +17,11 @@ class Permutable(Gemm):
     )
 
     permute_b: bool
+
+    @classmethod
+    def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
+        usual = super().usual_fields(given)
+        return usual | {"padding": "MPadding"} if given.get("permute_b") else usual
 
     def lds_dtypes(self) -> tuple[str, str]:
         return self.a_dtype, self.b_dtype

@@ -1,14 +1,14 @@
 """The GEMMs whose B lies in memory as a wave's registers hold it, and so bypasses LDS."""
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Blocks, Call
+from ck_gen.families.shared.abilities import Blocks, Call, Habits
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import vector_faults
-from ck_gen.families.shared.tiled import BlockTransfer
+from ck_gen.families.shared.tiled import BlockTransfer, Fields
 from ck_gen.problems import signature
 
 _LANES = 64
@@ -17,6 +17,15 @@ _FEWEST_STAGES_OF_V3 = 4
 
 class Preshuffled(XdlMultiD):
     interwave_pipelines: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(preshuffles_b=True, instruction_sizes=(16,))
+
+    @classmethod
+    def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
+        """N and K must be in whole tiles anyway."""
+        return super().usual_fields(given) | {"padding": "Default"}
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_load_b, _v3_has_its_stages])

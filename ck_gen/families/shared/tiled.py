@@ -1,15 +1,15 @@
 """What CK's templates with a tile, block transfers and a C-shuffle have in common."""
 
 import math
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES, ELEMENTWISE, PADDINGS, brief
 from ck_gen.errors import CkGenError
-from ck_gen.families.shared.abilities import Call, Tensor, Tuning
+from ck_gen.families.shared.abilities import Call, Habits, Tensor, Tuning
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import (
     DTYPE,
@@ -25,11 +25,13 @@ from ck_gen.families.shared.precision import Stage, computed_as, precision_losse
 from ck_gen.problems.cost import Tile
 from ck_gen.problems.dtypes import FP8_TYPES, data_type
 from ck_gen.problems.requirements import Violation
-from ck_gen.problems.shape import Sizes
+from ck_gen.problems.shape import Shape, Sizes
 from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, Signature
 
 DEVICE_HEADERS = "ck/tensor_operation/gpu/device/impl"
 Triple = tuple[int, int, int]
+Fields = dict[str, Any]
+"""Some or all of the keywords of a family's class."""
 X = TypeVar("X", bound="Tiled")
 
 _CLUSTER = Several(POSITIVE, 3)
@@ -140,6 +142,29 @@ class Tiled(Family, _DeclaredByEachFamily):
     m_xdl_per_shuffle: int = parameter("CShuffleMXdlPerWavePerShuffle", POSITIVE)
     n_xdl_per_shuffle: int = parameter("CShuffleNXdlPerWavePerShuffle", POSITIVE)
 
+    # What `ck_gen.derivation` asks, before there is an instance.
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return Habits()
+
+    @classmethod
+    def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
+        """Values that run any problem, for the fields that don't follow from the tile."""
+        return {"padding": "MNKPadding"}
+
+    @classmethod
+    def variants_for(cls, shape: Shape) -> list[Fields]:
+        """The forms in which each tile is derived for a shape, such as its paddings."""
+        return [{}]
+
+    @classmethod
+    def from_derived(cls: type[X], fields: Fields) -> X:
+        """`fields` may have more than this template takes."""
+        return cls(**{name: fields[name] for name in cls.keyword_names() if name in fields})
+
+    # What follows from an instance's fields.
+
     def prefetched_steps(self, gpu: Gpu) -> int:
         """The steps along K that the pipeline loads before its loop, whether they exist or not."""
         return 0
@@ -186,9 +211,6 @@ class Tiled(Family, _DeclaredByEachFamily):
 
     def as_compiled(self: X, gpu: Gpu) -> X:
         return attrs.evolve(self, n_xdl_per_wave=self.waves(gpu).n_xdl_per_wave or 1)
-
-    def with_c_vector(self: X, width: int) -> X:
-        return self.vary(c_vector=width)
 
     def operands(self) -> tuple[BlockTransfer, BlockTransfer]:
         a_lds_dtype, b_lds_dtype = self.lds_dtypes()

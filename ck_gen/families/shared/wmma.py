@@ -10,12 +10,14 @@ from collections.abc import Iterator
 import attrs
 
 from ck_gen.ck.gpus import GPUS, Gpu
+from ck_gen.families.shared.abilities import Habits
 from ck_gen.families.shared.fields import POSITIVE, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.problems.requirements import Violation
 
 _K_PER_WMMA = 16
+_BEFORE_ANY_XDL_FAMILY = 10
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -26,6 +28,14 @@ class Wmma(Tiled):
     n_xdl_per_wave: int = parameter("NRepeat", POSITIVE)
     m_xdl_per_shuffle: int = parameter("CShuffleMRepeatPerShuffle", POSITIVE)
     n_xdl_per_shuffle: int = parameter("CShuffleNRepeatPerShuffle", POSITIVE)
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        habits = super().habits(gpu)
+        lead = _BEFORE_ANY_XDL_FAMILY if gpu.has_wmma else -_BEFORE_ANY_XDL_FAMILY
+        return habits._replace(
+            precedence=habits.precedence - lead, k1_of_transposed=8, lds_extra=True
+        )
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_waves_cover_n])

@@ -104,6 +104,15 @@ class ConvRequirements(Requirements[ConvShape]):
         return None
 
 
+def best_specialization(shape: ConvShape) -> str:
+    """The one that computes the fewest addresses, of those that every template has."""
+    for name in ("Filter1x1Stride1Pad0", "Filter1x1Pad0"):
+        window = _SPECIALIZED_FOR[name].items()
+        if all(set(getattr(shape, setting)) == {size} for setting, size in window):
+            return name
+    return "Default"
+
+
 def _laid_out(
     layout: str, axes: str, counts: Sequence[int], sides: Sequence[int], gap: int
 ) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import attrs
 
+from ck_gen.ck.names import conv_layout
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.io.tables import CsvRow
 from ck_gen.problems.shape import GemmSizes, Shape, Sizes, in_range, not_compared, one_number
@@ -48,6 +49,9 @@ class ConvShape(Shape):
     required_columns: ClassVar = ("N", "C", "K", "W", "X")
     column_synonyms: ClassVar = dict.fromkeys(("groups", "group", "group_count"), "G")
     needs_op_column: ClassVar = False
+    usual_layouts: ClassVar = tuple(
+        conv_layout(axes, channels_last=last) for axes in (1, 2, 3) for last in (True, False)
+    )
     size_form: ClassVar = "G=,N=,C=,K=,image=,filter=,stride=,pad=,dilation=,gap="
 
     n: int = attrs.field(validator=in_range())

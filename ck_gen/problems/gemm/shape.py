@@ -31,6 +31,7 @@ class GemmShape(Shape):
         "kbatch": "split_k",
     }
     needs_op_column: ClassVar = False
+    usual_layouts: ClassVar = ("rcr", "rrr", "crr", "ccr")
     size_form: ClassVar = "MxNxK[xB][,split_k=,lda=,ldb=,ldc=]"
     positional_sizes: ClassVar = ("M", "N", "K", "B")
 

@@ -1,0 +1,44 @@
+"""Say why a request has no instance, and which tiles near it have one."""
+
+import itertools
+import math
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.derivation.request import TILE_FIELDS, NoInstanceError, Request
+from ck_gen.derivation.search import search, usual_k
+from ck_gen.families.shared.tiled import Tiled
+from ck_gen.problems.requirements import Violation
+
+_RULES_ON_THE_TILE = ("tile", "k-pack", "transfer", "schedule", "shuffle", "lds", "scale")
+_SIDES = range(16, 257, 16)
+_DEPTHS = (8, 16, 32, 64, 128, 256, 512)
+_MOST_TRIED = 400
+_SHOWN = 3
+
+
+def explained(fault: Violation, family: type[Tiled], request: Request, gpu: Gpu) -> NoInstanceError:
+    tiles = nearest_tiles(family, request, gpu) if fault.rule in _RULES_ON_THE_TILE else []
+    way_out = f"; the nearest tiles that work are {', '.join(tiles)}" if tiles else ""
+    # The search has tried the other values of a derived field.
+    return NoInstanceError(fault.without_hint(request.fields), way_out)
+
+
+def nearest_tiles(family: type[Tiled], request: Request, gpu: Gpu) -> list[str]:
+    fields = {"k_per_block": usual_k(family.checked(request.fields))} | request.fields
+    asked = [fields[field] for field in TILE_FIELDS]
+
+    def distance(tile: tuple[int, ...]) -> float:
+        return sum(math.log(size / wanted) ** 2 for size, wanted in zip(tile, asked, strict=True))
+
+    def works(tile: tuple[int, ...]) -> bool:
+        other = request._replace(fields=fields | dict(zip(TILE_FIELDS, tile, strict=True)))
+        try:
+            search(family, other, gpu)
+        except NoInstanceError:
+            return False
+        return True
+
+    m, n, k = asked
+    tiles = itertools.product({m, *_SIDES}, {n, *_SIDES}, {k, *_DEPTHS})
+    near = sorted(sorted(tiles), key=distance)[:_MOST_TRIED]
+    return ["x".join(map(str, tile)) for tile in itertools.islice(filter(works, near), _SHOWN)]

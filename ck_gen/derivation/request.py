@@ -1,0 +1,166 @@
+"""What a user asks for: some fields, and short keys that each stand for several."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import (
+    CONV_LAYOUTS,
+    ELEMENTWISE,
+    ELEMENTWISE_SCOPE,
+    GEMM_LAYOUTS,
+    layout_names,
+    layout_text,
+    whole_layout,
+)
+from ck_gen.derivation.epilogues import ACTIVATIONS, is_known
+from ck_gen.errors import CkGenError
+from ck_gen.families.shared.fields import POSITIVE, FieldError
+from ck_gen.families.shared.tiled import Fields
+from ck_gen.problems.dtypes import dtype_name
+from ck_gen.problems.requirements import Violation
+from ck_gen.problems.signature import Operand, Permuted, Preshuffled, Signature
+from ck_gen.problems.signature_text import parse_signature
+
+SHORT_KEYS = ("dtype", "epilogue", "layout", "tile", "alignment")
+TILE_FIELDS = ("m_per_block", "n_per_block", "k_per_block")
+_LAYOUT_FIELDS = ("a_layout", "b_layout", "c_layout")
+
+
+class NoInstanceError(CkGenError):
+    """The request is understood, but each instance for it would break a rule."""
+
+    def __init__(self, violation: Violation, way_out: str = "") -> None:
+        super().__init__(f"no instance exists: {violation}{way_out}")
+        self.violation = violation
+
+
+class Request(NamedTuple):
+    fields: Fields
+    """Each is kept."""
+    preshuffles_b: bool = False
+    alignment: int | Mapping[str, int] | None = None
+    """What the problems' sizes are multiples of: all of them, or each by its name."""
+    widest: Mapping[str, int] = {}
+    """Limits on `a_vector`, `b_vector` and `c_vector`."""
+
+
+def read_request(keys: Mapping[str, Any], gpu: Gpu, inherited: Fields | None = None) -> Request:
+    """`inherited` has the types and layouts to assume where `keys` name none."""
+    own = {key: value for key, value in keys.items() if key not in SHORT_KEYS}
+    fields: Fields = {}
+    if "layout" in keys:
+        fields |= layout_fields(_text(keys, "layout"))
+    elif str(own.get("a_layout")) in CONV_LAYOUTS.names and "c_layout" not in own:
+        fields |= layout_fields(own["a_layout"])
+    if "tile" in keys:
+        fields |= _tile_fields(keys["tile"])
+    preshuffles_b = False
+    if "dtype" in keys or "epilogue" in keys:
+        signature = _signature(keys, (inherited or {}) | fields | own, gpu)
+        fields |= signature_fields(signature)
+        preshuffles_b = isinstance(signature.b.blocks, Preshuffled)
+    if "epilogue" in keys:
+        fields.setdefault("c_op", "PassThrough")
+    return Request(fields | own, preshuffles_b, _alignment(keys.get("alignment")))
+
+
+def layout_fields(text: str) -> Fields:
+    names = layout_names(whole_layout(text))
+    if len(names) != 3 or set(names) - {*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names}:
+        raise FieldError(f"layout must be like rcr, TN, NHWC or NHWGC/GKYXC/NHWGK, not {text!r}")
+    return dict(zip(_LAYOUT_FIELDS, names, strict=True))
+
+
+def signature_fields(signature: Signature) -> Fields:
+    """The fields that make an instance compute this, apart from its layouts."""
+    a, b = signature.a, signature.b
+    fields = _input_fields("a", a) | _input_fields("b", b) | {"c_dtype": signature.c.dtype.name}
+    if (name := signature.epilogue.name) != "PassThrough":
+        fields["c_op"] = _operation(name)
+    if signature.ds:
+        fields["d_dtypes"] = tuple(d.dtype.name for d in signature.ds)
+        fields["d_layouts"] = tuple(d.layout for d in signature.ds)
+    if signature.shuffled_as:
+        fields["shuffle_dtype"] = signature.shuffled_as.name
+    if a.scales and b.scales:
+        if not a.scales.k:
+            fault = "no template takes one scale for a whole tensor; repeat it, and write rowwise"
+            raise NoInstanceError(Violation("scale", fault))
+        fields |= {"m_per_scale": a.scales.rows, "n_per_scale": b.scales.rows}
+        fields["k_per_scale"] = a.scales.k
+    if isinstance(b.blocks, Permuted):
+        fields |= {"permute_b": True, "k_per_block": b.blocks.k}
+    if isinstance(b.blocks, Preshuffled):
+        fields |= {"n_per_xdl": b.blocks.n, "bk1": b.blocks.k}
+    return fields
+
+
+def _input_fields(name: str, operand: Operand) -> Fields:
+    fields: Fields = {f"{name}_dtype": operand.dtype.name}
+    if operand.computed_as:
+        fields[f"{name}_compute_dtype"] = operand.computed_as.name
+    if operand.elementwise != "PassThrough":
+        fields[f"{name}_op"] = _operation(operand.elementwise)
+    if operand.scales:
+        fields[f"{name}_scale_dtype"] = operand.scales.dtype.name
+    return fields
+
+
+def _operation(name: str) -> str:
+    """A signature leaves out CK's namespace."""
+    return name if "::" in name else ELEMENTWISE.short(name) or f"{ELEMENTWISE_SCOPE}::{name}"
+
+
+def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu) -> Signature:
+    if "dtype" in keys:
+        text = _text(keys, "dtype")
+    elif all(f"{name}_dtype" in known for name in "abc"):
+        text = "/".join(str(known[f"{name}_dtype"]) for name in "abc")
+    else:
+        raise FieldError("epilogue needs a dtype beside it, such as bf16 or f8/f8/bf16")
+    types = text.partition("+")[0].split("/")
+    if len(types) not in (1, 3) or not all(map(dtype_name, types)):
+        raise FieldError(f"dtype must start like bf16 or f8/f8/bf16, not {text!r}")
+    if "epilogue" in keys and (words := _text(keys, "epilogue").strip("+ ")):
+        text += f"+{words}"
+    layouts = [str(known.get(field, "Row")) for field in _LAYOUT_FIELDS]
+    signature = parse_signature("", text, layout_text(layouts), gpu.fp8)
+    name = signature.epilogue.name
+    is_users = "::" in name and name in map(str.strip, text.split("+"))
+    if not (name == "PassThrough" or is_known(name) or is_users):
+        key = "epilogue" if "epilogue" in keys else "dtype"
+        raise FieldError(
+            f"{key} names the steps {name}, which ck-gen can't compose; it takes rowwise, then "
+            f"bias, then one of {', '.join(ACTIVATIONS)}; give any other as c_op, by its C++ name"
+        )
+    return signature
+
+
+def _tile_fields(tile: object) -> Fields:
+    sizes = tile
+    if isinstance(tile, str) and re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})*", tile.strip().lower()):
+        sizes = [int(size) for size in tile.lower().split("x")]
+    if not isinstance(sizes, list | tuple) or len(sizes) not in (2, 3):
+        raise FieldError(f"tile must be like 128x192x64, or 128x192 for the usual K, not {tile!r}")
+    return {field: _positive("tile", size) for field, size in zip(TILE_FIELDS, sizes, strict=False)}
+
+
+def _alignment(given: object) -> int | dict[str, int] | None:
+    if isinstance(given, Mapping):
+        return {str(size).upper(): _positive("alignment", of) for size, of in given.items()}
+    return None if given is None else _positive("alignment", given)
+
+
+def _positive(key: str, value: object) -> int:
+    try:
+        return POSITIVE.check(value)
+    except ValueError as error:
+        raise FieldError(f"{key} takes {error}") from None
+
+
+def _text(keys: Mapping[str, Any], key: str) -> str:
+    if not isinstance(text := keys[key], str):
+        raise FieldError(f"{key} must be text, not {text!r}")
+    return text
