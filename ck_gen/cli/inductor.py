@@ -23,12 +23,11 @@ To use it under torch.compile(mode="max-autotune"):
     default="default",
     help="Three paddings of each GEMM, or all eight.",
 )
-@click.option("--no-derived", is_flag=True, help="Offer only the rows of CK's own tables.")
 @output_option
-def inductor(selections: list[Selection], folder: str, pool: str, no_derived: bool) -> None:
+def inductor(selections: list[Selection], folder: str, pool: str) -> None:
     """Build the ck4inductor wheel for PyTorch."""
     from ck_gen.commands.build_wheel import wheel_for
 
-    wheel = wheel_for(selections, folder, pool, derived=not no_derived)
+    wheel = wheel_for(selections, folder, pool)
     output(f"{wheel}\n")
     note(_NEXT_STEPS.format(wheel=shlex.quote(str(wheel))))

@@ -163,6 +163,12 @@ _SELECTION = (
         show_default=True,
         help="Let the ranking split K into up to this many parts, at a cost in accuracy.",
     ),
+    click.option("--no-derived", is_flag=True, help="Take only the instances that CK has."),
+    click.option(
+        "--always-derive",
+        is_flag=True,
+        help="Add --top derived tiles for every shape, for tune to try beside CK's.",
+    ),
     click.option("--tuned", metavar="FILE", help="Only the instances of this tuned table."),
 )
 _NEEDS = {
@@ -170,6 +176,7 @@ _NEEDS = {
     "compute_units": "shapes",
     "max_split_k": "shapes",
     "unfused": "shapes",
+    "always_derive": "shapes",
     "allow_unserved": "shapes",
     "keep_spilling": "report",
 }
@@ -249,6 +256,8 @@ def require_companions() -> None:
         if idle := [flag for name, flag in flags.items() if name not in _BESIDE_DRIVER]:
             raise click.UsageError(f"{idle[0]} has no effect on a --driver that is already built.")
         return
+    if {"always_derive", "no_derived"} <= flags.keys():
+        raise click.UsageError("--always-derive and --no-derived contradict each other.")
     for name, needed in _NEEDS.items():
         if name in flags and not context.params[needed]:
             raise click.UsageError(f"{flags[name]} needs --{needed}.")

@@ -10,11 +10,13 @@ from ck_gen.errors import UsageError
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K
 
 
-def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derived: bool) -> Path:
+def wheel_for(selections: Sequence[Selection], folder: str, pool: str) -> Path:
     """There is one selection for each GPU, and they differ in nothing else."""
     sources, files, filters, ranking = selections[0]
     if ranking.max_split_k != DEFAULT_MAX_SPLIT_K:
         raise UsageError("the wheel's ops never split K, so --max-split-k has no use here")
+    if filters.always_derive:
+        raise UsageError("for more tiles in the wheel, give it a spec or the table that tune wrote")
     if "+" in (filters.dtype or ""):
         raise UsageError("Inductor adds the bias and the scales itself, so give --dtype only types")
     shapes, report = filters.overriding(files.shapes), files.report
@@ -35,7 +37,7 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str, *, derive
         ck=sources.ck,
         arch=arch,
         pool=pool,
-        derived=derived,
+        derived=not filters.no_derived,
         report=report,
         keep_spilling=filters.keep_spilling,
         shapes=shapes or None,

@@ -20,6 +20,13 @@ class Filters(NamedTuple):
     unfused: tuple[str, ...]
     runnable: bool
     keep_spilling: bool
+    no_derived: bool = False
+    always_derive: bool = False
+
+    @property
+    def derive(self) -> str:
+        """As `ck_gen.load` takes it."""
+        return "never" if self.no_derived else "always" if self.always_derive else "missing"
 
     @property
     def single_ids(self) -> list[str]:
@@ -42,10 +49,10 @@ class Filters(NamedTuple):
             shapes = [unfused(shape, self.unfused) for shape in shapes]
         return overridden(shapes, self.dtype, self.layout)
 
-    def typed(self, shapes: "Sequence[Shape]") -> "list[Shape]":
-        from ck_gen.shapes.overrides import in_each_type
+    def completed(self, shapes: "Sequence[Shape]") -> "list[Shape]":
+        from ck_gen.shapes.overrides import in_each_layout, in_each_type
 
-        return in_each_type(shapes, self.dtype)
+        return in_each_layout(in_each_type(shapes, self.dtype), self.layout)
 
     def apply(self, catalog: "Catalog", *, keep_racing: bool) -> "Catalog":
         """An instance with a race that can't be mended is kept only if it is named by its id."""

@@ -64,7 +64,12 @@ class Selection(NamedTuple):
             sources = self.sources._replace(arch=self.sources.arch or table.only_gpu)
             catalog = with_instances_of(table, sources, keep_going=keep_going)
         else:
-            catalog = self.sources.load(keep_going=keep_going, shapes=self.filters.typed(shapes))
+            from ck_gen.loading.derived import with_derived
+
+            # Only here is it known which families and layouts the user wants derived.
+            shapes, filters = self.filters.completed(shapes), self.filters
+            catalog = self.sources.load(keep_going=keep_going, shapes=shapes, derive="never")
+            catalog = with_derived(catalog, shapes, self.sources, filters.derive, filters.family)
         for error in catalog.errors:
             log.info("%s", error.report())
         return catalog.depending_on(*self.files.paths)

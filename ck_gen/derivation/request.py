@@ -86,7 +86,7 @@ def signature_fields(signature: Signature) -> Fields:
         fields["shuffle_dtype"] = signature.shuffled_as.name
     if a.scales and b.scales:
         if not a.scales.k:
-            fault = "no template takes one scale for a whole tensor; repeat it, and write rowwise"
+            fault = "no template takes one scale for a whole tensor"
             raise NoInstanceError(Violation("scale", fault))
         fields |= {"m_per_scale": a.scales.rows, "n_per_scale": b.scales.rows}
         fields["k_per_scale"] = a.scales.k

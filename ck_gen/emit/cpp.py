@@ -7,13 +7,15 @@ from typing import NamedTuple
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import TYPE_TEXT
+from ck_gen.ck.names import OWN_EPILOGUE_HEADER, TYPE_TEXT
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
 from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.speedups import NO_SPEEDUPS, Speedups
 from ck_gen.errors import CkGenError
 from ck_gen.io.digests import digest_of
+from ck_gen.io.paths import OWN_INCLUDES
+from ck_gen.io.text import read_text
 from ck_gen.spelling import spell, spell_interface
 
 
@@ -82,6 +84,13 @@ def instance_source(
         pruned=pruned,
         lean_suffix=f"_{digest_of([(id_, kept) for id_, (_, kept) in pruned.items()])[:8]}",
     )
+
+
+def own_headers(entries: Iterable[Entry]) -> dict[str, str]:
+    """By their paths, the headers of ours that declare these instances' arguments."""
+    if any(OWN_EPILOGUE_HEADER in entry.instance.includes for entry in entries):
+        return {OWN_EPILOGUE_HEADER: read_text(OWN_INCLUDES / OWN_EPILOGUE_HEADER)}
+    return {}
 
 
 def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:

@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parents[1]
 # A wheel holds the templates inside the package, and a checkout holds them beside it.
 _INSTALLED_TEMPLATES = PACKAGE / "templates"
 TEMPLATES = _INSTALLED_TEMPLATES if _INSTALLED_TEMPLATES.is_dir() else PACKAGE.parent / "templates"
+OWN_INCLUDES = TEMPLATES / "include"
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 

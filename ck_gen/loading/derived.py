@@ -12,29 +12,37 @@ from ck_gen.catalog.catalog import Catalog, collect, joined
 from ck_gen.catalog.entry import DERIVED, Entry
 from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.names import whole_layout
-from ck_gen.ck.tree import CkTree
+from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.derivation.for_shapes import MORE_SIDES, USUAL_SIDES, Derived, TileSource, tile_sources
 from ck_gen.errors import counted
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.loading.binding import Declarations
+from ck_gen.loading.sources import Sources
 from ck_gen.parse.session import open_session
 from ck_gen.problems.requirements import Requirements
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Signature
+
+MODES = ("missing", "always", "never")
 
 log = logging.getLogger(__name__)
 
 
 def with_derived(
     catalog: Catalog,
-    shapes: Iterable[Shape],
-    tree: CkTree,
-    *,
-    always: bool = False,
+    shapes: Sequence[Shape],
+    sources: Sources,
+    mode: str,
     families: Collection[str] = (),
-    only_own_signatures: bool = False,
 ) -> Catalog:
-    """With `always`, also for the shapes that it can run. `families` are the only ones to use."""
+    """`mode` is one of `MODES`, and `families` are the only ones to use, if there are any.
+
+    Whoever names files wants their instances, and whoever names folders wants their signatures.
+    """
+    always = mode == "always"
+    if not shapes or mode == "never" or (sources.paths and not always):
+        return catalog
+    tree, only_own_signatures = find_tree(sources.ck), bool(sources.folders) and not always
     gaps = _Gaps(catalog, tree, families, always=always, only_own_signatures=only_own_signatures)
     kernels = gaps.instances_for(shapes)
     catalog = attrs.evolve(catalog, context=attrs.evolve(catalog.context, ranks_derived=always))
@@ -72,7 +80,7 @@ class _Gaps:
 
     def instances_for(self, shapes: Iterable[Shape]) -> list[Tiled]:
         # Many shapes get the very same list, which is then looked at once.
-        lists: dict[tuple[int, bool], tuple[Signature, list[Derived]]] = {}
+        lists: dict[tuple[int, bool], tuple[Signature, Sequence[Derived]]] = {}
         for shape in shapes:
             for signature in self._signatures(shape):
                 is_served = self._is_served(shape, signature)
@@ -90,11 +98,10 @@ class _Gaps:
         key = shape.op, shape.dtype, shape.layout
         if key not in self._asked:
             asked = [each for each in self._entries if shape.asks_for(each, self._gpu)]
-            if shape.dtype and not self._only_own_signatures:
+            if shape.dtype and not (asked or self._only_own_signatures):
                 layouts = [whole_layout(shape.layout)] if shape.layout else shape.usual_layouts
-                if not (shape.layout and asked):
-                    asked += [shape.signature(self._gpu, layout) for layout in layouts]
-            self._asked[key] = list(dict.fromkeys(asked))
+                asked = [shape.signature(self._gpu, layout) for layout in layouts]
+            self._asked[key] = asked
         return self._asked[key]
 
     def _is_served(self, shape: Shape, signature: Signature) -> bool:

@@ -21,8 +21,10 @@ from ck_gen.io.inputs import Inputs
 from ck_gen.io.paths import StrPath, absolute, as_list, is_table, plain_suffix
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.cpp_files import DATABASE
+from ck_gen.loading.derived import MODES, with_derived
 from ck_gen.loading.needed_folders import folders_for, lacking, only_for
 from ck_gen.loading.own_sources import from_source, read_own_sources
+from ck_gen.loading.sources import Sources
 from ck_gen.loading.spec import Spec
 from ck_gen.model import Found, Origin
 from ck_gen.parse.ck_library import read_library
@@ -61,35 +63,47 @@ def load(
     if derive not in MODES:
         raise UsageError(f"derive can't be {derive!r}; choose from {', '.join(MODES)}")
     folders, shapes = as_list(folders), merged(shapes)
-    wants_library = bool(folders or all_folders or not sources)
-    named = _sort_by_kind(sources, arch)
+    settings = Sources(
+        tuple(map(str, sources)),
+        ck,
+        arch,
+        compiler,
+        tuple(folders),
+        all_folders,
+        tuple(map(os.fspath, as_list(include_dirs))),
+        tuple(_definitions(defines)),
+    )
+    catalog = _read(_sort_by_kind(sources, arch), settings, shapes, keep_going=keep_going)
+    return with_derived(catalog, shapes, settings, derive)
+
+
+def _read(named: "_Named", sources: Sources, shapes: list[Shape], *, keep_going: bool) -> Catalog:
+    wants_library = bool(sources.folders or sources.all_folders or not sources.paths)
     manifests = named.manifests.values()
-    gpu = _gpu(arch, named.manifests)
+    gpu = _gpu(sources.arch, named.manifests)
 
     found = [
         each for path, stored in named.manifests.items() for each in from_source(path, stored.found)
     ]
     rejections = [each for stored in manifests for each in stored.rejections]
     options = [option for stored in manifests for option in stored.context.options]
-    options += [f"-I{absolute(folder)}" for folder in as_list(include_dirs)]
-    options += [f"-D{define}" for define in _definitions(defines)]
+    options += sources.options
     inputs = Inputs()
     inputs.add_paths(*named.manifests, *named.specs)
-    context = Context(inputs=inputs.states, compiler=compiler).with_options(options)
+    context = Context(inputs=inputs.states, compiler=sources.compiler).with_options(options)
     if not (wants_library or named.cpp_sources or named.kernels or named.specs):
         return collect(found, gpu, context, rejections)  # manifests alone need no CK tree
 
-    tree = find_tree(ck)
+    tree = find_tree(sources.ck)
     require_support(tree, [gpu])
-    with open_session(tree, gpu, compiler) as session:
+    with open_session(tree, gpu, sources.compiler) as session:
         declarations = Declarations(session, context.include_dirs)
         found = [*map(declarations.rebind, found), *map(declarations.bind, named.kernels)]
         if wants_library:
-            context = attrs.evolve(
-                context, folders=tuple(tree.folders(folders, everything=all_folders))
-            )
+            folders = tree.folders(sources.folders, everything=sources.all_folders)
+            context = attrs.evolve(context, folders=tuple(folders))
             found += read_library(session, context.folders)
-        if shapes and not (sources or folders or all_folders):
+        if shapes and not sources.are_named:
             defaults = collect(_with_portable_paths(found, tree), gpu, _read_in(session, context))
             shapes = lacking(shapes, defaults)
             wanted = folders_for({shape.signature(gpu) for shape in shapes}, gpu)
@@ -167,6 +181,11 @@ def _source_path(source: StrPath, arch: str | None) -> Path:
     if by_gpu and not arch:
         raise UsageError("this library is for several GPUs; name one", Location(str(path)))
     return by_gpu.get(manifest.name_for(find_gpu(arch).name), path / manifest.NAME)
+
+
+def is_cpp_source(source: str) -> bool:
+    """As opposed to a spec, a manifest, and an instance that has no source."""
+    return bool(source) and not (is_manifest(Path(source)) or plain_suffix(Path(source)) == ".toml")
 
 
 def is_manifest(source: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Specs: a base instance, rows that change it and values to sweep, in TOML. See docs/formats.md."""
+"""Specs: a base, rows that change it and values to sweep, in TOML. See docs/formats.md."""
 
 import contextlib
 import functools
@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.errors import CkGenError, Location, errors_at, suggest
+from ck_gen.derivation.request import NoInstanceError
+from ck_gen.errors import CkGenError, Location, counted, errors_at, suggest
 from ck_gen.families import find_family
 from ck_gen.families.shared.family import Family
 from ck_gen.io.formats import Format
 from ck_gen.io.text import read_text
+from ck_gen.loading.spec_builders import Builder, builder_for
 from ck_gen.loading.spec_table import SpecRow, read_table
 from ck_gen.problems.requirements import Violation
 
@@ -26,8 +28,9 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-FORMAT = Format("ck-gen-spec", version=1)
+FORMAT = Format("ck-gen-spec", version=2)
 SWEEP_LIMIT = 50_000
+_LACKING_EXPLAINED = 3
 _KEYS = ("version", "family", "base", "table", "sweep")
 
 log = logging.getLogger(__name__)
@@ -53,9 +56,9 @@ class Spec:
         with self._at("version"):
             FORMAT.check_version(data.get("version"))
         with self._at("family"):
-            self._family = find_family(str(data.get("family", "")))
+            self._family = find_family(str(data["family"])) if "family" in data else None
         with self._at("base"):
-            base = data.get("base")
+            base = data.get("base", {} if data.keys() & {"table", "sweep"} else None)
             if not isinstance(base, str | dict):
                 raise CkGenError("needs a base: an id in quotes, or a [base] table of fields")
             self._keywords = {"id": base} if isinstance(base, str) else dict(base)
@@ -64,6 +67,7 @@ class Spec:
         if "table" in data:
             self._rows = read_table(data["table"], self._text, self._line_of("table"))
         self._sweep = self._checked_sweep(data.get("sweep", {}))
+        self._version = data["version"]
 
     def _parse(self) -> dict[str, Any]:
         try:
@@ -95,18 +99,38 @@ class Spec:
 
     def expand(self, gpu: Gpu, find: Callable[[str], Family | None]) -> list[Expanded]:
         """Every combination. Those of a sweep that break a rule are pruned."""
-        build = self._builder(find)
-        self._try_each_value(build)
+        named = {*self._keywords, *self._sweep, *(self._rows[0].keywords if self._rows else ())}
+        builder = builder_for(self._version, self._family, self._base(find), named, gpu)
+        self._try_each_value(builder)
         expanded = []
         for row in self._rows or [SpecRow({}, self.location)]:
             with errors_at(row.location):
-                kernels = [
-                    build(**self._keywords | row.keywords | swept) for swept in self._swept()
-                ]
+                kernels = self._kernels(builder, row)
             expanded += self._judge(kernels, row.location, gpu)
         if pruned := [each.pruned_by for each in expanded if each.pruned_by]:
             self._log_pruned(pruned, len(expanded))
         return expanded
+
+    def _kernels(self, builder: Builder, row: SpecRow) -> list[Family]:
+        """A combination that has no instance is left out, unless none has one."""
+        keywords, kernels, lacking = self._keywords | row.keywords, [], []
+        for swept in self._swept():
+            try:
+                kernels.append(builder.build(keywords | swept))
+            except NoInstanceError:
+                lacking.append(swept)
+        for swept in lacking[:_LACKING_EXPLAINED]:
+            try:
+                builder.build(keywords | swept, explain=True)
+            except NoInstanceError as error:
+                values = ", ".join(f"{key} = {value}" for key, value in swept.items())
+                message = f"for {values}, {error}" if values else error.message
+                if not kernels:
+                    raise CkGenError(message) from None
+                log.warning("%s: %s", row.location, message)
+        if more := len(lacking[_LACKING_EXPLAINED:]):
+            log.warning("%s: nor for %s", row.location, counted(more, "other combination"))
+        return kernels
 
     def _swept(self) -> Iterator[dict[str, Any]]:
         for values in itertools.product(*self._sweep.values()):
@@ -117,10 +141,11 @@ class Spec:
             return [Expanded(kernel, location, None) for kernel in kernels]
         judged = [Expanded(k, location, next(iter(k.violations(gpu)), None)) for k in kernels]
         if all(each.pruned_by for each in judged):
-            raise CkGenError(f"yields no valid instance: {judged[0].pruned_by}", location)
+            hint = "; with version = 2, what depends on a change is derived" if self.base_id else ""
+            raise CkGenError(f"yields no valid instance: {judged[0].pruned_by}{hint}", location)
         return _without_twins(judged, gpu)
 
-    def _try_each_value(self, build: Callable[..., Family]) -> None:
+    def _try_each_value(self, builder: Builder) -> None:
         """Find a wrong value before the many combinations are built, and name its line."""
         firsts = {field: values[0] for field, values in self._sweep.items()}
         if self._rows:
@@ -128,7 +153,8 @@ class Spec:
         changes = [{field: value} for field, values in self._sweep.items() for value in values]
         for change in [{}, *changes]:
             try:
-                build(**self._keywords | firsts | change)
+                with contextlib.suppress(NoInstanceError):  # another combination may have one
+                    builder.build(self._keywords | firsts | change)
             except CkGenError as error:
                 raise CkGenError(error.message, self._line_named_in(error.message)) from None
 
@@ -139,18 +165,13 @@ class Spec:
         for name, _ in counts:
             log.info("  such as: %s", next(each for each in pruned if each.rule == name))
 
-    def _builder(self, find: Callable[[str], Family | None]) -> Callable[..., Family]:
+    def _base(self, find: Callable[[str], Family | None]) -> Family | None:
         if self.base_id is None:
-            return self._family
+            return None
         with self._at("base"):
-            base = find(str(self.base_id))
-            if base is None:
+            if (base := find(str(self.base_id))) is None:
                 raise CkGenError(f"{self.base_id} has no family, so it can't be a base")
-        if base.family == self._family.family:
-            return base.vary
-        # Another template gives the fields that the two have in common, such as the tile.
-        shared = base.parameter_names().keys() & self._family.parameter_names().keys()
-        return functools.partial(self._family, **{name: getattr(base, name) for name in shared})
+        return base
 
     @functools.cached_property
     def location(self) -> Location:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.ck.tree import CkTree
+from ck_gen.io.paths import OWN_INCLUDES
 
 STANDINS = Path(__file__).parent / "standins"
 
@@ -24,7 +25,7 @@ class CommandLine(NamedTuple):
 
     def arguments(self, options: Sequence[str] = (), *, first: Sequence[Path] = ()) -> list[str]:
         """Our stand-ins and this tree precede the user's folders, so that no other CK mixes in."""
-        folders = [*first, STANDINS / "config", *self.tree.include_dirs]
+        folders = [*first, STANDINS / "config", OWN_INCLUDES, *self.tree.include_dirs]
         forced = [option for option in self.system if option.startswith("-include")]
         if not self.has_real_hip:
             folders.append(_HIP_STANDIN)

@@ -18,7 +18,7 @@ from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import code_digest, digest_of, fingerprint
 from ck_gen.io.files import lock_folder
 from ck_gen.io.inputs import Inputs, state_of
-from ck_gen.io.paths import PACKAGE, StrPath
+from ck_gen.io.paths import OWN_INCLUDES, PACKAGE, StrPath
 from ck_gen.model import Found, Operation
 from ck_gen.parse import system_headers
 from ck_gen.parse.arguments import CommandLine
@@ -101,7 +101,7 @@ class Session:
         return CommandLine(self.tree, macros, [*named_folders, *standard], has_real_hip=False)
 
     def job(self, task: Task, main: Path, arguments: list[str], **details: Any) -> ParseRequest:
-        include_dirs = [str(folder) for folder in self.tree.include_dirs]
+        include_dirs = [str(folder) for folder in (*self.tree.include_dirs, OWN_INCLUDES)]
         details.setdefault("subject", str(main))
         return ParseRequest(task, str(main), arguments, include_dirs, self.gpu.device, **details)
 

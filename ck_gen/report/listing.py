@@ -35,7 +35,8 @@ def listing(catalog: Catalog, format: str = "table", *, width: int | None = None
 
 def _title(entry: Entry) -> str:
     name = entry.instance.operation.short_name
-    return f"{entry.family} ({name})" if entry.family else name
+    title = f"{entry.family} ({name})" if entry.family else name
+    return f"{title}, derived" if entry.is_derived else title
 
 
 def _tables(catalog: Catalog, width: int | None) -> str:

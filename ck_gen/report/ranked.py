@@ -28,7 +28,7 @@ class RankingReport:
                 shapes = list(map(self._json, self._ranking))
                 return _FORMAT.dumps({"arch": self._catalog.gpu.name, "shapes": shapes})
             case "csv":
-                header = [*self._size_columns, *_HEADER, "refusal", "op"]
+                header = [*self._size_columns, *_HEADER, "refusal", "op", "derived"]
                 return csv_table(header, self._csv_rows())
             case "tuned":
                 return tuned_csv(self._catalog, self._ranking)
@@ -39,17 +39,14 @@ class RankingReport:
     def ways_out(self) -> str:
         """Sentences on what could serve the unserved shapes, each after a space."""
         unserved = [ranked.shape for ranked in self._ranking if ranked.why_none]
-        rules = [{why.rule for why in self._ranker.refusals(shape).values()} for shape in unserved]
+        rules = [{why.rule for why in self._ranker.causes(shape)} for shape in unserved]
         text = ""
         if any("size" in each for each in rules):
             text += (
                 " One launch takes at most 2 GB in a tensor, so cut a larger problem into pieces."
             )
         if any(each and each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
-            text += (
-                " Another --folder, such as gemm, may have an instance, and so may the wheel's "
-                "ck4inductor.json as the SOURCE."
-            )
+            text += " With --always-derive, ck-gen derives instances beside those that you chose."
         return text
 
     @functools.cached_property
@@ -71,6 +68,9 @@ class RankingReport:
         assert entry.signature is not None
         return id_, entry.signature.dtype_on(self._catalog.gpu), entry.signature.layout, *cells
 
+    def _mark(self, id_: str) -> str:
+        return "yes" if self._catalog[id_].is_derived else ""
+
     def _refusals(self, ranked: Ranked) -> dict[str, str]:
         refusals = self._ranker.refusals(ranked.shape) if self._explain else {}
         return {id_: str(refusal) for id_, refusal in refusals.items()}
@@ -81,6 +81,10 @@ class RankingReport:
         if any(parts > 1 for parts in ranked.split_k.values()):
             header += ("split_k",)
             rows = [(*row, parts) for row, parts in zip(rows, ranked.split_k.values(), strict=True)]
+        if any(entry.is_derived for entry in ranked.candidates):
+            header += ("origin",)
+            marks = ["derived" if entry.is_derived else "listed" for entry in ranked.candidates]
+            rows = [(*row, mark) for row, mark in zip(rows, marks, strict=True)]
         body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
         return f"{ranked.shape.label}\n{body}{refusals}"
@@ -91,6 +95,7 @@ class RankingReport:
                 "name": entry.name,
                 **dict(zip(_HEADER, self._cells(entry.id), strict=True)),
                 "split_k": ranked.split_k[entry.id],
+                "derived": entry.is_derived,
             }
             for entry in ranked.candidates
         ]
@@ -107,8 +112,14 @@ class RankingReport:
         for ranked in self._ranking:
             sizes, op = self._sizes(ranked.shape), ranked.shape.op
             for id_, split_k in ranked.split_k.items():
-                yield [*self._sizes(ranked.shape, split_k), *self._cells(id_), "", op]
+                yield [
+                    *self._sizes(ranked.shape, split_k),
+                    *self._cells(id_),
+                    "",
+                    op,
+                    self._mark(id_),
+                ]
             for id_, refusal in self._refusals(ranked).items():
-                yield [*sizes, *self._cells(id_), refusal, op]
+                yield [*sizes, *self._cells(id_), refusal, op, self._mark(id_)]
             if ranked.why_none:
-                yield [*sizes, *[""] * len(_HEADER), ranked.why_none, op]
+                yield [*sizes, *[""] * len(_HEADER), ranked.why_none, op, ""]

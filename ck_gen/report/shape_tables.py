@@ -29,7 +29,7 @@ def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
 
 def tuned_text(rows: Sequence[Cells]) -> str:
     rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row for row in rows]
-    own = *_FIRST_COLUMNS, "cu_num", *size_columns(), "us", "folder", "source"
+    own = *_FIRST_COLUMNS, "cu_num", *size_columns(), "us", "folder", "source", "instance"
     # A row that `tune` keeps may have columns of the user's.
     return _table(list(dict.fromkeys((*own, *(name for row in rows for name in row)))), rows)
 

@@ -81,5 +81,16 @@ def in_each_type(shapes: Iterable[Shape], dtypes: str | None) -> list[Shape]:
     ]
     typed = []
     for shape in shapes:
-        typed += [shape] if shape.dtype else [attrs.evolve(shape, dtype=each) for each in types]
+        is_open = types and not shape.dtype
+        typed += [attrs.evolve(shape, dtype=each) for each in types] if is_open else [shape]
     return typed
+
+
+def in_each_layout(shapes: Iterable[Shape], layouts: str | None) -> list[Shape]:
+    """A shape that has no layout stands for one in each of `--layout`."""
+    wanted = comma_separated(layouts)
+    laid_out = []
+    for shape in shapes:
+        is_open = wanted and not shape.layout
+        laid_out += [attrs.evolve(shape, layout=each) for each in wanted] if is_open else [shape]
+    return laid_out

@@ -1,6 +1,5 @@
 """Rank the instances that can run each shape."""
 
-import itertools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -18,7 +17,8 @@ from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
-from ck_gen.tuning.candidates import Candidate, CandidateGroup, Choice
+from ck_gen.tuning.candidates import Candidate, Choice
+from ck_gen.tuning.rivals import Rivals
 from ck_gen.tuning.unserved import commonest_causes, why_no_signature
 
 _UNSERVED_SHOWN = 5
@@ -87,15 +87,15 @@ class Ranker:
         for candidate in candidates:
             groups[candidate.signature, candidate.requirements.variant].append(candidate)
         in_order = sorted(groups, key=lambda key: (key[1], key[0].dtype, key[0].layout))
-        self._groups = [CandidateGroup(groups[key], gpu) for key in in_order]
+        self._groups = [Rivals(groups[key], gpu) for key in in_order]
 
-    def _of_its_kind(self, shape: Shape) -> list[CandidateGroup]:
+    def _of_its_kind(self, shape: Shape) -> list[Rivals]:
         """An inexact match is called otherwise, so it serves only if the user selected no other."""
         require_shape(shape)
         exact = [group for group in self._groups if group.match(shape) == "exact"]
         return exact or [group for group in self._groups if group.match(shape)]
 
-    def _groups_for(self, shape: Shape) -> list[CandidateGroup]:
+    def _groups_for(self, shape: Shape) -> list[Rivals]:
         gpu = self._catalog.gpu
         return [group for group in self._of_its_kind(shape) if shape.asks_for(group.signature, gpu)]
 
@@ -103,16 +103,17 @@ class Ranker:
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
         chosen: list[Choice] = []
+        with_derived = self._catalog.context.ranks_derived
         for group in self._groups_for(shape):
-            chosen += itertools.islice(group.best_first(shape, self._max_split_k), top)
+            chosen += group.best(shape, top, self._max_split_k, with_derived=with_derived)
         if chosen:
             return Ranked(shape, tuple(self._catalog[id_] for id_, _ in chosen), dict(chosen))
-        if why := commonest_causes(self.refusals(shape).values()):
+        if why := commonest_causes(self.causes(shape)):
             return Ranked(shape, why_none=why)
         gpu = self._catalog.gpu
         for group in self._groups:
             if group.match(shape) and shape.asks_for(group.signature, gpu):
-                family = group.candidates[0].entry.family
+                family = group.family
                 why = f"only another interface computes it; --family {family} takes those"
                 return Ranked(shape, why_none=why)
         offered = [group.signature for group in self._of_its_kind(shape)]
@@ -123,9 +124,18 @@ class Ranker:
         return {
             candidate.entry.id: refusal
             for group in self._groups_for(shape)
-            for candidate in group.candidates
+            for candidate in (*group.listed_candidates, *group.derived_candidates(shape))
             if (refusal := candidate.requirements.why_not(shape))
         }
+
+    def causes(self, shape: Shape) -> list[Violation]:
+        """The refusals that matter. Derived instances leave only those of the template itself."""
+        return [
+            refusal
+            for group in self._groups_for(shape)
+            for candidate in group.derived_candidates(shape) or group.listed_candidates
+            if (refusal := candidate.requirements.why_not(shape))
+        ]
 
     def fallbacks(self, shapes: Iterable[Shape] | None = None) -> list[Entry]:
         """One for each signature that these shapes ask for, or else for every one."""

@@ -7,16 +7,22 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ck_gen.catalog.catalog import Catalog, Context, joined
-from ck_gen.catalog.entry import Entry
+import attrs
+
+from ck_gen.catalog.catalog import Catalog, Context, collect, joined
+from ck_gen.catalog.entry import DERIVED, Entry
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.errors import CkGenError, errors_at
 from ck_gen.families import all_families
+from ck_gen.loading.binding import Declarations
 from ck_gen.loading.compile_options import split_command
+from ck_gen.loading.loader import is_cpp_source
 from ck_gen.loading.needed_folders import folders_for
 from ck_gen.loading.sources import Sources
+from ck_gen.parse.session import open_session
 from ck_gen.problems.signature_text import parse_signature
+from ck_gen.tuning.stored_instance import instance_cell, instance_in
 from ck_gen.tuning.stored_table import StoredRow, StoredTable
 
 log = logging.getLogger(__name__)
@@ -25,7 +31,7 @@ log = logging.getLogger(__name__)
 def origin_cells(entry: Entry, context: Context) -> dict[str, str]:
     """A row's `folder` in CK's library, and its `source` with the options to read that.
 
-    An instance from a manifest may have both.
+    An instance from a manifest may have both. One that no C++ spells out also gets `instance`.
     """
     origin = min(entry.origins, key=lambda origin: (bool(origin.source), origin.folder))
     cells = {"folder": origin.folder} if origin.folder else {}
@@ -37,6 +43,8 @@ def origin_cells(entry: Entry, context: Context) -> dict[str, str]:
         if not re.match(r"[\w/.]", path):  # a spreadsheet would take it for a formula
             path = f"./{path}"
         cells["source"] = shlex.join([path, *folders, *defines])
+    if entry.typed and not origin.folder and not is_cpp_source(origin.source):
+        cells["instance"] = instance_cell(entry.typed)
     return cells
 
 
@@ -53,7 +61,7 @@ def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> C
         return [row for row in table.rows_for(gpu) if not any(c.has_id(row.id) for c in catalogs)]
 
     def unplaced() -> list[StoredRow]:
-        return [row for row in lacking() if not row.cells.text("source", "folder")]
+        return [row for row in lacking() if not row.cells.text("source", "folder", "instance")]
 
     def read_folders(names: Iterable[str]) -> None:
         read = {name for catalog in catalogs for name in catalog.context.folders}
@@ -63,14 +71,38 @@ def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> C
     if folders := {row.cells.text("folder") for row in lacking()} - {""}:
         read_folders(folders)
     for row in {row.cells.text("source"): row for row in reversed(lacking())}.values():
-        if text := row.cells.text("source"):
+        if (text := row.cells.text("source")) and not _can_do_without(row, table.path):
             with errors_at(row.cells.location):
                 catalogs.append(_source_in(text, table.path, bare).load(**options))
+    if written_out := [row for row in lacking() if row.cells.text("instance")]:
+        catalogs.append(_written_out_in(written_out, table.path, bare))
     # A row of version 1 or 2 has no origin. Its type may tell, and else any folder may have it.
     for find_folders in (_default_folders, _folders_by_type, _all_folders):
         if not sources.paths and (rows := unplaced()):
             read_folders(find_folders(rows, sources))
     return joined(catalogs) if catalogs else bare.load(**options)
+
+
+def _can_do_without(row: StoredRow, table: Path) -> bool:
+    """Whether its source is gone, but it has all of its instance's fields."""
+    with errors_at(row.cells.location):
+        path, *_ = split_command(row.cells.text("source"))
+    return bool(row.cells.text("instance")) and _base_of(path, table) is None
+
+
+def _written_out_in(rows: Sequence[StoredRow], table: Path, bare: Sources) -> Catalog:
+    gpu, tree, found = find_gpu(bare.arch), find_tree(bare.ck), []
+    context = Context(tree=tree.root, compiler=bare.compiler)
+    with open_session(tree, gpu, bare.compiler) as session:
+        for row in {row.id: row for row in reversed(rows)}.values():
+            with errors_at(row.cells.location):
+                kernel = instance_in(row.cells.text("instance"))
+                path, *options = split_command(row.cells.text("source")) or [""]
+                base = _base_of(next(iter(kernel.includes), path), table) or Path()
+                own = _with_options(bare, options, base)
+                context = context.with_options(own.options)
+                found.append(Declarations(session, own.include_dirs).bind(kernel, DERIVED, base))
+    return collect(found, gpu, attrs.evolve(context, inputs=session.inputs.states))
 
 
 def _with_options_of(table: StoredTable, sources: Sources) -> Sources:

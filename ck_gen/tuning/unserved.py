@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from ck_gen.ck.gpus import GPUS, Gpu
+from ck_gen.ck.names import whole_layout
+from ck_gen.derivation.for_shapes import tile_sources
 from ck_gen.errors import counted
 from ck_gen.families import all_families
 from ck_gen.problems.dtypes import without_fp8_kind
@@ -42,6 +44,8 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
         return _why_other_fp8(foreign.pop(), gpu)
     dtype = without_fp8_kind(shape.dtype, gpu.fp8)
     text = f"no selected instance computes {dtype}; {_alternatives(asked, offered, gpu)}"
+    if cause := _why_underivable(shape, gpu):
+        text += f"; none can be derived, as {cause}"
     if asked.a.scales and not asked.a.scales.k:
         rowwise = dtype.replace("tensorwise", "rowwise")
         text += f"; if you repeat each scale for every row, write {rowwise}"
@@ -53,6 +57,12 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
     if words & {"rowwise", "tensorwise"}:
         text += "; to apply the scales yourself, pass --unfused scales"
     return text
+
+
+def _why_underivable(shape: Shape, gpu: Gpu) -> str:
+    layouts = [whole_layout(shape.layout)] if shape.layout else shape.usual_layouts
+    causes = [tile_sources(shape.signature(gpu, layout), gpu).why_none for layout in layouts]
+    return causes[0] if causes and all(causes) else ""
 
 
 def _why_other_fp8(kind: str, gpu: Gpu) -> str:
