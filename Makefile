@@ -16,8 +16,8 @@ override CK_DIR := $(value CK_DIR)
 export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
-.PHONY: instances compile inductor inductor-sweep verify verify-layers emulate-examples
-.PHONY: verdicts hit-rates examples confirm operations no-crash same-code
+.PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
+.PHONY: verdicts hit-rates judge-derived examples confirm operations no-crash same-code
 .PHONY: test test-tree test-wide test-toolchain lint bench clean
 
 instances: .venv/.run
@@ -37,6 +37,12 @@ verify: .venv/.dev
 
 verify-layers: .venv/.dev
 	$(BIN)/python -m tools.verify_layers
+
+verify-derived: .venv/.dev
+	$(BIN)/python -m tools.verify_derived
+
+judge-derived: .venv/.dev
+	$(BIN)/python -m tools.judge_derived "$$ARCH" $(TABLES)
 
 emulate-examples: .venv/.dev
 	$(BIN)/python -m tools.emulate_examples

@@ -12,6 +12,7 @@ import attrs
 import ck_gen
 from ck_gen import ConvShape, GemmShape
 from ck_gen.report import verified
+from ck_gen.tuning.shortlist import Shortlist, Use
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.toolchain import HIPCC
 from tools.verify_sample import is_as_expected
@@ -64,7 +65,12 @@ def main():
     library = ck_gen.load(folders=FAMILY_FOLDERS)
     uses = list(first_choices(library))
     chosen = library.select(ids=[id_ for id_, _ in uses])
-    chosen = attrs.evolve(chosen, context=attrs.evolve(chosen.context, uses=frozenset(uses)))
+    chosen = Shortlist(
+        chosen.gpu,
+        chosen.entries,
+        context=chosen.context,
+        uses=frozenset(Use(*use) for use in uses),
+    )
     print(f"{len(uses)} first choices, of {len(chosen)} instances", flush=True)
 
     runs = [(chosen, ())]

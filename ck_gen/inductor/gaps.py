@@ -1,7 +1,7 @@
 """Ask for the instances that the wheel needs beside CK's rows. `ck_gen.derive` works them out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
@@ -12,6 +12,7 @@ from ck_gen.inductor.targets import BMM, MM, TARGETS
 from ck_gen.problems.signature import Signature
 
 _TYPES_OF_BMM = ("f16", "bf16", "f32")
+_LEAST_K1 = 4
 # A small, a middling and a large tile, as M and N.
 _TILES_FOR_ODD_SIZES = ((16, 64), (64, 64), (128, 128))
 
@@ -36,19 +37,24 @@ def with_gaps_filled(
 ) -> list[Offer]:
     """The rows, and sound instances for the types, batches and odd sizes that they lack."""
 
-    def granted(wishes: Iterable[_Wish]) -> Iterator[Offer]:
+    def granted(wishes: Iterable[_Wish], served: Container[object] = ()) -> Iterator[Offer]:
+        needless = set()  # bases from one list end up in one list
         for base, label, keys, family in wishes:
+            if (wish := (_list_of(base.kernel), label)) in needless:
+                continue
             try:
                 kernel = Derivation(keys, gpu, family, base.kernel).instance()
             except NoInstanceError:
                 continue
-            if isinstance(kernel, XdlV3) and is_sound(kernel):
+            assert isinstance(kernel, XdlV3)
+            if _list_of(kernel) in served:
+                needless.add(wish)
+            elif is_sound(kernel):
                 yield Offer(kernel, base.parent or base.kernel, (*base.changes, label))
 
     pool = [Offer(kernel) for kernel in rows]
     for wishes in (_other_types, _batches):
-        served = {_list_of(offer.kernel) for offer in pool}
-        pool += [new for new in granted(wishes(pool)) if _list_of(new.kernel) not in served]
+        pool += list(granted(wishes(pool), served={_list_of(offer.kernel) for offer in pool}))
     return [*pool, *granted(_odd_sizes(pool))]
 
 
@@ -62,8 +68,9 @@ def _other_types(pool: list[Offer]) -> Iterator[_Wish]:
     for base in pool:
         types = [getattr(base.kernel, f"{name}_dtype") for name in "abc"]
         for new in TARGETS[base.kernel.family].types_from_bf16:
-            # Inductor multiplies fp8 only into a 16-bit output.
-            if types == ["bf16"] * 3 or (types[2], new) == ("bf16", "f16"):
+            # In f32, K1 halves. Inductor multiplies fp8 only into a 16-bit output.
+            can_widen = types == ["bf16"] * 3 and min(base.kernel.ak1, base.kernel.bk1) >= _LEAST_K1
+            if types[2] == "bf16" and (new == "f16" or can_widen):
                 dtype = "/".join(new if old == "bf16" else old for old in types)
                 yield _Wish(base, f"{new}-from-bf16", {"dtype": dtype})
 

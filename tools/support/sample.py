@@ -12,8 +12,11 @@ from tools.support.paths import V3_FAMILIES
 
 
 def compile_cost(entry):
+    return kernel_cost(entry.typed)
+
+
+def kernel_cost(kernel):
     """Grows with what one thread computes, and with the number of kernels."""
-    kernel = entry.typed
     is_classic = kernel.tuning().tile.loop != "v3"
     kernels = 1 if is_classic else {"v1": 2, "v2": 8, "v3": 2}.get(kernel.pipeline, 3)
     return kernels * kernel.m_per_block * kernel.n_per_block / kernel.block_size

@@ -1,0 +1,52 @@
+"""`make verify-derived`: compile 100 seeded derived instances, and run those that can be emulated.
+
+It also compiles the first choices for layers that need derived instances, none of which may spill.
+Name GPUs or `layers` to run only those parts.
+"""
+
+import logging
+import os
+import sys
+
+import ck_gen
+from ck_gen.report import compiled, verified
+from tools.support.derived_sample import COUNTS, REAL_LAYERS, seeded
+from tools.support.toolchain import HIPCC
+from tools.verify_sample import is_as_expected
+
+_CHOICES_FOR_A_LAYER = 2
+
+
+def sample_holds(arch):
+    catalog = ck_gen.load(*seeded(arch), arch=arch)
+    os.environ["NO_EARLY_INLINING"] = "1"
+    if not catalog.gpu.is_emulated:
+        report = ck_gen.compile_instances(catalog, compiler=HIPCC, device_only=True)
+        print(f"{arch}:\n{compiled.table(report)}", flush=True)
+        return report.ok
+    report = ck_gen.verify(catalog, compiler=HIPCC)
+    print(f"{arch}:\n{verified.table(report)}{verified.summary(report)}\n", flush=True)
+    return all([is_as_expected(catalog, result) for result in report.results])  # noqa: C419
+
+
+def no_choice_spills():
+    """These get all of CK's options, on which the registers depend."""
+    shapes = REAL_LAYERS.values()
+    catalog = ck_gen.load(shapes=shapes)
+    ranking = ck_gen.rank(catalog, shapes, _CHOICES_FOR_A_LAYER)
+    ids = [entry.id for ranked in ranking for entry in ranked.candidates if entry.is_derived]
+    os.environ["NO_EARLY_INLINING"] = ""
+    report = ck_gen.compile_instances(catalog.select(ids=ids), compiler=HIPCC, device_only=True)
+    print(f"real layers:\n{compiled.table(report)}", flush=True)
+    return report.ok and not report.faults([report.arch])
+
+
+def main():
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    parts = sys.argv[1:] or [*COUNTS, "layers"]
+    held = [no_choice_spills() if part == "layers" else sample_holds(part) for part in parts]
+    return not all(held)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
