@@ -10,17 +10,23 @@ from ck_gen.families.shared.tiled import Tiled
 from ck_gen.problems.requirements import Violation
 
 _RULES_ON_THE_TILE = ("tile", "k-pack", "transfer", "schedule", "shuffle", "lds", "scale")
-_SIDES = range(16, 257, 16)
-_DEPTHS = (8, 16, 32, 64, 128, 256, 512)
-_MOST_TRIED = 400
+_USUAL_SIZES = (16, 32, 64, 128, 256)
 _SHOWN = 3
 
 
 def explained(fault: Violation, family: type[Tiled], request: Request, gpu: Gpu) -> NoInstanceError:
-    tiles = nearest_tiles(family, request, gpu) if fault.rule in _RULES_ON_THE_TILE else []
+    # The search has tried the other values of a derived field, so only a given one keeps its hint.
+    shown = fault.without_hint(request.fields.keys() - set(TILE_FIELDS))
+    has_hint = shown != fault.without_hint()
+    is_about_tile = fault.rule in _RULES_ON_THE_TILE and not has_hint
+    tiles = nearest_tiles(family, request, gpu) if is_about_tile else []
     way_out = f"; the nearest tiles that work are {', '.join(tiles)}" if tiles else ""
-    # The search has tried the other values of a derived field.
-    return NoInstanceError(fault.without_hint(request.fields), way_out)
+    return NoInstanceError(shown, way_out)
+
+
+def _sizes_near(size: int) -> list[int]:
+    rounded = {step * whole(size / step) for step in (16, 32) for whole in (math.floor, math.ceil)}
+    return sorted({size, *rounded, *_USUAL_SIZES} - {0})
 
 
 def nearest_tiles(family: type[Tiled], request: Request, gpu: Gpu) -> list[str]:
@@ -38,7 +44,5 @@ def nearest_tiles(family: type[Tiled], request: Request, gpu: Gpu) -> list[str]:
             return False
         return True
 
-    m, n, k = asked
-    tiles = itertools.product({m, *_SIDES}, {n, *_SIDES}, {k, *_DEPTHS})
-    near = sorted(sorted(tiles), key=distance)[:_MOST_TRIED]
+    near = sorted(itertools.product(*map(_sizes_near, asked)), key=distance)
     return ["x".join(map(str, tile)) for tile in itertools.islice(filter(works, near), _SHOWN)]

@@ -1,5 +1,6 @@
 """Add derived instances to a catalog, for the shapes that it can't run."""
 
+import contextlib
 import functools
 import logging
 from collections import defaultdict
@@ -15,6 +16,7 @@ from ck_gen.ck.names import whole_layout
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.derivation.for_shapes import MORE_SIDES, USUAL_SIDES, Derived, TileSource, tile_sources
 from ck_gen.errors import counted
+from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.sources import Sources
@@ -147,8 +149,11 @@ class _Gaps:
         return sorted(sources, key=lambda source: source.family.interface not in interfaces)
 
     def _find_requirements(self, signature: Signature) -> list[Requirements[Any]]:
-        kernels = (entry.typed for entry in self._entries.get(signature, ()))
-        every = (kernel.requirements(self._gpu) for kernel in kernels if kernel)
+        every = []
+        for entry in self._entries.get(signature, ()):
+            assert entry.typed is not None
+            with contextlib.suppress(MissingAbilityError):  # the ranking reports that
+                every.append(entry.typed.requirements(self._gpu))
         return sorted((needs for needs in every if not needs.fault), key=_demands)
 
     def _tiles_of(self, signature: Signature) -> set[tuple[int, ...]]:

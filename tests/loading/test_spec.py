@@ -76,7 +76,7 @@ def test_as_editors_save_it(load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("version = 1", "version = 2", "upgrade ck-gen"),
+        ("version = 1", "version = 3", "upgrade ck-gen"),
         ("[sweep]", "[sweeps]", "did you mean 'sweep'"),
         ('"universal_gemm"', '"universal"', "did you mean 'universal_gemm'"),
         ("pipeline =", "pipelin =", "did you mean 'pipeline'"),
@@ -161,3 +161,36 @@ def test_errors_in_a_table_name_their_line(load, old, new, message):
     with pytest.raises(CkGenError, match=message) as raised:
         load(TABLE.replace(old, new))
     assert raised.value.location.line == line_of(TABLE, old)
+
+
+TILES = (ROOT / "fixtures/stored/spec-v2.toml").read_text()
+
+
+def test_a_sweep_derives_each_tile_and_says_why_one_is_missing(load, caplog):
+    catalog = load(TILES.replace('"48x80x32"', '"48x80x32", "100x128x64"'))
+    assert catalog == load(TILES)
+    assert {entry.typed.m_per_block for entry in catalog} == {48, 128, 192}
+    assert (len(catalog), ck_gen.check(catalog)) == (3, [])
+    assert "for tile = 100x128x64, no instance exists: m_per_block = 100" in caplog.text
+
+
+def test_from_version_2_on_what_depends_on_a_change_is_derived(load):
+    spec = 'family = "universal_gemm"\n[base]\nid = "d06124945d80"\nm_per_block = 48'
+    (derived,) = load(f"version = 2\n{spec}")
+    assert derived.typed.m_xdl_per_wave == 3
+    with pytest.raises(CkGenError, match="with version = 2, what depends on a change is derived"):
+        load(f"version = 1\n{spec}")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('dtype = "f16"', 'dtype = "f17"', "dtype must start like bf16"),
+        ('layout = "rcr"', 'layuot = "rcr"', "did you mean 'layout'"),
+        ('tile = ["', 'tile = ["12", "', "tile must be like"),
+    ],
+)
+def test_errors_in_short_keys_name_their_line(load, old, new, message):
+    with pytest.raises(CkGenError, match=message) as raised:
+        load(TILES.replace(old, new))
+    assert raised.value.location.line == line_of(TILES, old)

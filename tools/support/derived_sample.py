@@ -9,6 +9,7 @@ from ck_gen.derivation.deriving import Derivation
 from ck_gen.derivation.for_shapes import leaves_registers_free
 from ck_gen.derivation.request import NoInstanceError
 from ck_gen.families import find_family
+from ck_gen.families.shared.xdl_v3 import XdlV3
 from tools.support.sample import kernel_cost
 
 _GEMM_LAYOUTS = ("rcr", "rrr", "crr", "ccr")
@@ -92,7 +93,7 @@ def _with_some_tile(arch, family, signatures, chance):
             keys = {"dtype": dtype, "layout": layout, "tile": tile}
             if "scale1x" not in dtype and "preshuffled" not in dtype:
                 keys["alignment"] = chance.choice((16, 16, 16, 4, 2, 1))
-            if "conv" not in family or family == "grouped_conv_fwd":
+            if issubclass(find_family(family), XdlV3):
                 keys["pipeline"] = chance.choice(("v1", "v1", "v3"))
             try:
                 kernel = Derivation(keys, find_gpu(arch), find_family(family)).instance()

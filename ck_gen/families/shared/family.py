@@ -1,7 +1,7 @@
 """The base of every family: fields for CK's parameters, and what the commands may ask."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import attrs
@@ -53,6 +53,8 @@ def _sorted_pairs(values: Any) -> tuple[tuple[str, Value], ...]:
 
 
 def _header_names(names: Any) -> tuple[str, ...]:
+    if not isinstance(names, Iterable):
+        raise FieldError(f"includes must name headers, not {names!r}")
     return (names,) if isinstance(names, str) else tuple(map(str, names))
 
 
