@@ -11,7 +11,17 @@ from benchmarks.measure import Figure, measure
 from ck_gen.emit.cpp import instance_source
 
 BENCHMARKS = (
-    *("generate", "everything", "inductor", "check", "verify", "select", "trace", "scale"),
+    *(
+        "generate",
+        "everything",
+        "inductor",
+        "check",
+        "derive",
+        "verify",
+        "select",
+        "trace",
+        "scale",
+    ),
     *("growth", "compiling"),
 )
 ROOT = Path(__file__).parents[1]

@@ -8,17 +8,21 @@ from benchmarks.measure import Figure, ck_gen
 from tools.support.measured import TABLES, hit_rate, plain_formula
 
 
-def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
+def _random_shapes(multiple: int) -> str:
     number = random.Random(0).randint
-    rows = (
-        f"{number(1, 32768)},{8 * number(1, 4096)},{8 * number(1, 4096)}" for _ in range(10_000)
-    )
-    (shapes := scratch / "shapes.csv").write_text("\n".join(["M,N,K", *rows]))
+    steps = (1, multiple, multiple)
+    rows = (",".join(str(step * number(1, 32768 // step)) for step in steps) for _ in range(10_000))
+    return "\n".join(["M,N,K", *rows])
+
+
+def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
     ck_gen("list", "--ck", pinned)  # parsing has its own benchmark
-    choice = ("--dtype", "bf16", "--layout", "rcr", "--format", "json")
-    usage = ck_gen("select", "--ck", pinned, "--shapes", shapes, *choice)
-    label = f"select, 10,000 shapes ({usage.seconds:.1f} s)"
-    yield Figure(label, usage.seconds / compile_seconds, "compiles", at_most=1 / 4)
+    for name, multiple, dtype in (("", 8, "bf16"), (" of any size with a bias", 1, "bf16+bias")):
+        (shapes := scratch / "shapes.csv").write_text(_random_shapes(multiple))
+        choice = ("--dtype", dtype, "--layout", "rcr", "--format", "json", "--allow-unserved")
+        usage = ck_gen("select", "--ck", pinned, "--shapes", shapes, *choice)
+        label = f"select, 10,000 shapes{name} ({usage.seconds:.1f} s)"
+        yield Figure(label, usage.seconds / compile_seconds, "compiles", at_most=1 / 4)
     for table in TABLES:
         plain = hit_rate(pinned, table, plain_formula)
         yield Figure(f"{table}, plain formula, other rows", plain, "in top 5")
