@@ -90,7 +90,7 @@ def test_rdna_gets_wmma_and_only_what_can_run(libraries):
 
 def test_a_shape_without_an_instance_is_an_error_unless_allowed(cli, shapes, tmp_path):
     shapes.write_text(shapes.read_text() + "16,63,64\n")
-    options = "--shapes", shapes, "--dtype", "f16", "--layout", "rcr"
+    options = "--shapes", shapes, "--dtype", "f16", "--layout", "rcr", "--no-derived"
     stderr = cli("generate", *options, "-o", tmp_path / "out", status=1).stderr
     assert "shapes.csv: error: no instance can run 16x63x64" in stderr
     assert not (tmp_path / "out").exists()
@@ -101,7 +101,7 @@ def test_a_shape_without_an_instance_is_an_error_unless_allowed(cli, shapes, tmp
 def test_select_keeps_the_order_and_says_why_not(cli, shapes):
     shapes.write_text(shapes.read_text() + "16,63,64\n")
     options = ("--dtype", "f16", "--layout", "rcr", "--top", 2, "--format", "json", "--explain")
-    result = cli("select", "--shapes", shapes, *options, status=1)
+    result = cli("select", "--shapes", shapes, *options, "--no-derived", status=1)
     square, ragged, odd = json.loads(result.stdout)["shapes"]
     assert (square["M"], len(square["candidates"]), square["unsupported"]) == (4096, 2, {})
     assert {candidate["padding"] for candidate in ragged["candidates"]} == {"MNK"}
