@@ -1,12 +1,12 @@
 """The limits that the sizes of problems set on an instance's vectors."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 from ck_gen.ck.gpus import Gpu
+from ck_gen.derivation.request import EVERY_SIZE
 from ck_gen.derivation.setting import elements_in_a_load
 from ck_gen.derivation.shuffle import WIDEST_C_VECTOR
-from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.geometry import shuffle_axes
 from ck_gen.families.shared.tile_rules import VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
@@ -18,32 +18,21 @@ def vector_multiples(kernel: Tiled, gpu: Gpu) -> list[Multiple]:
     return [each for each in kernel.requirements(gpu).multiples if each.rule == "vector"]
 
 
-def limits_for(sizes: Mapping[str, int], multiples: list[Multiple]) -> dict[str, int]:
+def limits_for(alignment: Mapping[str, int], multiples: list[Multiple]) -> dict[str, int]:
     """By field, the widest vector that divides these sizes."""
     widest: dict[str, int] = {}
     for size, _, field, *_ in multiples:
-        if size in sizes:
-            widest[field] = math.gcd(sizes[size], widest.get(field, VECTOR_WIDTHS[-1]))
+        if multiple := alignment.get(size, alignment.get(EVERY_SIZE)):
+            widest[field] = math.gcd(multiple, widest.get(field, VECTOR_WIDTHS[-1]))
     return widest
 
 
-def alignment_limits(
-    alignment: int | Mapping[str, int] | None, kernel: Tiled, gpu: Gpu
-) -> dict[str, int]:
-    if alignment is None:
-        return {}
-    multiples = vector_multiples(kernel, gpu)
-    names = {size.upper(): size for size in (*kernel.tile_sizes(), *(m.size for m in multiples))}
-    if isinstance(alignment, int):
-        return limits_for(dict.fromkeys(names.values(), alignment), multiples)
-    if unknown := alignment.keys() - names.keys():
-        known = ", ".join(dict.fromkeys(each.size for each in multiples))
-        raise FieldError(f"alignment names no size '{min(unknown)}'; vectors run along {known}")
-    return limits_for({names[name]: of for name, of in alignment.items()}, multiples)
+def alignment_limits(alignment: Mapping[str, int], kernel: Tiled, gpu: Gpu) -> dict[str, int]:
+    return limits_for(alignment, vector_multiples(kernel, gpu)) if alignment else {}
 
 
-def own_limits(kernel: Tiled, gpu: Gpu) -> dict[str, int]:
-    """The vectors that are narrower than they could be, as they are for odd sizes."""
+def own_alignment(kernel: Tiled, gpu: Gpu, except_for: Container[str]) -> dict[str, int]:
+    """The sizes along which a vector is narrower than it could be, as it is for odd sizes."""
     possible = {
         f"{each.name}_vector": min(
             each.per_thread[min(each.vector_dim, 2)], elements_in_a_load(each.dtype)
@@ -53,5 +42,14 @@ def own_limits(kernel: Tiled, gpu: Gpu) -> dict[str, int]:
     _, columns = shuffle_axes(kernel, gpu)
     of_a_thread = columns.length // kernel.c_cluster[3]
     possible["c_vector"] = min(of_a_thread, elements_in_a_load(kernel.c_dtype), WIDEST_C_VECTOR)
-    widths = {field: getattr(kernel, field) for field in possible}
-    return {field: width for field, width in widths.items() if width < possible[field]}
+
+    multiples = vector_multiples(kernel, gpu)
+    narrowed = {each.size for each in multiples if each.of < possible[each.field]}
+    set_anew = {m.size for m in multiples if m.field in except_for or f"{m.field}s" in except_for}
+    alignment = {
+        size: math.lcm(*(each.of for each in multiples if each.size == size))
+        for size in narrowed - set_anew
+    }
+    # If it holds for each of its sizes, it is also meant for those of another layout.
+    is_for_all = alignment.keys() == {each.size for each in multiples}
+    return alignment | {EVERY_SIZE: max(alignment.values())} if is_for_all else alignment

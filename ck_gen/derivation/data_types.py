@@ -1,8 +1,7 @@
 """The types that values pass through between an instance's inputs and its output."""
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import brief, is_provided
-from ck_gen.derivation.epilogues import choose_epilogue, ds_of, is_known
+from ck_gen.derivation.epilogues import choose_epilogue, ds_of, epilogue_name, is_known
 from ck_gen.derivation.request import NoInstanceError
 from ck_gen.errors import counted
 from ck_gen.families.shared.tiled import Fields
@@ -24,22 +23,21 @@ def with_inner_types(given: Fields, gpu: Gpu) -> Fields:
 
     c_op = fields.get("c_op", "PassThrough")
     if c_op == "PassThrough":
+        if fields.get("d_dtypes"):
+            raise NoInstanceError(Violation("epilogue", "d_dtypes needs a c_op that takes them"))
         return {"shuffle_dtype": _plain_shuffle_dtype(fields)} | fields
     if is_known(name := epilogue_name(c_op)):
         return fields | _epilogue_fields(name, fields)
     return {"shuffle_dtype": fields["acc_dtype"]} | fields
 
 
-def epilogue_name(c_op: str) -> str:
-    """Without the namespace, if that is CK's or ours."""
-    return brief(c_op) if is_provided(c_op) else c_op
-
-
 def _multiplied_as(a_dtype: str, b_dtype: str) -> tuple[str, str]:
     if {a_dtype, b_dtype} <= FP8_TYPES:
         return a_dtype, b_dtype
-    wider = max(a_dtype, b_dtype, key=lambda name: data_type(name).bits)
-    return wider, wider
+    a, b = data_type(a_dtype), data_type(b_dtype)
+    choices = (a_dtype, b_dtype, "f16", "f32")
+    holding = next((c for c in choices if data_type(c).holds(a) and data_type(c).holds(b)), a_dtype)
+    return holding, holding
 
 
 def _plain_shuffle_dtype(fields: Fields) -> str:
@@ -57,9 +55,9 @@ def _epilogue_fields(name: str, fields: Fields) -> Fields:
         shuffle_dtypes = [fields["shuffle_dtype"]]
     else:
         shuffle_dtypes = [fields["acc_dtype"], *(["f32"] if fields["acc_dtype"] == "i32" else [])]
-        if fields["a_dtype"] == c_dtype and data_type(c_dtype).bits > 8:
+        if fields["a_compute_dtype"] == c_dtype and data_type(c_dtype).bits > 8:
             shuffle_dtypes.append(c_dtype)
-    if chosen := choose_epilogue(name, c_dtype, d_dtypes, shuffle_dtypes):
+    if chosen := choose_epilogue(fields["c_op"], c_dtype, d_dtypes, shuffle_dtypes):
         return chosen._asdict()
     if len(d_dtypes) != ds_of(name):
         fault = f"{name} takes {counted(ds_of(name), 'D tensor')}, but d_dtypes has {len(d_dtypes)}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck_gen.ck.gpus import Gpu, find_gpu
-from ck_gen.derivation.changing import Change, read_change
+from ck_gen.derivation.changing import Change
 from ck_gen.derivation.nearest import explained
 from ck_gen.derivation.request import NoInstanceError, read_request
 from ck_gen.derivation.search import search
@@ -28,13 +28,13 @@ def derive(
 
     The keys `dtype`, `epilogue`, `layout`, `tile` and `alignment` each stand for several fields.
     A `base` gives the fields that don't depend on those named. `family` defaults to that of the
-    base, or to the plainest one for the GPU; if it lacks a field, one that has it takes its place.
+    base, or to the plainest one for the GPU; it gives way if it can't compute what is asked.
     """
     if not isinstance(base, Family | None):
         kind = type(base).__name__
         raise UsageError(f"a base is a family object, such as entry.typed, not a {kind}")
-    named = find_family(family) if isinstance(family, str) else family
-    return Derivation(fields, find_gpu(arch), named, base).explaining()
+    named = family if isinstance(family, type | None) else find_family(str(family))
+    return Derivation(fields, find_gpu(arch), named, base).instance(explain=True)
 
 
 class Derivation:
@@ -48,25 +48,24 @@ class Derivation:
         self._gpu = gpu
         named = require_derivable(family) if family else None
         if base is None:
-            request = read_request(keys, gpu)
-            self._change = Change(family_for(request, named, gpu), [request])
+            self._requests = [read_request(keys, gpu)]
+            self._family = family_for(self._requests[0], named, gpu)
         else:
             require_derivable(type(base))
             assert isinstance(base, Tiled)
-            self._change = read_change(base, keys, named, gpu)
+            change = Change(base, keys, gpu)
+            self._family = change.family(named)
+            self._requests = change.requests(self._family)
 
-    def instance(self) -> Tiled:
-        """Raises `NoInstanceError` if there is none."""
-        family, (*closer, last) = self._change
+    def instance(self, *, explain: bool = False) -> Tiled:
+        """With `explain`, a `NoInstanceError` takes the time to find the tiles that work."""
+        *closer, last = self._requests
         for request in closer:
             with contextlib.suppress(NoInstanceError):
-                return search(family, request, self._gpu)
-        return search(family, last, self._gpu)
-
-    def explaining(self) -> Tiled:
-        """The same, but its error takes the time to find the nearest tiles that work."""
+                return search(self._family, request, self._gpu)
         try:
-            return self.instance()
+            return search(self._family, last, self._gpu)
         except NoInstanceError as error:
-            family, requests = self._change
-            raise explained(error.violation, family, requests[-1], self._gpu) from None
+            if not explain:
+                raise
+            raise explained(error.violation, self._family, last, self._gpu) from None

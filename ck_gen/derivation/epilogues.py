@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ck_gen.ck.names import OWN_EPILOGUE_SCOPE
+from ck_gen.ck.names import OWN_EPILOGUE_SCOPE, brief, is_provided
 
 _FLOATS = ("f16", "bf16", "f32")
 _WITH_BIAS = {(dtype, "f32", dtype) for dtype in _FLOATS}
@@ -34,16 +34,29 @@ class Chosen(NamedTuple):
     shuffle_dtype: str
 
 
+def epilogue_name(c_op: str) -> str:
+    """Without the namespace, if that is CK's or ours."""
+    return brief(c_op) if is_provided(c_op) else c_op
+
+
+def is_stateless(operation: str) -> bool:
+    """False if it may have arguments, as `Scale` has its factor."""
+    name = epilogue_name(operation)
+    return name == "PassThrough" or bool(_OWN.fullmatch(name))
+
+
 def is_known(name: str) -> bool:
     return name in TYPES_IN_CK or bool(_OWN.fullmatch(name))
 
 
 def choose_epilogue(
-    name: str, c_dtype: str, d_dtypes: Sequence[str], shuffle_dtypes: Sequence[str]
+    c_op: str, c_dtype: str, d_dtypes: Sequence[str], shuffle_dtypes: Sequence[str]
 ) -> Chosen | None:
     """CK's own if it takes one of `shuffle_dtypes`, else ours. None if neither takes the types."""
+    name = epilogue_name(c_op)
+    in_ck = () if c_op.startswith(OWN_EPILOGUE_SCOPE) else TYPES_IN_CK.get(name, ())
     for shuffle_dtype in shuffle_dtypes:
-        if (c_dtype, shuffle_dtype, *d_dtypes) in TYPES_IN_CK.get(name, ()):
+        if (c_dtype, shuffle_dtype, *d_dtypes) in in_ck:
             return Chosen(name, shuffle_dtype)
     takes_output = c_dtype not in _NOT_COMPUTED_IN_F32 or name in _OWN_IN_ANY_TYPE
     if takes_output and _OWN.fullmatch(name) and len(d_dtypes) == ds_of(name):

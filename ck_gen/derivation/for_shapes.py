@@ -18,7 +18,7 @@ from ck_gen.derivation.request import (
     signature_fields,
 )
 from ck_gen.derivation.search import search, usual_k
-from ck_gen.derivation.setting import elements_in_a_load
+from ck_gen.derivation.setting import REGISTER_BYTES, elements_in_a_load
 from ck_gen.derivation.templates import derivable_families, fields_taken_by, takes
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.tiled import Fields, Tiled
@@ -27,11 +27,9 @@ from ck_gen.problems.requirements import Requirements
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Preshuffled, Signature
 
-USUAL_SIDES = (16, 32, 64, 128, 256)
 MORE_SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256)
 _SAMPLE_TILE = {"m_per_block": 64, "n_per_block": 64}
 _LEAST_SIDE_FOR_V3 = 64
-_REGISTER_BYTES = 4
 _REGISTERS_TO_ADDRESS_A_LOAD = 2
 
 
@@ -94,7 +92,7 @@ def leaves_registers_free(kernel: Tiled, gpu: Gpu) -> bool:
     registers = kernel.m_per_block * kernel.n_per_block / kernel.block_size
     for operand in kernel.operands():
         loads = math.prod(operand.per_thread) / operand.vector
-        of_each = math.ceil(operand.vector * data_type(operand.dtype).bytes / _REGISTER_BYTES)
+        of_each = math.ceil(operand.vector * data_type(operand.dtype).bytes / REGISTER_BYTES)
         registers += loads * (of_each + _REGISTERS_TO_ADDRESS_A_LOAD)
     return registers <= gpu.registers_of_a_thread / 2
 

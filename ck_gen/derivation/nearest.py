@@ -6,11 +6,11 @@ import math
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.request import TILE_FIELDS, NoInstanceError, Request
 from ck_gen.derivation.search import search, usual_k
+from ck_gen.derivation.setting import USUAL_SIDES
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.problems.requirements import Violation
 
 _RULES_ON_THE_TILE = ("tile", "k-pack", "transfer", "schedule", "shuffle", "lds", "scale")
-_USUAL_SIZES = (16, 32, 64, 128, 256)
 _SHOWN = 3
 
 
@@ -26,7 +26,7 @@ def explained(fault: Violation, family: type[Tiled], request: Request, gpu: Gpu)
 
 def _sizes_near(size: int) -> list[int]:
     rounded = {step * whole(size / step) for step in (16, 32) for whole in (math.floor, math.ceil)}
-    return sorted({size, *rounded, *_USUAL_SIZES} - {0})
+    return sorted({size, *rounded, *USUAL_SIDES} - {0})
 
 
 def nearest_tiles(family: type[Tiled], request: Request, gpu: Gpu) -> list[str]:

@@ -25,6 +25,8 @@ from ck_gen.problems.signature_text import parse_signature
 
 SHORT_KEYS = ("dtype", "epilogue", "layout", "tile", "alignment")
 TILE_FIELDS = ("m_per_block", "n_per_block", "k_per_block")
+EVERY_SIZE = "*"
+_SIZES = ("M", "N", "K", "C", "G")
 _LAYOUT_FIELDS = ("a_layout", "b_layout", "c_layout")
 
 
@@ -40,30 +42,33 @@ class Request(NamedTuple):
     fields: Fields
     """Each is kept."""
     preshuffles_b: bool = False
-    alignment: int | Mapping[str, int] | None = None
-    """What the problems' sizes are multiples of: all of them, or each by its name."""
+    alignment: Mapping[str, int] = {}
+    """What the problems' sizes are multiples of, by their names or for `EVERY_SIZE`."""
     widest: Mapping[str, int] = {}
     """Limits on `a_vector`, `b_vector` and `c_vector`."""
 
 
 def read_request(keys: Mapping[str, Any], gpu: Gpu, inherited: Fields | None = None) -> Request:
     """`inherited` has the types and layouts to assume where `keys` name none."""
-    own = {key: value for key, value in keys.items() if key not in SHORT_KEYS}
-    fields: Fields = {}
+    fields = {key: value for key, value in keys.items() if key not in SHORT_KEYS}
+    if "c_vector" in fields:  # a multi-D family has no such field to check it
+        _positive("c_vector", fields["c_vector"])
     if "layout" in keys:
-        fields |= layout_fields(_text(keys, "layout"))
-    elif str(own.get("a_layout")) in CONV_LAYOUTS.names and "c_layout" not in own:
-        fields |= layout_fields(own["a_layout"])
+        fields = _merged(fields, "layout", layout_fields(_text(keys, "layout")))
+    elif str(fields.get("a_layout")) in CONV_LAYOUTS.names:
+        fields = layout_fields(fields["a_layout"]) | fields
     if "tile" in keys:
-        fields |= _tile_fields(keys["tile"])
+        fields = _merged(fields, "tile", _tile_fields(keys["tile"]))
     preshuffles_b = False
     if "dtype" in keys or "epilogue" in keys:
-        signature = _signature(keys, (inherited or {}) | fields | own, gpu)
-        fields |= signature_fields(signature)
+        signature = _signature(keys, (inherited or {}) | fields, gpu)
+        fields = _merged(
+            fields, "dtype" if "dtype" in keys else "epilogue", signature_fields(signature)
+        )
         preshuffles_b = isinstance(signature.b.blocks, Preshuffled)
     if "epilogue" in keys:
         fields.setdefault("c_op", "PassThrough")
-    return Request(fields | own, preshuffles_b, _alignment(keys.get("alignment")))
+    return Request(fields, preshuffles_b, _alignment(keys.get("alignment")))
 
 
 def layout_fields(text: str) -> Fields:
@@ -147,10 +152,22 @@ def _tile_fields(tile: object) -> Fields:
     return {field: _positive("tile", size) for field, size in zip(TILE_FIELDS, sizes, strict=False)}
 
 
-def _alignment(given: object) -> int | dict[str, int] | None:
-    if isinstance(given, Mapping):
-        return {str(size).upper(): _positive("alignment", of) for size, of in given.items()}
-    return None if given is None else _positive("alignment", given)
+def _alignment(given: object) -> dict[str, int]:
+    if not isinstance(given, Mapping):
+        return {} if given is None else {EVERY_SIZE: _positive("alignment", given)}
+    by_size = {str(size).upper(): _positive("alignment", of) for size, of in given.items()}
+    if unknown := by_size.keys() - set(_SIZES):
+        raise FieldError(f"alignment names no size '{min(unknown)}'; it takes {', '.join(_SIZES)}")
+    return by_size
+
+
+def _merged(fields: Fields, key: str, more: Fields) -> Fields:
+    """`more` is what a short key stands for."""
+    for field in fields.keys() & more.keys():
+        own = tuple(fields[field]) if isinstance(fields[field], list) else fields[field]
+        if own != more[field]:
+            raise FieldError(f"{key} means {field} = {more[field]}, but it is also given as {own}")
+    return fields | more
 
 
 def _positive(key: str, value: object) -> int:

@@ -47,11 +47,14 @@ def search(family: type[Tiled], request: Request, gpu: Gpu) -> Tiled:
     fields = _before_the_search(family, request.fields, gpu)
     setting = Setting(gpu, family.habits(gpu), request.widest)
     kernel = _first_valid(family, fields, setting, _STEPS)
-    if isinstance(kernel, Tiled) and request.alignment is not None:
+    if isinstance(kernel, Tiled) and request.alignment:
         # Only an instance knows which size each of its vectors runs along.
         widest = alignment_limits(request.alignment, kernel, gpu)
-        setting = setting._replace(widest={**request.widest, **widest})
-        kernel = _first_valid(family, fields, setting, _STEPS)
+        for field, width in widest.items():
+            if fields.get(field, 1) > width:
+                fault = f"{field} = {fields[field]} is wider than the alignment allows"
+                raise NoInstanceError(Violation("alignment", fault))
+        kernel = _first_valid(family, fields, setting._replace(widest=widest), _STEPS)
     if isinstance(kernel, Violation):
         raise NoInstanceError(kernel)
     return kernel
@@ -69,10 +72,14 @@ def _before_the_search(family: type[Tiled], given: Fields, gpu: Gpu) -> Fields:
         raise FieldError(f"needs a {', and a '.join(missing)}")
     fields = family.checked(given)
     fields = family.usual_fields(fields) | {"k_per_block": usual_k(fields)} | fields
-    if "d_dtypes" in fields:
-        fields.setdefault("d_layouts", (bias_layout(fields["c_layout"]),) * len(fields["d_dtypes"]))
-    if fields.get("c_vectors"):
-        fields["c_vector"] = fields["c_vectors"][0]
+    if fields.get("d_dtypes") and "d_layouts" not in fields:
+        if len(fields["d_dtypes"]) > 1:
+            raise FieldError("d_dtypes names several tensors, so it needs d_layouts beside it")
+        fields["d_layouts"] = (bias_layout(fields["c_layout"]),)
+    if (widths := fields.get("c_vectors")) and fields.setdefault("c_vector", widths[0]) != widths[
+        0
+    ]:
+        raise FieldError(f"c_vector = {fields['c_vector']} is not the first of c_vectors")
     if fields.get("block_size", 0) > gpu.most_threads:
         fault = f"block_size = {fields['block_size']} is more than {gpu.most_threads} threads"
         raise NoInstanceError(Violation("tile", fault))

@@ -8,6 +8,8 @@ from ck_gen.families.shared.abilities import Habits
 from ck_gen.problems.dtypes import data_type
 
 WIDEST_LOAD_BYTES = 16
+REGISTER_BYTES = 4
+USUAL_SIDES = (16, 32, 64, 128, 256)
 
 
 class Setting(NamedTuple):

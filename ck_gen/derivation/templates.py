@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ck_gen.ck.gpus import Gpu
+from ck_gen.derivation.epilogues import is_stateless
 from ck_gen.derivation.request import SHORT_KEYS, Request
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.families import all_families
@@ -11,21 +12,24 @@ from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.tiled import Fields, Tiled
 
+OPERATION_FIELDS = ("a_op", "b_op", "c_op")
+
 
 def derivable_families(gpu: Gpu) -> list[type[Tiled]]:
-    """The preferred first: that for this GPU, then the newer loop, then the plainer template."""
-    families = [family for family in all_families() if issubclass(family, Tiled)]
+    """The preferred first: WMMA where there is any, then the newer loop, then the plainer one."""
+    tiled = [family for family in all_families() if issubclass(family, Tiled)]
+    families = [family for family in tiled if family.habits(gpu).is_for_gpu]
     return sorted(families, key=lambda f: (f.habits(gpu).precedence, len(f.keyword_names())))
 
 
 def require_derivable(family: type[Family]) -> type[Tiled]:
     if not issubclass(family, Tiled):
-        raise CkGenError(f"the family {family.family} has no tile, so nothing is derived for it")
+        raise CkGenError(f"{family.__name__} has no tile, so nothing is derived for it")
     return family
 
 
 def family_for(request: Request, named: type[Tiled] | None, gpu: Gpu) -> type[Tiled]:
-    """The named one, unless it lacks a field or can't take a preshuffled B."""
+    """The named one, unless its template can't compute what is asked."""
     habits = named.habits(gpu) if named else Habits()
     request = request._replace(preshuffles_b=request.preshuffles_b or habits.preshuffles_b)
     if named and takes(named, request, gpu):
@@ -42,8 +46,11 @@ def family_for(request: Request, named: type[Tiled] | None, gpu: Gpu) -> type[Ti
 
 
 def takes(family: type[Tiled], request: Request, gpu: Gpu) -> bool:
+    habits = family.habits(gpu)
+    operations = [str(request.fields.get(field, "PassThrough")) for field in OPERATION_FIELDS]
     return (
-        family.habits(gpu).preshuffles_b == request.preshuffles_b
+        habits.preshuffles_b == request.preshuffles_b
+        and (habits.passes_on_operations or all(map(is_stateless, operations)))
         and not _lacking(family, request.fields)
         and _takes_layout(family, request.fields)
     )
@@ -81,9 +88,11 @@ def _nearest(families: list[type[Tiled]], fields: Fields) -> type[Tiled]:
 
 
 def _why_none(family: type[Tiled], request: Request) -> str:
-    if lacking := _lacking(family, request.fields):
-        name = min(lacking)
+    lacking = _lacking(family, request.fields)
+    of_others = {name for other in all_families() for name in other.keyword_names()}
+    if name := min(lacking - of_others, default=None):
         hint = suggest(family.field_names().get(name, name), [*_names(family), *SHORT_KEYS])
         return f"{family.__name__} has no field '{name}'{hint}"
     family.checked(request.fields)
-    return f"{family.family} takes no preshuffled B, and nor does a template like it"
+    what = min(lacking, default="preshuffled B" if request.preshuffles_b else "such operation")
+    return f"{family.family} takes no {what}, and no template like it takes all that is given"

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-from ck_gen.derivation.setting import Setting, divisors, elements_in_a_load, halving
+from ck_gen.derivation.setting import REGISTER_BYTES, Setting, divisors, elements_in_a_load, halving
 from ck_gen.families.shared.tiled import Fields, Triple
 from ck_gen.problems.dtypes import data_type
 
@@ -12,7 +12,6 @@ _ROWS = {"a": "m_per_block", "b": "n_per_block"}
 _TRANSPOSED_LAYOUT = {"a": "Col", "b": "Row"}
 _PARTS = ("cluster", "cluster_order", "access_order", "vector_dim", "vector", "lds_vector")
 _ALONG_ROWS, _ALONG_K = 1, 2
-_REGISTER_BYTES = 4
 
 
 def transfer_fields(name: str) -> tuple[str, ...]:
@@ -55,7 +54,7 @@ def _k1s(name: str, fields: Fields, setting: Setting) -> list[int]:
     if f"{name}k1" in fields:
         return [fields[f"{name}k1"]]
     dtype = fields[f"{name}_dtype"]
-    whole_load, least = elements_in_a_load(dtype), _REGISTER_BYTES / data_type(dtype).bytes
+    whole_load, least = elements_in_a_load(dtype), REGISTER_BYTES / data_type(dtype).bytes
     k1s = list(halving(whole_load, math.ceil(least)))
     if _vector_dim(name, fields) == _ALONG_K:
         return k1s

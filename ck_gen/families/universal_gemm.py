@@ -7,7 +7,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter, same_as
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
@@ -35,6 +35,10 @@ class UniversalGemm(Permutable, XdlV3):
     permute_a: bool = parameter("PermuteA", FLAG, default=False)
     permute_b: bool = parameter("PermuteB", FLAG, default=False)
 
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(passes_on_operations=False)
+
     def takes_short_fp8_instruction(self) -> bool:
         return math.lcm(self.ak1, self.bk1) < 32
 
@@ -43,7 +47,7 @@ class UniversalGemm(Permutable, XdlV3):
         return super().type_string(gpu).plus(Kpack=(self.k_of_one_step(gpu) or 0) // lanes_along_k)
 
     def rules(self) -> Rules:
-        rules = super().rules()
+        rules = super().rules().plus(first=[_operations_need_no_arguments])
         return rules._replace(then=(_kernel_is_not_empty, *rules.then))
 
     @classmethod
@@ -53,6 +57,16 @@ class UniversalGemm(Permutable, XdlV3):
             KernelName("kernel_gemm_xdl_cshuffle_v3", cls.header, COMPUTED_BY_CK),
             _NameInInductor("kernel_gemm_xdl_cshuffle_v3_multi_d", multi_d_header, COMPUTED_BY_CK),
         ]
+
+
+@rule("epilogue")
+def _operations_need_no_arguments(kernel: UniversalGemm, gpu: Gpu) -> Iterator[str]:
+    for field in ("a_op", "b_op", "c_op"):
+        if (name := getattr(kernel, field)) in ("Scale", "Clamp"):
+            yield (
+                f"{kernel.template} ignores the arguments of {field} = {name}"
+                f"{could_be('family', ['gemm_multi_d'])}"
+            )
 
 
 @rule("k-pack")

@@ -47,6 +47,11 @@ class Declarations:
         includes = tuple(dict.fromkeys((*VOCABULARY_HEADERS, *own)))
         return Found(_fit(self._as_named_here(values), operation, includes), origin)
 
+    def has(self, family: type[Family]) -> bool:
+        """An older CK lacks some templates."""
+        in_header = self._in_header(family.header) if self._tree.header(family.header) else ()
+        return any(family_of(operation) is family for operation in in_header)
+
     def rebind(self, found: Found) -> Found:
         old = found.instance.operation
         new = self._find(old.header, old.short_name, unqualified(old.interface.name))

@@ -13,8 +13,9 @@ from ck_gen.catalog.catalog import Catalog, collect, joined
 from ck_gen.catalog.entry import DERIVED, Entry
 from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.names import whole_layout
-from ck_gen.ck.tree import CkTree, find_tree
-from ck_gen.derivation.for_shapes import MORE_SIDES, USUAL_SIDES, Derived, TileSource, tile_sources
+from ck_gen.ck.tree import find_tree
+from ck_gen.derivation.for_shapes import MORE_SIDES, Derived, TileSource, tile_sources
+from ck_gen.derivation.setting import USUAL_SIDES
 from ck_gen.errors import counted
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.tiled import Tiled
@@ -45,32 +46,31 @@ def with_derived(
     if not shapes or mode == "never" or (sources.paths and not always):
         return catalog
     tree, only_own_signatures = find_tree(sources.ck), bool(sources.folders) and not always
-    gaps = _Gaps(catalog, tree, families, always=always, only_own_signatures=only_own_signatures)
-    kernels = gaps.instances_for(shapes)
     catalog = attrs.evolve(catalog, context=attrs.evolve(catalog.context, ranks_derived=always))
-    if not kernels:
-        return catalog
     with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
         declarations = Declarations(session)
-        found = [declarations.bind(kernel, DERIVED) for kernel in kernels]
+        deriver = _Deriver(catalog, declarations, families, only_own_signatures=only_own_signatures)
+        found = [declarations.bind(kernel, DERIVED) for kernel in deriver.instances_for(shapes)]
+    if not found:
+        return catalog
     new = [each for each in found if instance_id(each.instance) not in catalog]
     log.info("derived %s for the shapes", counted(len(new), "instance"))
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=session.inputs.states)
     return joined([catalog, collect(new, catalog.gpu, context)])
 
 
-class _Gaps:
+class _Deriver:
     def __init__(
         self,
         catalog: Catalog,
-        tree: CkTree,
+        declarations: Declarations,
         families: Collection[str],
         *,
-        always: bool,
         only_own_signatures: bool,
     ) -> None:
-        self._gpu, self._tree, self._families = catalog.gpu, tree, families
-        self._always, self._only_own_signatures = always, only_own_signatures
+        self._gpu, self._families = catalog.gpu, families
+        self._is_declared = functools.cache(declarations.has)
+        self._always, self._only_own_signatures = catalog.context.ranks_derived, only_own_signatures
         self._entries: dict[Signature, list[Entry]] = defaultdict(list)
         for entry in catalog:
             if entry.signature and (not families or entry.family in families):
@@ -126,12 +126,15 @@ class _Gaps:
             s for s in self._sources(signature) if self._serves(s.sample.requirements, shape)
         ]
         sides = MORE_SIDES if self._always else USUAL_SIDES
+        first: TileSource | None = None
         for source in sources:
-            if source.family.interface == sources[0].family.interface:
+            is_alike = not first or source.family.interface == first.family.interface
+            if is_alike and self._is_declared(source.family):
+                first = first or source
                 derived = source.instances_for(shape, sides)
                 if any(not each.requirements.why_not(shape) for each in derived):
                     return derived
-        return sources[0].instances_for(shape, sides) if sources else ()
+        return first.instances_for(shape, sides) if first else ()
 
     def _find_sources(self, signature: Signature) -> list[TileSource]:
         """First come those that a program calls like the catalog's own."""
@@ -142,8 +145,7 @@ class _Gaps:
         sources = [
             source
             for source in tile_sources(signature, self._gpu, model).sources
-            if self._tree.header(source.family.header)
-            and (not names or source.family.family in names)
+            if not names or source.family.family in names
         ]
         interfaces = {kernel.interface for kernel in own}
         return sorted(sources, key=lambda source: source.family.interface not in interfaces)

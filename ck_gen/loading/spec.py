@@ -62,6 +62,8 @@ class Spec:
             if not isinstance(base, str | dict):
                 raise CkGenError("needs a base: an id in quotes, or a [base] table of fields")
             self._keywords = {"id": base} if isinstance(base, str) else dict(base)
+        if "family" in self._keywords:
+            raise CkGenError("family goes above [base]", self._line_of("family", "base"))
         self.base_id: str | None = self._keywords.pop("id", None)
         self._rows: list[SpecRow] = []
         if "table" in data:

@@ -11,7 +11,7 @@ from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.tiled import Tiled
 
 
-class Literal:
+class AsWritten:
     """Takes each field as it is written, or as the base has it."""
 
     def __init__(self, family: type[Family], base: Family | None) -> None:
@@ -33,11 +33,10 @@ class Deriving:
         self._family, self._base, self._gpu = family, base, gpu
 
     def build(self, keywords: Mapping[str, Any], *, explain: bool = False) -> Family:
-        derivation = Derivation(keywords, self._gpu, self._family, self._base)
-        return derivation.explaining() if explain else derivation.instance()
+        return Derivation(keywords, self._gpu, self._family, self._base).instance(explain=explain)
 
 
-Builder = Literal | Deriving
+Builder = AsWritten | Deriving
 
 
 def builder_for(
@@ -49,5 +48,5 @@ def builder_for(
     is_whole = base is not None or set(family.required_fields()) <= set(keys)
     was_whole = version == 1 and is_whole and set(SHORT_KEYS).isdisjoint(keys)
     if was_whole or not issubclass(family, Tiled):
-        return Literal(family, base)
+        return AsWritten(family, base)
     return Deriving(family, base, gpu)

@@ -11,15 +11,18 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog, Context, collect, joined
 from ck_gen.catalog.entry import DERIVED, Entry
+from ck_gen.catalog.ids import instance_id, other_ids
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.errors import CkGenError, errors_at
 from ck_gen.families import all_families
+from ck_gen.io.paths import absolute
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.compile_options import split_command
 from ck_gen.loading.loader import is_cpp_source
 from ck_gen.loading.needed_folders import folders_for
 from ck_gen.loading.sources import Sources
+from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
 from ck_gen.problems.signature_text import parse_signature
 from ck_gen.tuning.stored_instance import instance_cell, instance_in
@@ -61,7 +64,7 @@ def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> C
         return [row for row in table.rows_for(gpu) if not any(c.has_id(row.id) for c in catalogs)]
 
     def unplaced() -> list[StoredRow]:
-        return [row for row in lacking() if not row.cells.text("source", "folder", "instance")]
+        return [row for row in lacking() if not row.cells.text("source", "folder")]
 
     def read_folders(names: Iterable[str]) -> None:
         read = {name for catalog in catalogs for name in catalog.context.folders}
@@ -70,24 +73,17 @@ def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> C
 
     if folders := {row.cells.text("folder") for row in lacking()} - {""}:
         read_folders(folders)
-    for row in {row.cells.text("source"): row for row in reversed(lacking())}.values():
-        if (text := row.cells.text("source")) and not _can_do_without(row, table.path):
-            with errors_at(row.cells.location):
-                catalogs.append(_source_in(text, table.path, bare).load(**options))
     if written_out := [row for row in lacking() if row.cells.text("instance")]:
         catalogs.append(_written_out_in(written_out, table.path, bare))
+    for row in {row.cells.text("source"): row for row in reversed(lacking())}.values():
+        if text := row.cells.text("source"):
+            with errors_at(row.cells.location):
+                catalogs.append(_source_in(text, table.path, bare).load(**options))
     # A row of version 1 or 2 has no origin. Its type may tell, and else any folder may have it.
     for find_folders in (_default_folders, _folders_by_type, _all_folders):
         if not sources.paths and (rows := unplaced()):
             read_folders(find_folders(rows, sources))
     return joined(catalogs) if catalogs else bare.load(**options)
-
-
-def _can_do_without(row: StoredRow, table: Path) -> bool:
-    """Whether its source is gone, but it has all of its instance's fields."""
-    with errors_at(row.cells.location):
-        path, *_ = split_command(row.cells.text("source"))
-    return bool(row.cells.text("instance")) and _base_of(path, table) is None
 
 
 def _written_out_in(rows: Sequence[StoredRow], table: Path, bare: Sources) -> Catalog:
@@ -101,7 +97,15 @@ def _written_out_in(rows: Sequence[StoredRow], table: Path, bare: Sources) -> Ca
                 base = _base_of(next(iter(kernel.includes), path), table) or Path()
                 own = _with_options(bare, options, base)
                 context = context.with_options(own.options)
-                found.append(Declarations(session, own.include_dirs).bind(kernel, DERIVED, base))
+                # The source isn't read, but a table that is written from this one still names it.
+                source = str(absolute(base / path))
+                origin = Origin(row.cells.location, source=source) if path else DERIVED
+                each = Declarations(session, own.include_dirs).bind(kernel, origin, base)
+                if not row.id.lower().endswith(
+                    (instance_id(each.instance), *other_ids(each.instance))
+                ):
+                    raise CkGenError(f"the column instance no longer fits the id {row.id}")
+                found.append(each)
     return collect(found, gpu, attrs.evolve(context, inputs=session.inputs.states))
 
 

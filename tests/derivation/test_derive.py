@@ -36,6 +36,8 @@ def test_types_a_layout_and_a_tile_suffice():
     [
         ("f32", "NT", "gfx942", "universal_gemm"),
         ("f16+Relu", "rrr", "gfx90a", "universal_gemm"),
+        ("f16+Scale", "rrr", "gfx942", "gemm_multi_d"),  # the plain template ignores its factor
+        ("f16/bf16/f32", "rcr", "gfx942", "universal_gemm"),
         ("bf16+bias+Gelu", "rcr", "gfx950", "gemm_multi_d"),
         ("i8/i8/bf16+rowwise+bias", "rcr", "gfx942", "gemm_multi_d"),
         ("f8/f8/bf16+rowwise+preshuffled16x16", "rcr", "gfx942", "gemm_preshuffled"),
@@ -118,7 +120,15 @@ def test_the_answer_is_a_valid_instance_or_tiles_that_work(dtype, layout, tile, 
         ({"layout": "rc"}, "layout must be like rcr"),
         ({"tile": "128"}, "tile must be like 128x192x64"),
         ({"tile": [128, 0]}, "tile takes an integer of at least 1"),
-        ({"alignment": {"Q": 1}}, "no size 'Q'; vectors run along K, N"),
+        ({"alignment": {"Q": 1}}, "no size 'Q'; it takes M, N"),
+        ({"k_per_block": 32}, "tile means k_per_block = 64, but it is also given as 32"),
+        ({"epilogue": "bias+Relu", "c_op": "Add"}, "means c_op = AddRelu, but it is also given"),
+        ({"alignment": {"N": 1}, "c_vector": 8}, "c_vector = 8 is wider than the alignment"),
+        ({"c_vector": "8", "family": "batched_gemm"}, "c_vector takes an integer"),
+        ({"d_dtypes": ["bf16"]}, "d_dtypes needs a c_op that takes them"),
+        ({"c_op": "MultiplyMultiply", "d_dtypes": ["f32", "f32"]}, "needs d_layouts"),
+        ({"layout": "NHWC", "spatial_dims": 3}, "NHWGC is not in 3D"),
+        ({"dtype": "f16+permute_b64+bias"}, "no template like it takes all that is given"),
         ({"pipelin": "v3"}, "did you mean 'pipeline'"),
         ({"pipeline": "v9"}, "pipeline must be a known pipeline"),
         ({"family": "grouped_conv_fwd"}, "a_layout must be a known convolution layout"),
@@ -198,6 +208,30 @@ def test_another_tile_still_runs_the_odd_sizes_of_its_base():
     shape = GemmShape(777, 777, 777)
     assert derive(odd, tile="64x32x32", layout="crr").requirements(GPU).why_not(shape) is None
     assert derive(odd, alignment=8) == BASE
+    odd_n = derive(derive(BASE, alignment={"N": 1}), layout="rrr")
+    assert (odd_n.a_vector, odd_n.b_vector, odd_n.c_vector) == (8, 1, 1)
+    assert derive(odd, c_vector=8).c_vector == 8
+
+
+def test_new_steps_come_after_the_scales_of_the_base():
+    scaled = derive(dtype="f8/f8/bf16+rowwise", layout="rcr", tile="64x64")
+    both = derive(dtype="f8/f8/bf16+rowwise+bias", layout="rcr", tile="64x64")
+    assert derive(scaled, epilogue="bias").signature() == both.signature()
+    assert derive(both, epilogue="rowwise").signature() == scaled.signature()
+    assert derive(both, epilogue="").signature().is_plain
+
+
+@pytest.mark.parametrize("dtype", ["f8/f8/bf16+rowwise+preshuffled32x16", "f16+permute_b128"])
+def test_another_tile_takes_the_same_bytes_of_b(dtype):
+    base = derive(dtype=dtype, layout="rcr", tile="128x128x128")
+    assert derive(base, tile="64x128").signature() == base.signature()
+    with pytest.raises(CkGenError, match="would change how B lies in memory"):
+        derive(base, k_per_block=64, bk1=8)
+
+
+def test_the_plain_template_is_refused_an_operation_with_arguments():
+    (fault,) = BASE.vary(c_op="Scale").violations(GPU)
+    assert "ignores the arguments of c_op = Scale" in fault.message
 
 
 def test_a_base_is_no_entry(mini):

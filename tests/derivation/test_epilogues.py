@@ -26,7 +26,7 @@ template <class Op, class Out, class Sum, class... Ds>
 __host__ __device__ float apply(float sum, auto... ds)
 {{
     Out out;
-    const float state[4]{{}}; // some operations have no constructor for the device
+    const float state[4]{{}}; // some have no constructor for the device
     reinterpret_cast<const Op&>(state)(out, ck::type_convert<Sum>(sum), ck::type_convert<Ds>(float(ds))...);
     return ck::type_convert<float>(out);
 }}

@@ -97,7 +97,7 @@ def test_a_table_outlasts_a_change_to_the_derivation(cli, shapes, tmp_path, monk
     monkeypatch.setattr(waves, "_USUAL_BLOCK_SIZES", (128,))
     assert [cli("list", "--format=cpp", each).stdout for each in (table, of_spec)] == before[:2]
     assert cli("list", "--format=cpp", spec).stdout != before[2]
-    spec.unlink()
+    spec.write_text("broken")
     assert cli("list", "--format=cpp", of_spec).stdout == before[1]
 
 
@@ -115,7 +115,7 @@ def test_a_stored_table_opens(cli):
     [
         ('""family"":', '""family""', "the column instance is damaged"),
         ('""ak1"":8', '""ak1"":""x""', "ak1 must be an integer"),
-        ('""ak1"":8', '""ak1"":4', "no instance has the id"),
+        ('""ak1"":8', '""ak1"":4', "no longer fits the id"),
     ],
 )
 def test_a_damaged_instance_names_its_row(cli, tmp_path, old, new, message):

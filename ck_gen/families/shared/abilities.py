@@ -29,7 +29,10 @@ class Habits(NamedTuple):
 
     precedence: int = 0
     """Of the families that can compute a signature, the one with the lowest is derived."""
+    is_for_gpu: bool = True
     takes_batch: bool = False
+    passes_on_operations: bool = True
+    """False if its kernels make their own element-wise operations, and ignore the caller's."""
     preshuffles_b: bool = False
     """B then bypasses LDS, and each wave loads columns of its own."""
     instruction_sizes: tuple[int, ...] = (32, 16)

@@ -80,7 +80,7 @@ class Conv(Tiled):
 
     @classmethod
     def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
-        axes = sum(letter in "DHW" for letter in given.get("a_layout", ""))
+        axes = _axes_of(given.get("a_layout", ""))
         usual = super().usual_fields(given) | {"spatial_dims": axes, "specialization": "Default"}
         is_depthwise = (
             given.get("specialization") == "Filter3x3" or given.get("merged_groups", 1) > 1
@@ -149,6 +149,9 @@ class Conv(Tiled):
         yield from self.violations(gpu)
         if self.is_transposed_first() and self.c_layout in self.d_layouts:
             yield Violation("layout", f"CK transposes no D, so none can be {self.c_layout}")
+        for layout in (self.a_layout, self.b_layout, self.c_layout):
+            if layout in CONV_LAYOUTS.names and _axes_of(layout) != self.spatial_dims:
+                yield Violation("layout", f"{layout} is not in {self.spatial_dims}D")
         if self.b_vector_dim != 2:
             yield Violation("vector", "a convolution needs b_vector_dim = 2")
         if self.a_vector_dim != 2 and self.a_vector_runs_along() == "C":
@@ -225,6 +228,10 @@ class Conv(Tiled):
         if self.specialization == "OddC":  # it makes the same kernel
             fields["specialization"] = "Default"
         return fields
+
+
+def _axes_of(layout: str) -> int:
+    return sum(letter in "DHWZYX" for letter in layout)
 
 
 def _widest(dtypes: str | tuple[str, ...]) -> int:

@@ -32,9 +32,11 @@ class Wmma(Tiled):
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:
         habits = super().habits(gpu)
-        lead = _BEFORE_ANY_XDL_FAMILY if gpu.has_wmma else -_BEFORE_ANY_XDL_FAMILY
         return habits._replace(
-            precedence=habits.precedence - lead, k1_of_transposed=8, lds_extra=True
+            precedence=habits.precedence - _BEFORE_ANY_XDL_FAMILY,
+            is_for_gpu=gpu.has_wmma,
+            k1_of_transposed=8,
+            lds_extra=True,
         )
 
     def rules(self) -> Rules:
