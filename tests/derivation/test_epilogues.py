@@ -27,7 +27,8 @@ __host__ __device__ float apply(float sum, auto... ds)
 {{
     Out out;
     const float state[4]{{}}; // some have no constructor for the device
-    reinterpret_cast<const Op&>(state)(out, ck::type_convert<Sum>(sum), ck::type_convert<Ds>(float(ds))...);
+    const auto& op = reinterpret_cast<const Op&>(state);
+    op(out, ck::type_convert<Sum>(sum), ck::type_convert<Ds>(float(ds))...);
     return ck::type_convert<float>(out);
 }}
 __global__ void on_device(float* out, float sum) {{ *out = 0 {device}; }}
