@@ -158,6 +158,8 @@ PADDINGS = Vocabulary(
         "ck::tensor_operation::device::GemmSpecialization",
         "Default MPadding NPadding KPadding MNPadding MKPadding NKPadding MNKPadding",
     ),
+    {"none": "Default"}
+    | {sizes: f"{sizes.upper()}Padding" for sizes in ("m", "n", "k", "mn", "mk", "nk", "mnk")},
 )
 CONV_SPECIALIZATIONS = Vocabulary(
     "convolution specialization",
@@ -167,7 +169,9 @@ CONV_SPECIALIZATIONS = Vocabulary(
     ),
 )
 SCHEDULERS = Vocabulary(
-    "scheduler", _members("ck::BlockGemmPipelineScheduler", "Intrawave Interwave")
+    "scheduler",
+    _members("ck::BlockGemmPipelineScheduler", "Intrawave Interwave"),
+    {"intra": "Intrawave", "inter": "Interwave"},
 )
 PIPELINES = Vocabulary("pipeline", _members("ck::BlockGemmPipelineVersion", "v1 v2 v3 v4 v5"))
 CLASSIC_SCHEDULERS = Vocabulary("scheduler", _members("ck::LoopScheduler", "Default Interwave"))

@@ -7,6 +7,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.request import EVERY_SIZE
 from ck_gen.derivation.setting import elements_in_a_load
 from ck_gen.derivation.shuffle import WIDEST_C_VECTOR
+from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.geometry import shuffle_axes
 from ck_gen.families.shared.tile_rules import VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
@@ -22,13 +23,19 @@ def limits_for(alignment: Mapping[str, int], multiples: list[Multiple]) -> dict[
     """By field, the widest vector that divides these sizes."""
     widest: dict[str, int] = {}
     for size, _, field, *_ in multiples:
-        if multiple := alignment.get(size, alignment.get(EVERY_SIZE)):
+        if multiple := alignment.get(size.upper(), alignment.get(EVERY_SIZE)):
             widest[field] = math.gcd(multiple, widest.get(field, VECTOR_WIDTHS[-1]))
     return widest
 
 
 def alignment_limits(alignment: Mapping[str, int], kernel: Tiled, gpu: Gpu) -> dict[str, int]:
     return limits_for(alignment, vector_multiples(kernel, gpu)) if alignment else {}
+
+
+def require_known_sizes(alignment: Mapping[str, int], family: type[Tiled]) -> None:
+    if unknown := alignment.keys() - {EVERY_SIZE, *map(str.upper, family.aligned_sizes)}:
+        known = ", ".join(family.aligned_sizes)
+        raise FieldError(f"alignment names no size '{min(unknown)}'; here it takes {known}")
 
 
 def own_alignment(kernel: Tiled, gpu: Gpu, except_for: Container[str]) -> dict[str, int]:
@@ -47,9 +54,9 @@ def own_alignment(kernel: Tiled, gpu: Gpu, except_for: Container[str]) -> dict[s
     narrowed = {each.size for each in multiples if each.of < possible[each.field]}
     set_anew = {m.size for m in multiples if m.field in except_for or f"{m.field}s" in except_for}
     alignment = {
-        size: math.lcm(*(each.of for each in multiples if each.size == size))
+        size.upper(): math.lcm(*(each.of for each in multiples if each.size == size))
         for size in narrowed - set_anew
     }
     # If it holds for each of its sizes, it is also meant for those of another layout.
-    is_for_all = alignment.keys() == {each.size for each in multiples}
+    is_for_all = alignment.keys() == {each.size.upper() for each in multiples}
     return alignment | {EVERY_SIZE: max(alignment.values())} if is_for_all else alignment

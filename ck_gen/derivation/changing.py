@@ -5,7 +5,7 @@ from typing import Any
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation import shuffle, waves
-from ck_gen.derivation.alignment import alignment_limits, own_alignment
+from ck_gen.derivation.alignment import alignment_limits, own_alignment, require_known_sizes
 from ck_gen.derivation.request import (
     EVERY_SIZE,
     TILE_FIELDS,
@@ -81,6 +81,7 @@ class Change:
         """The first keeps the most of the base. The last keeps only what a user decides."""
         given = family.checked(self._asked.fields)
         self._require_same_b(given)
+        require_known_sizes(self._asked.alignment, family)
         kept = _without(self._old, self._replaced)
         kept = _in_the_same_bytes(_with_ds_following(kept, given), given)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ck_gen.ck.gpus import Gpu, find_gpu
+from ck_gen.derivation.alignment import require_known_sizes
 from ck_gen.derivation.changing import Change
 from ck_gen.derivation.nearest import explained
 from ck_gen.derivation.request import NoInstanceError, read_request
@@ -32,7 +33,9 @@ def derive(
     """
     if not isinstance(base, Family | None):
         kind = type(base).__name__
-        raise UsageError(f"a base is a family object, such as entry.typed, not a {kind}")
+        raise UsageError(
+            f"a base is a family object, such as entry.typed, but this is of type {kind}"
+        )
     named = family if isinstance(family, type | None) else find_family(str(family))
     return Derivation(fields, find_gpu(arch), named, base).instance(explain=True)
 
@@ -50,6 +53,7 @@ class Derivation:
         if base is None:
             self._requests = [read_request(keys, gpu)]
             self._family = family_for(self._requests[0], named, gpu)
+            require_known_sizes(self._requests[0].alignment, self._family)
         else:
             require_derivable(type(base))
             assert isinstance(base, Tiled)

@@ -25,6 +25,7 @@ TYPES_IN_CK: Mapping[str, Collection[tuple[str, ...]]] = {
 # These are in templates/include/ck/gen/epilogues.hpp.
 ACTIVATIONS = ("Relu", "Gelu", "FastGelu", "Silu")
 _OWN = re.compile(f"(?P<scales>MultiplyMultiply)?(?P<bias>Add)?({'|'.join(ACTIVATIONS)})?")
+STEPS = f"rowwise, then bias, then one of {', '.join(ACTIVATIONS)}"
 _OWN_IN_ANY_TYPE = ("Add", "Relu", "AddRelu")
 _NOT_COMPUTED_IN_F32 = ("i8", "i32", "f64")
 

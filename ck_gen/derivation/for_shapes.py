@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.alignment import limits_for, vector_multiples
-from ck_gen.derivation.epilogues import is_known
+from ck_gen.derivation.epilogues import STEPS, is_known
 from ck_gen.derivation.request import (
     TILE_FIELDS,
     NoInstanceError,
@@ -50,9 +50,10 @@ class TileSource:
 
     def instances_for(self, shape: Shape, sides: tuple[int, ...]) -> list[Derived]:
         """The same list for all shapes that allow the same vectors."""
+        extents = {name.upper(): size for name, size in shape.extents.items()}
         widest = {
             field: min(width, elements_in_a_load(getattr(self.sample.kernel, f"{field[0]}_dtype")))
-            for field, width in limits_for(shape.extents, self._multiples).items()
+            for field, width in limits_for(extents, self._multiples).items()
         }
         variants = self.family.variants_for(shape)
         key = sides, *widest.items(), repr(variants)
@@ -121,7 +122,7 @@ def tile_sources(signature: Signature, gpu: Gpu, model: Tiled | None = None) -> 
             continue
         if source.sample.kernel.signature() == signature:
             sources.append(source)
-    return Sourced(sources, "" if sources else next(iter(causes), "no template computes it"))
+    return Sourced(sources, "" if sources else next(iter(causes), "no template of CK computes it"))
 
 
 def _request_for(signature: Signature, model: Tiled | None) -> Request:
@@ -129,7 +130,7 @@ def _request_for(signature: Signature, model: Tiled | None) -> Request:
     name = signature.epilogue.name
     if name != "PassThrough" and not is_known(name):
         if model is None:
-            raise CkGenError(f"ck-gen doesn't know the epilogue {name}")
+            raise CkGenError(f"an epilogue is {STEPS}")
         fields |= {field: getattr(model, field) for field in ("c_op", "shuffle_dtype", "includes")}
     return Request(fields, preshuffles_b=isinstance(signature.b.blocks, Preshuffled))
 

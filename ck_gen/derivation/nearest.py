@@ -10,7 +10,16 @@ from ck_gen.derivation.setting import USUAL_SIDES
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.problems.requirements import Violation
 
-_RULES_ON_THE_TILE = ("tile", "k-pack", "transfer", "schedule", "shuffle", "lds", "scale")
+_RULES_ON_THE_TILE = (
+    "tile",
+    "k-pack",
+    "transfer",
+    "schedule",
+    "shuffle",
+    "lds",
+    "scale",
+    "swizzle",
+)
 _SHOWN = 3
 
 

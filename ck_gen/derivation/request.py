@@ -14,7 +14,7 @@ from ck_gen.ck.names import (
     layout_text,
     whole_layout,
 )
-from ck_gen.derivation.epilogues import ACTIVATIONS, is_known
+from ck_gen.derivation.epilogues import STEPS, is_known
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.fields import POSITIVE, FieldError
 from ck_gen.families.shared.tiled import Fields
@@ -26,7 +26,6 @@ from ck_gen.problems.signature_text import parse_signature
 SHORT_KEYS = ("dtype", "epilogue", "layout", "tile", "alignment")
 TILE_FIELDS = ("m_per_block", "n_per_block", "k_per_block")
 EVERY_SIZE = "*"
-_SIZES = ("M", "N", "K", "C", "G")
 _LAYOUT_FIELDS = ("a_layout", "b_layout", "c_layout")
 
 
@@ -63,7 +62,7 @@ def read_request(keys: Mapping[str, Any], gpu: Gpu, inherited: Fields | None = N
     if "dtype" in keys or "epilogue" in keys:
         signature = _signature(keys, (inherited or {}) | fields, gpu)
         fields = _merged(
-            fields, "dtype" if "dtype" in keys else "epilogue", signature_fields(signature)
+            fields, "epilogue" if "epilogue" in keys else "dtype", signature_fields(signature)
         )
         preshuffles_b = isinstance(signature.b.blocks, Preshuffled)
     if "epilogue" in keys:
@@ -137,8 +136,8 @@ def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu) -> Signature:
     if not (name == "PassThrough" or is_known(name) or is_users):
         key = "epilogue" if "epilogue" in keys else "dtype"
         raise FieldError(
-            f"{key} names the steps {name}, which ck-gen can't compose; it takes rowwise, then "
-            f"bias, then one of {', '.join(ACTIVATIONS)}; give any other as c_op, by its C++ name"
+            f"{key} = {keys[key]!r} has steps that ck-gen can't compose; it takes {STEPS}. For any "
+            "other, give c_op by its C++ name, d_dtypes and d_layouts instead"
         )
     return signature
 
@@ -147,6 +146,8 @@ def _tile_fields(tile: object) -> Fields:
     sizes = tile
     if isinstance(tile, str) and re.fullmatch(r"[0-9]{1,9}(x[0-9]{1,9})*", tile.strip().lower()):
         sizes = [int(size) for size in tile.lower().split("x")]
+    if isinstance(sizes, list) and any("x" in str(size) for size in sizes):
+        raise FieldError("tile takes one tile; a spec's [sweep] takes a list of them")
     if not isinstance(sizes, list | tuple) or len(sizes) not in (2, 3):
         raise FieldError(f"tile must be like 128x192x64, or 128x192 for the usual K, not {tile!r}")
     return {field: _positive("tile", size) for field, size in zip(TILE_FIELDS, sizes, strict=False)}
@@ -155,10 +156,7 @@ def _tile_fields(tile: object) -> Fields:
 def _alignment(given: object) -> dict[str, int]:
     if not isinstance(given, Mapping):
         return {} if given is None else {EVERY_SIZE: _positive("alignment", given)}
-    by_size = {str(size).upper(): _positive("alignment", of) for size, of in given.items()}
-    if unknown := by_size.keys() - set(_SIZES):
-        raise FieldError(f"alignment names no size '{min(unknown)}'; it takes {', '.join(_SIZES)}")
-    return by_size
+    return {str(size).upper(): _positive("alignment", of) for size, of in given.items()}
 
 
 def _merged(fields: Fields, key: str, more: Fields) -> Fields:

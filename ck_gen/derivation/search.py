@@ -35,10 +35,12 @@ class _Step(NamedTuple):
 
 
 _STEPS = (
-    _Step(wave_options, ("tile", "k-pack", "transfer", "schedule", "shuffle", "pipeline")),
-    _Step(k1_options, ("tile", "k-pack", "transfer", "schedule")),
-    _Step(functools.partial(transfer_options, "a"), ("schedule",)),
-    _Step(functools.partial(transfer_options, "b"), ("schedule",)),
+    _Step(
+        wave_options, ("tile", "k-pack", "transfer", "schedule", "shuffle", "pipeline", "swizzle")
+    ),
+    _Step(k1_options, ("tile", "k-pack", "transfer", "schedule", "swizzle")),
+    _Step(functools.partial(transfer_options, "a"), ("schedule", "swizzle")),
+    _Step(functools.partial(transfer_options, "b"), ("schedule", "swizzle")),
     _Step(shuffle_options, ("shuffle", "lds")),
 )
 

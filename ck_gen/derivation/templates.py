@@ -11,6 +11,7 @@ from ck_gen.families.shared.abilities import Habits
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.tiled import Fields, Tiled
+from ck_gen.problems.dtypes import FP8_TYPES
 
 OPERATION_FIELDS = ("a_op", "b_op", "c_op")
 
@@ -51,6 +52,7 @@ def takes(family: type[Tiled], request: Request, gpu: Gpu) -> bool:
     return (
         habits.preshuffles_b == request.preshuffles_b
         and (habits.passes_on_operations or all(map(is_stateless, operations)))
+        and (habits.writes_fp8 or str(request.fields.get("c_dtype")) not in FP8_TYPES)
         and not _lacking(family, request.fields)
         and _takes_layout(family, request.fields)
     )
@@ -93,6 +95,13 @@ def _why_none(family: type[Tiled], request: Request) -> str:
     if name := min(lacking - of_others, default=None):
         hint = suggest(family.field_names().get(name, name), [*_names(family), *SHORT_KEYS])
         return f"{family.__name__} has no field '{name}'{hint}"
+    if not _takes_layout(family, request.fields):
+        return f"{family.family} takes no such layout, as it computes a {family.op}"
     family.checked(request.fields)
-    what = min(lacking, default="preshuffled B" if request.preshuffles_b else "such operation")
+    if lacking:
+        what = min(lacking)
+    elif str(request.fields.get("c_dtype")) in FP8_TYPES:
+        what = "fp8 output"
+    else:
+        what = "preshuffled B" if request.preshuffles_b else "such operation"
     return f"{family.family} takes no {what}, and no template like it takes all that is given"

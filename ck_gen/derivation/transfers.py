@@ -5,11 +5,10 @@ import math
 from collections.abc import Iterator
 
 from ck_gen.derivation.setting import REGISTER_BYTES, Setting, divisors, elements_in_a_load, halving
-from ck_gen.families.shared.tiled import Fields, Triple
+from ck_gen.families.shared.tiled import Fields, Triple, is_k_contiguous
 from ck_gen.problems.dtypes import data_type
 
 _ROWS = {"a": "m_per_block", "b": "n_per_block"}
-_TRANSPOSED_LAYOUT = {"a": "Col", "b": "Row"}
 _PARTS = ("cluster", "cluster_order", "access_order", "vector_dim", "vector", "lds_vector")
 _ALONG_ROWS, _ALONG_K = 1, 2
 
@@ -32,7 +31,8 @@ def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fi
     wanted = fields.get(f"{name}_vector", widest) if dimension == _ALONG_ROWS else 1
     cluster = fields.get(f"{name}_cluster") or _cluster(tile, fields["block_size"], wanted)
     of_a_thread = [max(length // threads, 1) for length, threads in zip(tile, cluster, strict=True)]
-    for vector in halving(math.gcd(of_a_thread[min(dimension, _ALONG_K)], widest)):
+    vectors = halving(math.gcd(of_a_thread[min(dimension, _ALONG_K)], widest))
+    for lds_extra, vector in itertools.product(setting.habits.lds_extra, vectors):
         yield {
             f"{name}_cluster": cluster,
             f"{name}_cluster_order": order,
@@ -40,13 +40,13 @@ def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fi
             f"{name}_vector_dim": dimension,
             f"{name}_vector": vector,
             f"{name}_lds_vector": of_a_thread[_ALONG_K],
-            f"{name}_lds_extra": int(setting.habits.lds_extra),
+            f"{name}_lds_extra": lds_extra,
         }
 
 
 def _vector_dim(name: str, fields: Fields) -> int:
-    is_transposed = fields[f"{name}_layout"] == _TRANSPOSED_LAYOUT[name]
-    dimension: int = fields.get(f"{name}_vector_dim", _ALONG_ROWS if is_transposed else _ALONG_K)
+    usual = _ALONG_K if is_k_contiguous(name, fields[f"{name}_layout"]) else _ALONG_ROWS
+    dimension: int = fields.get(f"{name}_vector_dim", usual)
     return dimension
 
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import FLAG, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
@@ -36,6 +36,10 @@ class GroupedConvFwd(Conv, XdlV3):
     later_added: ClassVar[Mapping[str, Value]] = {"DirectLoad": False}
 
     direct_load: bool = parameter("DirectLoad", FLAG, default=False)
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(writes_fp8=False)
 
     def rules(self) -> Rules:
         rules = super().rules().plus(first=[_layouts_agree])

@@ -67,9 +67,11 @@ def choose_contents(
 ) -> WheelContents:
     """`faults` holds, by id, what a compiler found wrong. `instances` join the rows of CK."""
     own_rows = [
-        TableRow(kernel, entry.origins[0].location)
+        TableRow(form, entry.origins[0].location)
         for entry in instances or ()
         if (kernel := as_kernel(entry.instance))
+        # Inductor wants more padding than CK does, and no row of CK has a derived tile.
+        for form in ([kernel, kernel.vary(padding="MNKPadding")] if entry.is_derived else [kernel])
     ]
     rows: dict[Gpu, list[TableRow]] = {}
     for gpu in gpus:

@@ -54,7 +54,7 @@ def with_derived(
     if not found:
         return catalog
     new = [each for each in found if instance_id(each.instance) not in catalog]
-    log.info("derived %s for the shapes", counted(len(new), "instance"))
+    log.info("derived %s for the shapes to choose from", counted(len(new), "instance"))
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=session.inputs.states)
     return joined([catalog, collect(new, catalog.gpu, context)])
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.derivation.request import NoInstanceError
+from ck_gen.derivation.request import SHORT_KEYS, NoInstanceError
 from ck_gen.errors import CkGenError, Location, counted, errors_at, suggest
 from ck_gen.families import find_family
 from ck_gen.families.shared.family import Family
@@ -30,7 +30,7 @@ else:
 
 FORMAT = Format("ck-gen-spec", version=2)
 SWEEP_LIMIT = 50_000
-_LACKING_EXPLAINED = 3
+_CAUSES_EXPLAINED = 8
 _KEYS = ("version", "family", "base", "table", "sweep")
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,8 @@ class Spec:
         data = self._parse()
         if unknown := data.keys() - set(_KEYS):
             key = min(unknown)
-            raise CkGenError(f"unknown key '{key}'{suggest(key, _KEYS)}", self._line_of(key))
+            hint = "; it goes under [base]" if key in SHORT_KEYS else suggest(key, _KEYS)
+            raise CkGenError(f"unknown key '{key}'{hint}", self._line_of(key))
         with self._at("version"):
             FORMAT.check_version(data.get("version"))
         with self._at("family"):
@@ -115,13 +116,14 @@ class Spec:
 
     def _kernels(self, builder: Builder, row: SpecRow) -> list[Family]:
         """A combination that has no instance is left out, unless none has one."""
-        keywords, kernels, lacking = self._keywords | row.keywords, [], []
+        keywords, kernels = self._keywords | row.keywords, []
+        lacking: dict[Violation, dict[str, Any]] = {}
         for swept in self._swept():
             try:
                 kernels.append(builder.build(keywords | swept))
-            except NoInstanceError:
-                lacking.append(swept)
-        for swept in lacking[:_LACKING_EXPLAINED]:
+            except NoInstanceError as error:
+                lacking.setdefault(error.violation, swept)
+        for swept in itertools.islice(lacking.values(), _CAUSES_EXPLAINED):
             try:
                 builder.build(keywords | swept, explain=True)
             except NoInstanceError as error:
@@ -130,8 +132,8 @@ class Spec:
                 if not kernels:
                     raise CkGenError(message) from None
                 log.warning("%s: %s", row.location, message)
-        if more := len(lacking[_LACKING_EXPLAINED:]):
-            log.warning("%s: nor for %s", row.location, counted(more, "other combination"))
+        if (more := len(lacking) - _CAUSES_EXPLAINED) > 0:
+            log.warning("%s: others are left out for %s", row.location, counted(more, "more cause"))
         return kernels
 
     def _swept(self) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, 
 
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
 _SIZE = "([0-9]{1,9})"
-COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled16x16", "Relu")
+COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled16x16", "Gelu")
 
 
 def in_short(dtype: str) -> str:

@@ -26,11 +26,11 @@ class Rivals:
         self._group = functools.cache(self._make_group)
 
     def best(self, shape: Shape, top: int, max_split_k: int, *, with_derived: bool) -> list[Choice]:
-        """Derived instances serve where no listed one can, or else only `with_derived`."""
+        """Derived instances serve where no listed one can. `with_derived` adds `top` more."""
         listed, derived = self._groups_for(shape)
         chosen = list(itertools.islice(listed.best_first(shape, max_split_k), top))
-        if with_derived or not chosen:
-            chosen += itertools.islice(derived.best_first(shape, max_split_k), top)
+        if more := top * (with_derived + (not chosen)):
+            chosen += itertools.islice(derived.best_first(shape, max_split_k), more)
         return chosen
 
     def derived_candidates(self, shape: Shape) -> Sequence[Candidate]:

@@ -46,6 +46,8 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
     text = f"no selected instance computes {dtype}; {_alternatives(asked, offered, gpu)}"
     if cause := _why_underivable(shape, gpu):
         text += f"; none can be derived, as {cause}"
+    else:
+        text += "; ck-gen derives such instances, but your sources or options leave them out"
     if asked.a.scales and not asked.a.scales.k:
         rowwise = dtype.replace("tensorwise", "rowwise")
         text += f"; if you repeat each scale for every row, write {rowwise}"

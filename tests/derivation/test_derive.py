@@ -37,6 +37,7 @@ def test_types_a_layout_and_a_tile_suffice():
         ("f32", "NT", "gfx942", "universal_gemm"),
         ("f16+Relu", "rrr", "gfx90a", "universal_gemm"),
         ("f16+Scale", "rrr", "gfx942", "gemm_multi_d"),  # the plain template ignores its factor
+        ("f8", "NHWC", "gfx942", "classic_conv_fwd"),  # the V3 one can't write fp8
         ("f16/bf16/f32", "rcr", "gfx942", "universal_gemm"),
         ("bf16+bias+Gelu", "rcr", "gfx950", "gemm_multi_d"),
         ("i8/i8/bf16+rowwise+bias", "rcr", "gfx942", "gemm_multi_d"),
@@ -89,7 +90,7 @@ def test_a_given_field_is_kept(field):
 )
 def test_the_answer_is_a_valid_instance_or_tiles_that_work(dtype, layout, tile, alignment, arch):
     if "rowwise" in dtype and len(layout) > 3:
-        dtype = "f8"
+        dtype = "f8/f8/f16"
     keys = {"dtype": dtype, "layout": layout, "alignment": alignment, "arch": arch}
     try:
         kernel = derive(**keys, tile=tile)
@@ -114,13 +115,13 @@ def test_the_answer_is_a_valid_instance_or_tiles_that_work(dtype, layout, tile, 
         ({"dtype": "f8/f8/bf16+tensorwise"}, "no template takes one scale"),
         ({"dtype": "i8/i8/i32+bias+Gelu"}, "CK has no AddGelu for c_dtype = i32"),
         ({"c_op": "Add"}, "Add takes 1 D tensor, but d_dtypes has 0"),
-        ({"epilogue": "bias+Gleu"}, "the steps AddGleu.*Relu, Gelu"),
-        ({"epilogue": "bias+my::Gelu"}, "give any other as c_op"),
+        ({"epilogue": "bias+Gleu"}, "bias\\+Gleu' has steps.*Relu, Gelu"),
+        ({"epilogue": "bias+my::Gelu"}, "For any other, give c_op"),
         ({"dtype": "bf17"}, "dtype must start like bf16"),
         ({"layout": "rc"}, "layout must be like rcr"),
         ({"tile": "128"}, "tile must be like 128x192x64"),
         ({"tile": [128, 0]}, "tile takes an integer of at least 1"),
-        ({"alignment": {"Q": 1}}, "no size 'Q'; it takes M, N"),
+        ({"alignment": {"Q": 1}}, "no size 'Q'; here it takes M, N"),
         ({"k_per_block": 32}, "tile means k_per_block = 64, but it is also given as 32"),
         ({"epilogue": "bias+Relu", "c_op": "Add"}, "means c_op = AddRelu, but it is also given"),
         ({"alignment": {"N": 1}, "c_vector": 8}, "c_vector = 8 is wider than the alignment"),
@@ -131,7 +132,7 @@ def test_the_answer_is_a_valid_instance_or_tiles_that_work(dtype, layout, tile, 
         ({"dtype": "f16+permute_b64+bias"}, "no template like it takes all that is given"),
         ({"pipelin": "v3"}, "did you mean 'pipeline'"),
         ({"pipeline": "v9"}, "pipeline must be a known pipeline"),
-        ({"family": "grouped_conv_fwd"}, "a_layout must be a known convolution layout"),
+        ({"family": "grouped_conv_fwd"}, "takes no such layout, as it computes a conv_fwd"),
     ],
 )
 def test_an_error_names_the_cause(keys, message):
@@ -234,8 +235,29 @@ def test_the_plain_template_is_refused_an_operation_with_arguments():
     assert "ignores the arguments of c_op = Scale" in fault.message
 
 
+@pytest.mark.parametrize(
+    ("dtype", "layout", "tile", "is_wrong"),
+    [
+        ("f32", "rcr", "16x96x96", True),
+        ("bf16", "rcr", "48x48x48", True),
+        ("f8/f8/bf16", "crr", "128x48x96", True),
+        ("f16", "crr", "96x96x48", False),
+        ("bf16", "crr", "128x32x192", False),
+        ("f16", "ccr", "64x112x32", False),
+    ],
+)
+def test_a_tile_that_cks_swizzle_mixes_up_is_padded_in_lds(dtype, layout, tile, is_wrong):
+    """The emulator showed which of these are wrong without the padding."""
+    kernel = derive(dtype=dtype, layout=layout, tile=tile)
+    unpadded = kernel.vary(a_lds_extra=False, b_lds_extra=False)
+    assert {fault.rule for fault in unpadded.violations(GPU)} == (
+        {"swizzle"} if is_wrong else set()
+    )
+    assert (kernel != unpadded) == is_wrong
+
+
 def test_a_base_is_no_entry(mini):
-    with pytest.raises(CkGenError, match=r"such as entry\.typed, not a Entry"):
+    with pytest.raises(CkGenError, match=r"such as entry\.typed, but this is of type Entry"):
         ck_gen.derive(mini.entries[0])
 
 

@@ -48,6 +48,7 @@ def test_always_adds_tiles_that_ck_lacks():
     added = both[len(own) :]
     assert both[: len(own)] == own
     assert [entry.is_derived for entry in added] == [True] * 5
+    assert len(candidates(ODD, derive="always")) == 10
     assert not any(e.typed.tile_sizes() == o.typed.tile_sizes() for e in added for o in own)
 
 
@@ -161,8 +162,12 @@ def convolutions(draw):
 
 @settings(max_examples=3)
 @given(st.lists(st.one_of(GEMMS, convolutions()), min_size=40, max_size=40))
-def test_every_shape_gets_a_candidate_unless_it_is_past_cks_32_bits(pinned, shapes):
+def test_every_shape_gets_a_candidate_unless_cks_templates_cannot_run_it(pinned, shapes):
     ranker = Ranker(ck_gen.load(ck=pinned, shapes=shapes))
     for shape in shapes:
         ranked = ranker.rank(shape, 1)
-        assert ranked.candidates or "size" in {why.rule for why in ranker.causes(shape)}, ranked
+        is_too_large = "size" in {why.rule for why in ranker.causes(shape)}
+        # Only the plain GEMM and the classic convolution compile with an fp8 output.
+        needs_multi_d = shape.op == "gemm" and (shape.batch > 1 or "bias" in shape.dtype)
+        lacks_template = needs_multi_d and shape.dtype in ("f8", "f8+bias")
+        assert ranked.candidates or is_too_large or lacks_template, ranked

@@ -3,11 +3,10 @@
 import itertools
 import random
 
-from ck_gen import ConvShape, GemmShape
+from ck_gen import CkGenError, ConvShape, GemmShape
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.derivation.deriving import Derivation
 from ck_gen.derivation.for_shapes import leaves_registers_free
-from ck_gen.derivation.request import NoInstanceError
 from ck_gen.families import find_family
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from tools.support.sample import kernel_cost
@@ -97,9 +96,12 @@ def _with_some_tile(arch, family, signatures, chance):
                 keys["pipeline"] = chance.choice(("v1", "v1", "v3"))
             try:
                 kernel = Derivation(keys, find_gpu(arch), find_family(family)).instance()
-            except NoInstanceError:
+            except CkGenError:
                 continue
-            if kernel_cost(kernel) <= _MOST_COMPILE_COST and leaves_registers_free(
-                kernel, find_gpu(arch)
+            is_quick = kernel_cost(kernel) <= _MOST_COMPILE_COST
+            if (
+                kernel.family == family
+                and is_quick
+                and leaves_registers_free(kernel, find_gpu(arch))
             ):
                 return kernel

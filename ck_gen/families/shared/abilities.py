@@ -39,7 +39,9 @@ class Habits(NamedTuple):
     """`m_per_xdl` and `n_per_xdl`, the preferred first."""
     k1_of_transposed: int = 4
     """The K1 of an input that is contiguous along M or N."""
-    lds_extra: bool = False
+    lds_extra: tuple[int, ...] = (0, 1)
+    """The padding of a tile in LDS, the preferred first."""
+    writes_fp8: bool = True
 
 
 class Limits(NamedTuple):

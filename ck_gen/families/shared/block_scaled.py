@@ -7,7 +7,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES
-from ck_gen.families.shared.abilities import Call, ScaleTensor
+from ck_gen.families.shared.abilities import Call, Habits, ScaleTensor
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
@@ -26,12 +26,18 @@ class BlockScaled(XdlMultiD):
     takes_split_k: ClassVar[bool] = False
     pipelines: ClassVar[tuple[str, ...]] = ("v1", "v3")
     interwave_pipelines: ClassVar[tuple[str, ...]] = ()
+    layers_lds_rows: ClassVar[bool] = False
 
     a_scale_dtype: str = parameter("AScaleDataType", DTYPE, "f32")
     b_scale_dtype: str = parameter("BScaleDataType", DTYPE, "f32")
     m_per_scale: int = parameter("ScaleBlockM", POSITIVE)
     n_per_scale: int = parameter("ScaleBlockN", POSITIVE)
     k_per_scale: int = parameter("ScaleBlockK", POSITIVE)
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        """Its padding of one element would misalign each row."""
+        return super().habits(gpu)._replace(lds_extra=(0,))
 
     def rules(self) -> Rules:
         return super().rules().plus(first=[_tile_fits_scales])

@@ -22,7 +22,7 @@ class Classic(Tiled):
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:
         habits = super().habits(gpu)
-        return habits._replace(precedence=habits.precedence + 1, lds_extra=True)
+        return habits._replace(precedence=habits.precedence + 1, lds_extra=(1,))
 
     def rules(self) -> Rules:
         return TILE_RULES.plus(first=[_pipeline_exists])

@@ -58,6 +58,7 @@ _FOLDERS_BY_EPILOGUE = {
 class Conv(Tiled):
     interface: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD"
     op: ClassVar[str] = "conv_fwd"
+    aligned_sizes: ClassVar = ("C", "K", "G", "G * C", "input pixels", "output pixels")
 
     spatial_dims: int = parameter("NDimSpatial", POSITIVE)
     a_layout: str = parameter("ALayout", CONV_LAYOUT)

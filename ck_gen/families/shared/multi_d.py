@@ -7,7 +7,7 @@ from typing import ClassVar, TypeVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName, Tensor
+from ck_gen.families.shared.abilities import Habits, KernelName, Tensor
 from ck_gen.families.shared.fields import (
     DTYPE,
     MATRIX_LAYOUT,
@@ -41,6 +41,10 @@ class MultiD(Gemm):
     @property
     def c_vector(self) -> int:  # type: ignore[override]
         return self.c_vectors[0] if self.c_vectors else 1
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(writes_fp8=False)
 
     @classmethod
     def from_derived(cls: type[M], fields: Fields) -> M:

@@ -17,10 +17,15 @@ _FEWEST_STAGES_OF_V3 = 4
 
 class Preshuffled(XdlMultiD):
     interwave_pipelines: ClassVar[tuple[str, ...]] = ()
+    layers_lds_rows: ClassVar[bool] = False
 
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:
-        return super().habits(gpu)._replace(preshuffles_b=True, instruction_sizes=(16,))
+        return (
+            super()
+            .habits(gpu)
+            ._replace(preshuffles_b=True, instruction_sizes=(16,), lds_extra=(0,))
+        )
 
     @classmethod
     def usual_fields(cls, given: Mapping[str, Any]) -> Fields:

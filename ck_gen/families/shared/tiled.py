@@ -106,6 +106,10 @@ class Tiled(Family, _DeclaredByEachFamily):
 
     c_vector_name: ClassVar[str] = "c_vector"
     """What messages call the output's vector width."""
+    aligned_sizes: ClassVar[tuple[str, ...]] = ("M", "N", "K")
+    """The sizes of a problem that its vectors may run along."""
+    layers_lds_rows: ClassVar[bool] = True
+    """Whether its swizzle lays short rows of a tile side by side."""
 
     a_op: str = parameter("AElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
     b_op: str = parameter("BElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
@@ -171,6 +175,9 @@ class Tiled(Family, _DeclaredByEachFamily):
 
     def takes_steps_in_pairs(self) -> bool:
         return False
+
+    def lanes_in_swizzle(self, gpu: Gpu) -> int:
+        return gpu.wave_size
 
     def lds_buffers(self) -> int:
         return 1
@@ -345,6 +352,11 @@ class Tiled(Family, _DeclaredByEachFamily):
             c_op_input=DATA_TYPES.full(self.shuffle_dtype),
             sizes=sizes,
         )
+
+
+def is_k_contiguous(name: str, layout: str) -> bool:
+    """For the input `a` or `b`. Those of a convolution always are."""
+    return layout != {"a": "Col", "b": "Row"}[name]
 
 
 def tensor(dtype: str, axes: str, order: str, compute_dtype: str = "") -> Tensor:

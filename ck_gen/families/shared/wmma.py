@@ -36,7 +36,7 @@ class Wmma(Tiled):
             precedence=habits.precedence - _BEFORE_ANY_XDL_FAMILY,
             is_for_gpu=gpu.has_wmma,
             k1_of_transposed=8,
-            lds_extra=True,
+            lds_extra=(1,),
         )
 
     def rules(self) -> Rules:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.fields import DTYPE, FLAG, parameter
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.permutable import Permutable
@@ -44,6 +44,13 @@ class WmmaV3(Wmma, Permutable, XdlV3):
         if gpu.name.startswith("gfx12") and (self.pipeline, self.padding) == ("v1", "Default"):
             return [operand for operand in operands if operand.tile[2] != 8]
         return operands
+
+    @classmethod
+    def habits(cls, gpu: Gpu) -> Habits:
+        return super().habits(gpu)._replace(writes_fp8=False)
+
+    def lanes_in_swizzle(self, gpu: Gpu) -> int:
+        return 64
 
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_read_whole_vectors])

@@ -10,10 +10,11 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import PIPELINES, SCHEDULERS
 from ck_gen.families.shared.fields import Name, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.swizzle import swizzle_stays_in_tile
 from ck_gen.families.shared.tile_rules import TILE_RULES, VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.families.shared.type_strings import TypeString
-from ck_gen.problems.dtypes import data_type
+from ck_gen.problems.dtypes import FP8_TYPES, data_type
 
 _BYTES_IN_FLIGHT = 32 << 10
 """What pipeline v2 tries to keep loading on each compute unit."""
@@ -32,7 +33,10 @@ class XdlV3(Tiled):
     pipeline: str = parameter("BlkGemmPipelineVer", Name(PIPELINES), "v1")
 
     def rules(self) -> Rules:
-        return TILE_RULES.plus(first=[pipeline_exists], then=[_each_thread_loads])
+        return TILE_RULES.plus(
+            first=[pipeline_exists, _output_can_be_written],
+            then=[_each_thread_loads, swizzle_stays_in_tile],
+        )
 
     def prefetched_steps(self, gpu: Gpu) -> int:
         if self.pipeline != "v2":
@@ -88,6 +92,12 @@ def pipeline_exists(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
         yield f"pipeline = {pipeline} has no scheduler = Interwave; scheduler could be Intrawave"
     if pipeline in ("v3", "v4", "v5") and kernel.n_per_xdl not in (16, 32):
         yield f"pipeline = {pipeline} has no n_per_xdl = {kernel.n_per_xdl}; it could be 16, 32"
+
+
+@rule("epilogue")
+def _output_can_be_written(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
+    if kernel.c_dtype in FP8_TYPES and not kernel.habits(gpu).writes_fp8:
+        yield f"{kernel.template} doesn't compile with an fp8 output"
 
 
 @rule("schedule")
