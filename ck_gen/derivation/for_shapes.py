@@ -3,13 +3,13 @@
 import contextlib
 import functools
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.alignment import limits_for, vector_multiples
 from ck_gen.derivation.epilogues import STEPS, is_known
+from ck_gen.derivation.registers import may_spill
 from ck_gen.derivation.request import (
     TILE_FIELDS,
     NoInstanceError,
@@ -18,11 +18,10 @@ from ck_gen.derivation.request import (
     signature_fields,
 )
 from ck_gen.derivation.search import search, usual_k
-from ck_gen.derivation.setting import REGISTER_BYTES, elements_in_a_load
+from ck_gen.derivation.setting import elements_in_a_load
 from ck_gen.derivation.templates import derivable_families, fields_taken_by, takes
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.tiled import Fields, Tiled
-from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.requirements import Requirements
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Preshuffled, Signature
@@ -30,7 +29,6 @@ from ck_gen.problems.signature import Preshuffled, Signature
 MORE_SIDES = (16, 32, 48, 64, 96, 128, 160, 192, 224, 256)
 _SAMPLE_TILE = {"m_per_block": 64, "n_per_block": 64}
 _LEAST_SIDE_FOR_V3 = 64
-_REGISTERS_TO_ADDRESS_A_LOAD = 2
 
 
 class Derived(NamedTuple):
@@ -67,7 +65,7 @@ class TileSource:
         for tile, variant in itertools.product(self._tiles(sides), variants):
             with contextlib.suppress(NoInstanceError):
                 derived = self._derive(tile | variant, widest)
-                if leaves_registers_free(derived.kernel, self._gpu):
+                if not may_spill(derived.kernel, self._gpu):
                     yield derived
 
     def _tiles(self, sides: tuple[int, ...]) -> Iterator[Fields]:
@@ -86,16 +84,6 @@ class TileSource:
         request = self._request._replace(fields=fields | self._request.fields, widest=widest)
         kernel = search(self.family, request, self._gpu)
         return Derived(kernel, kernel.requirements(self._gpu))
-
-
-def leaves_registers_free(kernel: Tiled, gpu: Gpu) -> bool:
-    """Whether a thread's sums and loads take at most half its registers, so that none spills."""
-    registers = kernel.m_per_block * kernel.n_per_block / kernel.block_size
-    for operand in kernel.operands():
-        loads = math.prod(operand.per_thread) / operand.vector
-        of_each = math.ceil(operand.vector * data_type(operand.dtype).bytes / REGISTER_BYTES)
-        registers += loads * (of_each + _REGISTERS_TO_ADDRESS_A_LOAD)
-    return registers <= gpu.registers_of_a_thread / 2
 
 
 class Sourced(NamedTuple):

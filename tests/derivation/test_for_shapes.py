@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 
 import ck_gen
 from ck_gen import CkGenError, ConvShape, GemmShape
+from ck_gen.ck.gpus import GPUS
 from ck_gen.derivation import waves
+from ck_gen.derivation.registers import may_spill
 from ck_gen.tuning.ranking import Ranker
 from tools.support.paths import MINI, ROOT
 
@@ -41,6 +43,13 @@ def test_vectors_are_the_widest_that_the_sizes_allow_whatever_other_shapes_need(
     alone = candidates(shape)
     assert {(e.typed.a_vector, e.typed.b_vector, e.typed.c_vector) for e in alone} == {(4, 4, 2)}
     assert candidates(shape, ODD, GemmShape(7, 7, 7, dtype="f16", layout="rcr")) == alone
+
+
+def test_a_tile_that_was_seen_to_spill_is_no_candidate():
+    keys = {"dtype": "f8/f8/bf16+rowwise+bias", "layout": "rcr", "pipeline": "v3"}
+    tiles = ("256x128x64", "128x128x128")
+    verdicts = [may_spill(ck_gen.derive(**keys, tile=tile), GPUS["gfx942"]) for tile in tiles]
+    assert verdicts == [True, False]
 
 
 def test_always_adds_tiles_that_ck_lacks():

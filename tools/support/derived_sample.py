@@ -1,14 +1,15 @@
 """Seeded derived instances, and the layers of real models that CK's library can't run."""
 
 import itertools
+import math
 import random
 
 from ck_gen import CkGenError, ConvShape, GemmShape
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.derivation.deriving import Derivation
-from ck_gen.derivation.for_shapes import leaves_registers_free
 from ck_gen.families import find_family
 from ck_gen.families.shared.xdl_v3 import XdlV3
+from ck_gen.problems.dtypes import data_type
 from tools.support.sample import kernel_cost
 
 _GEMM_LAYOUTS = ("rcr", "rrr", "crr", "ccr")
@@ -98,10 +99,14 @@ def _with_some_tile(arch, family, signatures, chance):
                 kernel = Derivation(keys, find_gpu(arch), find_family(family)).instance()
             except CkGenError:
                 continue
-            is_quick = kernel_cost(kernel) <= _MOST_COMPILE_COST
-            if (
-                kernel.family == family
-                and is_quick
-                and leaves_registers_free(kernel, find_gpu(arch))
-            ):
+            if kernel.family == family and _compiles_soon(kernel, find_gpu(arch)):
                 return kernel
+
+
+def _compiles_soon(kernel, gpu):
+    """The compiler's time grows with each value that a thread holds, and with each load."""
+    work = kernel.m_per_block * kernel.n_per_block / kernel.block_size
+    for each in kernel.operands():
+        words = math.ceil(each.vector * data_type(each.dtype).bytes / 4)
+        work += math.prod(each.per_thread) / each.vector * (words + 2)
+    return kernel_cost(kernel) <= _MOST_COMPILE_COST and work <= gpu.registers_of_a_thread / 2
