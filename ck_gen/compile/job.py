@@ -25,9 +25,10 @@ from ck_gen.io.files import as_bytes
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
 
-# Only an error at a line of a source is a verdict. Any other may be a fault of the machine.
+# Only an error that the source causes is a verdict. Any other may be a fault of the machine.
 _VERDICT = re.compile(
-    r"^\S.*:\d+(:\d+)?: (fatal )?error: |error: .*(local memory \(\d+\) exceeds|Cannot select)",
+    r"^\S.*:\d+(:\d+)?: (fatal )?error: "
+    r"|error: .*(local memory \(\d+\) exceeds|Cannot select|undefined hidden symbol)",
     re.MULTILINE,
 )
 _OF_THE_MACHINE = re.compile(

@@ -191,3 +191,10 @@ def test_a_fault_of_the_machine_is_unfinished_and_never_cached(gemm, compiler, f
     assert status() == "unfinished"
     edit(compiler, f"    {fault}\n", "")
     assert status() == "ok"
+
+
+def test_a_kernel_that_does_not_link_has_failed(gemm, compiler):
+    reading = '    text = Path("instance.cpp")'
+    edit(compiler, reading, f"    sys.exit('lld: error: undefined hidden symbol: f()')\n{reading}")
+    (result,) = ck_gen.compile_instances(with_tiles(gemm, 128), compiler=compiler).results
+    assert result.status == "failed"

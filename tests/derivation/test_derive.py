@@ -80,6 +80,14 @@ def test_a_given_field_is_kept(field):
         assert kernel.violations(GPU) == []
 
 
+@pytest.mark.parametrize("dtype", ["i8", "i8+bias"])
+def test_rdna_writes_i8_one_value_at_a_time(dtype):
+    keys = {**LINEAR, "dtype": dtype, "arch": "gfx1201"}
+    assert derive(**keys).c_vector == 1
+    with pytest.raises(CkGenError, match="doesn't link with an i8 output and c_vector = 8"):
+        derive(**keys, c_vector=8)
+
+
 @settings(max_examples=40, phases=[Phase.generate])
 @given(
     st.sampled_from(["f16", "f32", "f8/f8/bf16+rowwise", "i8/i8/i32", "bf16+bias", "f16/f8/f16"]),

@@ -45,11 +45,18 @@ def test_vectors_are_the_widest_that_the_sizes_allow_whatever_other_shapes_need(
     assert candidates(shape, ODD, GemmShape(7, 7, 7, dtype="f16", layout="rcr")) == alone
 
 
-def test_a_tile_that_was_seen_to_spill_is_no_candidate():
-    keys = {"dtype": "f8/f8/bf16+rowwise+bias", "layout": "rcr", "pipeline": "v3"}
-    tiles = ("256x128x64", "128x128x128")
-    verdicts = [may_spill(ck_gen.derive(**keys, tile=tile), GPUS["gfx942"]) for tile in tiles]
-    assert verdicts == [True, False]
+@pytest.mark.parametrize(
+    ("dtype", "tile", "spilled"),
+    [
+        ("f8/f8/bf16+rowwise+bias", "256x128x64", True),
+        ("f8/f8/bf16+rowwise+bias", "128x128x128", True),
+        ("f8/f8/bf16+rowwise+bias", "128x128x64", False),
+        ("f16+bias+Gelu", "128x128x64", False),
+    ],
+)
+def test_the_estimate_of_registers_agrees_with_clang_19(dtype, tile, spilled):
+    kernel = ck_gen.derive(dtype=dtype, layout="rcr", tile=tile, pipeline="v3")
+    assert may_spill(kernel, GPUS["gfx942"]) == spilled
 
 
 def test_always_adds_tiles_that_ck_lacks():

@@ -47,7 +47,8 @@ class WmmaV3(Wmma, Permutable, XdlV3):
 
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:
-        return super().habits(gpu)._replace(writes_fp8=False)
+        """With a vector of i8, CK builds its split-K kernels, whose atomic add it never defines."""
+        return super().habits(gpu)._replace(writes_fp8=False, scalar_outputs=("i8",))
 
     def lanes_in_swizzle(self, gpu: Gpu) -> int:
         return 64

@@ -96,8 +96,14 @@ def pipeline_exists(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
 
 @rule("epilogue")
 def _output_can_be_written(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
-    if kernel.c_dtype in FP8_TYPES and not kernel.habits(gpu).writes_fp8:
+    habits = kernel.habits(gpu)
+    if kernel.c_dtype in FP8_TYPES and not habits.writes_fp8:
         yield f"{kernel.template} doesn't compile with an fp8 output"
+    if kernel.c_dtype in habits.scalar_outputs and kernel.c_vector > 1:
+        yield (
+            f"{kernel.template} doesn't link with an {kernel.c_dtype} output and "
+            f"c_vector = {kernel.c_vector}{could_be('c_vector', [1])}"
+        )
 
 
 @rule("schedule")
