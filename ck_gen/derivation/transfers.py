@@ -32,7 +32,11 @@ def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fi
     cluster = fields.get(f"{name}_cluster") or _cluster(tile, fields["block_size"], wanted)
     of_a_thread = [max(length // threads, 1) for length, threads in zip(tile, cluster, strict=True)]
     vectors = halving(math.gcd(of_a_thread[min(dimension, _ALONG_K)], widest))
-    for lds_extra, vector in itertools.product(setting.habits.lds_extra, vectors):
+    paddings = setting.habits.lds_extra
+    if dimension == _ALONG_ROWS and any(length.bit_count() > 1 for length in of_a_thread):
+        # CK's swizzle then divides in bytes, which clang 19 can miscompile (LLVM PR 106920).
+        paddings = (max(paddings),)
+    for lds_extra, vector in itertools.product(paddings, vectors):
         yield {
             f"{name}_cluster": cluster,
             f"{name}_cluster_order": order,

@@ -1,5 +1,6 @@
 """`DeviceGemmMultiD_BlockScale_Xdl_CShuffle_V3_BPreshuffle`: block scales, rearranged weights."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
@@ -9,6 +10,7 @@ from ck_gen.families.shared.abilities import KernelName
 from ck_gen.families.shared.block_scaled import BlockScaled
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.preshuffled import Preshuffled
+from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
 from ck_gen.problems.signature import Signature
 
@@ -24,6 +26,9 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
         f"{DEVICE_HEADERS}/device_gemm_multiple_d_xdl_cshuffle_v3_blockscale_bpreshuffle.hpp"
     )
 
+    def rules(self) -> Rules:
+        return super().rules().plus(then=[_v3_takes_rows_in_pairs])
+
     def scale_layouts(self) -> tuple[str, str]:
         return "Col", "Col"
 
@@ -35,3 +40,13 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
     def kernel_names(cls) -> list[KernelName]:
         function = "kernel_gemm_xdl_cshuffle_v3_multi_d_blockscale_b_preshuffle"
         return [MultiDKernelName(function, cls.header, cls.computed_by_ck)]
+
+
+@rule("schedule")
+def _v3_takes_rows_in_pairs(kernel: GemmBlockScalePreshuffled, gpu: Gpu) -> Iterator[str]:
+    """It alternates between two buffers of A, and expects each step along K to start on the first."""
+    if kernel.pipeline == "v3" and kernel.m_xdl_per_wave % 2:
+        yield (
+            f"pipeline = v3 computes wrong sums with an odd m_xdl_per_wave = "
+            f"{kernel.m_xdl_per_wave}; pipeline could be v1"
+        )

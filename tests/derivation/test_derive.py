@@ -261,7 +261,21 @@ def test_a_tile_that_cks_swizzle_mixes_up_is_padded_in_lds(dtype, layout, tile, 
     assert {fault.rule for fault in unpadded.violations(GPU)} == (
         {"swizzle"} if is_wrong else set()
     )
-    assert (kernel != unpadded) == is_wrong
+    assert kernel.violations(GPU) == []
+
+
+@pytest.mark.parametrize(("tile", "is_padded"), [("96x96x192", True), ("128x128x128", False)])
+def test_the_swizzle_that_clang_19_miscompiles_is_avoided(tile, is_padded):
+    kernel = derive(dtype="f8/f8/bf16", layout="crr", tile=tile, alignment=2)
+    assert kernel.a_lds_extra == kernel.b_lds_extra == is_padded
+
+
+def test_block_scaled_preshuffled_v3_gets_no_odd_count_of_rows():
+    """The emulator showed wrong sums for this tile."""
+    keys = {"dtype": "f8/f8/bf16+scale1x128x128+preshuffled16x16", "layout": "rcr"}
+    with pytest.raises(NoInstanceError):
+        derive(**keys, tile="80x32x128", pipeline="v3")
+    assert derive(**keys, tile="80x32x128", pipeline="v1").m_xdl_per_wave == 5
 
 
 def test_a_base_is_no_entry(mini):
