@@ -44,7 +44,7 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
 
 @rule("schedule")
 def _v3_takes_rows_in_pairs(kernel: GemmBlockScalePreshuffled, gpu: Gpu) -> Iterator[str]:
-    """It alternates between two buffers of A, and expects each step along K to start on the first."""
+    """It alternates between two buffers of A, and expects each step of K to start on the first."""
     if kernel.pipeline == "v3" and kernel.m_xdl_per_wave % 2:
         yield (
             f"pipeline = v3 computes wrong sums with an odd m_xdl_per_wave = "
