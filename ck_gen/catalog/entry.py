@@ -106,4 +106,6 @@ class Entry:
 
     @property
     def llvm_options(self) -> tuple[str, ...]:
-        return tuple(sorted({flag for origin in self.origins for flag in origin.flags}))
+        """CK's for the sources that register it, and those that its family needs."""
+        of_ck = {flag for origin in self.origins for flag in origin.flags}
+        return tuple(sorted(of_ck.union(self.typed.llvm_options() if self.typed else ())))

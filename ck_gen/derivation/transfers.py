@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 
 from ck_gen.derivation.setting import REGISTER_BYTES, Setting, divisors, elements_in_a_load, halving
+from ck_gen.families.shared.swizzle import may_be_miscompiled
 from ck_gen.families.shared.tiled import Fields, Triple, is_k_contiguous
 from ck_gen.problems.dtypes import data_type
 
@@ -33,9 +34,8 @@ def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fi
     of_a_thread = [max(length // threads, 1) for length, threads in zip(tile, cluster, strict=True)]
     vectors = halving(math.gcd(of_a_thread[min(dimension, _ALONG_K)], widest))
     paddings = setting.habits.lds_extra
-    if dimension == _ALONG_ROWS and any(length.bit_count() > 1 for length in of_a_thread):
-        # CK's swizzle then divides in bytes, which clang 19 can miscompile (LLVM PR 106920).
-        paddings = (max(paddings),)
+    if dimension == _ALONG_ROWS and may_be_miscompiled(of_a_thread):
+        paddings = (max(paddings),)  # safe with any compiler options, such as Inductor's
     for lds_extra, vector in itertools.product(paddings, vectors):
         yield {
             f"{name}_cluster": cluster,

@@ -12,7 +12,7 @@ from ck_gen.ck.gpus import GPUS
 from ck_gen.derivation.request import NoInstanceError
 from ck_gen.problems.signature_text import parse_signature
 from tools.support.judging import scores
-from tools.support.paths import V3_FAMILIES
+from tools.support.paths import MINI, V3_FAMILIES
 
 GPU = GPUS["gfx942"]
 LINEAR = {"dtype": "bf16", "layout": "rcr", "tile": "128x128x64"}
@@ -268,6 +268,13 @@ def test_a_tile_that_cks_swizzle_mixes_up_is_padded_in_lds(dtype, layout, tile, 
 def test_the_swizzle_that_clang_19_miscompiles_is_avoided(tile, is_padded):
     kernel = derive(dtype="f8/f8/bf16", layout="crr", tile=tile, alignment=2)
     assert kernel.a_lds_extra == kernel.b_lds_extra == is_padded
+    assert kernel.llvm_options() == ()
+
+
+def test_that_swizzle_is_compiled_without_sdwa_if_it_is_asked_for():
+    keys = {"dtype": "f16", "layout": "crr", "tile": "96x96x48", "a_lds_extra": False}
+    (entry,) = ck_gen.load(derive(**keys), ck=MINI)
+    assert entry.llvm_options == ("-amdgpu-sdwa-peephole=0",)
 
 
 def test_block_scaled_preshuffled_v3_gets_no_odd_count_of_rows():

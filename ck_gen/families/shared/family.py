@@ -117,6 +117,10 @@ class Family(metaclass=_CheckedKeywords):
         """Where it computes more coarsely than the types of its tensors promise."""
         return []
 
+    def llvm_options(self) -> tuple[str, ...]:
+        """Those without which a compiler may get it wrong."""
+        return ()
+
     def as_compiled(self: F, gpu: Gpu) -> F:
         """With CK's own values in the fields that it ignores. Equal results make equal kernels."""
         return self

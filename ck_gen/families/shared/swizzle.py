@@ -1,10 +1,10 @@
-"""The rule on how CK's V3 kernels lay out a tile in LDS when they don't pad it.
+"""How CK's V3 kernels lay out a tile in LDS when they don't pad it.
 
 They XOR each column with its row to spread the banks. CK never checks that this stays within the
 row, which for an unusual tile it doesn't, and the kernel then compiles and is wrong.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.rules import could_be, rule
@@ -16,13 +16,11 @@ _BYTES_OF_ALL_BANKS = 128
 
 @rule("swizzle")
 def swizzle_stays_in_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
-    if kernel.pipeline == "v4":  # it has the padded layout
-        return
-    for operand in kernel.operands_in_lds():
+    for operand in _swizzled(kernel):
         is_even = all(a % b == 0 for a, b in zip(operand.tile, operand.cluster, strict=True))
-        if operand.lds_extra or not is_even:  # another rule reports an uneven cluster
+        if not is_even:  # another rule reports an uneven cluster
             continue
-        if is_k_contiguous(operand.name, getattr(kernel, f"{operand.name}_layout")):
+        if _runs_along_k(kernel, operand):
             holds = _holds_along_k(operand, is_layered=kernel.layers_lds_rows)
         else:
             holds = _holds_across_k(operand, kernel.m_per_xdl, kernel.lanes_in_swizzle(gpu))
@@ -32,6 +30,31 @@ def swizzle_stays_in_tile(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
                 f"CK's swizzle in LDS would mix up the {k0} x {rows} x {k1} tile of "
                 f"{operand.name.upper()}{could_be(f'{operand.name}_lds_extra', ['true'])}"
             )
+
+
+def options_for_swizzle(kernel: Tiled) -> tuple[str, ...]:
+    across_k = (each for each in _swizzled(kernel) if not _runs_along_k(kernel, each))
+    is_at_risk = any(may_be_miscompiled(each.per_thread) for each in across_k)
+    return ("-amdgpu-sdwa-peephole=0",) if is_at_risk else ()
+
+
+def may_be_miscompiled(per_thread: Iterable[int]) -> bool:
+    """The swizzle of a tile that is contiguous along M or N divides by these lengths.
+
+    Unless they are powers of two, that takes SDWA instructions on single bytes. Of those, clang 19
+    takes `a - b` and `b - a` for the same value. See LLVM's pull request 106920.
+    """
+    return any(length.bit_count() > 1 for length in per_thread)
+
+
+def _swizzled(kernel: Tiled) -> list[BlockTransfer]:
+    if kernel.pipeline == "v4":  # it has the padded layout
+        return []
+    return [operand for operand in kernel.operands_in_lds() if not operand.lds_extra]
+
+
+def _runs_along_k(kernel: Tiled, operand: BlockTransfer) -> bool:
+    return is_k_contiguous(operand.name, getattr(kernel, f"{operand.name}_layout"))
 
 
 def _xor_is_closed(rows: int, columns: int) -> bool:

@@ -53,6 +53,10 @@ class WmmaV3(Wmma, Permutable, XdlV3):
     def lanes_in_swizzle(self, gpu: Gpu) -> int:
         return 64
 
+    def llvm_options(self) -> tuple[str, ...]:
+        """The GPUs with WMMA have no SDWA instructions to get wrong."""
+        return ()
+
     def rules(self) -> Rules:
         return super().rules().plus(then=[_lanes_read_whole_vectors])
 

@@ -10,7 +10,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import PIPELINES, SCHEDULERS
 from ck_gen.families.shared.fields import Name, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.swizzle import swizzle_stays_in_tile
+from ck_gen.families.shared.swizzle import options_for_swizzle, swizzle_stays_in_tile
 from ck_gen.families.shared.tile_rules import TILE_RULES, VECTOR_WIDTHS
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.families.shared.type_strings import TypeString
@@ -37,6 +37,9 @@ class XdlV3(Tiled):
             first=[pipeline_exists, _output_can_be_written],
             then=[_each_thread_loads, swizzle_stays_in_tile],
         )
+
+    def llvm_options(self) -> tuple[str, ...]:
+        return options_for_swizzle(self)
 
     def prefetched_steps(self, gpu: Gpu) -> int:
         if self.pipeline != "v2":
