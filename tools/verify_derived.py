@@ -14,7 +14,7 @@ from tools.support.derived_sample import COUNTS, REAL_LAYERS, seeded
 from tools.support.toolchain import HIPCC
 from tools.verify_sample import is_as_expected
 
-_CHOICES_FOR_A_LAYER = 2
+_CHOICES_FOR_A_LAYER = {"gfx942": 2, "gfx1100": 1, "gfx1201": 1}
 
 
 def sample_holds(arch):
@@ -29,22 +29,24 @@ def sample_holds(arch):
     return all([is_as_expected(catalog, result) for result in report.results])  # noqa: C419
 
 
-def no_choice_spills():
+def no_choice_spills(arch):
     """These get all of CK's options, on which the registers depend."""
     shapes = REAL_LAYERS.values()
-    catalog = ck_gen.load(shapes=shapes)
-    ranking = ck_gen.rank(catalog, shapes, _CHOICES_FOR_A_LAYER)
+    catalog = ck_gen.load(shapes=shapes, arch=arch)
+    ranking = ck_gen.rank(catalog, shapes, _CHOICES_FOR_A_LAYER[arch])
     ids = [entry.id for ranked in ranking for entry in ranked.candidates if entry.is_derived]
     os.environ["NO_EARLY_INLINING"] = ""
     report = ck_gen.compile_instances(catalog.select(ids=ids), compiler=HIPCC, device_only=True)
-    print(f"real layers:\n{compiled.table(report)}", flush=True)
+    print(f"real layers on {arch}:\n{compiled.table(report)}", flush=True)
     return report.ok and not report.faults([report.arch])
 
 
 def main():
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     parts = sys.argv[1:] or [*COUNTS, "layers"]
-    held = [no_choice_spills() if part == "layers" else sample_holds(part) for part in parts]
+    held = [sample_holds(part) for part in parts if part != "layers"]
+    if "layers" in parts:
+        held += map(no_choice_spills, _CHOICES_FOR_A_LAYER)
     return not all(held)
 
 

@@ -44,8 +44,8 @@ def _options(fields: Fields, setting: Setting, along_m: int, along_n: int) -> It
     rows = max(fields["m_per_block"] // fields["m_xdl_per_wave"], 1) * along_m
     columns = max(fields["n_per_block"] // fields["n_xdl_per_wave"], 1) * along_n
     widest = min(setting.widest_vector("c_vector", fields["c_dtype"]), WIDEST_C_VECTOR)
-    # CK's vectors run along N only.
-    if fields["c_layout"] == "Col" or fields["c_dtype"] in setting.habits.scalar_outputs:
+    widest = min(widest, setting.habits.widest_outputs.get(fields["c_dtype"], widest))
+    if fields["c_layout"] == "Col":  # CK's vectors run along N only
         widest = 1
     threads = fields["block_size"]
     clusters = [

@@ -80,12 +80,15 @@ def test_a_given_field_is_kept(field):
         assert kernel.violations(GPU) == []
 
 
-@pytest.mark.parametrize("dtype", ["i8", "i8+bias"])
-def test_rdna_writes_i8_one_value_at_a_time(dtype):
-    keys = {**LINEAR, "dtype": dtype, "arch": "gfx1201"}
-    assert derive(**keys).c_vector == 1
-    with pytest.raises(CkGenError, match="doesn't link with an i8 output and c_vector = 8"):
-        derive(**keys, c_vector=8)
+@pytest.mark.parametrize(
+    ("dtype", "arch", "widest"),
+    [("i8", "gfx1201", 1), ("i8+bias", "gfx1100", 1), ("f16/f16/f32", "gfx1100", 2)],
+)
+def test_rdna_gets_no_output_vector_that_ck_has_no_atomic_add_for(dtype, arch, widest):
+    keys = {**LINEAR, "dtype": dtype, "arch": arch}
+    assert derive(**keys).c_vector == widest
+    with pytest.raises(CkGenError, match=r"doesn't link with an \w+ output and c_vector = 4"):
+        derive(**keys, c_vector=4)
 
 
 @settings(max_examples=40, phases=[Phase.generate])

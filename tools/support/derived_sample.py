@@ -41,7 +41,7 @@ WMMA = {
     "wmma_conv_fwd": (_CONV, _LAST),
     "batched_gemm": (_PLAIN, _GEMM_LAYOUTS),
 }
-COUNTS = {"gfx942": 58, "gfx90a": 12, "gfx950": 10, "gfx1201": 12, "gfx1100": 8}
+COUNTS = {"gfx942": 62, "gfx90a": 14, "gfx1201": 12, "gfx1100": 12}  # clang 19 has no gfx950
 _SIDES = (16, 32, 48, 64, 80, 96, 112, 128, 160, 192)
 _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _MOST_COMPILE_COST = 100

@@ -42,8 +42,8 @@ class Habits(NamedTuple):
     lds_extra: tuple[int, ...] = (0, 1)
     """The padding of a tile in LDS, the preferred first."""
     writes_fp8: bool = True
-    scalar_outputs: tuple[str, ...] = ()
-    """The output types that it can only write one value at a time."""
+    widest_outputs: Mapping[str, int] = {}
+    """By output type, the widest `c_vector` that links, where that is a limit."""
 
 
 class Limits(NamedTuple):

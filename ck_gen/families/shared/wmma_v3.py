@@ -47,8 +47,9 @@ class WmmaV3(Wmma, Permutable, XdlV3):
 
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:
-        """With a vector of i8, CK builds its split-K kernels, whose atomic add it never defines."""
-        return super().habits(gpu)._replace(writes_fp8=False, scalar_outputs=("i8",))
+        """For wider vectors, its split-K kernels call an atomic add that CK never defines."""
+        widest = {"i8": 1, "f32": 2} if gpu.name.startswith("gfx11") else {"i8": 1}
+        return super().habits(gpu)._replace(writes_fp8=False, widest_outputs=widest)
 
     def lanes_in_swizzle(self, gpu: Gpu) -> int:
         return 64

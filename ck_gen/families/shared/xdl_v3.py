@@ -102,10 +102,10 @@ def _output_can_be_written(kernel: XdlV3, gpu: Gpu) -> Iterator[str]:
     habits = kernel.habits(gpu)
     if kernel.c_dtype in FP8_TYPES and not habits.writes_fp8:
         yield f"{kernel.template} doesn't compile with an fp8 output"
-    if kernel.c_dtype in habits.scalar_outputs and kernel.c_vector > 1:
+    if kernel.c_vector > (widest := habits.widest_outputs.get(kernel.c_dtype, kernel.c_vector)):
         yield (
-            f"{kernel.template} doesn't link with an {kernel.c_dtype} output and "
-            f"c_vector = {kernel.c_vector}{could_be('c_vector', [1])}"
+            f"on {gpu.name}, {kernel.template} doesn't link with an {kernel.c_dtype} output and "
+            f"c_vector = {kernel.c_vector}{could_be('c_vector', [widest])}"
         )
 
 
