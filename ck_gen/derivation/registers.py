@@ -4,23 +4,42 @@ import math
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.setting import REGISTER_BYTES
-from ck_gen.families.shared.tiled import Tiled
+from ck_gen.families.shared.tiled import BlockTransfer, Tiled
 from ck_gen.problems.dtypes import data_type
 
 _FOR_EACH_SUM = 2  # the second is for its way through the epilogue
-_TO_ADDRESS_A_LOAD = 4
 _FOR_EACH_SUM_AND_FURTHER_D = 0.55  # the first D takes the registers that the main loop has freed
+_TO_ADDRESS_A_LOAD = 4
 # CK compiles pipeline v3 for two waves on a SIMD, which leaves each the 256 that RDNA has.
 _MOST_ON_XDL = 240
-_MOST_ON_WMMA = 192  # its instructions take larger parts of A and B
+_MOST_ON_WMMA = 192
+_MOST_VALUES_ON_WMMA = 180
 
 
 def may_spill(kernel: Tiled, gpu: Gpu) -> bool:
     sums = kernel.m_per_block * kernel.n_per_block / kernel.block_size
-    further_ds = len(kernel.ds()[1:])
-    registers = sums * (_FOR_EACH_SUM + further_ds * _FOR_EACH_SUM_AND_FURTHER_D)
-    for operand in kernel.operands():
-        loads = math.prod(operand.per_thread) / operand.vector
-        for_values = math.ceil(operand.vector * data_type(operand.dtype).bytes / REGISTER_BYTES)
-        registers += loads * (for_values + _TO_ADDRESS_A_LOAD)
-    return registers > (_MOST_ON_WMMA if gpu.has_wmma else _MOST_ON_XDL)
+    loads = sum(map(_loads, kernel.operands()))
+    loaded = sum(_loads(operand) * _registers_of_a_load(operand) for operand in kernel.operands())
+    for_each_sum = _FOR_EACH_SUM + len(kernel.ds()[1:]) * _FOR_EACH_SUM_AND_FURTHER_D
+    registers = sums * for_each_sum + loaded + loads * _TO_ADDRESS_A_LOAD
+    if not gpu.has_wmma:
+        return registers > _MOST_ON_XDL
+    values = sums + loaded + _read_from_lds_on_wmma(kernel, gpu)
+    return registers > _MOST_ON_WMMA or values > _MOST_VALUES_ON_WMMA
+
+
+def _loads(operand: BlockTransfer) -> float:
+    return math.prod(operand.per_thread) / operand.vector
+
+
+def _registers_of_a_load(operand: BlockTransfer) -> int:
+    return math.ceil(operand.vector * data_type(operand.dtype).bytes / REGISTER_BYTES)
+
+
+def _read_from_lds_on_wmma(kernel: Tiled, gpu: Gpu) -> float:
+    """A lane needs two or four times as much of A and B as for an XDL instruction."""
+    rows = kernel.m_xdl_per_wave + kernel.n_xdl_per_wave
+    values = rows * kernel.k_per_block / gpu.wmma_k_parts
+    held = values if kernel.pipeline == "v3" else values / 2  # only v3 reads a whole step ahead
+    # The compiler packs 16-bit values in pairs, but gives each byte a register of its own.
+    return held / 2 if data_type(kernel.a_dtype).bits == 16 else held

@@ -46,17 +46,21 @@ def test_vectors_are_the_widest_that_the_sizes_allow_whatever_other_shapes_need(
 
 
 @pytest.mark.parametrize(
-    ("dtype", "tile", "spilled"),
+    ("arch", "dtype", "tile", "spilled"),
     [
-        ("f8/f8/bf16+rowwise+bias", "256x128x64", True),
-        ("f8/f8/bf16+rowwise+bias", "128x128x128", True),
-        ("f8/f8/bf16+rowwise+bias", "128x128x64", False),
-        ("f16+bias+Gelu", "128x128x64", False),
+        ("gfx942", "f8/f8/bf16+rowwise+bias", "256x128x64", True),
+        ("gfx942", "f8/f8/bf16+rowwise+bias", "128x128x128", True),
+        ("gfx942", "f8/f8/bf16+rowwise+bias", "128x128x64", False),
+        ("gfx942", "f16+bias+Gelu", "128x128x64", False),
+        ("gfx1201", "f16+bias+Gelu", "128x128x64", True),
+        ("gfx1201", "f8/f8/bf16+rowwise+bias", "128x64x64", False),
+        ("gfx1100", "bf16", "128x128x64", True),
+        ("gfx1100", "i8/i8/i32", "80x32x64", True),
     ],
 )
-def test_the_estimate_of_registers_agrees_with_clang_19(dtype, tile, spilled):
-    kernel = ck_gen.derive(dtype=dtype, layout="rcr", tile=tile, pipeline="v3")
-    assert may_spill(kernel, GPUS["gfx942"]) == spilled
+def test_the_estimate_of_registers_agrees_with_clang_19(arch, dtype, tile, spilled):
+    kernel = ck_gen.derive(dtype=dtype, layout="rcr", tile=tile, pipeline="v3", arch=arch)
+    assert may_spill(kernel, GPUS[arch]) == spilled
 
 
 def test_always_adds_tiles_that_ck_lacks():
