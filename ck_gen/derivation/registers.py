@@ -13,7 +13,7 @@ _TO_ADDRESS_A_LOAD = 4
 # CK compiles pipeline v3 for two waves on a SIMD, which leaves each the 256 that RDNA has.
 _MOST_ON_XDL = 240
 _MOST_ON_WMMA = 192
-_MOST_VALUES_ON_WMMA = 180
+_MOST_VALUES_ON_WMMA = 174
 
 
 def may_spill(kernel: Tiled, gpu: Gpu) -> bool:

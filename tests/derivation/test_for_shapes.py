@@ -54,7 +54,7 @@ def test_vectors_are_the_widest_that_the_sizes_allow_whatever_other_shapes_need(
         ("gfx942", "f16+bias+Gelu", "128x128x64", False),
         ("gfx1201", "f16+bias+Gelu", "128x128x64", True),
         ("gfx1201", "f8/f8/bf16+rowwise+bias", "128x64x64", False),
-        ("gfx1100", "bf16", "128x128x64", True),
+        ("gfx1100", "bf16", "128x128x32", True),
         ("gfx1100", "i8/i8/i32", "80x32x64", True),
     ],
 )
