@@ -97,12 +97,16 @@ def test_an_output_with_gaps_is_never_split(mini, tmp_path, line):
 
 
 @pytest.mark.parametrize(
-    ("c_op", "is_split"), [("Relu", False), ("Scale", True), ("ck::my::Gate", True)]
+    ("c_op", "is_split"), [("Relu", False), ("PassThrough", True), ("ck::my::Gate", True)]
 )
 def test_an_epilogue_that_is_known_not_to_be_linear_is_never_split(gemm, c_op, is_split):
     catalog = ck_gen.load(gemm.vary(c_op=c_op), ck=MINI)
     causes = ck_gen.why_unsupported(catalog, GemmShape(128, 128, 4096, split_k=4))
     assert ["c_op is not linear" in cause for cause in causes.values()] == [True] * (not is_split)
+
+
+def test_a_factor_may_be_applied_to_each_part_of_k(gemm):
+    assert not ck_gen.derive(gemm, c_op="Scale").limits().kernel.has_nonlinear_epilogue
 
 
 def test_a_stored_row_that_is_now_refused_is_named_and_passed_over(mini, tmp_path, caplog):
