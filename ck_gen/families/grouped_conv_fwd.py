@@ -9,7 +9,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import FLAG, parameter
-from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tile_rules import (
     steps_divide_tile,
     threads_cover_output,
@@ -41,8 +41,11 @@ class GroupedConvFwd(Conv, XdlV3):
     def habits(cls, gpu: Gpu) -> Habits:
         return super().habits(gpu)._replace(writes_fp8=False)
 
+    def readable_weights(self) -> list[str]:
+        return ["GKC*"] if self.is_channels_first() else super().readable_weights()
+
     def rules(self) -> Rules:
-        rules = super().rules().plus(first=[_layouts_agree])
+        rules = super().rules()
         if not self.direct_load:
             return rules
         # Direct loads bypass the registers, so the rules on a thread's loads don't apply.
@@ -78,17 +81,6 @@ class GroupedConvFwd(Conv, XdlV3):
         # The kernel sees matrices, whatever the tensors' layouts are.
         ignored = (*COMPUTED_BY_CK, "a_layout", "b_layout", "c_layout")
         return [_V3KernelName("kernel_grouped_conv_fwd_xdl_cshuffle_v3", cls.header, ignored)]
-
-
-@rule("layout")
-def _layouts_agree(kernel: GroupedConvFwd, gpu: Gpu) -> Iterator[str]:
-    if kernel.is_channels_first() != kernel.b_layout.startswith("GKC"):
-        axes = {1: "X", 2: "YX", 3: "ZYX"}.get(kernel.spatial_dims, "")
-        fitting = f"GKC{axes}" if kernel.is_channels_first() else f"GK{axes}C"
-        yield (
-            f"a_layout = {kernel.a_layout} and b_layout = {kernel.b_layout} disagree on whether "
-            f"channels come first{could_be('b_layout', [fitting])}"
-        )
 
 
 @rule("pipeline")

@@ -190,4 +190,5 @@ def test_every_shape_gets_a_candidate_unless_cks_templates_cannot_run_it(pinned,
         # Only the plain GEMM and the classic convolution compile with an fp8 output.
         needs_multi_d = shape.op == "gemm" and (shape.batch > 1 or "bias" in shape.dtype)
         lacks_template = needs_multi_d and shape.dtype in ("f8", "f8+bias")
+        lacks_template |= shape.layout.startswith("NGCW")  # CK transposes only 2D and 3D images
         assert ranked.candidates or is_too_large or lacks_template, ranked

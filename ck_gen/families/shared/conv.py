@@ -24,6 +24,7 @@ from ck_gen.families.shared.fields import (
     parameter,
     same_as,
 )
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Fields, Tiled, tensor
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvD, ConvKernel
@@ -102,6 +103,16 @@ class Conv(Tiled):
 
     def is_depthwise(self) -> bool:
         return False
+
+    def readable_weights(self) -> list[str]:
+        """The layouts of weights that CK reads with this input. A `*` stands for the window."""
+        if self.is_channels_first():
+            return ["GKC*", "GK*C"]
+        has_one_tap = self.specialization.startswith("Filter1x1")
+        return ["GK*C", "K*GC", "GKC*"] if has_one_tap else ["GK*C", "K*GC"]
+
+    def rules(self) -> Rules:
+        return super().rules().plus(first=[_layouts_belong_together])
 
     def requirements(self, gpu: Gpu) -> ConvRequirements:
         tile, padded = self.tile_sizes(), self.padded()
@@ -229,6 +240,23 @@ class Conv(Tiled):
         if self.specialization == "OddC":  # it makes the same kernel
             fields["specialization"] = "Default"
         return fields
+
+
+@rule("layout")
+def _layouts_belong_together(kernel: Conv, gpu: Gpu) -> Iterator[str]:
+    a, b, c = kernel.a_layout, kernel.b_layout, kernel.c_layout
+    for role, layout, letters in (("an input", a, {"N", "C"}), ("an output", c, {"N", "K"})):
+        if layout in CONV_LAYOUTS.names and not letters <= set(layout):
+            yield f"{layout} is not the layout of {role}"
+    if a == "NGCW":
+        yield "CK takes no channels-first images in 1D; write them as NCHW, with a height of 1"
+    if c in CONV_LAYOUTS.names and kernel.is_channels_first() != c.startswith("NGK"):
+        yield f"a_layout = {a} and c_layout = {c} disagree on whether channels come first"
+    window = "ZYX"[-_axes_of(b) :]
+    readable = [layout.replace("*", window) for layout in kernel.readable_weights()]
+    if b in CONV_LAYOUTS.names and b not in readable:
+        way_out = could_be("b_layout", readable)
+        yield f"with a_layout = {a}, this template reads no b_layout = {b}{way_out}"
 
 
 def _axes_of(layout: str) -> int:
