@@ -28,6 +28,7 @@ class LargeConvFwd(Conv, Classic):
     header: ClassVar[str] = (
         f"{DEVICE_HEADERS}/device_grouped_conv_fwd_multiple_d_xdl_large_tensor_cshuffle.hpp"
     )
+    takes_channels_first: ClassVar[bool] = False
 
     a_lds_extra: int = parameter("ABlockLdsExtraM", INDEX)
     b_lds_extra: int = parameter("BBlockLdsExtraN", INDEX)
@@ -49,8 +50,6 @@ class LargeConvFwd(Conv, Classic):
 
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         yield from super().faults(gpu)
-        if self.is_channels_first():
-            yield Violation("layout", f"{self.template} takes no a_layout = {self.a_layout}")
         if set(self.d_layouts) - {self.c_layout}:
             yield Violation("layout", "each D must have the layout of the output")
         if self.is_depthwise() and self.a_layout.startswith("G"):

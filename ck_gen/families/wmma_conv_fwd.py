@@ -1,6 +1,5 @@
 """`DeviceGroupedConvFwdMultipleD_Wmma_CShuffle`: a forward convolution for RDNA."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
@@ -14,7 +13,6 @@ from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.wmma import Wmma
 from ck_gen.limits.conv import ConvKernel
-from ck_gen.problems.requirements import Violation
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +22,7 @@ class WmmaConvFwd(Wmma, Conv, Classic):
     family: ClassVar[str] = "wmma_conv_fwd"
     template: ClassVar[str] = "DeviceGroupedConvFwdMultipleD_Wmma_CShuffle"
     header: ClassVar[str] = f"{DEVICE_HEADERS}/device_grouped_conv_fwd_multiple_d_wmma_cshuffle.hpp"
+    takes_channels_first: ClassVar[bool] = False
 
     ak1: int = parameter("K1", POSITIVE)
     bk1: int = implied(same_as("ak1"))
@@ -36,11 +35,6 @@ class WmmaConvFwd(Wmma, Conv, Classic):
 
     def kernel_limits(self) -> ConvKernel:
         return super().kernel_limits()._replace(splits_batch=False)
-
-    def faults(self, gpu: Gpu) -> Iterator[Violation]:
-        yield from super().faults(gpu)
-        if self.is_channels_first():
-            yield Violation("layout", f"{self.template} takes no a_layout = {self.a_layout}")
 
     def type_string(self, gpu: Gpu) -> TypeString:
         values = [

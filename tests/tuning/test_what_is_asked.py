@@ -15,6 +15,7 @@ SCALED = "ScaledGemmTunableOp_Float8_{0}_Float8_{0}_BFloat16_TN,tn_4096_16_8192_
 AITER = "M,N,K,bias,dtype,outdtype,scaleAB,bpreshuffle\n2048,1536,4096,{},{},torch.bfloat16,{},{}"
 FP8 = "torch.float8_e4m3fnuz"
 BENCH = "hipblaslt-bench -m 4096 -n 16 -k 8192"
+SWIZZLED = f"{BENCH} --swizzleA -r f8_r --d_type bf16_r"
 MIOPEN = "MIOpenDriver convbfp16 -n 8 -c 64 -H 56 -W 56 -k 64 -y 3 -x 3"
 CHANNELS_LAST = f"{MIOPEN} --in_layout NHWC --fil_layout NHWC --out_layout NHWC"
 
@@ -37,7 +38,7 @@ def select(cli, pinned, tmp_path):
         (AITER.format(False, FP8, True, False), ROWWISE),
         (AITER.format(False, FP8, True, True), f"{ROWWISE}+preshuffled16x16"),
         (f"{BENCH} -r f8_r", "f8"),
-        (f"{BENCH} --swizzleA -r f8_r --d_type bf16_r", "f8/f8/bf16+preshuffled16x16"),
+        (f"{SWIZZLED} --transA T", "f8/f8/bf16+preshuffled16x16"),
         ("GemmAndBiasTunableOp_BFloat16_TN,tn_4096_16_8192", "bf16+Add+bf16+Row"),
         (AITER.format(True, "torch.bfloat16", False, False), "bf16+Add+bf16+Row"),
         ("M,N,K,dtype\n64,2048,7168,f8/f8/bf16+scale1x128x128", "f8/f8/bf16+scale1x128x128"),
@@ -54,6 +55,7 @@ def test_only_instances_of_the_signature_are_ranked(select, text, dtype):
     [
         (SCALED.format("e4m3fn", 0), "is in OCP fp8 (as on gfx950, gfx1201"),
         (SCALED.format("e4m3fnuz", 0), "for every row, write f8/f8/bf16+rowwise"),
+        (SWIZZLED, "preshuffled B is contiguous along K"),
         ("M,N,K,dtype\n64,64,64,f8+bias", "pass --unfused bias"),
         ("M,N,K,dtype\n64,64,64,f8/f8/bf16+rowise", "the usual words are rowwise,"),
         (f"{MIOPEN} --out_layout NHWC -F 1", "no selected instance has this layout"),

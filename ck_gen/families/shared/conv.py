@@ -60,6 +60,7 @@ class Conv(Tiled):
     interface: ClassVar[str] = "DeviceGroupedConvFwdMultipleABD"
     op: ClassVar[str] = "conv_fwd"
     aligned_sizes: ClassVar = ("C", "K", "G", "G * C", "input pixels", "output pixels")
+    takes_channels_first: ClassVar[bool] = True
 
     spatial_dims: int = parameter("NDimSpatial", POSITIVE)
     a_layout: str = parameter("ALayout", CONV_LAYOUT)
@@ -108,8 +109,9 @@ class Conv(Tiled):
         """The layouts of weights that CK reads with this input. A `*` stands for the window."""
         if self.is_channels_first():
             return ["GKC*", "GK*C"]
-        has_one_tap = self.specialization.startswith("Filter1x1")
-        return ["GK*C", "K*GC", "GKC*"] if has_one_tap else ["GK*C", "K*GC"]
+        if self.takes_channels_first and self.specialization.startswith("Filter1x1"):
+            return ["GK*C", "K*GC", "GKC*"]
+        return ["GK*C", "K*GC"]
 
     def rules(self) -> Rules:
         return super().rules().plus(first=[_layouts_belong_together])
@@ -159,6 +161,8 @@ class Conv(Tiled):
     def faults(self, gpu: Gpu) -> Iterator[Violation]:
         """Why CK would run no problem on this GPU."""
         yield from self.violations(gpu)
+        if self.is_channels_first() and not self.takes_channels_first:
+            yield Violation("layout", f"{self.template} takes no a_layout = {self.a_layout}")
         if self.is_transposed_first() and self.c_layout in self.d_layouts:
             yield Violation("layout", f"CK transposes no D, so none can be {self.c_layout}")
         for layout in (self.a_layout, self.b_layout, self.c_layout):

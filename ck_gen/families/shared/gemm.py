@@ -58,7 +58,11 @@ class Gemm(Tiled):
         return [*super().variants_for(shape), *unpadded]
 
     def rules(self) -> Rules:
-        return super().rules().plus(then=[_vectors_follow_layouts])
+        return (
+            super()
+            .rules()
+            .plus(first=[_rearranged_b_is_column_major], then=[_vectors_follow_layouts])
+        )
 
     def requirements(self, gpu: Gpu) -> GemmRequirements:
         return GemmRequirements(
@@ -163,6 +167,13 @@ class Gemm(Tiled):
         yield whole_vectors(a_inner, self.a_vector, "a_vector")
         yield whole_vectors(b_inner, self.b_vector, "b_vector")
         yield whole_vectors(c_inner, self.c_vector, "c_vector")
+
+
+@rule("layout")
+def _rearranged_b_is_column_major(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
+    if kernel.blocks_of_b() and kernel.b_layout != "Col":
+        way_out = could_be("b_layout", ["Col"])
+        yield f"a permuted or preshuffled B is contiguous along K, as in layout rcr{way_out}"
 
 
 @rule("layout")

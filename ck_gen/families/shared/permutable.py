@@ -1,13 +1,13 @@
 """The GEMMs that can take B permuted, in blocks along K."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Blocks, Call
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import BlockTransfer, Fields
+from ck_gen.families.shared.tiled import Fields
 from ck_gen.problems.signature import Permuted
 
 
@@ -25,10 +25,6 @@ class Permutable(Gemm):
 
     def lds_dtypes(self) -> tuple[str, str]:
         return self.a_dtype, self.b_dtype
-
-    def operands_in_vectors(self, gpu: Gpu) -> Sequence[BlockTransfer]:
-        operands = super().operands_in_vectors(gpu)
-        return operands[:1] if self.permute_b else operands
 
     def blocks_of_b(self) -> Permuted | None:
         return Permuted(self.k_per_block) if self.permute_b else None
