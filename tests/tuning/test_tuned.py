@@ -154,6 +154,14 @@ def test_a_stored_row_opens_where_its_type_is_now_more_exact(gemm, table, caplog
     assert "the type f16 is now f16+f8; look the row up by that" in caplog.text
 
 
+def test_a_stored_row_with_a_permuted_row_major_b_is_passed_over(gemm, table, caplog):
+    catalog = ck_gen.load(gemm.vary(permute_b=True, b_layout="Row"), ck=MINI)
+    table.write_text(f"arch,M,N,K,id\ngfx942,256,256,1024,{catalog.entries[0].id}\n")
+    (row,) = ck_gen.load_tuned(table, catalog).rows
+    assert "b_layout could be Col" in row.refusal.message
+    assert "lookups pass over this row" in caplog.text
+
+
 def test_aiters_table_is_converted_by_the_names_of_its_sources(cli, source, tmp_path):
     source("G<64> op;", "rowwise_64_v1_f32.cpp")
     source("G<128> op;", "rowwise_128_v1_f32.cpp")

@@ -169,7 +169,7 @@ class Gemm(Tiled):
         yield whole_vectors(c_inner, self.c_vector, "c_vector")
 
 
-@rule("layout")
+@rule("permute")
 def _rearranged_b_is_column_major(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
     if kernel.blocks_of_b() and kernel.b_layout != "Col":
         way_out = could_be("b_layout", ["Col"])
