@@ -142,7 +142,7 @@ thread_local struct
     hipStream_t stream;
 } configuration;
 
-constexpr int compute_units = 4;
+int compute_units() { return std::atoi(std::getenv("CK_GEN_EMULATOR_COMPUTE_UNITS")); }
 
 } // namespace
 
@@ -150,6 +150,18 @@ extern "C" {
 
 // helpers.py sends every function of HIP's header here that this file doesn't define.
 int ck_gen_unknown(const char* name) { return ask("unknown", name, std::strlen(name)); }
+
+// With these, templates/driver runs a problem of a real size.
+void ck_gen_emulator_run_blocks(int which) { ask("run blocks", which); }
+size_t ck_gen_emulator_skip_launches(size_t first, size_t count) { return ask("skip launches", first, count); }
+void ck_gen_emulator_repeat(void* allocation, const void* pattern, size_t size)
+{
+    ask("repeat", allocation, pattern, size);
+}
+size_t ck_gen_emulator_touched_pages(const void* allocation, uint64_t* pages, size_t most)
+{
+    return ask("touched pages", allocation, pages, most);
+}
 
 void** __hipRegisterFatBinary(const FatBinary* binary)
 {
@@ -213,7 +225,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int)
     properties->warpSize            = 64;
     properties->maxThreadsPerBlock  = 1024;
     properties->sharedMemPerBlock   = 64 << 10;
-    properties->multiProcessorCount = compute_units;
+    properties->multiProcessorCount = compute_units();
     return hipSuccess;
 }
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int)
@@ -221,7 +233,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
     if(attribute == hipDeviceAttributeWarpSize)
         return give(value, 64);
     if(attribute == hipDeviceAttributeMultiprocessorCount)
-        return give(value, compute_units);
+        return give(value, compute_units());
     return hipErrorNotSupported;
 }
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t)
@@ -232,6 +244,7 @@ hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
 hipError_t hipGetDevice(int* device) { return give(device, 0); }
 hipError_t hipSetDevice(int) { return hipSuccess; }
 hipError_t hipGetLastError() { return hipSuccess; }
+const char* hipGetErrorString(hipError_t) { return "an error of the emulator"; }
 
 // Each request is finished when it returns, and takes no time that would mean anything.
 hipError_t hipDeviceSynchronize() { return hipSuccess; }

@@ -10,13 +10,20 @@ from ck_gen.emulator.faults import KernelError
 from ck_gen.emulator.isa.program import Program
 from ck_gen.emulator.launch_state import Grid, WaveMaker, argument_segment, dispatch_packet
 from ck_gen.emulator.memory import Array, DeviceMemory, LocalMemory
+from ck_gen.emulator.sampling import Blocks, blocks_to_run
 from ck_gen.emulator.waves import LANES, Memories, Waves
 
 _BLOCKS_AT_ONCE = 32
 _LDS_BYTES = 64 << 10
 
 
-def launch(kernel: Kernel, grid: Grid, values: Sequence[bytes], device: DeviceMemory) -> None:
+def launch(
+    kernel: Kernel,
+    grid: Grid,
+    values: Sequence[bytes],
+    device: DeviceMemory,
+    which: Blocks = Blocks.ALL,
+) -> None:
     threads, most = math.prod(grid.threads), kernel.metadata.max_flat_workgroup_size
     if not 0 < threads <= most:
         raise KernelError(f"is launched with {threads} threads in a block, but takes 1 to {most}")
@@ -25,12 +32,11 @@ def launch(kernel: Kernel, grid: Grid, values: Sequence[bytes], device: DeviceMe
     arguments = device.store(argument_segment(kernel.metadata, grid, values))
     packet = device.store(dispatch_packet(grid))
     maker = WaveMaker(kernel, grid, arguments, packet)
-    count = math.prod(grid.blocks)
+    numbers = blocks_to_run(grid.blocks, which, multiplies=kernel.program.multiplies)
     # Overflows and NaNs are ordinary results of machine instructions.
     with np.errstate(all="ignore"):
-        for first in range(0, count, _BLOCKS_AT_ONCE):
-            blocks = np.arange(first, min(first + _BLOCKS_AT_ONCE, count))
-            _run_blocks(kernel, grid, maker, blocks, device)
+        for first in range(0, len(numbers), _BLOCKS_AT_ONCE):
+            _run_blocks(kernel, grid, maker, numbers[first : first + _BLOCKS_AT_ONCE], device)
     device.free(packet)
     device.free(arguments)
 

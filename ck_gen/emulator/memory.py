@@ -1,11 +1,16 @@
 """The GPU's memories, each of which refuses an access outside what was allocated."""
 
-from typing import Any
+import itertools
+import mmap
+import os
+import weakref
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.limits.common import divide_up
 
 Array = NDArray[Any]
 
@@ -16,9 +21,10 @@ POISON = 0xFF
 # 32-bit offset leads from one into another.
 _FIRST_ADDRESS = 1 << 47
 _RANGE_BITS = 32
-_MOST_ALLOCATIONS = 1 << 15
-_MOST_BYTES = 1 << 31
-_ALIGNMENT = 16
+_RANGE = 1 << _RANGE_BITS
+_RANGES = 1 << 15  # a buffer's descriptor has 48 bits for an address
+_MOST_BYTES = 1 << 40
+PAGE = 4096
 
 
 def poisoned(*shape: int) -> Array:
@@ -34,26 +40,64 @@ def is_device_address(address: int) -> bool:
     return address >= _FIRST_ADDRESS
 
 
+class _Allocation(NamedTuple):
+    start: int
+    """In `data`."""
+    size: int
+    pattern: Array
+    """What repeats in its untouched pages, with one more page of it at the end."""
+
+    @property
+    def pages(self) -> slice:
+        return slice(self.start // PAGE, _pages_of(self.start + self.size))
+
+
 class DeviceMemory:
-    """What `hipMalloc` hands out. All allocations lie end to end in `data`."""
+    """What `hipMalloc` hands out. All allocations lie end to end in `data`.
+
+    That is sparse: a page gets its content and takes the host's memory when it is first touched.
+    """
 
     def __init__(self) -> None:
-        self.data = poisoned(0)
-        # Entry 0 stays empty, and stands for every address outside the ranges.
-        self._starts = np.zeros(_MOST_ALLOCATIONS, np.int64)
-        self._sizes = np.zeros(_MOST_ALLOCATIONS, np.int64)
-        self._count = 1
+        self._file = os.memfd_create("ck-gen device memory")
+        weakref.finalize(self, os.close, self._file)
+        self._is_touched = np.zeros(0, bool)
+        self._end = 0
+        self._grow_to(1 << 26)
+        self._allocations: dict[int, _Allocation] = {}
+        # By range, where it starts in `data` and what is left of its allocation from there.
+        # Range 0 stays empty, and stands for every address outside the ranges.
+        self._starts = np.zeros(_RANGES, np.int64)
+        self._sizes = np.zeros(_RANGES, np.int64)
+        self._next_range = 1
 
     def allocate(self, size: int) -> int:
         if size > _MOST_BYTES:
-            raise NotEmulatedError(f"an allocation of {size:,} bytes, which is more than 2 GB")
-        if self._count == _MOST_ALLOCATIONS:
-            raise NotEmulatedError(f"more than {_MOST_ALLOCATIONS:,} allocations")
-        number = self._count
-        self._count += 1
-        self._starts[number], self._sizes[number] = self.data.size, size
-        self.data = np.concatenate([self.data, poisoned(_aligned(size))])
-        return _FIRST_ADDRESS + (number << _RANGE_BITS)
+            raise NotEmulatedError(f"an allocation of {size:,} bytes, which is more than 1 TB")
+        # A range is left empty after an allocation that is too large for 32-bit offsets.
+        offsets = np.arange(0, max(size, 1), _RANGE)
+        first = self._free_ranges(len(offsets) + (size > _RANGE // 2))
+        start, self._end = self._end, self._end + _pages_of(size) * PAGE
+        if self._end > self.data.size:
+            self._grow_to(2 * self._end)
+        self._starts[first : first + len(offsets)] = start + offsets
+        self._sizes[first : first + len(offsets)] = size - offsets
+        self._allocations[first] = _Allocation(start, size, poisoned(1 + PAGE))
+        return _FIRST_ADDRESS + (first << _RANGE_BITS)
+
+    def _free_ranges(self, count: int) -> int:
+        """Ranges are taken in turn, so that the use of a freed address shows for a long time."""
+        for first in itertools.chain(range(self._next_range, _RANGES), range(1, self._next_range)):
+            if first + count <= _RANGES and not self._sizes[first : first + count].any():
+                self._next_range = first + count
+                return first
+        raise NotEmulatedError(f"more than {_RANGES:,} allocations at a time")
+
+    def _grow_to(self, size: int) -> None:
+        os.ftruncate(self._file, size)
+        self._mapping = mmap.mmap(self._file, size)
+        self.data: Array = np.frombuffer(self._mapping, np.uint8)
+        self._is_touched = np.pad(self._is_touched, (0, size // PAGE - self._is_touched.size))
 
     def store(self, content: bytes) -> int:
         """Allocate a copy of these bytes."""
@@ -62,38 +106,81 @@ class DeviceMemory:
         return address
 
     def free(self, address: int) -> None:
-        """An address is never handed out again, so a later use of it shows."""
-        number, offset = divmod(address - _FIRST_ADDRESS, 1 << _RANGE_BITS)
-        if offset or not 0 < number < self._count or not self._sizes[number]:
+        first = self._range_of(address)
+        allocation = self._allocations.pop(first)
+        self._release(allocation)
+        self._sizes[first : first + divide_up(allocation.size, _RANGE)] = 0
+
+    def fill(self, address: int, size: int, byte: int) -> None:
+        number, offset = divmod(address - _FIRST_ADDRESS, _RANGE)
+        if not offset and number in self._allocations and self._allocations[number].size == size:
+            self.repeat(address, bytes([byte]))
+        else:
+            self.span(address, size)[:] = byte
+
+    def repeat(self, address: int, pattern: bytes) -> None:
+        """Fill a whole allocation, without touching it."""
+        first = self._range_of(address)
+        longer = np.resize(np.frombuffer(pattern, np.uint8), len(pattern) + PAGE)
+        self._allocations[first] = self._allocations[first]._replace(pattern=longer)
+        self._release(self._allocations[first])
+
+    def touched_pages(self, address: int) -> Array:
+        """Counted from the start of an allocation."""
+        return np.flatnonzero(self._is_touched[self._allocations[self._range_of(address)].pages])
+
+    def _range_of(self, address: int) -> int:
+        number, offset = divmod(address - _FIRST_ADDRESS, _RANGE)
+        if offset or number not in self._allocations:
             raise KernelError(f"names {address:#x}, which is not an allocation")
-        start, size = self._starts[number], _aligned(int(self._sizes[number]))
-        self.data = np.concatenate([self.data[:start], self.data[start + size :]])
-        self._starts[number + 1 : self._count] -= size
-        self._sizes[number] = 0
+        return number
+
+    def _release(self, allocation: _Allocation) -> None:
+        if self._is_touched[allocation.pages].any():
+            self._is_touched[allocation.pages] = False
+            length = _pages_of(allocation.size) * PAGE
+            self._mapping.madvise(mmap.MADV_REMOVE, allocation.start, length)
 
     def span(self, address: int, size: int) -> Array:
-        (start,) = self.locate(np.array([address], np.uint64), size)
+        (start,) = self._starts_of(np.array([address], np.uint64), size)
+        self._touch(np.arange(start // PAGE, _pages_of(start + size)))
         return self.data[start : start + size]
 
     def locate(self, addresses: Array, size: int) -> Array:
         """Where in `data` the accesses of `size` bytes at these addresses begin."""
+        starts = self._starts_of(addresses, size)
+        self._touch(starts // PAGE)
+        self._touch((starts + (size - 1)) // PAGE)
+        return starts
+
+    def _starts_of(self, addresses: Array, size: int) -> Array:
         relative = addresses.astype(np.int64) - _FIRST_ADDRESS
-        numbers, offsets = relative >> _RANGE_BITS, relative & ((1 << _RANGE_BITS) - 1)
-        numbers = np.where((numbers >= 0) & (numbers < self._count), numbers, 0)
+        numbers, offsets = relative >> _RANGE_BITS, relative & (_RANGE - 1)
+        numbers = np.where((numbers >= 0) & (numbers < _RANGES), numbers, 0)
         is_outside = offsets + size > self._sizes[numbers]
         if is_outside.any():
             raise KernelError(self._describe_stray(int(relative[is_outside][0]), size))
         located: Array = self._starts[numbers] + offsets
         return located
 
+    def _touch(self, pages: Array) -> None:
+        is_touched = self._is_touched[pages]
+        if is_touched.all():
+            return
+        new = np.unique(pages[~is_touched])
+        self._is_touched[new] = True
+        for allocation in self._allocations.values():
+            own = new[slice(*new.searchsorted([allocation.pages.start, allocation.pages.stop]))]
+            offsets = (own * PAGE - allocation.start) % (allocation.pattern.size - PAGE)
+            self.data.reshape(-1, PAGE)[own] = windows(allocation.pattern, PAGE)[offsets]
+
     def _describe_stray(self, relative: int, size: int) -> str:
-        nearest = round(relative / (1 << _RANGE_BITS))
-        if not 0 < nearest < self._count or not self._sizes[nearest]:
-            return f"accesses {relative + _FIRST_ADDRESS:#x}, which is in no allocation"
-        offset = relative - (nearest << _RANGE_BITS)
-        return (
-            f"accesses {size} bytes at offset {offset} of an allocation of {self._sizes[nearest]}"
-        )
+        for first, allocation in self._allocations.items():
+            offset = relative - (first << _RANGE_BITS)
+            if -_RANGE // 2 <= offset < max(_RANGE // 2, allocation.size + _RANGE // 4):
+                place = f"offset {offset} of an allocation of {allocation.size}"
+                return f"accesses {size} bytes at {place}"
+        return f"accesses {relative + _FIRST_ADDRESS:#x}, which is in no allocation"
 
 
 class LocalMemory:
@@ -113,5 +200,5 @@ class LocalMemory:
         return located
 
 
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
+def _pages_of(size: int) -> int:
+    return divide_up(size, PAGE)

@@ -5,6 +5,8 @@ import msgspec
 
 class Setup(msgspec.Struct, frozen=True):
     gpu: str
+    compute_units: int
+    """Those that it reports, so that a launcher chooses as it would on the card."""
     library: str
     """hip_runtime.cpp, compiled against the user's HIP headers."""
     objdump: str

@@ -37,6 +37,7 @@ def run_program(command: Sequence[str], setup: Setup) -> Emulation:
             "LD_PRELOAD": library,
             "CK_GEN_EMULATOR_SOCKET": f"{folder}/socket",
             "CK_GEN_EMULATOR_GPU": setup.gpu,
+            "CK_GEN_EMULATOR_COMPUTE_UNITS": str(setup.compute_units),
         }
         program = subprocess.Popen(command, env=environment)
         server = _Server(listener, setup, program)

@@ -14,6 +14,7 @@ from ck_gen.emulator.launch import launch
 from ck_gen.emulator.launch_state import Grid
 from ck_gen.emulator.memory import DeviceMemory, is_device_address
 from ck_gen.emulator.messages import Setup
+from ck_gen.emulator.sampling import Blocks
 from ck_gen.errors import CkGenError
 
 _REQUEST = struct.Struct("<16s12Q")
@@ -56,6 +57,8 @@ class Runtime:
         self._host, self._setup = _Host(connection), setup
         self._device = DeviceMemory()
         self._code_objects: dict[int, CodeObject] = {}
+        self._blocks = Blocks.ALL
+        self._launches, self._skipped = 0, range(0)
         self.launched: set[str] = set()
 
     def serve(self) -> None:
@@ -65,6 +68,10 @@ class Runtime:
             "copy": self._copy,
             "fill": self._fill,
             "launch": self._launch,
+            "repeat": self._repeat,
+            "run blocks": self._run_blocks,
+            "skip launches": self._skip_launches,
+            "touched pages": self._touched_pages,
             "unknown": self._unknown,
             "greet": lambda *_: None,
         }
@@ -100,11 +107,30 @@ class Runtime:
 
     def _fill(self, address: int, byte: int, size: int, *_: int) -> None:
         if size:
-            self._device.span(address, size)[:] = byte & 0xFF
+            self._device.fill(address, size, byte & 0xFF)
+
+    def _repeat(self, address: int, pattern_at: int, size: int, *_: int) -> None:
+        self._device.repeat(address, self._host.read(pattern_at, size))
+
+    def _run_blocks(self, which: int, *_: int) -> None:
+        self._blocks = Blocks(which)
+
+    def _skip_launches(self, first: int, count: int, *_: int) -> int:
+        """Counted from now. Returns how many there were since the last such request."""
+        before, self._launches, self._skipped = self._launches, 0, range(first, first + count)
+        return before
+
+    def _touched_pages(self, address: int, list_at: int, most: int, *_: int) -> int:
+        pages = self._device.touched_pages(address)[:most]
+        self._host.write(list_at, pages.astype("<u8").tobytes())
+        return len(pages)
 
     def _launch(
         self, bundle: int, name_at: int, name_size: int, pointers_at: int, lds: int, *sizes: int
     ) -> None:
+        self._launches += 1
+        if self._launches - 1 in self._skipped:
+            return
         host = self._host
         x, y, z, width, height, depth, bundle_size = sizes
         if bundle not in self._code_objects:
@@ -123,4 +149,5 @@ class Runtime:
         values = [
             host.read(at, argument.size) for at, argument in zip(pointers, given, strict=True)
         ]
-        launch(kernel, Grid((x, y, z), (width, height, depth), lds), values, self._device)
+        grid = Grid((x, y, z), (width, height, depth), lds)
+        launch(kernel, grid, values, self._device, self._blocks)

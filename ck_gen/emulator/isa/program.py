@@ -36,6 +36,7 @@ class Program:
         self._addresses = [int(address, 16) for _, address in lines]
         self._positions = {address: number for number, address in enumerate(self._addresses)}
         self._steps: dict[int, Step] = {}
+        self.multiplies = any(text.startswith("v_mfma") for text in self._texts)
 
     def run(self, waves: Waves) -> list[Waves]:
         """Run waves until they divide, reach a barrier or end. Returns what is left of them."""
