@@ -1,6 +1,7 @@
 """The cases in `fixtures/cases`, whose README describes their files."""
 
 import json
+import re
 import shlex
 import shutil
 import sys
@@ -75,6 +76,11 @@ def generated(pattern):
     return read
 
 
+def start_of_reproducer(ck_gen):
+    text = ck_gen("repro", manifest(ck_gen)["instances"][0]["id"])
+    return "".join(re.split(r"(// The rest is the same.*\n)", text)[:2])
+
+
 def wheel_ops(ck_gen):
     shutil.unpack_archive(ck_gen("inductor", "-o", "dist").strip(), "site", "zip")
     return run(sys.executable, "-c", PRINT_OPS, cwd="site")
@@ -94,7 +100,8 @@ OUTPUTS = {
     "config.h": generated("include/ck/config.h"),
     "CMakeLists.txt": generated("CMakeLists.txt"),
     "manifest.json": generated("manifest.json"),
-    "repro.cpp": lambda ck_gen: ck_gen("repro", manifest(ck_gen)["instances"][0]["id"]),
+    "repro.cpp": start_of_reproducer,
+    "launch.h": generated("include/ck_gen/launch.h"),
     "wheel_ops.txt": wheel_ops,
 }
 

@@ -11,10 +11,15 @@ from tools.support.paths import ROOT
 
 # Each may import only those before it.
 LAYERS = """errors model spelling io ck parse limits problems families derivation catalog loading
-    shapes tuning compare trace emit library compile emulator run inductor report commands
-    cli""".split()  # noqa: SIM905
-# The wheel's own package has the names that PyTorch expects.
-FILES = [file for file in (ROOT / "ck_gen").rglob("*.py") if "ck4inductor" not in file.parts]
+    shapes tuning compare trace emit library compile emulator run inductor torch_package
+    report commands cli""".split()  # noqa: SIM905
+# These two are copied into wheels, and run without ck-gen.
+SHIPPED = {"ck4inductor", "runtime"}
+FILES = [
+    file
+    for file in (ROOT / "ck_gen").rglob("*.py")
+    if SHIPPED.isdisjoint(file.relative_to(ROOT).parts)
+]
 MODULES = {
     ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(
         file.read_text()

@@ -49,6 +49,8 @@ class Context:
     """Those of CK's library that were read."""
     compiler: StrPath | None = None
     """The compiler that was named for its HIP headers."""
+    may_derive: bool = False
+    """Whether it was loaded for shapes, and instances may be derived for them."""
     ranks_derived: bool = False
     """Whether derived instances are candidates even for a shape that others can run."""
 

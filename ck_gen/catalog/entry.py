@@ -9,6 +9,7 @@ from ck_gen.catalog.ids import other_ids
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families import family_of
+from ck_gen.families.shared.abilities import MOST_DS, Launch
 from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.model import Instance, Origin, Value
@@ -77,6 +78,17 @@ class Entry:
             return self.typed.signature() if self.typed else None
         except MissingAbilityError:
             return None
+
+    @functools.cached_property
+    def launch(self) -> Launch | None:
+        """How the launcher calls it, if its family knows all that the launcher needs."""
+        try:
+            if self.typed and self.signature and len(self.signature.ds) <= MOST_DS:
+                self.typed.tuning()
+                return self.typed.launch()
+        except CkGenError:
+            pass
+        return None
 
     @property
     def other_ids(self) -> tuple[str, ...]:

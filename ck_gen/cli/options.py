@@ -100,6 +100,13 @@ compiler_option = click.option(
 lean_option = click.option(
     "--lean", is_flag=True, help="Build only the kernels that the shapes and tuned rows launch."
 )
+device_option = click.option(
+    "--device",
+    type=click.Choice(["auto", "gpu", "cpu"]),
+    default="auto",
+    show_default=True,
+    help="cpu is the emulator; auto takes a GPU if one fits.",
+)
 LIBRARY_OPTIONS = (
     lean_option,
     click.option(

@@ -13,6 +13,7 @@ from ck_gen.cli.options import (
     COMPILER_OPTIONS,
     arch_option,
     compiler_option,
+    device_option,
     format_option,
     lean_option,
     selecting,
@@ -48,13 +49,7 @@ _state_option = click.option(
     multiple=True,
     help=f"{_SIZE_HELP}  [default: small ones that reach each kernel]",
 )
-@click.option(
-    "--device",
-    type=click.Choice(["auto", "gpu", "cpu"]),
-    default="auto",
-    show_default=True,
-    help="cpu is the emulator; auto takes a GPU if one fits.",
-)
+@device_option
 @_state_option
 @lean_option
 @with_options(COMPILER_OPTIONS)

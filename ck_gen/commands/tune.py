@@ -6,9 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from ck_gen.catalog.catalog import Catalog
+from ck_gen.ck.tree import find_tree
 from ck_gen.commands.selection import Selection
 from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit.writer import require_output_folder
 from ck_gen.errors import CkGenError, Location, UsageError
 from ck_gen.io.files import as_bytes, lock_folder, write_atomically
@@ -55,17 +59,21 @@ def tune(
         if catalog is not None:
             if not (shapes := merged(shapes)):
                 raise UsageError("tune needs a shape")
-            plan = plan_library(catalog, ck)
-            require_output_folder(plan.tree, folder)
-            builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
+            require_output_folder(find_tree(ck or catalog.context.tree), folder)
             if output:
-                found = require_gpu(gpu_lister(builder.compiler, catalog.gpu), catalog.gpu.name)
+                tool = find_compiler(compiler or catalog.context.compiler)
+                found = require_gpu(gpu_lister(tool, catalog.gpu), catalog.gpu.name)
                 compute_units = compute_units or found or None
             ranking = rank(
                 catalog, shapes, top, compute_units=compute_units, max_split_k=max_split_k
             )
             require_served(ranking, allow_unserved=allow_unserved)
-            write_driver(plan_tuning(catalog, ranking, max_split_k), plan.whole, builder, folder)
+            planned = plan_tuning(catalog, ranking, max_split_k)
+            entries = tuple({program.entry: None for program in planned.programs})
+            plan = plan_library(attrs.evolve(catalog, entries=entries), ck)
+            write_driver(
+                planned, Builder(plan, BuildOptions(compiler, jobs, timeout, cluster)), folder
+            )
 
         if output:
             tuner = Tuner(folder, timeout)

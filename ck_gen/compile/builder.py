@@ -4,7 +4,8 @@ import contextlib
 import functools
 import logging
 import re
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
@@ -51,7 +52,7 @@ class Builder:
     """Each outcome is stored as it arrives, so an interrupted run loses only the running jobs."""
 
     def __init__(self, plan: LibraryPlan, options: BuildOptions) -> None:
-        self._plan, self._options = plan, options
+        self.plan, self._options = plan, options
         self.compiler = find_compiler(options.compiler or plan.whole.context.compiler)
         self.compiled = 0
         """How many instances didn't come from the cache."""
@@ -66,16 +67,22 @@ class Builder:
         self._instance_flags = functools.cache(self._ask_for_flags)
 
     def flags_of(self, entry: Entry) -> tuple[str, ...]:
-        return self._instance_flags(self._plan.gpus_of(entry), entry.llvm_options)
+        return self._instance_flags(self.plan.gpus_of(entry), entry.llvm_options)
 
-    def build(self, entries: Collection[Entry], *, device_only: bool = False) -> dict[str, Built]:
-        """By id, for instances of the plan that have the same GPUs.
+    def build(self, entries: Iterable[Entry], *, device_only: bool = False) -> dict[str, Built]:
+        """By id, for instances of the plan. With `device_only`, one may lack an object file."""
+        by_gpus = defaultdict(list)
+        for entry in dict.fromkeys(entries):
+            by_gpus[self.plan.gpus_of(entry)].append(entry)
+        built: dict[str, Built] = {}
+        for alike in by_gpus.values():
+            built |= self._build_for_same_gpus(alike, device_only)
+        return built
 
-        With `device_only`, the result may lack an object file.
-        """
-        for gpu in {gpu for entry in entries for gpu in self._plan.gpus_of(entry)}:
+    def _build_for_same_gpus(self, entries: Sequence[Entry], device_only: bool) -> dict[str, Built]:
+        for gpu in {gpu for entry in entries for gpu in self.plan.gpus_of(entry)}:
             self.compiler.require(gpu)
-        report_patches(self._plan.tree, entries)
+        report_patches(self.plan.tree, entries)
         keys = {entry.id: self._key(self._job((entry,), suffix="")) for entry in entries}
         built = {}
         for id_, key in keys.items():
@@ -89,17 +96,20 @@ class Builder:
         self.compiled += len(missing)
         return built
 
-    def build_host_code(self, sources: Iterable[str]) -> dict[str, Built]:
-        """By source, for those that need CK's headers but no kernel."""
-        gpus = tuple(self._plan.gpus)
-        names, flags = tuple(gpu.name for gpu in gpus), self._flags(gpus, ["-O1"])
-        headers = self._config | cpp.own_headers(self._plan.whole)
+    def build_others(
+        self, sources: Iterable[str], *options: str, headers: Mapping[str, str] = {}
+    ) -> dict[str, Built]:
+        """By source, for those that hold no instance. `headers` are beside those of instances."""
+        gpus = tuple(self.plan.gpus)
+        names, flags = tuple(gpu.name for gpu in gpus), self._flags(gpus, options)
+        ours = self._safeguards(gpus).headers(()) | cpp.own_headers(self.plan.whole)
+        headers = {**self._config, **ours, **headers}
         jobs = {source: CompileJob(source, headers, names, flags, {}) for source in sources}
         keys = {source: self._key(job) for source, job in jobs.items()}
         built = {s: known for s, key in keys.items() if (known := self._store.get(key.digest))}
         if missing := {source: job for source, job in jobs.items() if source not in built}:
             with self._workers() as workers, contextlib.closing(workers.run(missing)) as running:
-                for source, ended in progress.track(running, len(missing), "Drivers", lines=True):
+                for source, ended in progress.track(running, len(missing), "Host code", lines=True):
                     built[source] = Built(ended.whole, self._store.put_object(ended.object_code))
                     self._remember(keys[source], built[source])
         return built
@@ -111,7 +121,7 @@ class Builder:
         if not entries:
             return
         with self._workers() as workers:
-            pending = plan_groups(entries, self._plan.gpus_of(entries[0])[0], workers.count)
+            pending = plan_groups(entries, self.plan.gpus_of(entries[0])[0], workers.count)
             while pending:
                 # Two object files may hold the same instance, so their factories differ in name.
                 groups = {"_" + digest_of([keys[e.id].digest for e in g])[:8]: g for g in pending}
@@ -131,10 +141,10 @@ class Builder:
                         yield from results.items()
 
     def _job(self, group: Group, suffix: str, device_only: bool = False) -> CompileJob:
-        gpus, namespace = self._plan.gpus_of(group[0]), self._plan.namespace
+        gpus, namespace = self.plan.gpus_of(group[0]), self.plan.namespace
         safeguards = self._safeguards(gpus)
         return CompileJob(
-            cpp.instance_source(group, self._plan.speedups, safeguards, suffix),
+            cpp.instance_source(group, self.plan.speedups, safeguards, suffix),
             self._config | safeguards.headers(group) | cpp.own_headers(group),
             tuple(gpu.name for gpu in gpus),
             self.flags_of(group[0]),
@@ -147,19 +157,19 @@ class Builder:
 
     def _workers(self) -> contextlib.closing[Machine | Cluster]:
         _, jobs, timeout, cluster = self._options
-        what = self.compiler, self._plan.tree, timeout
+        what = self.compiler, self.plan.tree, timeout
         return contextlib.closing(Cluster(*what, cluster) if cluster else Machine(*what, jobs))
 
     def _flags(self, gpus: Sequence[Gpu], own: Iterable[str]) -> tuple[str, ...]:
-        return *base_flags(*gpus), "-fPIC", *own, *self._plan.whole.context.options
+        return *base_flags(*gpus), "-fPIC", *own, *self.plan.whole.context.options
 
     def _ask_for_flags(self, gpus: Sequence[Gpu], own_llvm: tuple[str, ...]) -> tuple[str, ...]:
-        wanted = self._plan.speedups.llvm_options([*self._common_llvm, *own_llvm])
+        wanted = self.plan.speedups.llvm_options([*self._common_llvm, *own_llvm])
         return self._flags(gpus, llvm_flags(self.compiler.accepted(wanted, gpus[0])))
 
     def _find_headers(self, arch: str) -> Headers:
-        tree = self._plan.tree
-        options = [*(f"-I{each}" for each in tree.include_dirs), *self._plan.whole.context.options]
+        tree = self.plan.tree
+        options = [*(f"-I{each}" for each in tree.include_dirs), *self.plan.whole.context.options]
         return Headers(self.compiler, find_gpu(arch), options, tree.root)
 
     def _key(self, job: CompileJob) -> _Key:

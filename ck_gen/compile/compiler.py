@@ -40,6 +40,10 @@ class Compiler(NamedTuple):
     def bundler(self) -> str:
         return _tool_of(self, "clang-offload-bundler")
 
+    def clang(self) -> str:
+        """Unlike hipcc, it links nothing of HIP unless it is told to."""
+        return _tool_of(self, "clang++")
+
     def accepted(self, options: Iterable[str], gpu: Gpu) -> list[str]:
         """Those of these LLVM options that this compiler knows."""
         known = []
@@ -73,7 +77,9 @@ def _tool_of(compiler: Compiler, name: str) -> str:
         lines = process.run(question, Path(folder), seconds=60).output.splitlines()
     if path := next(filter(None, map(shutil.which, lines)), None):
         return path
-    raise CkGenError(f"has no {name}, with which ck-gen reads kernels", Location(compiler.path))
+    raise CkGenError(
+        f"has no {name}, which ck-gen needs beside the compiler", Location(compiler.path)
+    )
 
 
 def find_compiler(named: StrPath | None = None) -> Compiler:

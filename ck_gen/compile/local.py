@@ -13,6 +13,7 @@ from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.job import Compiled, CompileJob, run_job
 from ck_gen.io import process
 
+K = TypeVar("K")
 T = TypeVar("T")
 _MEMORY_PER_JOB = 4 * 1024**3  # for a source with eight large instances
 
@@ -42,8 +43,8 @@ class Machine:
 
 
 def run_in_threads(
-    tasks: Mapping[str, Callable[[], T]], at_once: int | None
-) -> Generator[tuple[str, T]]:
+    tasks: Mapping[K, Callable[[], T]], at_once: int | None
+) -> Generator[tuple[K, T]]:
     """Each task's result as it ends. Closing this stops the processes that the tasks started."""
     with ThreadPoolExecutor(at_once or default_parallelism()) as threads:
         futures = {threads.submit(task): key for key, task in tasks.items()}

@@ -18,8 +18,7 @@ from ck_gen.derivation.templates import OPERATION_FIELDS, family_for, fields_tak
 from ck_gen.derivation.transfers import transfer_fields
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.tiled import Fields, Tiled
-from ck_gen.problems.signature import Preshuffled
-from ck_gen.problems.signature_text import bias_layout
+from ck_gen.problems.signature import Preshuffled, bias_layout
 
 _PRODUCT_TYPES = ("a_compute_dtype", "b_compute_dtype", "a_lds_dtype", "b_lds_dtype", "acc_dtype")
 _EPILOGUE = ("c_op", "d_dtypes", "d_layouts")

@@ -43,7 +43,10 @@ class TileSource:
         """Raises `NoInstanceError` if the family has none."""
         self.family, self._request, self._gpu = family, request, gpu
         self.sample = self._derive(_SAMPLE_TILE, {})
-        self._multiples = vector_multiples(self.sample.kernel, gpu)
+        self._multiples = [
+            *vector_multiples(self.sample.kernel, gpu),
+            *self.sample.requirements.of_strides,
+        ]
         self._known: dict[object, list[Derived]] = {}
 
     def instances_for(self, shape: Shape, sides: tuple[int, ...]) -> list[Derived]:

@@ -18,7 +18,7 @@ from ck_gen.derivation.waves import wave_options
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.tiled import Fields, Tiled
 from ck_gen.problems.requirements import Violation
-from ck_gen.problems.signature_text import bias_layout
+from ck_gen.problems.signature import bias_layout
 
 _LOADS_IN_THE_USUAL_K = 8
 _NEEDED = {

@@ -1,7 +1,7 @@
 """The C++ text of instances, shared by every emitter."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
@@ -9,6 +9,7 @@ from ck_gen.ck.ck_build import common_options
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import OWN_EPILOGUE_HEADER, TYPE_TEXT
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.launcher import cpp_launch
 from ck_gen.emit.render import render
 from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.speedups import NO_SPEEDUPS, Speedups
@@ -57,6 +58,13 @@ def headers(entries: Iterable[Entry]) -> list[str]:
     return operations + sorted(others, key=lambda name: (name.startswith("/"), name))
 
 
+def type_headers(entries: Collection[Entry]) -> list[str]:
+    """Those of their interfaces and their arguments, for code that instantiates no operation."""
+    interfaces = sorted({entry.instance.operation.interface.header for entry in entries})
+    of_arguments = {name for entry in entries for name in entry.instance.includes}
+    return interfaces + [header for header in headers(entries) if header in of_arguments]
+
+
 def instance_source(
     entries: Sequence[Entry],
     speedups: Speedups = NO_SPEEDUPS,
@@ -74,9 +82,11 @@ def instance_source(
         headers=headers(entries),
         instances=[cpp_instance(entry) for entry in entries],
         suffix=suffix,
+        library=safeguards.name if safeguards else "",
         namespace=safeguards.namespace if safeguards else "ck_gen",
         own_headers=safeguards.includes(entries[0]) if safeguards else (),
         guards={entry.id: safeguards.guard(entry) for entry in entries} if safeguards else {},
+        launches={e.id: cpp_launch(e) for e in entries if safeguards and e.launch},
         wave_size=speedups.wave_size_for(entries[0]),
         has_quick_sequences=speedups.has_quick_sequences,
         switch=speedups.switches[operation.header] if pruned else None,

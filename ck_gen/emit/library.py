@@ -1,6 +1,7 @@
 """The files of a C++ library."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.catalog import manifest
@@ -10,15 +11,19 @@ from ck_gen.emit import cpp
 from ck_gen.emit.cmake_files import SourceSet, cmake_files
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.drop_in import drop_in_sources
+from ck_gen.emit.launcher import exports, launcher_source
+from ck_gen.emit.launcher_table import Served, adding_sources, table_source
 from ck_gen.emit.library_plan import LibraryPlan
-from ck_gen.emit.render import render
+from ck_gen.emit.render import copy_of, render
 from ck_gen.emit.shards import shard
 from ck_gen.io.digests import digest_of
+from ck_gen.io.includes import Include, SearchPath
 from ck_gen.io.inputs import files_in
 from ck_gen.model import unqualified
 
 MANIFEST = manifest.NAME
 REGISTRY = "src/registry.cpp"
+LAUNCHER = "src/launcher.cpp"
 
 
 class Factory(NamedTuple):
@@ -27,11 +32,11 @@ class Factory(NamedTuple):
     size: int
 
 
-def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, str]:
-    files = {REGISTRY: registry_source(plan, suffixes={})}
-    if plan.is_drop_in:
-        files |= drop_in_sources(plan)
-    sets = [SourceSet(list(files), plan.gpus[:1], ())]  # these hold no kernel
+def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, str | bytes]:
+    files = lookup_sources(plan, suffixes={})
+    launcher = launcher_sources(plan.name, plan.served, suffixes={})
+    sets = [SourceSet(list(files), plan.gpus[:1], ()), SourceSet(list(launcher), plan.gpus, ())]
+    files |= launcher | {"cmake/exports.map": exports(plan.name)}
     for gpus, catalog in plan.by_gpus().items():
         prefix = "" if len(gpus) == len(plan.gpus) else "".join(f"{gpu.name}_" for gpu in gpus)
         by_options: dict[tuple[str, ...], list[str]] = {}
@@ -41,42 +46,67 @@ def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, st
             by_options.setdefault(part.llvm_options, []).append(part.path)
         sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
 
-    files |= _headers(plan) | cmake_files(plan, sets)
+    files |= {f"include/{path}": text for path, text in library_headers(plan).items()}
+    files |= cmake_files(plan, sets)
+    copies = _copies_of_users_headers(plan)
     inputs = files_in(plan.inputs.states)
     files["instances.d"] = render("library/instances.d", target=dep_target, inputs=inputs)
     first, *others = plan.catalogs
     files |= {manifest.name_for(other.gpu.name): manifest.dumps(other) for other in others}
     files[MANIFEST] = manifest.dumps(first)  # last, since build tools take it for the whole
-    return files
+    return {**copies, **files}
 
 
-def _headers(plan: LibraryPlan) -> dict[str, str]:
-    catalog, folder = plan.whole, f"include/{plan.name}"
-    interfaces = sorted({entry.instance.operation.interface.header for entry in catalog})
-    argument_headers = {name for entry in catalog for name in entry.instance.includes}
-    type_headers = [header for header in cpp.headers(catalog) if header in argument_headers]
+def _copies_of_users_headers(plan: LibraryPlan) -> dict[str, bytes]:
+    """With those that they include from the user's folders, so that the library can be moved."""
+    search = SearchPath([f"-I{folder}" for folder in plan.whole.context.include_dirs])
+    own = [Include(name) for name in cpp.headers(plan.whole) if name.startswith("/")]
+    contents = search.reachable(own)
+    plan.inputs.add_paths(*contents)
+    return {
+        f"include/{copy_of(path, plan.name)}": content
+        for path, content in contents.items()
+        if not Path(path).is_relative_to(plan.tree.root)
+    }
+
+
+def library_headers(plan: LibraryPlan) -> dict[str, str]:
+    """By their paths in the folder of headers."""
+    catalog, folder = plan.whole, plan.name
     files = {f"{folder}/dispatch.hpp": dispatch_header(plan)} if plan.tables else {}
-    ours = plan.safeguards(plan.gpus).headers(catalog) | cpp.own_headers(catalog)
-    files |= {f"include/{path}": text for path, text in ours.items()}
+    files |= plan.safeguards(plan.gpus).headers(catalog) | cpp.own_headers(catalog)
     return files | {
-        "include/ck/config.h": cpp.config_header(plan.tree, plan.gpus),
+        "ck/config.h": cpp.config_header(plan.tree, plan.gpus),
         f"{folder}/registry.hpp": render("library/registry.hpp", plan=plan),
         f"{folder}/instances.hpp": render(
             "library/instances.hpp",
             plan=plan,
-            headers=interfaces + type_headers,
+            headers=cpp.type_headers(catalog.entries),
             factories=_factories(catalog),
         ),
     }
 
 
-def registry_source(plan: LibraryPlan, suffixes: Mapping[str, str]) -> str:
-    """`suffixes` holds, by id, what ends the name of an instance's factory."""
+def launcher_sources(
+    name: str, served: Sequence[Served], suffixes: Mapping[str, str]
+) -> dict[str, str]:
+    """By path. `suffixes` holds, by id, what ends the names of an instance's functions."""
+    adding = adding_sources(name, served)
+    return {
+        LAUNCHER: launcher_source(name),
+        "src/launcher_table.cpp": table_source(name, served, suffixes),
+        **{f"src/add_{kind}_parts.cpp": text for kind, text in adding.items()},
+    }
+
+
+def lookup_sources(plan: LibraryPlan, suffixes: Mapping[str, str]) -> dict[str, str]:
+    """By path, those that find an instance by its id or for CK's factories."""
     entries = sorted(plan.whole, key=lambda entry: entry.id)
     aliases = [(other, entry.id) for entry in entries for other in entry.other_ids]
-    return render(
+    registry = render(
         "library/registry.cpp", plan=plan, entries=entries, aliases=aliases, suffixes=suffixes
     )
+    return {REGISTRY: registry} | (drop_in_sources(plan) if plan.is_drop_in else {})
 
 
 def _factories(entries: Iterable[Entry]) -> list[Factory]:

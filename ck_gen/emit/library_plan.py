@@ -11,6 +11,8 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.launcher import namespace_of
+from ck_gen.emit.launcher_table import Served, served_by
 from ck_gen.emit.patches.lean import kernel_switches
 from ck_gen.emit.pruning import kept_kernels
 from ck_gen.emit.safeguards import Safeguards
@@ -93,6 +95,14 @@ class LibraryPlan:
         kept = kept_kernels(pruned, self.ranked_uses, self.tuned_uses)
         return default._replace(is_lean=True, kept=kept, switches=switches)
 
+    @functools.cached_property
+    def served(self) -> list[Served]:
+        """What its launcher has, on all GPUs."""
+        tables = {table.gpu: table for table in self.tables}
+        return [
+            each for own in self.catalogs for each in served_by(own, own.gpu, tables.get(own.gpu))
+        ]
+
     def safeguards(self, gpus: Sequence[Gpu]) -> Safeguards:
         return Safeguards(self.tree, gpus, self.name, self.namespace)
 
@@ -105,7 +115,3 @@ class LibraryPlan:
         for entry in self.whole:
             groups[self.gpus_of(entry)].append(entry)
         return {g: attrs.evolve(self.whole, gpu=g[0], entries=tuple(e)) for g, e in groups.items()}
-
-
-def namespace_of(name: str) -> str:
-    return name.replace("-", "_")

@@ -2,11 +2,13 @@
 
 import functools
 import json
+import os
 import re
 import shlex
 
 import jinja2
 
+from ck_gen.emit.translate import literal
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import TEMPLATES
 from ck_gen.spelling import include_name
@@ -41,6 +43,20 @@ def make_path(path: object) -> str:
     return re.sub(r"([ #:;=*?\[\]])", r"\\\1", _one_line(str(path))).replace("$", "$$")
 
 
+def copy_of(path: str, library: str) -> str:
+    """Where a library has its copy of a user's header or folder, within its folder of headers."""
+    return f"{library}/own{os.path.normpath(path)}"
+
+
+def include_lines(header: str, library: str = "") -> str:
+    """A program may include the user's header too, so the copy serves only where that is gone."""
+    name = _one_line(include_name(header))
+    if not (library and header.startswith("/")):
+        return f"#include {name}"
+    copy = include_name(copy_of(header, library))
+    return f"#if __has_include({name})\n#include {name}\n#else\n#include {copy}\n#endif"
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -53,11 +69,13 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "c_string": json.dumps,
+        "literal": literal,
         "cmake": cmake_string,
         "cmake_property": cmake_property,
         "cmake_folder": cmake_folder,
         "make": make_path,
-        "include": lambda header: _one_line(include_name(header)),
+        "include": include_lines,
+        "copy_of": copy_of,
         "shell": lambda words: _one_line(shlex.join(words)),
     }
     return environment

@@ -1,4 +1,4 @@
-"""What emitted instances have beyond CK's: a guard against wrong results, and mended pipelines."""
+"""What emitted instances have beyond CK's: a guard, mended pipelines and the launcher's call."""
 
 import functools
 import json
@@ -11,12 +11,13 @@ import attrs
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.launcher import launcher_headers
 from ck_gen.emit.patches.barriers import ordered_pipelines
 from ck_gen.emit.patches.races import mended_header, race_of
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
 from ck_gen.families.shared.family import MissingAbilityError
-from ck_gen.problems.kinds import all_kinds
+from ck_gen.problems.kinds import ProblemKind, all_kinds
 
 
 class Guard(NamedTuple):
@@ -53,12 +54,13 @@ class Safeguards:
     def includes(self, entry: Entry) -> list[str]:
         """The headers of `headers` that a source with this instance includes."""
         guard = [f"{self.name}/guard.hpp"] if self.guard(entry) else []
-        return [*self.pipelines(entry), *guard]
+        calls = [f"{self.name}/calls.hpp"] if entry.launch else []
+        return [*self.pipelines(entry), *guard, *calls]
 
     def headers(self, entries: Iterable[Entry]) -> dict[str, str]:
         """By their paths in a folder of headers."""
-        guards = guard_headers(self.namespace)
-        texts = {f"{self.name}/{file}": text for file, text in guards.items()}
+        common = guard_headers(self.namespace) | launcher_headers(self.name)
+        texts = {f"{self.name}/{file}": text for file, text in common.items()}
         for entry in entries:
             texts |= self.pipelines(entry)
         return texts
@@ -81,8 +83,11 @@ class Safeguards:
 @functools.cache
 def guard_headers(namespace: str) -> dict[str, str]:
     """By file name. Each includes the one before it."""
-    context = {"namespace": namespace, "declarations": limits_in_cpp(), "kinds": all_kinds()}
-    return {
-        name: render(f"guard/{name}", **context)
-        for name in ("limits.hpp", "arguments.hpp", "guard.hpp")
+    return {"limits.hpp": limits_header(namespace)} | {
+        name: render(f"guard/{name}", namespace=namespace, kinds=all_kinds())
+        for name in ("arguments.hpp", "guard.hpp")
     }
+
+
+def limits_header(namespace: str, kinds: tuple[ProblemKind, ...] = ()) -> str:
+    return render("guard/limits.hpp", namespace=namespace, declarations=limits_in_cpp(kinds))

@@ -60,9 +60,11 @@ def _parse(text: str, shape: type[Shape]) -> Sizes:
 
 
 def driver_argument(
-    shape: Shape, split_k: int | None = None, epilogue_state: Sequence[float] = ()
+    shape: Shape, split_k: int | None = None, epilogue_state: Sequence[float] = (), **others: int
 ) -> str:
-    words = [f"{name}={size}" for name, size in shape.named_sizes(split_k).items()]
+    """`others` are `parts`, `vectors` and `sample`, which docs/verifying.md describes."""
+    settings = shape.named_sizes(split_k) | {name: int(n) for name, n in others.items() if n}
+    words = [f"{name}={size}" for name, size in settings.items()]
     if not all(isinstance(n, int | float) and math.isfinite(n) for n in epilogue_state):
         raise UsageError(f"an epilogue's state is finite numbers, not {epilogue_state!r}")
     if epilogue_state:

@@ -1,7 +1,7 @@
-"""Translate the modules of `ck_gen.limits` to C++, so that each condition is written once.
+"""Translate the limits and the cost model to C++, so that each is written once.
 
-It takes constants, named tuples and typed functions of integers and flags. Anything else is an
-error. Numbers must not be negative where they are divided, since the languages round differently.
+It takes constants, named tuples and typed functions of numbers and flags. Anything else is an
+error. Integers must not be negative where they are divided, since the languages round differently.
 """
 
 import ast
@@ -10,29 +10,43 @@ import importlib.util
 import inspect
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
 from ck_gen import limits
-from ck_gen.problems.kinds import all_kinds
+from ck_gen.problems import cycles
+from ck_gen.problems.kinds import ProblemKind, all_kinds
 
-_TYPES = {"int": "Size", "str": "const char*", "Refusal | None": "std::optional<Refusal>"}
+_TYPES = {
+    "int": "Size",
+    "float": "double",
+    "str": "const char*",
+    "Refusal | None": "std::optional<Refusal>",
+}
 _CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
 _EXTREMES = {"largest": "std::max<Size>", "smallest": "std::min<Size>"}
+_OF_FLOATS = {"min": "std::min<double>"} | {n: f"std::{n}" for n in ("ceil", "fmod", "hypot")}
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%"},
+    ast.Div: "/",
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.And: "&&", ast.Or: "||"},
 }
 
 
 @functools.cache
-def limits_in_cpp() -> str:
-    """The declarations, for a namespace that defines `Size`."""
-    names = [f"{limits.__name__}.{name}" for name in ("common", *(k.name for k in all_kinds()))]
+def limits_in_cpp(kinds: tuple[ProblemKind, ...] = ()) -> str:
+    """The declarations for these kinds or else for all, in a namespace that defines `Size`."""
+    own = [kind.name + ending for kind in kinds or all_kinds() for ending in ("", "_pieces")]
+    names = [f"{limits.__name__}.{name}" for name in ("common", *own)]
     modules = map(importlib.import_module, filter(importlib.util.find_spec, names))
-    return "\n\n".join(text for module in modules for text in _declarations(module))
+    return "\n\n".join(text for module in modules for text in _declarations(module, "constexpr"))
+
+
+@functools.cache
+def cycles_in_cpp() -> str:
+    return "\n\n".join(_declarations(cycles, "inline"))
 
 
 def initializer(value: Any) -> str:
@@ -40,16 +54,17 @@ def initializer(value: Any) -> str:
     fields = list(value._asdict().items())
     while fields[-1] in value._field_defaults.items():
         fields.pop()
-    return f"{{{', '.join(f'/* {name} */ {_literal(own)}' for name, own in fields)}}}"
+    return f"{{{', '.join(f'/* {name} */ {literal(own)}' for name, own in fields)}}}"
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
+    """A number, a flag or a text, or tuples of those in braces."""
     if isinstance(value, tuple):
-        return f"{{{', '.join(map(_literal, value))}}}"
+        return f"{{{', '.join(map(literal, value))}}}"
     return json.dumps(value)
 
 
-def _declarations(module: ModuleType) -> Iterator[str]:
+def _declarations(module: ModuleType, specifier: str) -> Iterator[str]:
     for node in _without_docstrings(ast.parse(inspect.getsource(module)).body):
         match node:
             case ast.ImportFrom():
@@ -60,7 +75,7 @@ def _declarations(module: ModuleType) -> Iterator[str]:
                 yield f"struct {name}\n{_block(body)};"
             case ast.FunctionDef(name, arguments, body, returns=returns):
                 parameters = ", ".join(map(_parameter, arguments.args))
-                yield f"constexpr {_type(returns)} {name}({parameters})\n{_block(body)}"
+                yield f"{specifier} {_type(returns)} {name}({parameters})\n{_block(body)}"
             case _:
                 raise _untranslatable(node)
 
@@ -81,30 +96,34 @@ def _type(annotation: ast.expr | None) -> str:
 
 def _parameter(parameter: ast.arg) -> str:
     name = _type(parameter.annotation)
-    return f"{name if name in ('Size', 'bool') else f'const {name}&'} {parameter.arg}"
+    return f"{name if name in ('Size', 'double', 'bool') else f'const {name}&'} {parameter.arg}"
 
 
-def _block(body: Sequence[ast.stmt]) -> str:
-    lines = "\n".join(map(_statement, _without_docstrings(body)))
+def _block(body: Sequence[ast.stmt], outer_names: Iterable[str] = ()) -> str:
+    names = set(outer_names)
+    lines = "\n".join(_statement(node, names) for node in _without_docstrings(body))
     return f"{{\n{textwrap.indent(lines, '    ')}\n}}"
 
 
-def _statement(node: ast.stmt) -> str:
+def _statement(node: ast.stmt, names: set[str]) -> str:
+    """`names` are the variables that have been declared. It adds to them."""
     match node:
         case ast.AnnAssign(ast.Name(name), annotation, default):
             value = f" = {_expression(default)}" if default else ""
             return f"{_type(annotation)} {name}{value};"
         case ast.Assign([ast.Name(name)], value):
-            return f"auto {name} = {_expression(value)};"
+            start = "" if name in names else "auto "
+            names.add(name)
+            return f"{start}{name} = {_expression(value)};"
         case ast.AugAssign(ast.Name(name), operator, value):
             return f"{name} {_OPERATORS[type(operator)]}= {_expression(value)};"
         case ast.Return(ast.expr() as value):
             return f"return {_expression(value)};"
         case ast.While(test, body, []):
-            return f"while({_expression(test)})\n{_block(body)}"
+            return f"while({_expression(test)})\n{_block(body, names)}"
         case ast.If(test, body, others):
-            otherwise = f"\nelse\n{_block(others)}" if others else ""
-            return f"if({_expression(test)})\n{_block(body)}{otherwise}"
+            otherwise = f"\nelse\n{_block(others, names)}" if others else ""
+            return f"if({_expression(test)})\n{_block(body, names)}{otherwise}"
     raise _untranslatable(node)
 
 
@@ -132,6 +151,7 @@ def _expression(node: ast.expr) -> str:
             listed = ", ".join(map(_expression, arguments))
             if name in _EXTREMES:
                 return f"{_EXTREMES[name]}({{{listed}}})"
+            name = _OF_FLOATS.get(name, name)
             return f"{name}{{{listed}}}" if name[0].isupper() else f"{name}({listed})"
     raise _untranslatable(node)
 

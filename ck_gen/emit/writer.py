@@ -18,7 +18,7 @@ LEDGER = ".ck-gen-files"
 """Lists the files that ck-gen wrote in a folder: the only ones that it may replace or remove."""
 # The files of `tune --build-driver`, and those that `compile` adds to a library.
 _OF_A_DRIVER = re.compile(r"programs/.*|plan\.json|list_gpus")
-_ARCHIVE = re.compile(r"lib\w+_instances\.a")
+_ARCHIVE = re.compile(r"lib\w+(_instances\.a|_launcher\.so)")
 _OF_COMPILE = re.compile(rf"{_ARCHIVE.pattern}|report\.json")
 
 
@@ -95,7 +95,7 @@ def _writer_of(name: str) -> str:
 
 
 def _require_no_archive(folder: Path, names: set[str]) -> None:
-    for name in filter(_ARCHIVE.fullmatch, names):
+    for name in sorted(filter(_ARCHIVE.fullmatch, names)):
         if (folder / name).exists():
             message = "these sources would no longer match this library; compile, or remove it"
             raise CkGenError(message, Location(str(folder / name)))

@@ -145,4 +145,5 @@ def renderings(kernel: XdlV3) -> list[XdlV3]:
 def requirements_in_inductor(kernel: Family, gpu: Gpu) -> Requirements[Any]:
     """What a problem must be for Inductor to offer an instance, and for CK then to run it."""
     assert isinstance(kernel, XdlV3)
-    return TARGETS[kernel.family].requirements(kernel, kernel.requirements(gpu))
+    without_launcher = attrs.evolve(kernel.requirements(gpu), of_strides=())
+    return TARGETS[kernel.family].requirements(kernel, without_launcher)

@@ -1,14 +1,9 @@
 """Build the wheel, byte for byte the same from the same tree and options."""
 
-import base64
-import csv
-import hashlib
-import io
 import logging
 import os
-import zipfile
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ck_gen import __version__
@@ -30,6 +25,7 @@ from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
 from ck_gen.io.files import read_bytes
 from ck_gen.io.paths import StrPath, as_list
+from ck_gen.io.wheels import wheel_archive
 from ck_gen.library.planning import Catalogs, Tables, as_catalogs, as_tables
 from ck_gen.loading.sources import Sources
 from ck_gen.problems.shape import Shape
@@ -119,7 +115,7 @@ def build_inductor_wheel(
         f"{info}/licenses/LICENSE": licence,
     }
     name = f"{_DISTRIBUTION}-{version}-py3-none-any.whl"
-    archive = _archive(members, f"{info}/RECORD")
+    archive = wheel_archive(members, f"{info}/RECORD")
     contents: dict[str, str | bytes] = {
         "ck4inductor.json": manifest.dumps(chosen.catalog),
         name: archive,
@@ -147,20 +143,3 @@ def _log_counts(chosen: WheelContents, *, is_narrowed: bool) -> None:
     if chosen.wmma:
         log.info("WMMA: %d instances", len(chosen.wmma))
     log.info("left out: %d rows, listed in the wheel's data/left_out.json", len(chosen.left_out))
-
-
-def _archive(members: Mapping[str, bytes], record_name: str) -> bytes:
-    record = io.StringIO()
-    lines = csv.writer(record, lineterminator="\n")
-    for name, data in members.items():
-        checksum = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-        lines.writerow([name, f"sha256={checksum}", len(data)])
-    lines.writerow([record_name, "", ""])
-
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, data in {**members, record_name: record.getvalue().encode()}.items():
-            member = zipfile.ZipInfo(name)  # dated 1980
-            member.external_attr = 0o100644 << 16
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()

@@ -4,7 +4,8 @@ import re
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.ck.tree import CkTree
-from ck_gen.emit.library_plan import DEFAULT_NAME, namespace_of
+from ck_gen.emit.launcher import namespace_of
+from ck_gen.emit.library_plan import DEFAULT_NAME
 from ck_gen.errors import UsageError
 from ck_gen.parse.session import Session, open_session
 

@@ -46,7 +46,8 @@ def with_derived(
     if not shapes or mode == "never" or (sources.paths and not always):
         return catalog
     tree, only_own_signatures = find_tree(sources.ck), bool(sources.folders) and not always
-    catalog = attrs.evolve(catalog, context=attrs.evolve(catalog.context, ranks_derived=always))
+    context = attrs.evolve(catalog.context, may_derive=True, ranks_derived=always)
+    catalog = attrs.evolve(catalog, context=context)
     with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
         declarations = Declarations(session)
         deriver = _Deriver(catalog, declarations, families, only_own_signatures=only_own_signatures)
@@ -57,6 +58,18 @@ def with_derived(
     log.info("derived %s for the shapes to choose from", counted(len(new), "instance"))
     context = attrs.evolve(catalog.context, tree=tree.root, inputs=session.inputs.states)
     return joined([catalog, collect(new, catalog.gpu, context)])
+
+
+def derived_entries(catalog: Catalog, kernels: Collection[Tiled]) -> dict[Tiled, Entry]:
+    """For the catalog's tree, as far as that has their templates."""
+    if not kernels:
+        return {}
+    tree, gpu, context = find_tree(catalog.context.tree), catalog.gpu, catalog.context
+    with open_session(tree, gpu, context.compiler) as session:
+        declarations = Declarations(session)
+        found = {k: declarations.bind(k, DERIVED) for k in kernels if declarations.has(type(k))}
+    own = collect(found.values(), gpu, context)
+    return {kernel: own[instance_id(each.instance)] for kernel, each in found.items()}
 
 
 class _Deriver:

@@ -17,6 +17,11 @@ class ProblemKind(NamedTuple):
     shape: type[Shape]
     cost: type[Cost]
 
+    @property
+    def op(self) -> str:
+        """The one that the launcher has a function for."""
+        return self.shape.ops[0]
+
 
 @functools.cache
 def all_kinds() -> tuple[ProblemKind, ...]:

@@ -59,6 +59,8 @@ class Requirements(abc.ABC, Generic[S]):
     fault: Violation | None = None
     """What keeps the instance from running any problem on this GPU."""
     multiples: tuple[Multiple, ...] = ()
+    of_strides: tuple[Multiple, ...] = ()
+    """What the launcher asks of the strides, so that each vector is aligned."""
     pipeline: str = ""
     k_per_block: int = 1
     prefetched_steps: int = 0
@@ -76,7 +78,7 @@ class Requirements(abc.ABC, Generic[S]):
     def allows_vectors(self, shape: Shape) -> bool:
         """The answer is the same for all shapes with one `alignment`."""
         vectors = (each for each in self.multiples if each.rule == "vector")
-        return all(shape.extents[each.size] % each.of == 0 for each in vectors)
+        return all(shape.extents[each.size] % each.of == 0 for each in (*vectors, *self.of_strides))
 
     @property
     def variant(self) -> str:
@@ -95,6 +97,30 @@ class Requirements(abc.ABC, Generic[S]):
             return Violation("kind", f"it is a {self.variant}")
         return self._why_not(cast(S, shape), split_k or shape.requested_split_k or 1)
 
+    def why_not_in_pieces(self, shape: Shape, split_k: int | None = None) -> Violation | None:
+        """The same for the launcher, which cuts a problem that is too large for one kernel."""
+        if self.fault or not self.match(shape):
+            return self.why_not(shape)
+        refusals = (self.why_not(piece, split_k) for piece in self.pieces(cast(S, shape)))
+        return next(filter(None, refusals), None)
+
+    def parts_of_k(self, shape: Shape) -> int:
+        """Above 1, its pieces are along K, and so take an instance that computes f32 parts."""
+        piece = self.pieces(cast(S, shape))[0]
+        return divide_up(shape.gemms[0].k, piece.gemms[0].k)
+
+    def why_not_parts(self, shape: Shape, parts: int) -> Violation | None:
+        """None if this instance can compute the problem in at least so many f32 parts."""
+        whole = shape.in_parts(1)
+        batch = whole if whole and self.parts_of_k(whole) > 1 else shape.in_parts(parts)
+        if not batch:
+            return Violation("parts", f"it has no {parts} equal parts along K")
+        return self.why_not_in_pieces(batch)
+
+    def pieces(self, shape: S) -> list[S]:
+        """One piece of each size, the largest first. A problem that isn't cut is its only piece."""
+        return [shape]
+
     def _match(self, shape: S) -> Match | None:
         return "exact"
 
@@ -104,7 +130,7 @@ class Requirements(abc.ABC, Generic[S]):
 
     def _why_no_multiple(self, shape: Shape) -> Violation | None:
         extents = shape.extents
-        for size, of, field, rule, end in self.multiples:
+        for size, of, field, rule, end in (*self.multiples, *self.of_strides):
             if extents[size] % of:
                 text = f"{size} = {extents[size]} is not a multiple of {field} = {of}{end}"
                 return Violation(rule, text)

@@ -141,6 +141,10 @@ class Shape(abc.ABC):
         """Without gaps, and without a requested split."""
         return self
 
+    def in_parts(self: S, parts: int) -> S | None:
+        """What computes so many equal parts of K in one launch, if anything does."""
+        return None
+
     # For `verify`.
 
     @property
@@ -176,6 +180,11 @@ class Shape(abc.ABC):
         """Its sizes, and its op, type and layout as far as those say more."""
         op = "" if self.op == self.ops[0] else self.op
         return " ".join(filter(None, (op, str(self), self.dtype, self.layout)))
+
+
+def piece_sizes(size: int, piece: int) -> list[int]:
+    """Those that pieces of a size have: `piece`, and that of a smaller last one."""
+    return [piece, size % piece] if size % piece else [piece]
 
 
 def require_shape(shape: object) -> None:

@@ -6,13 +6,15 @@ same bytes and give the same result, up to the rounding of the output.
 
 import functools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import LINEAR_EPILOGUES, brief, is_provided, layout_text
 from ck_gen.problems.dtypes import DataType, without_fp8_kind
+
+DRole = Literal["a_scales", "b_scales", "bias", "ds"]
 
 
 class Scales(NamedTuple):
@@ -86,6 +88,21 @@ class Signature:
         return self == Signature(self.op, a, b, c)
 
     @functools.cached_property
+    def d_roles(self) -> tuple[DRole, ...]:
+        """What each D is to a caller. CK names a fused epilogue after its steps, in their order."""
+        roles: list[DRole] = []
+        name = self.epilogue.name if self.epilogue.is_linear is not None else ""
+        kinds = [(d.dtype.name, d.layout) for d in self.ds]
+        if name.startswith("MultiplyMultiply") and kinds[:2] == [("f32", "Row"), ("f32", "Col")]:
+            roles += ["b_scales", "a_scales"]
+            name = name.removeprefix("MultiplyMultiply")
+        others = self.ds[len(roles) :]
+        if name.startswith("Add") and [d.layout for d in others] == [bias_layout(self.c.layout)]:
+            roles.append("bias")
+        roles += ["ds" for _ in self.ds[len(roles) :]]
+        return tuple(roles)
+
+    @functools.cached_property
     def layout(self) -> str:
         """As tables have it: `rcr`, or `NHWGC/GKYXC/NHWGK`."""
         return layout_text((self.a.layout, self.b.layout, self.c.layout))
@@ -125,6 +142,11 @@ class Signature:
 
     def __str__(self) -> str:
         return f"{self.op} {self.dtype} {self.layout}"
+
+
+def bias_layout(c_layout: str) -> str:
+    """CK reads a D before it puts the channels of an output first, so there a bias has its own."""
+    return "G_K" if c_layout.startswith("NGK") else c_layout
 
 
 def _one_or_each(*dtypes: DataType) -> str:

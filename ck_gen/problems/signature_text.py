@@ -7,7 +7,15 @@ import attrs
 
 from ck_gen.ck.names import CONV_LAYOUTS, ELEMENTWISE, GEMM_LAYOUTS, layout_names, problem_layout
 from ck_gen.problems.dtypes import DataType, data_type, dtype_name, with_fp8_kind
-from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, Scales, Signature
+from ck_gen.problems.signature import (
+    Epilogue,
+    Operand,
+    Permuted,
+    Preshuffled,
+    Scales,
+    Signature,
+    bias_layout,
+)
 
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
 _SIZE = "([0-9]{1,9})"
@@ -19,9 +27,22 @@ def in_short(dtype: str) -> str:
     return dtype.replace("+MultiplyMultiply+f32+f32+Row+Col", "+rowwise")
 
 
-def bias_layout(c_layout: str) -> str:
-    """CK reads a D before it puts the channels of an output first, so there a bias has its own."""
-    return "G_K" if c_layout.startswith("NGK") else c_layout
+def short_dtype(signature: Signature) -> str:
+    """Its `dtype` with the words `rowwise` and `bias`, as far as they say the same."""
+    steps, name, others = [], signature.epilogue.name, []
+    for d, role in zip(signature.ds, signature.d_roles, strict=True):
+        if role == "a_scales":
+            steps.append("rowwise")
+            name = name.removeprefix("MultiplyMultiply")
+        elif role == "bias":
+            steps.append("bias" if d.dtype == signature.c.dtype else f"bias:{d.dtype}")
+            name = name.removeprefix("Add")
+        elif role == "ds":
+            others.append(d)
+    if not steps or others:
+        return signature.dtype
+    types, *words = attrs.evolve(signature, ds=(), epilogue=Epilogue()).dtype.split("+")
+    return "+".join(filter(None, [types, *steps, name, *words]))
 
 
 @functools.lru_cache(maxsize=1024)

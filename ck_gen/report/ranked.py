@@ -42,9 +42,7 @@ class RankingReport:
         rules = [{why.rule for why in self._ranker.causes(shape)} for shape in unserved]
         text = ""
         if any("size" in each for each in rules):
-            text += (
-                " One launch takes at most 2 GB in a tensor, so cut a larger problem into pieces."
-            )
+            text += " The launcher can't cut these into pieces of 2 GB, so cut them yourself."
         if any(each and each.isdisjoint({"size", "stride", "split-k"}) for each in rules):
             text += " With --always-derive, ck-gen derives instances beside those that you chose."
         return text
@@ -87,7 +85,8 @@ class RankingReport:
             rows = [(*row, mark) for row, mark in zip(rows, marks, strict=True)]
         body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
-        return f"{ranked.shape.label}\n{body}{refusals}"
+        note = ", which the launcher runs in pieces" if ranked.in_pieces else ""
+        return f"{ranked.shape.label}{note}\n{body}{refusals}"
 
     def _json(self, ranked: Ranked) -> dict[str, object]:
         candidates = [
@@ -104,6 +103,8 @@ class RankingReport:
         row = {"op": shape.op, **shape.named_sizes(), **use, "candidates": candidates}
         if ranked.why_none:
             row["why_none"] = ranked.why_none
+        if ranked.in_pieces:
+            row["in_pieces"] = True
         if self._explain:
             row["unsupported"] = self._refusals(ranked)
         return row

@@ -7,7 +7,7 @@ from ck_gen.problems.shape import Shape, merged
 from ck_gen.report.tabulate import csv_table
 from ck_gen.shapes.rows import size_columns
 from ck_gen.tuning.ranking import Ranked
-from ck_gen.tuning.table_rows import Cells, first_choices
+from ck_gen.tuning.table_rows import Cells, cells_of_table, first_choices
 
 # Every table starts so, whatever its kinds of problem.
 _FIRST_COLUMNS = ("version", "arch", "M", "N", "K", "B", "split_k", "id", "dtype", "layout", "op")
@@ -24,12 +24,13 @@ def shapes_csv(shapes: Iterable[Shape]) -> str:
 
 def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:
     """A tuned table of the first candidates, and of the catalog's fallbacks."""
-    return tuned_text(first_choices(catalog, list(ranking)))
+    return tuned_text(cells_of_table(first_choices(catalog, list(ranking))))
 
 
 def tuned_text(rows: Sequence[Cells]) -> str:
     rows = [dict.fromkeys(_FIRST_COLUMNS, "") | row for row in rows]
-    own = *_FIRST_COLUMNS, "cu_num", *size_columns(), "us", "folder", "source", "instance"
+    own = *_FIRST_COLUMNS, "cu_num", *size_columns(), "us", "folder", "source"
+    own += "f32_parts", "f32_id", "f32_us", "instance", "f32_instance"
     # A row that `tune` keeps may have columns of the user's.
     return _table(list(dict.fromkeys((*own, *(name for row in rows for name in row)))), rows)
 

@@ -26,11 +26,6 @@ def table(report: VerifyReport) -> str:
 def summary(report: VerifyReport) -> str:
     counts = Counter(result.status for result in report.results)
     statuses = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
-    where = (
-        f"a {report.arch} GPU"
-        if report.device == "gpu"
-        else f"the {report.arch} emulator, not on a GPU"
-    )
     has_run = any(each.right or each.declined or each.status == "wrong" for each in report.results)
-    ending = f"run on {where}" if has_run else "no problem was run"
+    ending = f"run on {report.place}" if has_run else "no problem was run"
     return f"{statuses or 'no instance was selected'}; {ending}"

@@ -46,7 +46,7 @@ def why_not_emulated(gpu: Gpu) -> str:
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:
     library = _built(PACKAGE / "emulator/hip_runtime.cpp", compiler, gpu, _build_runtime)
-    return Setup(gpu.name, str(library), compiler.objdump(), compiler.bundler())
+    return Setup(gpu.name, gpu.compute_units, str(library), compiler.objdump(), compiler.bundler())
 
 
 def _build_program(compile_: Compile, source: str, folder: Path) -> None:

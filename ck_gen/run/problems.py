@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
@@ -10,13 +11,28 @@ from ck_gen.emit.driver import callable_kernel
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.problems.shape import Shape
+from ck_gen.run.programs import Program
+from ck_gen.tuning.parts import Parts
 from ck_gen.tuning.shortlist import Use
-
-# The reference takes a nanosecond for each multiplication, and holds each element as a double.
-MOST_MULTIPLICATIONS = 1 << 38
-MOST_ELEMENTS = 1 << 27
+from ck_gen.tuning.table import TunedTable
 
 Size = str | Shape
+
+
+class _Limit(NamedTuple):
+    multiplications: int
+    elements: int
+    """In one tensor."""
+
+    def is_exceeded_by(self, shape: Shape) -> bool:
+        return shape.multiplications > self.multiplications or shape.largest_tensor > self.elements
+
+
+# Beyond these, only a sample is judged. The reference takes a nanosecond for each multiplication,
+# and holds each element as a double. A table has many rows, and each may take only seconds.
+_WHOLE_SIZE = _Limit(1 << 38, 1 << 27)
+_WHOLE_ROW = _Limit(1 << 27, 1 << 20)
+_MOST_ELEMENTS = 1 << 36
 
 
 def choose_problems(
@@ -38,7 +54,12 @@ def choose_problems(
     for entry in catalog:
         try:
             shapes = _given(entry, sizes) if sizes else _trials(entry, catalog.gpu)
-            texts = [driver_argument(shape, None, epilogue_state) for shape in shapes]
+            texts = [
+                driver_argument(
+                    shape, None, epilogue_state, sample=_WHOLE_SIZE.is_exceeded_by(shape)
+                )
+                for shape in shapes
+            ]
             for shape, split_k in () if sizes else _like_uses(entry, used_for[entry.id]):
                 texts.append(driver_argument(shape, split_k, epilogue_state))
         except UsageError:
@@ -51,6 +72,36 @@ def choose_problems(
     for size in sizes:
         _require_use(catalog, size)
     return problems, causes
+
+
+def problems_of_rows(
+    table: TunedTable, epilogue_state: Sequence[float]
+) -> dict[Program, list[str]]:
+    """Each row at its true size, with a bias and scales as vectors, in each way that it is run."""
+    problems = defaultdict(list)
+    for row in table.rows:
+        if not (shape := row.shape) or row.refusal_in_pieces:
+            continue
+        is_vector = {"bias", "b_scales"}.intersection(row.signature.d_roles)
+        settings = {"vectors": bool(is_vector), "sample": _WHOLE_ROW.is_exceeded_by(shape)}
+        if not row.needs_parts:
+            text = driver_argument(shape, row.split_k, epilogue_state, **settings)
+            problems[Program(row.entry)].append(text)
+        if row.parts:
+            model = table.sections[row.signature].instances[0].entry  # so that rows share a program
+            problems[Program(row.parts.entry, model)] += [
+                small_problem_in(row.parts, shape, epilogue_state),
+                driver_argument(shape, 1, epilogue_state, parts=row.parts.number, **settings),
+            ]
+    return {program: list(dict.fromkeys(texts)) for program, texts in problems.items()}
+
+
+def small_problem_in(parts: Parts, shape: Shape, epilogue_state: Sequence[float] = ()) -> str:
+    """A few tiles of a problem in parts. Unlike a sample, it is judged whole."""
+    tile = callable_kernel(parts.entry).tuning().tile
+    small = shape.shrunk(tile.m, tile.n) or shape
+    sample = _WHOLE_SIZE.is_exceeded_by(small)
+    return driver_argument(small, 1, epilogue_state, parts=parts.number, sample=sample)
 
 
 def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
@@ -66,7 +117,7 @@ def _like_uses(entry: Entry, uses: Sequence[Use]) -> list[tuple[Shape, int]]:
     shapes: dict[tuple[int, ...], tuple[Shape, int]] = {}
     for shape, split_k in sorted(real, key=lambda pair: pair[0].gemms):
         small = shape.shrunk(tile.m, tile.n)
-        if small and small.largest_tensor <= MOST_ELEMENTS:
+        if small and not _WHOLE_SIZE.is_exceeded_by(small):
             shapes.setdefault((*(gemm.k for gemm in small.gemms), split_k), (small, split_k))
     return [shapes[key] for key in sorted(shapes)]
 
@@ -107,10 +158,6 @@ def _shape(entry: Entry, size: Size) -> Shape:
         known = kernel.call().sizes
         size = ",".join(f"{name}={n}" for name, n in columns if name in known or n != 1)
     shape = shape_for(kernel, size)
-    if shape.multiplications > MOST_MULTIPLICATIONS:
-        raise UsageError(
-            f"the reference would need more than {MOST_MULTIPLICATIONS:,} multiplications"
-        )
-    if shape.largest_tensor > MOST_ELEMENTS:
-        raise UsageError(f"a tensor would have more than {MOST_ELEMENTS:,} elements")
+    if shape.largest_tensor > _MOST_ELEMENTS:
+        raise UsageError(f"a tensor would have more than {_MOST_ELEMENTS:,} elements")
     return shape

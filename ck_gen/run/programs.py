@@ -1,57 +1,82 @@
-"""Make a program of each instance: its object file, linked with the driver of its interface."""
+"""Make a program of each instance: its object file, the launcher and a driver."""
 
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.builder import Builder
-from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.linking import link_command, run_on_objects, suffixes_of
 from ck_gen.compile.store import Built
-from ck_gen.emit.cpp import factory_symbol
-from ck_gen.emit.driver import FACTORY, driver_source
-from ck_gen.io import process
-from ck_gen.run.verdicts import Verdict
-
-PROGRAM = "driver"
+from ck_gen.emit.driver import driver_source
+from ck_gen.emit.launcher_table import Served
+from ck_gen.emit.library import launcher_sources
+from ck_gen.run.verdicts import Judgement, Verdict
 
 
-class ProgramParts(NamedTuple):
-    id: str
-    arch: str
-    instance: Built
-    driver: Built
+class Program(NamedTuple):
+    entry: Entry
+    """The instance that it runs."""
+    parts_of: Entry | None = None
+    """If that computes the f32 parts of a problem, an instance with the problem's signature."""
 
-    def link(self, compiler: Compiler, folder: Path) -> str:
-        """The linker's error, or "" if it has made `PROGRAM` in the folder."""
-        objects = [file for file in (self.instance.object_file, self.driver.object_file) if file]
-        for file in objects:
-            (folder / file.name).symlink_to(file)
-        command = [
-            *(compiler.path, "--hip-link", f"--offload-arch={self.arch}"),
-            *(file.name for file in objects),
-            f"-Wl,--defsym={FACTORY}={factory_symbol(self.id, self.instance.suffix)}",
-            *("-o", PROGRAM),
-        ]
-        linked = process.run(command, folder, seconds=300)
-        return "" if linked.status == 0 else linked.error
+    @property
+    def name(self) -> str:
+        return f"{self.entry.id}_for_{self.parts_of.id}" if self.parts_of else self.entry.id
+
+    def served(self, gpu: Gpu) -> Served:
+        if self.parts_of:
+            return Served(gpu, self.parts_of, [], [self.entry])
+        return Served(gpu, self.entry, [self.entry])
+
+    def verdict(self, status: Judgement, cause: str) -> Verdict:
+        return Verdict(self.entry.id, self.entry.name, status, cause)
 
 
-def compile_parts(
-    catalog: Catalog, builder: Builder
-) -> tuple[dict[str, ProgramParts], dict[str, Verdict]]:
-    """By id: each instance with its driver, or the verdict on one that can't be linked."""
-    instances = builder.build(catalog.entries)
-    sources = {entry.id: driver_source(entry, catalog.gpu) for entry in catalog}
-    drivers = builder.build_host_code(sources.values())
-    parts, verdicts = {}, {}
-    for entry in catalog:
-        instance, driver = instances[entry.id], drivers[sources[entry.id]]
-        if instance.outcome.status != "ok":
-            cause = f"compile: {instance.outcome.status}: {instance.outcome.error}"
-            verdicts[entry.id] = Verdict(entry.id, entry.name, "failed", cause)
-        elif driver.outcome.status != "ok":
-            cause = f"its reference doesn't compile for the CPU: {driver.outcome.error}"
-            verdicts[entry.id] = Verdict(entry.id, entry.name, "unjudged", cause)
+class Linkable(NamedTuple):
+    command: list[str]
+    objects: list[Path]
+
+    def link(self, folder: Path) -> str:
+        """The linker's error, or "" if it has made `linking.RESULT` in the folder."""
+        return run_on_objects(self.command, self.objects, folder)
+
+
+def compile_programs(
+    programs: Collection[Program], gpu: Gpu, builder: Builder
+) -> Mapping[Program, Linkable | Verdict]:
+    """The object files of each program, or the verdict on one that can't be linked."""
+    plan = builder.plan
+    instances = builder.build(program.entry for program in programs)
+    suffixes = suffixes_of(instances)
+    results: dict[Program, Linkable | Verdict] = {}
+    drivers, launchers = {}, {}
+    for program in programs:
+        if (outcome := instances[program.entry.id].outcome).status != "ok":
+            cause = f"compile: {outcome.status}: {outcome.error}"
+            results[program] = program.verdict("failed", cause)
         else:
-            parts[entry.id] = ProgramParts(entry.id, catalog.gpu.name, instance, driver)
-    return parts, verdicts
+            drivers[program] = driver_source(program.parts_of or program.entry, gpu, plan.name)
+            launchers[program] = launcher_sources(
+                plan.name, [program.served(gpu)], suffixes
+            ).values()
+
+    built = builder.build_others(drivers.values(), "-O1")
+    built |= builder.build_others(text for sources in launchers.values() for text in sources)
+    command = [*link_command(plan, builder.compiler), "-ldl"]
+    for program, driver in drivers.items():
+        launcher = [built[text] for text in launchers[program]]
+        if error := _first_error(built[driver]):
+            cause = f"its reference doesn't compile for the CPU: {error}"
+            results[program] = program.verdict("unjudged", cause)
+        elif error := _first_error(*launcher):
+            results[program] = program.verdict("failed", f"its launcher doesn't compile: {error}")
+        else:
+            parts = instances[program.entry.id], built[driver], *launcher
+            results[program] = Linkable(command, [p.object_file for p in parts if p.object_file])
+    return results
+
+
+def _first_error(*parts: Built) -> str:
+    return next((part.outcome.error for part in parts if part.outcome.status != "ok"), "")

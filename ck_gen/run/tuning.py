@@ -19,7 +19,6 @@ from ck_gen.io.files import read_bytes
 from ck_gen.io.process import ProcessResult
 from ck_gen.run.devices import Ending, run_on
 from ck_gen.run.helpers import installed_gpus
-from ck_gen.run.programs import PROGRAM
 from ck_gen.run.tuning_plan import FORMAT, LISTER, PLAN, Timing, TuningPlan
 from ck_gen.run.verdicts import judge
 from ck_gen.tuning.table_rows import Cells
@@ -46,7 +45,7 @@ def require_gpu(lister: Path, arch: str) -> int:
 def _executable(file: Path) -> Iterator[Path]:
     """A copy that can be run, however the file has travelled."""
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
-        copy = Path(folder, PROGRAM)
+        copy = Path(folder, "driver")
         copy.write_bytes(read_bytes(file))
         copy.chmod(0o755)
         yield copy
@@ -71,10 +70,11 @@ class Tuner:
         right = {id_ for id_ in ids if self._is_right(id_)}
         timings = [timing for timing in plan.timings if timing.id in right]
         best: dict[str, tuple[float, Timing]] = {}
+        in_parts: dict[str, tuple[float, Timing]] = {}
         for timing in progress.track(timings, len(timings), "Timing", lines=True):
-            time = self._microseconds(timing)
-            if time and (timing.key not in best or time < best[timing.key][0]):
-                best[timing.key] = time, timing
+            time, winners = self._microseconds(timing), in_parts if timing.adds_parts else best
+            if time and (timing.key not in winners or time < winners[timing.key][0]):
+                winners[timing.key] = time, timing
 
         keys = dict.fromkeys(timing.key for timing in plan.timings)
         if lost := [key for key in keys if key not in best]:
@@ -84,8 +84,11 @@ class Tuner:
                 raise CkGenError(f"{message}; try a larger --top, or --allow-unserved")
             log.warning("%s", message)
         card: Cells = {"cu_num": self._units} if self._units else {}
-        rows = [timing.row | card | {"us": round(time, 2)} for time, timing in best.values()]
-        return rows + [row for row in plan.fallbacks if row["id"] in right]
+        rows = {key: it.row | card | {"us": round(time, 2)} for key, (time, it) in best.items()}
+        for key, (time, timing) in in_parts.items():
+            if key in best and time < best[key][0]:
+                rows[key] |= timing.row | {"f32_us": round(time, 2)}
+        return [*rows.values(), *(row for row in plan.fallbacks if row["id"] in right)]
 
     def forget(self) -> None:
         """Once the table is written, the next run is to measure anew."""

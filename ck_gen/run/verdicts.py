@@ -1,8 +1,9 @@
 """What running an instance has shown."""
 
+import logging
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Literal, NamedTuple
 
 import attrs
@@ -16,6 +17,9 @@ Judgement = Literal["right", "wrong", "failed", "unjudged"]
 # The driver prints one such line for each problem, and stops at the first wrong one.
 _LINE = re.compile(r"^(right|wrong|declined|unproven): ([^:\n]*)(?:: (.*))?$", re.MULTILINE)
 _EXITS_WHEN_DONE = (0, 3)  # all right, and some declined or unproven
+_WORST_FIRST = ("wrong", "failed", "unjudged", "right")
+
+log = logging.getLogger(__name__)
 
 
 class Verdict(NamedTuple):
@@ -46,15 +50,33 @@ class VerifyReport:
     def ok(self) -> bool:
         return bool(self.results) and all(result.status == "right" for result in self.results)
 
+    @property
+    def place(self) -> str:
+        if self.device == "gpu":
+            return f"a {self.arch} GPU"
+        return f"the {self.arch} emulator, not on a GPU"
+
+    def without_times(self) -> "VerifyReport":
+        """The same for each run."""
+        return attrs.evolve(self, results=tuple(each._replace(seconds=0) for each in self.results))
+
     def to_json(self) -> str:
         header = {"arch": self.arch, "device": self.device, "compiler": self.compiler}
         return FORMAT.dumps({**header, "instances": [result._asdict() for result in self.results]})
 
 
 def judge(
-    id_: str, name: str, problems: Sequence[str], ending: Ending, time_limit: float
+    id_: str,
+    name: str,
+    problems: Sequence[str],
+    ending: Ending,
+    time_limit: float,
+    rows: Container[str] = (),
 ) -> Verdict:
-    """Read the driver's output. An instance is right only if every problem got an answer."""
+    """Read the driver's output. An instance is right only if every problem got an answer.
+
+    `rows` are the problems that a table has chosen it for, and that it may not decline.
+    """
     lines = _LINE.findall(ending.process.output)
     right = tuple(problem for word, problem, _ in lines if word == "right")
     declined = tuple(problem for word, problem, _ in lines if word == "declined")
@@ -79,9 +101,25 @@ def judge(
         return verdict("failed", f"{during}crashed: {signal.strsignal(-status)}")
     if unanswered or status not in _EXITS_WHEN_DONE:
         return verdict("failed", during + ending.process.error)
+    for word, problem, cause in (line for line in lines if line[1] in rows):
+        if word == "declined":
+            return verdict("unjudged", f"it refuses its row {problem}: {cause}")
+        if word == "unproven" and cause:
+            log.warning("%s: %s proves nothing at its true size, as %s", id_, problem, cause)
     if not right and len(declined) < len(lines):
         cause = "the reference is all one value, which proves nothing; try --epilogue-state"
         return verdict("unjudged", cause)
     if not right:
         return verdict("unjudged", f"it declines every problem, such as {declined[0]}")
     return verdict("right")
+
+
+def combined(verdicts: Sequence[Verdict]) -> Verdict:
+    """Those on several programs of one instance."""
+    kernels = [each.kernels for each in verdicts if each.kernels is not None]
+    return min(verdicts, key=lambda each: _WORST_FIRST.index(each.status))._replace(
+        right=tuple(problem for each in verdicts for problem in each.right),
+        declined=tuple(problem for each in verdicts for problem in each.declined),
+        kernels=max(kernels, default=None),
+        seconds=round(sum(each.seconds for each in verdicts), 1),
+    )

@@ -1,19 +1,19 @@
-"""`verify`: compile instances, link each with its driver, run it and judge the result."""
+"""`verify`: compile instances, run each through the launcher, and judge the results."""
 
 import contextlib
 import functools
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, require_catalog
-from ck_gen.catalog.entry import Entry
 from ck_gen.compile import local
 from ck_gen.compile.builder import Builder, BuildOptions
-from ck_gen.compile.compiler import Compiler
+from ck_gen.compile.linking import RESULT
+from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emulator.messages import Setup
 from ck_gen.io import progress
 from ck_gen.io.paths import StrPath
@@ -21,9 +21,9 @@ from ck_gen.library.planning import plan_library
 from ck_gen.problems.shape import Shape
 from ck_gen.run.devices import choose_device, run_on
 from ck_gen.run.helpers import emulator_setup, why_not_emulated
-from ck_gen.run.problems import Size, choose_problems
-from ck_gen.run.programs import PROGRAM, ProgramParts, compile_parts
-from ck_gen.run.verdicts import Verdict, VerifyReport, judge
+from ck_gen.run.problems import Size, choose_problems, problems_of_rows
+from ck_gen.run.programs import Linkable, Program, compile_programs
+from ck_gen.run.verdicts import Verdict, VerifyReport, combined, judge
 from ck_gen.tuning.table import TunedTable
 
 # The problems that verify picks take seconds, so a longer run is a hang.
@@ -47,64 +47,81 @@ def verify(
     """Run each instance against a plain reference, on a GPU or on the emulator."""
     require_catalog(catalog)
     plan = plan_library(catalog, ck, tuned, lean=lean)
-    catalog, gpu = plan.whole, catalog.gpu
     given = [sizes] if isinstance(sizes, str | Shape) else list(sizes)
-    uses = plan.ranked_uses | plan.tuned_uses
-    problems, causes = choose_problems(catalog, given, uses, epilogue_state)
+    options = BuildOptions(compiler, jobs, timeout, cluster)
+    return verify_plan(plan, plan.whole, options, device, given, epilogue_state)
 
-    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
-    tool = builder.compiler
-    device = choose_device(device, tool, gpu)
+
+def verify_plan(
+    plan: LibraryPlan,
+    catalog: Catalog,
+    options: BuildOptions,
+    device: str = "auto",
+    sizes: Sequence[Size] = (),
+    epilogue_state: Sequence[float] = (),
+) -> VerifyReport:
+    """For one of the plan's catalogs, with the object files that its library would have."""
+    gpu, uses = catalog.gpu, plan.ranked_uses | plan.tuned_uses
+    table = next((each.within(catalog) for each in plan.tables if each.gpu == gpu), None)
+    own, causes = choose_problems(catalog, sizes, uses, epilogue_state)
+    rows = problems_of_rows(table, epilogue_state) if table and not sizes else {}
+
+    builder = Builder(plan, options)
+    device = choose_device(device, builder.compiler, gpu)
     if device == "cpu" and not gpu.is_emulated:
-        causes = dict.fromkeys(problems, why_not_emulated(gpu)) | causes
+        causes = dict.fromkeys(own, why_not_emulated(gpu)) | causes
+    problems = {Program(catalog[id_]): texts for id_, texts in own.items()}
+    for program, texts in rows.items():
+        problems[program] = list(dict.fromkeys([*problems.get(program, ()), *texts]))
+    problems = {each: texts for each, texts in problems.items() if each.entry.id not in causes}
+
     verdicts = {
-        id_: Verdict(id_, catalog[id_].name, "unjudged", why) for id_, why in causes.items()
+        id_: [Program(catalog[id_]).verdict("unjudged", why)] for id_, why in causes.items()
     }
-
-    if runnable := catalog.keep(lambda entry: entry.id not in verdicts):
-        emulator = emulator_setup(tool, gpu) if device == "cpu" else None
-        parts, unbuilt = compile_parts(runnable, builder)
-        verdicts |= unbuilt
-        runner = _Runner(
-            tool, emulator, timeout if given or uses else min(timeout, _SECONDS_FOR_TRIALS)
-        )
+    if problems:
+        emulator = emulator_setup(builder.compiler, gpu) if device == "cpu" else None
+        seconds = options.timeout if sizes or uses else min(options.timeout, _SECONDS_FOR_TRIALS)
+        runner = _Runner(emulator, seconds)
         tasks = {
-            id_: functools.partial(runner.run, catalog[id_], parts[id_], problems[id_])
-            for id_ in parts
+            program: functools.partial(
+                runner.run, program, compiled, problems[program], rows.get(program, ())
+            )
+            for program, compiled in compile_programs(problems, gpu, builder).items()
         }
-        with contextlib.closing(local.run_in_threads(tasks, jobs)) as running:
-            verdicts |= progress.track(running, len(tasks), "Running", lines=True)
-    for table in plan.tables:
-        verdicts |= _with_refused_rows(table, verdicts)
-    return VerifyReport(gpu.name, device, tool.version, tuple(verdicts[e.id] for e in catalog))
-
-
-def _with_refused_rows(table: TunedTable, verdicts: Mapping[str, Verdict]) -> dict[str, Verdict]:
-    """An instance that is right on all else still hasn't shown that its table is."""
-    return {
-        verdict.id: verdict._replace(
-            status="unjudged", cause=f"it refuses its row {row.shape or '*'}: {row.refusal}"
-        )
-        for row in table.rows
-        if (verdict := verdicts.get(row.entry.id)) and verdict.status == "right"
-        if row.refusal
-    }
+        with contextlib.closing(local.run_in_threads(tasks, options.jobs)) as running:
+            done = dict(progress.track(running, len(tasks), "Running", lines=True))
+        for program in problems:
+            verdicts.setdefault(program.entry.id, []).append(done[program])
+    for row in table.rows if table else ():
+        # An instance that is right on all else still hasn't shown that its table is.
+        if row.refusal_in_pieces:
+            cause = f"it refuses its row {row.shape or '*'}: {row.refusal_in_pieces}"
+            verdicts[row.entry.id].append(Program(row.entry).verdict("unjudged", cause))
+    results = tuple(combined(verdicts[entry.id]) for entry in catalog)
+    return VerifyReport(gpu.name, device, builder.compiler.version, results)
 
 
 @attrs.frozen
 class _Runner:
-    compiler: Compiler
     emulator: Setup | None
     time_limit: float
 
-    def run(self, entry: Entry, parts: ProgramParts, problems: Sequence[str]) -> Verdict:
-        start = time.monotonic()
+    def run(
+        self,
+        program: Program,
+        compiled: Linkable | Verdict,
+        problems: Sequence[str],
+        rows: Sequence[str],
+    ) -> Verdict:
+        if isinstance(compiled, Verdict):
+            return compiled
+        entry, start = program.entry, time.monotonic()
         with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
             folder = Path(name)
-            if error := parts.link(self.compiler, folder):
-                return Verdict(entry.id, entry.name, "failed", f"link: {error}")
-            ending = run_on(self.emulator, [f"./{PROGRAM}", *problems], folder, self.time_limit)
-        verdict = judge(entry.id, entry.name, problems, ending, self.time_limit)
+            if error := compiled.link(folder):
+                return program.verdict("failed", f"link: {error}")
+            ending = run_on(self.emulator, [f"./{RESULT}", *problems], folder, self.time_limit)
+        verdict = judge(entry.id, entry.name, problems, ending, self.time_limit, rows)
         if verdict.status == "wrong" and entry.precision_losses:
             verdict = verdict._replace(cause=f"{verdict.cause}; {entry.precision_losses[0]}")
         return verdict._replace(seconds=round(time.monotonic() - start, 1))

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ck_gen.catalog.entry import Entry
@@ -16,9 +16,6 @@ from ck_gen.problems.shape import GemmSizes, Shape
 from ck_gen.problems.signature import Signature
 
 _MEDIUM_PROBLEM = [GemmSizes(1024, 1024, 1024)]
-# The model can't tell pipelines apart. The first three win most in the measured tables.
-_PIPELINES = ("v3", "v1", "v2", "v5", "v4")
-_SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
 
 
 class Choice(NamedTuple):
@@ -35,6 +32,14 @@ class Candidate(NamedTuple):
     tuning: Tuning
 
 
+CanRun = Callable[[Candidate, Shape, int], bool]
+"""Takes the split of K last."""
+
+
+def runs_at_once(candidate: Candidate, shape: Shape, split_k: int) -> bool:
+    return not candidate.requirements.why_not(shape, split_k)
+
+
 class _SameTile(NamedTuple):
     """The instances of one template that the model can't tell apart."""
 
@@ -44,9 +49,9 @@ class _SameTile(NamedTuple):
     may_split_k: bool
     members: list[Candidate]
 
-    def choices(self, shape: Shape, split_k: int) -> Iterator[Choice]:
+    def choices(self, shape: Shape, split_k: int, can_run: CanRun) -> Iterator[Choice]:
         for member in self.members:
-            if not member.requirements.why_not(shape, split_k):
+            if can_run(member, shape, split_k):
                 yield Choice(member.entry.id, split_k)
 
 
@@ -54,8 +59,7 @@ class CandidateGroup:
     """Instances of any templates with one signature, of which a problem needs only one."""
 
     def __init__(self, candidates: list[Candidate], op: str, gpu: Gpu) -> None:
-        self.candidates = sorted(candidates, key=_order_within_tile)
-        self._units = gpu.compute_units
+        self.candidates = sorted(candidates, key=lambda c: (*c.tuning.precedence, c.entry.id))
         cost = kind_of(op).cost
         alike: dict[tuple[str, Tile, bool], list[Candidate]] = defaultdict(list)
         for candidate in self.candidates:
@@ -67,22 +71,22 @@ class CandidateGroup:
             for (template, tile, may_split_k), members in alike.items()
         ]
 
-    def best_first(self, shape: Shape, max_split_k: int) -> Iterator[Choice]:
+    def best_first(self, shape: Shape, max_split_k: int, can_run: CanRun) -> Iterator[Choice]:
         """Each instance that can run the problem, once, with the split of K that suits it best."""
         seen = set()
-        for choice in self._in_order(shape, max_split_k):
+        for choice in self._in_order(shape, max_split_k, can_run):
             if choice.id not in seen:
                 seen.add(choice.id)
                 yield choice
 
-    def _in_order(self, shape: Shape, max_split_k: int) -> Iterator[Choice]:
+    def _in_order(self, shape: Shape, max_split_k: int, can_run: CanRun) -> Iterator[Choice]:
         """Each tile is listed once before any is repeated, since the model may be wrong."""
         gemms = shape.gemms
         plans = sorted(self._plans(shape, max_split_k), key=lambda p: p[0].cost.cycles(gemms, p[1]))
         listed = set()
         rest_of_each_plan = []
         for tile, split_k in plans:
-            choices = tile.choices(shape, split_k)
+            choices = tile.choices(shape, split_k, can_run)
             if tile.name not in listed and (first := next(choices, None)):
                 listed.add(tile.name)
                 yield first
@@ -96,9 +100,9 @@ class CandidateGroup:
         splits = [] if requested else [2**power for power in range(1, max_split_k.bit_length())]
         for tile in self._tiles:
             yield tile, requested or 1
-            if splits and tile.may_split_k:
-                blocks = max(map(tile.cost.blocks, shape.gemms))
-                yield from ((tile, parts) for parts in splits if blocks * parts // 2 < self._units)
+            for parts in splits if tile.may_split_k else ():
+                if tile.cost.is_worth_splitting(shape.gemms, parts):
+                    yield tile, parts
 
     def fallbacks(self) -> list[Entry]:
         """The most tolerant instance of each interface. Another may take a size that it refuses."""
@@ -109,23 +113,6 @@ class CandidateGroup:
                 cycles = tile.cost.cycles(_MEDIUM_PROBLEM)
                 demands[interface][member.entry] = *_demands(member), cycles
         return [min(own, key=own.__getitem__) for _, own in sorted(demands.items())]
-
-
-def _order_within_tile(candidate: Candidate) -> tuple[object, ...]:
-    """First comes the instance that has least to check and moves most at a time."""
-    tuning = candidate.tuning
-    return (
-        tuning.tile.loop != "v3",
-        _place(tuning.specialization, _SPECIALIZATIONS),
-        -tuning.vectors,
-        _place(tuning.pipeline, _PIPELINES),
-        len(tuning.padded),
-        candidate.entry.id,
-    )
-
-
-def _place(name: str, order: tuple[str, ...]) -> int:
-    return order.index(name) if name in order else len(order)
 
 
 def _demands(candidate: Candidate) -> tuple[float, ...]:

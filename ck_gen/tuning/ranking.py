@@ -17,7 +17,8 @@ from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
-from ck_gen.tuning.candidates import Candidate, Choice
+from ck_gen.tuning.candidates import Candidate, CanRun, Choice, runs_at_once
+from ck_gen.tuning.parts import best_parts
 from ck_gen.tuning.rivals import Rivals
 from ck_gen.tuning.unserved import commonest_causes, why_no_signature
 
@@ -35,6 +36,10 @@ class Ranked:
     split_k: Mapping[str, int] = attrs.field(factory=dict, hash=False)
     """By id, the parts into which each candidate should split K."""
     why_none: str = ""
+    in_pieces: bool = False
+    """Whether it is too large for one kernel, so that only the launcher can run it."""
+    compute_units: int = attrs.field(default=0, eq=False, repr=False)
+    """Those that it was ranked for."""
 
 
 def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements[Any]:
@@ -68,13 +73,14 @@ class Ranker:
         requirements_of: RequirementsOf = _own_requirements,
         max_split_k: int = 1,
     ) -> None:
-        """`requirements_of` serves a caller that asks more of a problem than CK does."""
+        """`requirements_of` serves a caller other than the launcher, with demands of its own."""
         if compute_units is not None and compute_units < 1:
             raise UsageError(f"compute_units must be at least 1, not {compute_units}")
         if max_split_k < 1:
             raise UsageError(f"max_split_k must be at least 1, not {max_split_k}")
         self._catalog, self._max_split_k = catalog, max_split_k
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
+        self._gpu, self._has_launcher = gpu, requirements_of is _own_requirements
         candidates = _candidates(catalog, gpu, requirements_of)
         if not catalog:
             raise CkGenError("no instance is selected, so none can be ranked")
@@ -102,12 +108,16 @@ class Ranker:
     def rank(self, shape: Shape, top: int) -> Ranked:
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
-        chosen: list[Choice] = []
-        with_derived = self._catalog.context.ranks_derived
-        for group in self._groups_for(shape):
-            chosen += group.best(shape, top, self._max_split_k, with_derived=with_derived)
-        if chosen:
-            return Ranked(shape, tuple(self._catalog[id_] for id_, _ in chosen), dict(chosen))
+        # An instance that takes the problem whole comes first, as `dispatch` can return that.
+        for can_run in (runs_at_once, self._runs_in_pieces)[: 1 + self._has_launcher]:
+            if chosen := self._best(shape, top, can_run):
+                return Ranked(
+                    shape,
+                    tuple(self._catalog[id_] for id_, _ in chosen),
+                    dict(chosen),
+                    in_pieces=can_run is not runs_at_once,
+                    compute_units=self._gpu.compute_units,
+                )
         if why := commonest_causes(self.causes(shape)):
             return Ranked(shape, why_none=why)
         gpu = self._catalog.gpu
@@ -118,6 +128,24 @@ class Ranker:
                 return Ranked(shape, why_none=why)
         offered = [group.signature for group in self._of_its_kind(shape)]
         return Ranked(shape, why_none=why_no_signature(shape, offered, gpu))
+
+    def _best(self, shape: Shape, top: int, can_run: CanRun) -> list[Choice]:
+        with_derived = self._catalog.context.ranks_derived
+        return [
+            choice
+            for group in self._groups_for(shape)
+            for choice in group.best(
+                shape, top, self._max_split_k, can_run, with_derived=with_derived
+            )
+        ]
+
+    def _runs_in_pieces(self, candidate: Candidate, shape: Shape, split_k: int) -> bool:
+        entry, _, needs, _ = candidate
+        if not entry.launch or needs.why_not_in_pieces(shape, split_k):
+            return False
+        if needs.parts_of_k(shape) == 1:
+            return True
+        return self._catalog.context.may_derive and bool(best_parts(entry, shape, self._gpu))
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         """By id, why each instance with the signature that a shape asks for can't run it."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.problems.shape import Shape
-from ck_gen.tuning.candidates import Candidate, CandidateGroup, Choice
+from ck_gen.tuning.candidates import Candidate, CandidateGroup, CanRun, Choice
 
 
 class Rivals:
@@ -25,12 +25,14 @@ class Rivals:
         self._by_alignment: dict[tuple[int, ...], tuple[CandidateGroup, CandidateGroup]] = {}
         self._group = functools.cache(self._make_group)
 
-    def best(self, shape: Shape, top: int, max_split_k: int, *, with_derived: bool) -> list[Choice]:
+    def best(
+        self, shape: Shape, top: int, max_split_k: int, can_run: CanRun, *, with_derived: bool
+    ) -> list[Choice]:
         """Derived instances serve where no listed one can. `with_derived` adds `top` more."""
         listed, derived = self._groups_for(shape)
-        chosen = list(itertools.islice(listed.best_first(shape, max_split_k), top))
+        chosen = list(itertools.islice(listed.best_first(shape, max_split_k, can_run), top))
         if more := top * (with_derived + (not chosen)):
-            chosen += itertools.islice(derived.best_first(shape, max_split_k), more)
+            chosen += itertools.islice(derived.best_first(shape, max_split_k, can_run), more)
         return chosen
 
     def derived_candidates(self, shape: Shape) -> Sequence[Candidate]:

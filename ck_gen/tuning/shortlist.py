@@ -6,8 +6,10 @@ from typing import NamedTuple
 import attrs
 
 from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning.parts import parts_for
 from ck_gen.tuning.ranking import Ranker, require_served
 
 
@@ -39,6 +41,17 @@ def candidate_uses(
     }
 
 
+def _needed_for_parts(catalog: Catalog, uses: Iterable[Use]) -> dict[str, Entry]:
+    """By id, the instances without which the launcher couldn't run a K that is too long."""
+    choices = [(catalog[use.id], use.shape) for use in uses if use.shape]
+    too_long = [
+        (entry, shape)
+        for entry, shape in choices
+        if entry.typed and entry.typed.requirements(catalog.gpu).parts_of_k(shape) > 1
+    ]
+    return {own.entry.id: own.entry for own in parts_for(catalog, too_long, catalog.gpu) if own}
+
+
 def for_shapes(
     catalog: Catalog,
     shapes: Iterable[Shape],
@@ -51,9 +64,10 @@ def for_shapes(
     """The candidates of `rank`, and a padded fallback for each signature."""
     ranker, shapes = Ranker(catalog, compute_units, max_split_k=max_split_k), list(shapes)
     uses = candidate_uses(ranker, shapes, top, allow_unserved=allow_unserved)
-    uses |= {Use(entry.id) for entry in ranker.fallbacks(shapes)}
-    ids = {use.id for use in uses}
-    entries = tuple(entry for entry in catalog if entry.id in ids)
+    for_parts = _needed_for_parts(catalog, uses)
+    uses |= {Use(entry.id) for entry in (*ranker.fallbacks(shapes), *for_parts.values())}
+    ids = {use.id for use in uses} - for_parts.keys()
+    entries = (*(entry for entry in catalog if entry.id in ids), *for_parts.values())
     return Shortlist(
         catalog.gpu, entries, catalog.rejections, catalog.context, catalog.errors, frozenset(uses)
     )

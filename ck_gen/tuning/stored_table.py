@@ -7,7 +7,7 @@ from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.errors import CkGenError, Location, errors_at
 from ck_gen.io.formats import Format
 from ck_gen.io.paths import StrPath
-from ck_gen.io.tables import CsvRow, read_rows
+from ck_gen.io.tables import CsvRow, read_rows, row_of
 from ck_gen.problems.shape import Shape
 from ck_gen.shapes.rows import required_columns, shape_in
 
@@ -26,6 +26,11 @@ class StoredRow(NamedTuple):
     @property
     def compute_units(self) -> int:
         return self.cells.number("cu_num", "compute_units", default=0)
+
+    def for_parts(self) -> "StoredRow | None":
+        """The instance in the columns that start with `f32_`, as a row of its own."""
+        cells = {name: self.cells.text(f"f32_{name}") for name in ("id", "instance")}
+        return self._replace(cells=row_of(cells, self.cells.location)) if cells["id"] else None
 
     def shape(self) -> Shape | None:
         """None for a fallback. Its requested split is the row's choice."""

@@ -22,6 +22,7 @@ from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
 from ck_gen.problems.signature_text import parse_signature
 from ck_gen.tuning.candidates import Choice
+from ck_gen.tuning.parts import Parts
 from ck_gen.tuning.shortlist import Use
 
 log = logging.getLogger(__name__)
@@ -37,12 +38,26 @@ class TunedRow:
     split_k: int = 1
     compute_units: int = 0
     """Of the card that it was measured on; 0 if it is for any."""
+    parts: Parts | None = None
+    """What the launcher runs in the place of `entry`. Lookups don't return it."""
 
     @functools.cached_property
     def refusal(self) -> Violation | None:
         """Lookups pass over a row that its own instance refuses."""
         needs = self.requirements
         return needs.why_not(self.shape, self.split_k) if self.shape else needs.fault
+
+    @functools.cached_property
+    def refusal_in_pieces(self) -> Violation | None:
+        """Why not even the launcher can run it."""
+        if not (self.refusal and self.shape) or self.parts:
+            return None if self.shape else self.refusal
+        refusal = self.requirements.why_not_in_pieces(self.shape, self.split_k)
+        return self.refusal if refusal or self.needs_parts else None
+
+    @property
+    def needs_parts(self) -> bool:
+        return bool(self.shape and self.refusal and self.requirements.parts_of_k(self.shape) > 1)
 
 
 _SizedRow = tuple[int, TunedRow]
@@ -112,17 +127,27 @@ class TunedTable:
 
     @property
     def ids(self) -> frozenset[str]:
-        return frozenset(row.entry.id for row in self.rows)
+        return frozenset(row.entry.id for row in self.rows) | self._ids_for_parts
+
+    @property
+    def _ids_for_parts(self) -> set[str]:
+        return {row.parts.entry.id for row in self.rows if row.parts}
 
     @property
     def uses(self) -> set[Use]:
         """Where no row names a fallback for a signature, each of its instances may be one."""
         covered = {row.signature for row in self.rows if row.shape is None}
-        uses = {Use(row.entry.id, row.shape, row.split_k) for row in self.rows if not row.refusal}
+        served = [row for row in self.rows if not row.refusal_in_pieces]
+        uses = {Use(row.entry.id, row.shape, row.split_k) for row in served}
+        uses |= set(map(Use, self._ids_for_parts))
         return uses | {Use(row.entry.id) for row in self.rows if row.signature not in covered}
 
     def within(self, catalog: Catalog) -> "TunedTable":
-        rows = tuple(row for row in self.rows if row.entry in catalog)
+        rows = tuple(
+            attrs.evolve(row, parts=None) if row.parts and row.parts.entry not in catalog else row
+            for row in self.rows
+            if row.entry in catalog
+        )
         if len(rows) < len(self.rows):
             log.warning("tuned rows left out with their instances: %d", len(self.rows) - len(rows))
         return TunedTable(self.gpu, rows, self.catalog.keep(catalog.__contains__))

@@ -6,19 +6,24 @@ import re
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.checks import Finding
 from ck_gen.catalog.entry import Entry
 from ck_gen.catalog.ids import ID_LENGTH
 from ck_gen.ck.names import CONV_LAYOUTS, GEMM_LAYOUTS
 from ck_gen.errors import CkGenError, Location
+from ck_gen.families.shared.family import Family
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.paths import StrPath
 from ck_gen.loading.sources import Sources
 from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.requirements import Requirements
+from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Signature
 from ck_gen.problems.signature_text import normal_dtype, parse_signature
+from ck_gen.tuning.parts import Parts
 from ck_gen.tuning.stored_table import StoredRow, StoredTable
 from ck_gen.tuning.table import TunedRow, TunedTable
 from ck_gen.tuning.table_sources import with_instances_of
@@ -56,8 +61,9 @@ def tuned_table(stored: StoredTable, catalog: Catalog) -> TunedTable:
         raise CkGenError(first.message + more, first.location)
     for finding in findings:
         log.warning("%s: lookups pass over this row: %s", finding.location, finding.message)
-    ids = {row.entry.id for row in rows}
-    return TunedTable(catalog.gpu, tuple(rows), catalog.keep(lambda entry: entry.id in ids))
+    table = TunedTable(catalog.gpu, tuple(rows), catalog)
+    ids = table.ids
+    return attrs.evolve(table, catalog=catalog.keep(lambda entry: entry.id in ids))
 
 
 def check_tuned(path: StrPath, catalog: Catalog) -> list[Finding]:
@@ -78,7 +84,7 @@ def checked_rows(stored: StoredTable, catalog: Catalog) -> tuple[list[TunedRow],
         except CkGenError as error:
             findings.append(report("row", error.message))
             continue
-        if refusal := row.refusal:
+        if refusal := row.refusal_in_pieces:
             message = f"the instance can't run {cells.shape() or 'anything'}: {refusal.message}"
             findings.append(report(refusal.rule, message))
             rows.append(row)
@@ -116,7 +122,25 @@ class _RowReader:
             self._requirements[entry.id],
             (shape.requested_split_k if shape else None) or 1,
             stored.compute_units,
+            self._parts(stored, entry.typed, shape),
         )
+
+    def _parts(self, stored: StoredRow, kernel: Family, shape: Shape | None) -> Parts | None:
+        own = stored.for_parts()
+        if not (own and shape):
+            if own or stored.cells.text("f32_parts"):
+                raise CkGenError("f32_parts and f32_id go together, in a row with sizes")
+            return None
+        if own.cells.text("instance") and not self._catalog.has_id(own.id):
+            return None  # the caller's catalog may be CK's alone, and the row does without parts
+        entry, count = self._entry(own), stored.cells.number("f32_parts")
+        if not (entry.typed and entry.signature) or entry.signature != kernel.signature_of_parts():
+            raise CkGenError(f"{entry.id} doesn't compute the f32 parts of {stored.id}")
+        if count < 1:
+            raise CkGenError("f32_parts must be at least 1")
+        if refusal := entry.typed.requirements(self._gpu).why_not_parts(shape, count):
+            raise CkGenError(f"{entry.id} can't run {shape} in {count} parts: {refusal.message}")
+        return Parts(entry, count)
 
     def _entry(self, stored: StoredRow) -> Entry:
         if len(stored.id.rpartition("_")[2]) != ID_LENGTH:  # a start may come to mean another

@@ -1,17 +1,23 @@
 """The rows of a tuned table that is to be written."""
 
+import functools
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Signature
+from ck_gen.tuning.parts import Parts, parts_for
 from ck_gen.tuning.ranking import Ranked, Ranker
+from ck_gen.tuning.stored_instance import instance_cell
 from ck_gen.tuning.stored_table import FORMAT
-from ck_gen.tuning.table import row_key
+from ck_gen.tuning.table import TunedRow, TunedTable, row_key
 from ck_gen.tuning.table_sources import origin_cells
 
 Cells = dict[str, str | int | float]
@@ -36,6 +42,13 @@ def cells_of(catalog: Catalog, entry: Entry, shape: Shape | None = None, split_k
     }
 
 
+def parts_cells(parts: Parts | None) -> Cells:
+    if not (parts and parts.entry.typed):
+        return {}
+    instance = instance_cell(parts.entry.typed)
+    return {"f32_parts": parts.number, "f32_id": parts.entry.id, "f32_instance": instance}
+
+
 def candidates_by_row(ranking: Sequence[Ranked]) -> list[tuple[Ranked, list[Entry]]]:
     """Shapes that differ only in their split or their gaps share a row, which suits them all."""
     by_key: dict[object, dict[int, list[Entry]]] = defaultdict(lambda: defaultdict(list))
@@ -58,14 +71,43 @@ def _freedom_to_split(choice: tuple[Ranked, list[Entry]]) -> tuple[int, bool, bo
     return ranked.split_k[best.id], not ranked.shape.requested_split_k, not ranked.shape.strides
 
 
-def first_choices(catalog: Catalog, ranking: Sequence[Ranked]) -> list[Cells]:
-    """Each shape's best instances, and then the fallbacks."""
-    rows = [
-        cells_of(catalog, best, ranked.shape, ranked.split_k[best.id])
-        for ranked, (best, *_) in candidates_by_row(ranking)
+def parts_of_rows(
+    catalog: Catalog, rows: Sequence[tuple[Ranked, list[Entry]]]
+) -> list[Parts | None]:
+    """For the first choice of each row. One that has a `split_k` keeps that."""
+    units = max((ranked.compute_units for ranked, _ in rows), default=0)
+    gpu = attrs.evolve(catalog.gpu, compute_units=units or catalog.gpu.compute_units)
+    chosen = parts_for(catalog, [(best, ranked.shape) for ranked, (best, *_) in rows], gpu)
+    return [
+        parts if ranked.split_k[best.id] == 1 or ranked.in_pieces else None
+        for (ranked, (best, *_)), parts in zip(rows, chosen, strict=True)
     ]
-    fallbacks = fallbacks_for(catalog, (ranked.shape for ranked in ranking))
-    return [*rows, *(cells_of(catalog, entry) for entry in fallbacks)]
+
+
+def first_choices(catalog: Catalog, ranking: Sequence[Ranked]) -> TunedTable:
+    """Each shape's best instances, and then the fallbacks."""
+    requirements = functools.cache(lambda entry: entry.typed.requirements(catalog.gpu))
+
+    def row(entry: Entry, shape: Shape | None = None, **choice: Any) -> TunedRow:
+        assert entry.signature is not None
+        return TunedRow(shape, entry, entry.signature, requirements(entry), **choice)
+
+    chosen = candidates_by_row(ranking)
+    rows = [
+        row(best, ranked.shape.packed(), split_k=ranked.split_k[best.id], parts=parts)
+        for (ranked, (best, *_)), parts in zip(chosen, parts_of_rows(catalog, chosen), strict=True)
+    ]
+    rows += map(row, fallbacks_for(catalog, (ranked.shape for ranked in ranking)))
+    entries = [*(each.entry for each in rows), *(each.parts.entry for each in rows if each.parts)]
+    own = attrs.evolve(catalog, entries=tuple(dict.fromkeys(entries)))
+    return TunedTable(catalog.gpu, tuple(rows), own)
+
+
+def cells_of_table(table: TunedTable) -> list[Cells]:
+    return [
+        cells_of(table.catalog, row.entry, row.shape, row.split_k) | parts_cells(row.parts)
+        for row in table.rows
+    ]
 
 
 def fallbacks_for(catalog: Catalog, shapes: Iterable[Shape]) -> list[Entry]:

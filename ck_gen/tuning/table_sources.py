@@ -60,8 +60,11 @@ def with_instances_of(table: StoredTable, sources: Sources, **options: Any) -> C
         gpu = catalogs[0].gpu
     bare = sources._replace(paths=(), folders=(), all_folders=False, arch=gpu.name)
 
+    own_rows = table.rows_for(gpu)
+    with_ids = [*own_rows, *filter(None, map(StoredRow.for_parts, own_rows))]
+
     def lacking() -> list[StoredRow]:
-        return [row for row in table.rows_for(gpu) if not any(c.has_id(row.id) for c in catalogs)]
+        return [row for row in with_ids if not any(c.has_id(row.id) for c in catalogs)]
 
     def unplaced() -> list[StoredRow]:
         return [row for row in lacking() if not row.cells.text("source", "folder")]

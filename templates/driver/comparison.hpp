@@ -1,9 +1,9 @@
 // A sum of products, and what its rounding errors depend on.
 struct Sum
 {
-    void add(const double* a, const double* b, index_t count)
+    void add(const double* a, const double* b, int64_t count)
     {
-        for(index_t i = 0; i < count; ++i)
+        for(int64_t i = 0; i < count; ++i)
         {
             total += a[i] * b[i];
             magnitude += std::abs(a[i] * b[i]);
@@ -48,7 +48,7 @@ double input_error()
 }
 
 // How far a sum may be off before the epilogue. Only the types of the tensors and of the sum count.
-double sum_error(const Sum& sum, index_t parts, Data data)
+double sum_error(const Sum& sum, int64_t parts, Data data)
 {
     // Each part of a split K is rounded, and so is each addition of one.
     const double of_parts = parts > 1 ? 2 * parts * rounding<CType>(sum.peak, data) : 0;
@@ -65,9 +65,9 @@ struct Expected
     double value, allowed_error;
 };
 
-// `epilogue` takes a sum and an element's index, and returns that element.
+// `epilogue` takes a sum and its place among the sums, and returns that element.
 template <class Epilogue>
-std::vector<Expected> expected_output(const std::vector<Sum>& sums, Epilogue epilogue, index_t parts, Data data)
+std::vector<Expected> expected_output(const std::vector<Sum>& sums, Epilogue epilogue, int64_t parts, Data data)
 {
     constexpr bool has_operations = !(is_plain<AOp> && is_plain<BOp> && is_plain<COp>);
     std::vector<Expected> output;
@@ -110,21 +110,21 @@ bool is_all_one_value(const std::vector<Expected>& output)
 }
 
 // Empty if the output is right. Otherwise it says how many values are wrong, and the first.
-std::string compare(const Output<CType>& output, const std::vector<Expected>& expected)
+std::string compare(const Layout& output, const Elements& elements, const std::vector<Expected>& expected)
 {
-    const auto [found, overwritten_gaps] = output.download();
+    const auto& [indices, found, overwritten_gaps] = elements;
     std::size_t wrong = 0, first = 0;
     for(std::size_t i = 0; i < found.size(); ++i)
     {
         const auto [value, allowed_error] = expected[i];
         const bool is_near = std::isfinite(value) && std::abs(found[i] - value) <= allowed_error;
-        if(!is_same_number(found[i], value) && !is_near && wrong++ == 0)
+        if(!is_same_number(found[i], value) && !is_near && (wrong++ == 0 || indices[i] < indices[first]))
             first = i;
     }
     std::ostringstream text;
     if(wrong > 0)
         text << wrong << " of " << found.size() << " values differ; the first, at "
-             << output.place(first) << ", is " << found[first] << " and should be "
+             << output.place(indices[first]) << ", is " << found[first] << " and should be "
              << expected[first].value;
     else if(overwritten_gaps > 0)
         text << overwritten_gaps << " values in the gaps of the output were overwritten";

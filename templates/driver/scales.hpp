@@ -2,23 +2,18 @@
 template <class T>
 struct Scales : Input<T>
 {
-    Scales(index_t rows, index_t K_, index_t block_rows_, index_t block_k_, const char* order, Data data)
+    Scales(int64_t rows, int64_t K_, int64_t block_rows_, int64_t block_k_, const char* order, Data data)
         : Input<T>(Layout(blocks((rows - 1) / block_rows_ + 1, (K_ - 1) / block_k_ + 1), "RK", order), data),
           K(K_), block_rows(block_rows_), block_k(block_k_)
     {
     }
 
-    static Lengths blocks(index_t rows, index_t k) { return { {'R', rows}, {'K', k} }; }
+    static Lengths blocks(int64_t rows, int64_t k) { return { {'R', rows}, {'K', k} }; }
 
-    std::vector<double> times(std::vector<double> matrix) const
+    double of_element(int64_t index) const
     {
-        for(std::size_t i = 0; i < matrix.size(); ++i)
-        {
-            const std::size_t row = i / K / block_rows, k = i % K / block_k;
-            matrix[i] *= to_double(this->at(row * this->lengths.at('K') + k));
-        }
-        return matrix;
+        return this->number(index / K / block_rows * this->lengths['K'] + index % K / block_k);
     }
 
-    index_t K, block_rows, block_k;
+    int64_t K, block_rows, block_k;
 };

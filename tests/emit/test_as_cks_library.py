@@ -6,7 +6,7 @@ import pytest
 
 import ck_gen
 from ck_gen.ck.tree import find_tree
-from ck_gen.emit.driver import FACTORY, driver_source
+from ck_gen.emit.driver import driver_source
 from ck_gen.io.inputs import Inputs
 from ck_gen.parse.source_text import split_source
 from tools.confirm_registrations import LIBRARY, RECORDER
@@ -67,13 +67,8 @@ def test_a_library_for_two_gpus_is_right_on_both(real, pinned, tmp_path):
     entry = small_instance(real, "universal_gemm")
     catalogs = [ck_gen.load(entry.typed, arch=arch) for arch in ("gfx90a", "gfx942")]
     assert ck_gen.compile_instances(catalogs, tmp_path, compiler=HIPCC).ok
-    from_the_library = f"""
-        #include "ck_gen/registry.hpp"
-        extern "C" std::unique_ptr<ck_gen::BaseOperator> {FACTORY}()
-        {{ return ck_gen::make_instance("{entry.id}"); }}
-    """
     for gpu in (catalog.gpu for catalog in catalogs):
-        (tmp_path / "main.cpp").write_text(driver_source(entry, gpu) + from_the_library)
+        (tmp_path / "main.cpp").write_text(driver_source(entry, gpu))
         flags = "-std=c++20", "-w", "--cuda-host-only", "-Iinclude", f"-I{pinned}/include"
         run(HIPCC, *flags, "-c", "main.cpp", cwd=tmp_path)
         run(HIPCC, "main.o", "-L.", "-lck_gen_instances", cwd=tmp_path)

@@ -5,7 +5,7 @@ import pytest
 import ck_gen
 from ck_gen import CkGenError
 from tests.support.files import edit
-from tools.support.paths import LIBRARY, MINI
+from tools.support.paths import LIBRARY, MINI, MINI_HIP
 from tools.support.toolchain import run
 
 SMALL, LARGE = "3a9e4a49d238", "a55740cf9837"
@@ -35,7 +35,7 @@ def answers(library, devices, extra='""'):
     headers = "".join(f'#include "{file}"\n' for file in library.glob("include/*/dispatch.hpp"))
     (library / "all.cpp").write_text(sources + headers + PROGRAM)
     folders = [f"-I{folder}/include" for folder in (library, MINI, MINI / "library")]
-    run("c++", "-std=c++20", *folders, f"-DEXTRA={extra}", "all.cpp", cwd=library)
+    run("c++", "-std=c++20", *folders, f"-I{MINI_HIP}", f"-DEXTRA={extra}", "all.cpp", cwd=library)
     return run(library / "a.out", *devices).splitlines()
 
 

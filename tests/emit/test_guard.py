@@ -7,7 +7,7 @@ import pytest
 import ck_gen
 from ck_gen.ck.tree import find_tree
 from ck_gen.emit.patches.races import mended_header, race_of
-from tools.support.paths import MINI
+from tools.support.paths import MINI, MINI_HIP
 from tools.support.toolchain import run
 
 PROGRAM = """
@@ -31,7 +31,8 @@ def test_an_instance_declines_what_it_would_compute_wrongly(gemm, tmp_path):
     ck_gen.generate(catalog, tmp_path)
     (tmp_path / "a.cpp").write_text(PROGRAM)
     sources = "a.cpp", *tmp_path.glob("src/**/*.cpp")
-    run("c++", "-std=c++20", "-Iinclude", f"-I{MINI}/include", *sources, "-o", "a", cwd=tmp_path)
+    folders = "-Iinclude", f"-I{MINI}/include", f"-I{MINI_HIP}"
+    run("c++", "-std=c++20", *folders, *sources, "-o", "a", cwd=tmp_path)
 
     def answers(entry, *problems, **environment):
         return run(tmp_path / "a", entry.id, input=" ".join(problems), env=environment)

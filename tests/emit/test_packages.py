@@ -29,6 +29,16 @@ int main() {
 """
 
 
+PLAIN_C = """
+#include <stdio.h>
+#include "first/launch.h"
+#include "second/launch.h"
+int main(void) {
+    printf("%s, %d", first_gemm(NULL).message, second_conv_fwd(NULL).code == SECOND_INVALID);
+}
+"""
+
+
 def consumer(folder, set_up, commands):
     """With CMake's HIP language, only the source that includes CK's headers is HIP."""
     language, main = ("HIP", "main.hip") if set_up == "hip language" else ("", "main.cpp")
@@ -66,6 +76,11 @@ def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, 
         project, tmp_path / "build", set_up, "-G", generator, f"-DCMAKE_PREFIX_PATH={moved}"
     )
     assert run(tmp_path / "build/user") == "tile 64, 1 7 8 $<1:x>;y"
+
+    (tmp_path / "plain.c").write_text(PLAIN_C)
+    libraries = f"-L{moved}/lib", f"-Wl,-rpath={moved}/lib", "-lfirst_launcher", "-lsecond_launcher"
+    run("gcc", "plain.c", f"-I{moved}/include", *libraries, cwd=tmp_path)
+    assert run(tmp_path / "a.out") == "the call is null, 1"
 
 
 @pytest.mark.parametrize(

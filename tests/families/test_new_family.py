@@ -110,7 +110,7 @@ def test_every_command_takes_it_up_and_no_id_changes(with_module, before, small,
 
     assert run("check", status=1).stdout.count("too large to be novel [novelty") == 2
     assert small in run("select", "--shapes=shapes.csv").stdout
-    assert "MakeArgumentPointer(novel, a, b, c)" in run("repro", small).stdout
+    assert "MakeArgumentPointer(it.novel, it.a, it.b, it.c)" in run("repro", small).stdout
     assert small in run("trace", "trace.json").stdout
 
 

@@ -68,7 +68,8 @@ def program(entries, safeguards):
     kernel = entries[0].typed
     read = READ_CONV if kernel.op == "conv_fwd" else READ_GEMM
     known = set(read.replace(",", " ").replace(";", " ").split()) - {"d"}
-    arguments = [name if name in known else "{}" for name in kernel.call().arguments.split(", ")]
+    names = kernel.launch().arguments.split(", ")
+    arguments = [name if name in known else "{}" for name in names]
     return source + MAIN % {
         "read": read,
         "arguments": ", ".join(arguments),

@@ -109,7 +109,19 @@ def test_a_factor_may_be_applied_to_each_part_of_k(gemm):
     assert not ck_gen.derive(gemm, c_op="Scale").limits().kernel.has_nonlinear_epilogue
 
 
-def test_a_stored_row_that_is_now_refused_is_named_and_passed_over(mini, tmp_path, caplog):
+def test_a_stored_row_that_is_now_refused_is_named(gemm, tmp_path, caplog):
+    (entry,) = catalog = ck_gen.load(gemm.vary(c_op="Relu"), ck=MINI)
+    table = tmp_path / "tuned.csv"
+    table.write_text(f"version,arch,M,N,K,B,split_k,id\n1,gfx942,16,256,4096,1,2,{entry.id}\n")
+    with caplog.at_level(logging.WARNING):
+        assert len(ck_gen.load_tuned(table, catalog).rows) == 1
+    assert f"{table}:2: lookups pass over this row" in caplog.text
+    assert [(p.location.line, p.rule) for p in ck_gen.check_tuned(table, catalog)] == [
+        (2, "split-k")
+    ]
+
+
+def test_lookups_pass_over_a_row_that_takes_pieces(mini, tmp_path):
     large, small = mini.select("dtype=f16", "padding=Default", family="universal_gemm").entries[:2]
     table = tmp_path / "tuned.csv"
     table.write_text(
@@ -117,11 +129,8 @@ def test_a_stored_row_that_is_now_refused_is_named_and_passed_over(mini, tmp_pat
         f"1,gfx942,32768,128256,4096,1,1,{large.id},-1\n"
         f"1,gfx942,16,128256,4096,1,4,{small.id}\n"
     )
-    with caplog.at_level(logging.WARNING):
-        tuned = ck_gen.load_tuned(table, mini)
-    assert f"{table}:2: lookups pass over this row" in caplog.text
-    assert [(p.location.line, p.rule) for p in ck_gen.check_tuned(table, mini)] == [(2, "size")]
-    assert len(tuned.rows) == 2
+    tuned = ck_gen.load_tuned(table, mini)
+    assert (len(tuned.rows), ck_gen.check_tuned(table, mini)) == (2, [])
 
     rows = (16, 8000, 8500, 32768)  # 2 GB hold 8,371
     choices = [tuned.lookup(GemmShape(m, 128256, 4096), "f16", "rcr") for m in rows]

@@ -58,4 +58,4 @@ def test_verify_runs_it_on_the_emulator(toy, tmp_path):
     row = next(csv.DictReader((tmp_path / "tuned.csv").read_text().splitlines()))
     options = "--tuned=tuned.csv", "--id", row["id"], "--compiler", HIPCC, "--format=json"
     (verdict,) = json.loads(toy("verify", *options))["instances"]
-    assert (verdict["status"], len(verdict["right"])) == ("right", 2)
+    assert (verdict["status"], len(verdict["right"])) == ("right", 3)

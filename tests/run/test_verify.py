@@ -79,13 +79,19 @@ def test_each_row_of_a_table_is_run_with_its_own_k_and_split(gemm, compiler, tmp
     table.write_text(f"arch,M,N,K,split_k,id\ngfx942,4000,8192,6144,3,{catalog.entries[0].id}\n")
     (result,) = ck_gen.verify(catalog, compiler=compiler, tuned=table, epilogue_state=[2]).results
     splits = [problem for problem in result.right if "split_k=1" not in problem]
-    assert splits == ["M=160,N=128,K=6144,B=1,split_k=3,state=2.0"]
+    assert splits == [
+        "M=160,N=128,K=6144,B=1,split_k=3,state=2.0",
+        "M=4000,N=8192,K=6144,B=1,split_k=3,sample=1,state=2.0",
+    ]
 
-    with table.open("a") as rows:
-        print(f"gfx942,40000,128256,4096,1,{catalog.entries[0].id}", file=rows)
+
+def test_an_instance_that_refuses_its_row_is_unjudged(gemm, compiler, tmp_path):
+    catalog = ck_gen.load(gemm.vary(c_op="Relu"), ck=MINI)
+    table = tmp_path / "t.csv"
+    table.write_text(f"arch,M,N,K,split_k,id\ngfx942,64,64,4096,2,{catalog.entries[0].id}\n")
     (refused,) = ck_gen.verify(catalog, compiler=compiler, tuned=table).results
-    assert (refused.status, len(refused.right)) == ("unjudged", len(result.right))
-    assert "it refuses its row 40000x128256x4096: C spans" in refused.cause
+    assert (refused.status, bool(refused.right)) == ("unjudged", True)
+    assert "it refuses its row 64x64x4096" in refused.cause
 
 
 def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):
@@ -104,7 +110,7 @@ def test_a_size_goes_to_the_instances_of_its_kind(mini, compiler):
     ("size", "message"),
     [
         ("Q=1", "unknown size 'Q'"),
-        ("65536x65536x65536", "more than 274,877,906,944 multiplications"),
+        ("1000000x1000000x64", "more than 68,719,476,736 elements"),
     ],
 )
 def test_a_size_that_suits_no_instance_is_refused_at_once(mini, compiler, calls, size, message):

@@ -100,6 +100,15 @@ def test_the_classic_gemm_declines_the_partial_tile_along_k_that_it_would_drop(l
     ) == ({}, 1)
 
 
+def test_an_output_of_8_gb_is_right_in_pieces_and_wrong_without(real, monkeypatch):
+    catalog = real.select(ids=small_instance(real, "universal_gemm").id)
+    statuses = []
+    for without_pieces in "01":
+        monkeypatch.setenv("CK_GEN_NO_LIMITS", without_pieces)
+        statuses += [ck_gen.verify(catalog, "32768x128256x256", compiler=HIPCC).results[0].status]
+    assert statuses == ["right", "wrong"]
+
+
 def test_d_tensors_and_the_users_own_operations(real, pinned, tmp_path):
     (tmp_path / "own.hpp").write_text("""
         #pragma once

@@ -6,6 +6,7 @@ import pytest
 SCRIPT = Path(__file__).with_name("stand_in_compiler.py")
 # The stand-in's bundle is a line with the target, and then the code.
 TOOLS = {
+    "clang++": "echo shared > result",
     "llvm-objdump": "cat code",
     "clang-offload-bundler": '[ "$3" = --list ] && head -1 bundle || tail -n+2 bundle > code',
 }

@@ -81,12 +81,17 @@ def compile_instances(source):
     return assembled(host)
 
 
+def compile_host_code(source):
+    """It only keeps the instances that a launcher's table names."""
+    return " ".join(["host", *re.findall(r"detail::(launch_\w+)", source)]).encode()
+
+
 def link():
-    (factory,) = re.findall(r"make_\w+(?=Ev)", option("-Wl,--defsym="))
-    objects = b"".join(file.read_bytes() for file in Path().glob("*.o"))
-    rows = re.search(factory.encode() + rb"=(\d+);", objects)[1].decode()
+    objects = b";".join(file.read_bytes() for file in Path().glob("*.o"))
+    (launched,) = re.findall(rb"host launch_(\w+)", objects)
+    rows = re.search(b"make_" + launched + rb"=(\d+);", objects)[1].decode()
     script = HERE / f"driver-{rows}"
-    program("driver", script.read_text() if script.exists() else 'for p; do echo "right: $p"; done')
+    program("result", script.read_text() if script.exists() else 'for p; do echo "right: $p"; done')
 
 
 if "--version" in sys.argv:
@@ -99,10 +104,13 @@ elif "-no-compiler-knows-this=1" in sys.argv:
     sys.exit("error: unknown argument")
 elif "list_gpus.cpp" in sys.argv:
     program("result", 'echo "$GPU"')
-elif "driver" in sys.argv:
+elif "-shared" in sys.argv:
+    Path("result").write_text("shared")
+elif "@objects" in sys.argv:
     link()
 elif "instance.cpp" in sys.argv:
     text = Path("instance.cpp").read_text()
+    has_instances = "/* MPerBlock */" in text
     Path("instance.o").write_bytes(
-        b"host" if "namespace driver" in text else compile_instances(text)
+        (compile_instances if has_instances else compile_host_code)(text)
     )

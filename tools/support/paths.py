@@ -4,6 +4,7 @@ from ck_gen.ck.tree import DEFAULT_FOLDERS
 
 ROOT = Path(__file__).parents[2]
 MINI = ROOT / "fixtures/mini_ck"
+MINI_HIP = ROOT / "fixtures/mini_hip"
 MINI_STD = ROOT / "fixtures/mini_std"
 SOURCES = ROOT / "fixtures/sources"
 LIBRARY = "library/src/tensor_operation_instance/gpu"

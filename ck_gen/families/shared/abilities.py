@@ -9,6 +9,12 @@ import attrs
 from ck_gen.problems.cost import Tile
 from ck_gen.problems.shape import Sizes
 
+MOST_DS = 8
+"""The D tensors that a call of the launcher has room for."""
+# The cost model can't tell pipelines apart. The first three win most in the measured tables.
+_PIPELINES = ("v3", "v1", "v2", "v5", "v4")
+_SPECIALIZATIONS = ("Filter1x1Stride1Pad0", "Filter1x1Pad0", "Filter3x3", "Default")
+
 
 class Tuning(NamedTuple):
     """What ranks an instance among others that can run the same problem."""
@@ -22,6 +28,21 @@ class Tuning(NamedTuple):
     specialization: str = "Default"
     may_split_k: bool = False
     """Whether `select` may choose to split K."""
+
+    @property
+    def precedence(self) -> tuple[int, ...]:
+        """Of one tile's instances, first comes that which checks least and moves most at a time."""
+        return (
+            self.tile.loop != "v3",
+            _place(self.specialization, _SPECIALIZATIONS),
+            -self.vectors,
+            _place(self.pipeline, _PIPELINES),
+            len(self.padded),
+        )
+
+
+def _place(name: str, order: tuple[str, ...]) -> int:
+    return order.index(name) if name in order else len(order)
 
 
 class Habits(NamedTuple):
@@ -56,6 +77,19 @@ class Limits(NamedTuple):
     """The C++ class that checks its calls, from its kind's guard.hpp.j2 in templates/problems."""
     guard_parameters: Sequence[str] = ()
     """That class's template arguments after the instance, in C++."""
+
+
+class Launch(NamedTuple):
+    """How the launcher calls an instance. Its kind's files are in templates/problems."""
+
+    arguments: str
+    """Those of `MakeArgumentPointer`, as members of the `Arguments` in call.hpp.j2."""
+    operations: tuple[str, str, str]
+    """Those on A, B and C, in C++."""
+    counts: tuple[int, ...]
+    """The template arguments of that `Arguments`, such as the number of D."""
+    needs: tuple[object, ...]
+    """The fields of the `Needs` in launcher.j2."""
 
 
 class Tensor(NamedTuple):
@@ -97,11 +131,8 @@ class ScaleTensor(NamedTuple):
 
 
 class Call(NamedTuple):
-    """How a program runs an instance, and what the result should be. All names are C++."""
+    """The tensors on which `verify` runs an instance, and its reference. All names are C++."""
 
-    arguments: str
-    """The arguments of `MakeArgumentPointer`, in the names that its kind's driver.hpp.j2 in
-    templates/problems defines."""
     a: Tensor
     b: Tensor
     ds: tuple[Tensor, ...]

@@ -1,5 +1,6 @@
 """The GEMMs that multiply each block of A and of B by a factor of its own."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
@@ -11,6 +12,7 @@ from ck_gen.families.shared.abilities import Call, Habits, ScaleTensor
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.limits.gemm_pieces import GemmSteps
 from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.gemm.trials import gemm_trials
 from ck_gen.problems.shape import Shape
@@ -61,6 +63,13 @@ class BlockScaled(XdlMultiD):
 
     def scale_layouts(self) -> tuple[str, str]:
         return self.a_layout, self.b_layout
+
+    def steps(self) -> GemmSteps:
+        """CK takes no stride for the scales, so only whole lines of them can be cut off."""
+        steps, (of_a, of_b) = super().steps(), self.scale_layouts()
+        m = math.lcm(steps.m, self.m_per_scale) if of_a == "Row" else 0
+        n = math.lcm(steps.n, self.n_per_scale) if of_b == "Col" else 0
+        return steps._replace(m=m, n=n, k=0)
 
     def call(self) -> Call:
         a_layout, b_layout = self.scale_layouts()

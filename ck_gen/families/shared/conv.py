@@ -10,9 +10,9 @@ from typing import Any, ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS, ELEMENTWISE
+from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS
 from ck_gen.errors import CkGenError
-from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
+from ck_gen.families.shared.abilities import Call, KernelName, Launch, Limits, Tuning
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
     DTYPE,
@@ -139,8 +139,7 @@ class Conv(Tiled):
             ConvD(data_type(dtype).addressed_bytes, is_bias=layout == "G_K")
             for dtype, layout in self.ds()
         ]
-        operations = map(ELEMENTWISE.full, (self.a_op, self.b_op, self.c_op))
-        parameters = str(self.spatial_dims), str(len(self.d_dtypes)), *operations
+        parameters = str(self.spatial_dims), str(len(self.d_dtypes)), *self.operations()
         return Limits(self.kernel_limits(), ds, "GuardedConv", parameters)
 
     def kernel_limits(self) -> ConvKernel:
@@ -214,6 +213,20 @@ class Conv(Tiled):
             ]
         return []
 
+    def launch(self) -> Launch:
+        if isinstance(self.a_dtype, tuple) or isinstance(self.b_dtype, tuple):
+            raise CkGenError("the launcher takes no instance with several A or B")
+        # CK transposes an input with the output's vectors.
+        a_vector = self.c_vector if self.is_transposed_first() else self.a_vector
+        vectors = a_vector, self.b_vector, self.c_vector
+        return Launch(
+            "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
+            "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op",
+            self.operations(),
+            counts=(self.spatial_dims, len(self.ds())),
+            needs=(self.kernel_limits(), vectors, self.has_known_types()),
+        )
+
     def call(self) -> Call:
         tensors = [
             tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout), self.a_compute_dtype),
@@ -227,8 +240,6 @@ class Conv(Tiled):
             channels |= {"G": 32, "C": 1}
         window = {"filter": width, "stride": 1, "pad": width // 2, "dilation": 1}
         call = self.make_call(
-            "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
-            "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op",
             tensors,
             {**channels, "image": (8,) * self.spatial_dims, **window},
         )

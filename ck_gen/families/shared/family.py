@@ -9,7 +9,7 @@ import attrs
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import brief
 from ck_gen.errors import CkGenError, suggest
-from ck_gen.families.shared.abilities import Call, KernelName, Limits, Tuning
+from ck_gen.families.shared.abilities import Call, KernelName, Launch, Limits, Tuning
 from ck_gen.families.shared.fields import FieldError, FieldKind, OneOrSeveral, checked_value
 from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.type_strings import TypeString
@@ -98,6 +98,13 @@ class Family(metaclass=_CheckedKeywords):
 
     def tuning(self) -> Tuning:
         raise MissingAbilityError(self.family, "tuning()", "select")
+
+    def launch(self) -> Launch:
+        raise MissingAbilityError(self.family, "launch()", "the launcher, repro or verify")
+
+    def signature_of_parts(self) -> Signature | None:
+        """What computes parts of its K in f32, if the launcher can add those up for it."""
+        return None
 
     def call(self) -> Call:
         raise MissingAbilityError(self.family, "call()", "repro or verify")

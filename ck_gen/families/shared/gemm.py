@@ -7,18 +7,19 @@ from typing import Any, ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Call, Habits, Limits, Tensor, Tuning
+from ck_gen.families.shared.abilities import Call, Habits, Launch, Limits, Tensor, Tuning
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.families.shared.fields import DTYPE, ELEMENTWISE_OP, MATRIX_LAYOUT, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, BlockTransfer, Fields, Tiled, tensor
 from ck_gen.limits.gemm import GemmKernel, Matrix
+from ck_gen.limits.gemm_pieces import GemmSteps
 from ck_gen.problems.dtypes import FP8_TYPES, data_type
 from ck_gen.problems.gemm.requirements import GemmRequirements
 from ck_gen.problems.gemm.trials import gemm_trials, takes_gaps_in_b
 from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
 from ck_gen.problems.shape import Shape
-from ck_gen.problems.signature import Epilogue
+from ck_gen.problems.signature import Epilogue, Operand, Permuted, Signature
 
 _LEAST_K_PER_BLOCK = 16
 
@@ -27,7 +28,7 @@ _LEAST_K_PER_BLOCK = 16
 class Gemm(Tiled):
     op: ClassVar[str] = "gemm"
     arguments: ClassVar[str] = ""
-    """Those of `MakeArgumentPointer`, in the names of templates/problems/gemm/driver.hpp.j2."""
+    """Those of `MakeArgumentPointer`, in the names of templates/problems/gemm/call.hpp.j2."""
     takes_batch: ClassVar[bool] = False
     takes_split_k: ClassVar[bool] = True
 
@@ -69,11 +70,17 @@ class Gemm(Tiled):
             op=self.op,
             fault=next(self._faults(gpu), None),
             multiples=tuple(self._multiples()),
+            of_strides=(
+                whole_vectors("lda", self.a_vector, "a_vector"),
+                whole_vectors("ldb", self.b_vector, "b_vector"),
+                whole_vectors("ldc", self.c_vector, "c_vector"),
+            ),
             pipeline=self.pipeline,
             k_per_block=self.k_per_block,
             prefetched_steps=self.prefetched_steps(gpu),
             takes_steps_in_pairs=self.takes_steps_in_pairs(),
             limits=self.kernel_limits(),
+            steps=self.steps(),
             takes_batch=self.takes_batch,
             pads_k="K" in self.padded(),
             split_k_step=math.lcm(self.ak1, self.bk1),
@@ -103,6 +110,27 @@ class Gemm(Tiled):
             is_b_in_pairs=self.b_dtype == "i4",
         )
 
+    def steps(self) -> GemmSteps:
+        """Where the launcher may cut a problem. Each block of a permuted B has all its columns."""
+        if not self.has_known_types():
+            return GemmSteps(0, 0, 0, 0)
+        n = 0 if isinstance(self.blocks_of_b(), Permuted) else self.n_per_block
+        return GemmSteps(1, self.m_per_block, n, 0 if self.blocks_of_b() else self.k_per_block)
+
+    def launch(self) -> Launch:
+        if not self.arguments:
+            raise MissingAbilityError(self.family, "arguments", "the launcher, repro or verify")
+        vectors = self.a_vector, self.b_vector, self.c_vector
+        needs = self.kernel_limits(), self.steps(), vectors, self.takes_batch
+        return Launch(self.arguments, self.operations(), (len(self.ds()),), needs)
+
+    def signature_of_parts(self) -> Signature | None:
+        own = self.signature()
+        has_plain_inputs = all(each == Operand(each.dtype, each.layout) for each in (own.a, own.b))
+        if not (has_plain_inputs and self.acc_dtype == "f32" and self.has_known_types()):
+            return None
+        return Signature(self.op, own.a, own.b, Operand(data_type("f32"), "Row"))
+
     def operands_in_vectors(self, gpu: Gpu) -> Sequence[BlockTransfer]:
         """Those that lie as their layout says, and that threads read along `vector_dim`."""
         return self.operands_in_lds()
@@ -123,8 +151,6 @@ class Gemm(Tiled):
         return []
 
     def call(self) -> Call:
-        if not self.arguments:
-            raise MissingAbilityError(self.family, "arguments", "repro or verify")
         a_order = "BMK" if self.a_layout == "Row" else "BKM"
         b_order = "BKN" if self.b_layout == "Row" else "BNK"
         tensors = [
@@ -140,7 +166,7 @@ class Gemm(Tiled):
             sizes["split_k"] = 1
         has_gaps_in_b = takes_gaps_in_b(self.kernel_limits())
         strides = ("lda", "ldb", "ldc") if has_gaps_in_b else ("lda", "ldc")
-        return self.make_call(self.arguments, tensors, sizes)._replace(strides=strides)
+        return self.make_call(tensors, sizes)._replace(strides=strides)
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:
         needs, tile = self.requirements(gpu), self.tuning().tile

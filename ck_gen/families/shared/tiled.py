@@ -336,18 +336,27 @@ class Tiled(Family, _DeclaredByEachFamily):
         vectors = self.a_vector * self.b_vector * self.c_vector
         return Tuning(tile, vectors, self.padded(), self.pipeline)
 
-    def make_call(self, arguments: str, tensors: Sequence[Tensor], sizes: Sizes) -> Call:
+    def operations(self) -> tuple[str, str, str]:
+        """Those on A, B and C, in C++."""
+        return ELEMENTWISE.full(self.a_op), ELEMENTWISE.full(self.b_op), ELEMENTWISE.full(self.c_op)
+
+    def has_known_types(self) -> bool:
+        """Only then is it known where a piece of a tensor starts."""
+        dtypes = self.a_dtype, self.b_dtype, self.c_dtype, *(dtype for dtype, _ in self.ds())
+        return all(data_type(dtype).bits for dtype in dtypes)
+
+    def make_call(self, tensors: Sequence[Tensor], sizes: Sizes) -> Call:
         """A call on A, B, each D and C, in that order."""
         a, b, *ds, c = tensors
+        a_op, b_op, c_op = self.operations()
         return Call(
-            arguments=arguments,
             a=a,
             b=b,
             ds=tuple(ds),
             c=c,
-            a_op=ELEMENTWISE.full(self.a_op),
-            b_op=ELEMENTWISE.full(self.b_op),
-            c_op=ELEMENTWISE.full(self.c_op),
+            a_op=a_op,
+            b_op=b_op,
+            c_op=c_op,
             acc_dtype=DATA_TYPES.full(self.acc_dtype),
             c_op_input=DATA_TYPES.full(self.shuffle_dtype),
             sizes=sizes,

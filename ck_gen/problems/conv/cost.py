@@ -2,8 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
-from ck_gen.problems.cost import BlockCycles, Cost, Tile, slowdown_of_loads
-from ck_gen.problems.shape import GemmSizes
+from ck_gen.problems.cost import Cost, Tile, slowdown_of_loads
 
 
 class _Loop(NamedTuple):
@@ -25,20 +24,17 @@ class ConvCost(Cost):
     _CYCLES_TO_WAIT_FOR_A_LOAD = 150
     _CYCLES_FOR_EACH_BYTE_OF_A_THREAD = 10.5
 
-    def _block_cycles(self, tile: Tile, multiply_at_peak: float) -> BlockCycles:
+    def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, float]:
         loop = self._LOOPS["v3" if tile.loop == "v3" else "classic"]
         of_a = tile.m * tile.k * tile.a_bytes * slowdown_of_loads(tile.a_vector_bytes)
         of_b = tile.n * tile.k * tile.b_bytes * slowdown_of_loads(tile.b_vector_bytes)
-        of_a_thread = self._step_bytes / tile.threads
-        return BlockCycles(
-            start=loop.cycles_to_start,
-            multiply=multiply_at_peak / self._SHARE_OF_PEAK,
-            load=(of_a + of_b * self._WEIGHT_OF_B_LOADS) / loop.load_bytes_per_cycle,
-            wait=self._CYCLES_TO_WAIT_FOR_A_LOAD
+        of_a_thread = tile.step_bytes / tile.threads
+        return {
+            "start": loop.cycles_to_start,
+            "multiply": multiply_at_peak / self._SHARE_OF_PEAK,
+            "load": (of_a + of_b * self._WEIGHT_OF_B_LOADS) / loop.load_bytes_per_cycle,
+            "wait": self._CYCLES_TO_WAIT_FOR_A_LOAD
             + of_a_thread * self._CYCLES_FOR_EACH_BYTE_OF_A_THREAD,
-            store=tile.m * tile.n * tile.c_bytes / loop.store_bytes_per_cycle,
-        )
-
-    def _cycles_of(self, gemm: GemmSizes, split_k: int) -> float:
-        is_in_pieces = self._tile.loop == "classic in pieces"
-        return super()._cycles_of(gemm, split_k) * (self._PENALTY_FOR_PIECES if is_in_pieces else 1)
+            "store": tile.m * tile.n * tile.c_bytes / loop.store_bytes_per_cycle,
+            "penalty": self._PENALTY_FOR_PIECES if tile.loop == "classic in pieces" else 1,
+        }

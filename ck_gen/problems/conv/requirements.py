@@ -15,8 +15,10 @@ from ck_gen.limits.conv import (
     pixels,
     why_not_conv,
 )
+from ck_gen.limits.conv_pieces import images_of_piece
 from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.requirements import Match, Requirements, Violation
+from ck_gen.problems.shape import piece_sizes
 
 _SPECIALIZED_FOR = {
     "Filter1x1Pad0": {"filter": 1, "pad": 0},
@@ -84,6 +86,10 @@ class ConvRequirements(Requirements[ConvShape]):
             c=_laid_out(of_output, "GNKDHW", (groups, shape.n, shape.k), shape.output, gap),
             whole=Piece(*[Slide(1, 1, 0, 1, 1)] * (3 - len(slides)), *slides),
         )
+
+    def pieces(self, shape: ConvShape) -> list[ConvShape]:
+        images = images_of_piece(self.limits, self.problem(shape))
+        return [attrs.evolve(shape, n=n) for n in piece_sizes(shape.n, images)]
 
     def _why_not_tensors(self, conv: ConvProblem) -> Violation | None:
         """CK turns each part of the batch into one GEMM."""

@@ -1,16 +1,21 @@
 """What an instance needs of a GEMM."""
 
+import itertools
+
 import attrs
 
 from ck_gen.limits.common import divide_up
 from ck_gen.limits.gemm import GemmKernel, GemmProblem, line_count, packed_gemm, why_not_gemm
+from ck_gen.limits.gemm_pieces import GemmSteps, gemm_piece
 from ck_gen.problems.gemm.shape import GemmShape
 from ck_gen.problems.requirements import Match, Requirements, Violation
+from ck_gen.problems.shape import piece_sizes
 
 
 @attrs.frozen(kw_only=True)
 class GemmRequirements(Requirements[GemmShape]):
     limits: GemmKernel
+    steps: GemmSteps
     takes_batch: bool
     pads_k: bool
     split_k_step: int
@@ -43,6 +48,16 @@ class GemmRequirements(Requirements[GemmShape]):
         gemm = gemm._replace(**shape.strides)
         lines = line_count(self.limits.c, shape.m, shape.n)
         return gemm._replace(batch_stride_c=lines * gemm.ldc)
+
+    def pieces(self, shape: GemmShape) -> list[GemmShape]:
+        gemm = self.problem(shape, 1)
+        piece = gemm_piece(self.limits, self.steps, gemm)
+        sizes = map(piece_sizes, (shape.batch, shape.m, shape.n, shape.k), piece)
+        whole = attrs.evolve(shape, lda=gemm.lda, ldb=gemm.ldb, ldc=gemm.ldc)
+        return [
+            attrs.evolve(whole, batch=batch, m=m, n=n, k=k)
+            for batch, m, n, k in itertools.product(*sizes)
+        ]
 
     def _why_beyond_limits(self, shape: GemmShape, split_k: int) -> Violation | None:
         refusal = why_not_gemm(self.limits, self.problem(shape, split_k))

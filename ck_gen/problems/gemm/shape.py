@@ -72,7 +72,8 @@ class GemmShape(Shape):
         return cls(m, n, k, batch, **numbers)
 
     def named_sizes(self, split_k: int | None = None) -> dict[str, object]:
-        return {**self.extents, "B": self.batch, "split_k": split_k or self.split_k, **self.strides}
+        sizes = {"M": self.m, "N": self.n, "K": self.k, "B": self.batch}
+        return {**sizes, "split_k": split_k or self.split_k, **self.strides}
 
     def __str__(self) -> str:
         text = f"{self.m}x{self.n}x{self.k}"
@@ -97,7 +98,9 @@ class GemmShape(Shape):
 
     @functools.cached_property
     def extents(self) -> dict[str, int]:
-        return {"M": self.m, "N": self.n, "K": self.k}
+        """A leading dimension without gaps counts as 0, which every vector divides."""
+        strides = dict.fromkeys(LEADING_DIMENSIONS, 0) | self.strides
+        return {"M": self.m, "N": self.n, "K": self.k, **strides}
 
     @property
     def dynamic_size(self) -> int:
@@ -114,6 +117,12 @@ class GemmShape(Shape):
 
     def packed(self) -> "GemmShape":
         return attrs.evolve(self, split_k=None, lda=None, ldb=None, ldc=None)
+
+    def in_parts(self, parts: int) -> "GemmShape | None":
+        """Each part of K is a matrix of a batch. Its output has no gaps."""
+        if self.batch > 1 or self.k % parts:
+            return None
+        return GemmShape(self.m, self.n, self.k // parts, parts, lda=self.lda, ldb=self.ldb)
 
     @property
     def largest_tensor(self) -> int:

@@ -1,0 +1,201 @@
+"""The launcher's sources that say what one library has."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ck_gen.catalog.entry import Entry
+from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.names import problem_layout
+from ck_gen.emit import cpp
+from ck_gen.emit.launcher import context_of
+from ck_gen.emit.render import render
+from ck_gen.families.shared.family import Family
+from ck_gen.io.digests import digest_of
+from ck_gen.problems.cycles import TileCost
+from ck_gen.problems.dtypes import without_fp8_kind
+from ck_gen.problems.kinds import ProblemKind, kind_of
+from ck_gen.problems.signature import Operand, Signature
+from ck_gen.problems.signature_text import short_dtype
+from ck_gen.tuning.table import TunedRow, TunedTable
+
+_LAYOUTS_OF_PYTORCH = {problem_layout(name): name for name in ("NHWC", "NCHW", "NDHWC", "NCDHW")}
+
+
+class Served(NamedTuple):
+    """All that a launcher has for one signature on one GPU."""
+
+    gpu: Gpu
+    model: Entry
+    """Any instance with that signature."""
+    instances: Sequence[Entry]
+    instances_for_parts: Sequence[Entry] = ()
+    rows: Sequence[TunedRow] = ()
+
+
+def served_by(entries: Iterable[Entry], gpu: Gpu, table: TunedTable | None) -> list[Served]:
+    """Where the cost model can't tell two instances apart, the launcher takes the earlier."""
+    by_signature: dict[Signature | None, list[Entry]] = defaultdict(list)
+    launchable = (entry for entry in entries if entry.launch)
+    for entry in sorted(launchable, key=lambda e: (*_family(e).tuning().precedence, e.id)):
+        by_signature[entry.signature].append(entry)
+    rows: dict[Signature | None, list[TunedRow]] = defaultdict(list)
+    for row in table.rows if table else ():
+        if row.shape and not row.refusal_in_pieces:
+            rows[row.signature].append(row)
+
+    served = []
+    for signature, own in sorted(by_signature.items(), key=lambda pair: str(pair[0])):
+        for_parts = by_signature.get(_family(own[0]).signature_of_parts(), [])
+        served.append(Served(gpu, own[0], own, for_parts, rows[signature]))
+    return served
+
+
+def table_source(
+    name: str,
+    served: Sequence[Served],
+    suffixes: Mapping[str, str],
+    kinds: tuple[ProblemKind, ...] = (),
+) -> str:
+    """`suffixes` holds, by id, what ends the names of an instance's functions."""
+    sections = [_section(each, suffixes) for each in served]
+    launchers = {
+        instance.function: section.kind
+        for section in sections
+        for instance in (*section.instances, *section.instances_for_parts)
+    }
+    context = context_of(name, kinds)
+    return render("launcher/table.cpp", **context, served=sections, launchers=launchers)
+
+
+def adding_sources(name: str, served: Sequence[Served]) -> dict[str, str]:
+    """By kind of problem, the kernels that add up parts. Only a kind that has parts gets one."""
+    by_kind: dict[str, list[Entry]] = defaultdict(list)
+    for each in served:
+        if each.instances_for_parts:
+            by_kind[kind_of(_family(each.model).op).name].append(each.model)
+    return {
+        kind: render(
+            f"problems/{kind}/add_parts.cpp",
+            **context_of(name),
+            headers=cpp.type_headers(models),
+            adders=dict(map(_adder, models)),
+        )
+        for kind, models in by_kind.items()
+    }
+
+
+class _Operand(NamedTuple):
+    role: str
+    bits: int
+    layout: str
+    rows_per_scale: int = 0
+    k_per_scale: int = 0
+
+
+class _Instance(NamedTuple):
+    id: str
+    function: str
+    cost: TileCost
+    needs: tuple[object, ...]
+
+
+class _Plan(NamedTuple):
+    place: int
+    """That of its instance in the section's list."""
+    split_k: int
+    parts: int
+
+
+class _Row(NamedTuple):
+    layer: tuple[int, ...]
+    dynamic_size: int
+    compute_units: int
+    direct: _Plan
+    in_parts: _Plan | None
+
+
+class _Section(NamedTuple):
+    """A `Signature` of launcher.hpp."""
+
+    kind: str
+    device: str
+    dtypes: tuple[str, ...]
+    layouts: tuple[str, ...]
+    a: _Operand
+    b: _Operand
+    c: _Operand
+    ds: list[_Operand]
+    block_scales: list[_Operand]
+    instances: list[_Instance]
+    instances_for_parts: list[_Instance]
+    add_parts: str
+    rows: list[_Row]
+
+
+def _section(served: Served, suffixes: Mapping[str, str]) -> _Section:
+    gpu, signature = served.gpu, _family(served.model).signature()
+    spellings = short_dtype(signature), signature.dtype
+    dtypes = (*(without_fp8_kind(each, gpu.fp8) for each in spellings), *spellings)
+    layouts = _LAYOUTS_OF_PYTORCH.get(signature.layout, signature.layout), signature.layout
+    block_scales = {"a_scales": signature.a.scales, "b_scales": signature.b.scales}
+    return _Section(
+        kind=kind_of(signature.op).name,
+        device=gpu.device_prefix,
+        dtypes=tuple(dict.fromkeys(dtypes)),
+        layouts=tuple(dict.fromkeys(layouts)),
+        a=_operand("a", signature.a),
+        b=_operand("b", signature.b),
+        c=_operand("c", signature.c),
+        ds=list(map(_operand, signature.d_roles, signature.ds)),
+        block_scales=[
+            _Operand(role, scales.dtype.bits, scales.layout, scales.rows, scales.k)
+            for role, scales in block_scales.items()
+            if scales
+        ],
+        instances=[_instance(entry, gpu, suffixes) for entry in served.instances],
+        instances_for_parts=[_instance(e, gpu, suffixes) for e in served.instances_for_parts],
+        add_parts=_adder(served.model)[0] if served.instances_for_parts else "",
+        rows=_rows(served),
+    )
+
+
+def _operand(role: str, operand: Operand) -> _Operand:
+    return _Operand(role, operand.dtype.bits, operand.layout)
+
+
+def _instance(entry: Entry, gpu: Gpu, suffixes: Mapping[str, str]) -> _Instance:
+    kernel = _family(entry)
+    cost = kind_of(kernel.op).cost(kernel.tuning().tile, gpu).constants
+    assert entry.launch is not None
+    function = f"launch_{entry.id}{suffixes.get(entry.id, '')}"
+    return _Instance(entry.id, function, cost, entry.launch.needs)
+
+
+def _rows(served: Served) -> list[_Row]:
+    places = {entry: place for place, entry in enumerate(served.instances)}
+    for_parts = {entry: place for place, entry in enumerate(served.instances_for_parts)}
+    rows = []
+    for row in served.rows:
+        if row.shape and row.entry in places:
+            direct, in_parts = _Plan(places[row.entry], row.split_k, 0), None
+            if row.parts and row.parts.entry in for_parts:
+                in_parts = _Plan(for_parts[row.parts.entry], 1, row.parts.number)
+            rows.append(
+                _Row(row.shape.layer, row.shape.dynamic_size, row.compute_units, direct, in_parts)
+            )
+    return sorted(rows, key=lambda row: row.layer)
+
+
+def _adder(model: Entry) -> tuple[str, list[str]]:
+    """The name of the function that adds up parts for a signature, and its template arguments."""
+    call, signature = _family(model).call(), _family(model).signature()
+    tensors = zip((call.c, *call.ds), (signature.c, *signature.ds), strict=True)
+    matrices = [f"Matrix<{own.dtype}, {str(it.layout == 'Row').lower()}>" for own, it in tensors]
+    types = [call.c_op_input, call.c_op, *matrices]
+    return f"add_parts_{digest_of(types)[:8]}", types
+
+
+def _family(entry: Entry) -> Family:
+    assert entry.typed is not None
+    return entry.typed
