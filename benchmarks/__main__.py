@@ -11,18 +11,8 @@ from benchmarks.measure import Figure, measure
 from ck_gen.emit.cpp import instance_source
 
 BENCHMARKS = (
-    *(
-        "generate",
-        "everything",
-        "inductor",
-        "check",
-        "derive",
-        "verify",
-        "select",
-        "trace",
-        "scale",
-    ),
-    *("growth", "compiling"),
+    *("generate", "everything", "inductor", "check", "derive", "verify", "launch"),
+    *("select", "trace", "scale", "growth", "compiling"),
 )
 ROOT = Path(__file__).parents[1]
 

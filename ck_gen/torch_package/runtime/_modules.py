@@ -1,0 +1,118 @@
+"""Switch the layers of a model over to this package."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from . import _ops
+from ._functions import convolution
+from ._plans import Op, Plan, plan_for
+
+_TRIAL_SIDE = 16
+
+
+class Switched(NamedTuple):
+    layers: list[str]
+    """The names of those that now call this package."""
+    left: dict[str, str]
+    """By name, why each other linear or convolutional layer stays with PyTorch."""
+
+    def __str__(self) -> str:
+        causes = (f"\n  {name}: {cause}" for name, cause in self.left.items())
+        return f"{len(self.layers)} switched, {len(self.left)} left to PyTorch{''.join(causes)}"
+
+
+class Linear(nn.Linear):  # type: ignore[misc]
+    def forward(self, input: Any) -> Any:
+        return _ops.linear(input, self.weight, self.bias, True)
+
+
+class _Conv:
+    def _conv_forward(self: Any, input: Any, weight: Any, bias: Any) -> Any:
+        padding = self.padding
+        if self.padding_mode != "zeros":
+            input = nn.functional.pad(
+                input, self._reversed_padding_repeated_twice, self.padding_mode
+            )
+            padding = 0
+        settings = self.stride, padding, self.dilation, self.groups
+        return convolution(len(self.stride), input, weight, bias, settings, falls_back=True)
+
+
+class Conv1d(_Conv, nn.Conv1d): ...  # type: ignore[misc]
+
+
+class Conv2d(_Conv, nn.Conv2d): ...  # type: ignore[misc]
+
+
+class Conv3d(_Conv, nn.Conv3d): ...  # type: ignore[misc]
+
+
+_OURS = {nn.Linear: Linear, nn.Conv1d: Conv1d, nn.Conv2d: Conv2d, nn.Conv3d: Conv3d}
+_MULTIPLYING = (nn.Linear, nn.modules.conv._ConvNd, nn.MultiheadAttention, nn.Bilinear, nn.RNNBase)
+
+
+def switch(model: Any) -> Switched:
+    """Make each Linear, Conv1d, Conv2d and Conv3d call this package, if that has kernels for it.
+
+    The model must have its device and type, and an autocast must be on. Its parameters stay the
+    same. If an input turns out to be unserved, PyTorch runs that call, and `fallbacks` counts it.
+    """
+    result = Switched([], {})
+    for name, layer in model.named_modules():
+        if not isinstance(layer, _MULTIPLYING):
+            continue
+        if cause := _why_left(layer):
+            result.left[name or type(layer).__name__] = cause
+        else:
+            layer.__class__ = _OURS.get(type(layer), type(layer))
+            result.layers.append(name or type(layer).__name__)
+    for block in model.modules():
+        # Without a hook, it would skip its layers for a fused kernel of PyTorch's.
+        if isinstance(block, nn.TransformerEncoderLayer) and isinstance(block.linear1, Linear):
+            block.linear1.register_forward_pre_hook(_do_nothing)
+    return result
+
+
+def _do_nothing(*_: Any) -> None:
+    pass
+
+
+def _why_left(layer: Any) -> str:
+    if type(layer) not in (*_OURS, *_OURS.values()):
+        return f"a {type(layer).__name__} has code of its own for its weights"
+    if type(layer.weight) not in (nn.Parameter, torch.Tensor):
+        return f"its weight is a {type(layer.weight).__name__}"
+    causes = []
+    with torch.no_grad():
+        for op, trial in _trials(layer):
+            arguments = [_ops.as_autocast(each, layer.weight.device.type) for each in trial]
+            plan = plan_for(op, arguments, op.output(*arguments))
+            if isinstance(plan, Plan):
+                return ""
+            causes.append(plan)
+    return causes[0]
+
+
+def _trials(layer: Any) -> Iterator[tuple[Op, tuple[Any, ...]]]:
+    """Small calls in the place of the layer's real ones, whose sizes aren't known yet."""
+    weight, bias = layer.weight, layer.bias
+    if isinstance(layer, nn.Linear):
+        yield _ops.LINEAR, (weight.new_empty(_TRIAL_SIDE, layer.in_features), weight, bias)
+        return
+    axes = len(layer.stride)
+    windows = [
+        d * (taps - 1) + 1 for d, taps in zip(layer.dilation, layer.kernel_size, strict=True)
+    ]
+    sides = [_TRIAL_SIDE * stride for stride in layer.stride]
+    settings = (
+        list(layer.stride),
+        [each // 2 for each in windows],
+        list(layer.dilation),
+        layer.groups,
+    )
+    images = weight.new_empty(1, *sides, layer.in_channels).movedim(-1, 1)
+    for each in (images.contiguous(), images):
+        yield _ops.CONVS[axes], (each, weight, bias, *settings)
