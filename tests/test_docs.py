@@ -19,10 +19,8 @@ from tools.support.paths import ROOT
 from tools.support.toolchain import ROCM
 
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
-NEEDS_HIPCC = [
-    "README.md",
-    *(f"docs/{name}.md" for name in ("compiling", "library", "porting", "verifying")),
-]
+COMPILING = "compiling", "launcher", "library", "package", "porting", "verifying"
+NEEDS_HIPCC = ["README.md", *(f"docs/{name}.md" for name in COMPILING)]
 FOR_MAINTAINERS = ["docs/architecture.md", "docs/benchmarks.md"]
 
 
@@ -50,6 +48,7 @@ def run_examples(text, folder):
         (folder / name).write_text(content)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     env = {**os.environ, "PATH": path, "LC_ALL": "C"}
+    env |= dict.fromkeys(["PIP_TARGET", "PYTHONPATH"], f"{folder}/site") | {"PIP_NO_DEPS": "1"}
     for command, shown in commands(text):
         shell = ["bash", "-o", "pipefail", "-c", command]
         done = subprocess.run(shell, cwd=folder, env=env, capture_output=True, text=True)
