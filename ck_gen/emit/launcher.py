@@ -56,7 +56,7 @@ def exports(name: str) -> str:
 def cpp_launch(entry: Entry) -> CppLaunch | None:
     if not (entry.launch and entry.signature):
         return None
-    arguments, operations, counts, _ = entry.launch
+    arguments, operations, counts, *_ = entry.launch
     kind = kind_of(entry.signature.op).name
     own = f"launcher::{kind}::Arguments<{', '.join(map(str, counts))}>"
     return CppLaunch(kind, re.sub(r"\b(?=[A-Za-z])", "it.", arguments), (own, *operations))

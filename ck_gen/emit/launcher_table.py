@@ -46,7 +46,10 @@ def served_by(entries: Iterable[Entry], gpu: Gpu, table: TunedTable | None) -> l
 
     served = []
     for signature, own in sorted(by_signature.items(), key=lambda pair: str(pair[0])):
-        for_parts = by_signature.get(_family(own[0]).signature_of_parts(), [])
+        able = by_signature.get(_family(own[0]).signature_of_parts(), [])
+        # Of a table, only the parts that its rows name for this signature are ever verified.
+        named = {row.parts.entry for row in rows[signature] if row.parts}
+        for_parts = [entry for entry in able if (entry in named if table else entry.is_derived)]
         served.append(Served(gpu, own[0], own, for_parts, rows[signature]))
     return served
 
@@ -97,6 +100,7 @@ class _Instance(NamedTuple):
     id: str
     function: str
     cost: TileCost
+    takes_batch: bool
     needs: tuple[object, ...]
 
 
@@ -169,7 +173,7 @@ def _instance(entry: Entry, gpu: Gpu, suffixes: Mapping[str, str]) -> _Instance:
     cost = kind_of(kernel.op).cost(kernel.tuning().tile, gpu).constants
     assert entry.launch is not None
     function = f"launch_{entry.id}{suffixes.get(entry.id, '')}"
-    return _Instance(entry.id, function, cost, entry.launch.needs)
+    return _Instance(entry.id, function, cost, entry.launch.takes_batch, entry.launch.needs)
 
 
 def _rows(served: Served) -> list[_Row]:

@@ -63,10 +63,11 @@ void move_all(Function move, void* data, size_t size)
     }
 }
 
+std::mutex one_at_a_time;
+
 template <class... Arguments>
 uint64_t ask(const char* name, Arguments... arguments)
 {
-    static std::mutex one_at_a_time;
     const std::lock_guard lock(one_at_a_time);
     std::fflush(nullptr); // the emulator may end this program at any request
     Request request{{}, {(uint64_t)arguments...}};

@@ -8,6 +8,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit.driver import callable_kernel
+from ck_gen.emit.launcher_table import served_by
 from ck_gen.emit.sizes import driver_argument, shape_for
 from ck_gen.errors import CkGenError, UsageError
 from ck_gen.problems.shape import Shape
@@ -79,6 +80,8 @@ def problems_of_rows(
 ) -> dict[Program, list[str]]:
     """Each row at its true size, with a bias and scales as vectors, in each way that it is run."""
     problems = defaultdict(list)
+    served = served_by(table.catalog, table.gpu, table)
+    models = {each.model.signature: each.model for each in served}
     for row in table.rows:
         if not (shape := row.shape) or row.refusal_in_pieces:
             continue
@@ -88,8 +91,7 @@ def problems_of_rows(
             text = driver_argument(shape, row.split_k, epilogue_state, **settings)
             problems[Program(row.entry)].append(text)
         if row.parts:
-            model = table.sections[row.signature].instances[0].entry  # so that rows share a program
-            problems[Program(row.parts.entry, model)] += [
+            problems[Program(row.parts.entry, models[row.signature])] += [
                 small_problem_in(row.parts, shape, epilogue_state),
                 driver_argument(shape, 1, epilogue_state, parts=row.parts.number, **settings),
             ]

@@ -107,7 +107,7 @@ def judge(
         if word == "unproven" and cause:
             log.warning("%s: %s proves nothing at its true size, as %s", id_, problem, cause)
     if not right and len(declined) < len(lines):
-        cause = "the reference is all one value, which proves nothing; try --epilogue-state"
+        cause = "the reference is all one value, which proves nothing; try verify --epilogue-state"
         return verdict("unjudged", cause)
     if not right:
         return verdict("unjudged", f"it declines every problem, such as {declined[0]}")

@@ -21,6 +21,7 @@ from tests.support.launcher import (
     RecordingLauncher,
     gemm,
 )
+from tools.support.paths import MINI
 from tools.support.toolchain import run
 
 SHAPES = """M,N,K,dtype,layout,C,H,W,Y,X
@@ -117,7 +118,7 @@ def test_an_address_or_a_stride_that_the_row_cant_take_gets_narrower_vectors(lau
         (gemm(64, 64, 64, b_data=None), INVALID, "is null"),
         (gemm(64, 64, 64, bias_data=A), INVALID, "has a bias, but its dtype has none"),
         (gemm(64, 64, 64, split_k=2), INVALID, "need an id"),
-        (gemm(512, 512, 512, "f8/f8/bf16+rowwise+bias"), INVALID, "whose data is null"),
+        (gemm(512, 512, 512, "f8/f8/bf16+rowwise+bias"), INVALID, "scales whose data is null"),
         (gemm(16, 8192, 8192), NEEDS_WORKSPACE, "needs a workspace of"),
     ],
 )
@@ -177,6 +178,33 @@ def test_pieces_cover_each_product_once_and_each_fits_its_instance(launcher, tab
         assert (
             len({corner[:2] for corner in outputs}) == len(outputs) == launcher.choose(call).pieces
         )
+
+
+def test_a_d_that_spans_more_than_c_is_cut_too(launcher):
+    tensors = {"a_scales_data": 16, "b_scales_data": 32, "bias_data": B, "bias_ld": 1 << 20}
+    launches = launcher.launches(gemm(4096, 512, 512, "f8/f8/bf16+rowwise+bias", **tensors))
+    assert [(own.m, own.ds[2].data) for _, own in launches] == [
+        (1024, B + i * TWO_GB) for i in range(4)
+    ]
+
+
+def test_parts_never_run_in_turn_where_one_launch_would_do(launcher):
+    assert launcher.choose(gemm(64, 64, 8192, layout="crr")).parts == 0
+
+
+def test_an_operation_is_made_only_from_numbers_that_fill_it(library, tmp_path):
+    (tmp_path / "a.cpp").write_text("""
+        #include "ck_gen/calls.hpp"
+        using ck_gen::launcher::number_count;
+        struct Two { float a; int b; };
+        struct Constructed { Constructed(float, double = 0, const float* = nullptr); };
+        struct WithPointer { float a; const float* b; };
+        struct Nine { float a[9]; };
+        static_assert(number_count<Two>() == 2 && number_count<Constructed>() == 2);
+        static_assert(number_count<WithPointer>() == 0 && number_count<Nine>() == 0);
+    """)
+    folders = f"-I{library}/include", f"-I{MINI}/include"
+    assert run("c++", "-std=c++20", "-fsyntax-only", *folders, tmp_path / "a.cpp") == ""
 
 
 def test_dispatch_has_no_single_instance_for_what_takes_pieces(launcher, table):

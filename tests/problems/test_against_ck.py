@@ -4,6 +4,7 @@
 import random
 from collections import Counter
 
+import attrs
 import pytest
 
 from ck_gen.ck.gpus import GPUS
@@ -115,7 +116,9 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
     lines = "\n".join(" ".join(map(str, [number, *q.numbers])) for number, _, q in asked)
     for arch in ARCHES:
         answers = run(binary, input=lines, env={"GPU": arch}).split()
+        # That the vectors divide the strides is for the launcher to check, like the addresses.
         needs = {entry.id: entry.typed.requirements(GPUS[arch]) for entry in entries}
+        needs = {id_: attrs.evolve(each, of_strides=()) for id_, each in needs.items()}
         tally, wrong = Counter(), []
         for (_, entry, each), (guarded, cks_own) in zip(asked, answers, strict=True):
             refusal = each.why_not(needs[entry.id])

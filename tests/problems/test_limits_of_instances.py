@@ -32,8 +32,12 @@ PRESHUFFLED = "f8/f8/bf16+MultiplyMultiply+f32+f32+Row+Col+preshuffled16x16"
     ids=str,
 )
 def test_no_single_launch_gets_more_than_2_gb(libraries, shape, cause):
-    (ranked,) = ck_gen.rank(libraries("gfx942"), [shape])
-    assert (ranked.candidates, cause in ranked.why_none) == ((), True), ranked.why_none
+    library = libraries("gfx942")
+    (ranked,) = ck_gen.rank(library, [shape])
+    assert ranked.in_pieces == bool(ranked.candidates)
+    refusals = (entry.typed.requirements(library.gpu).why_not(shape) for entry in ranked.candidates)
+    causes = [refusal.message for refusal in refusals] or [ranked.why_none]
+    assert all(cause in each for each in causes), causes
 
 
 def test_a_batch_of_more_than_2_gb_is_still_served_in_parts(real):

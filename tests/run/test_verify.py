@@ -39,7 +39,7 @@ def test_each_instance_gets_its_own_verdict(gemm, compiler, tmp_path):
         96: ("unjudged", f"it declines every problem, such as {first}"),
         112: (
             "unjudged",
-            "the reference is all one value, which proves nothing; try --epilogue-state",
+            "the reference is all one value, which proves nothing; try verify --epilogue-state",
         ),
         128: ("right", ""),
         160: ("right", ""),

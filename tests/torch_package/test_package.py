@@ -55,6 +55,25 @@ except gated.UnservedError as error:
 """
 
 
+QUANTIZED = """
+import torch, quantized
+def integers(*sizes):
+    return torch.randint(1, 4, sizes).float()
+m, n, k = 24, 256, 384
+a, b = (integers(rows, k).sub(2).to(torch.float8_e4m3fnuz) for rows in (m, n))
+for by_blocks, shuffled in [(False, True), (True, False), (True, True)]:
+    of_a, of_b = (integers(m, 3), integers(2, 3)) if by_blocks else (integers(m, 1), integers(n, 1))
+    left = a.float() * of_a.repeat_interleave(k // of_a.shape[1], 1)
+    right = b.float() * torch.kron(of_b, torch.ones(n // len(of_b), k // of_b.shape[1]))
+    weight = quantized.preshuffle(b) if shuffled else b
+    for scales in (of_a, of_a.t().contiguous().t()):
+        result = quantized.scaled_mm(
+            a, weight.t(), scales, of_b.t(), out_dtype=torch.bfloat16, preshuffled=shuffled
+        )
+        print(torch.equal(result, (left @ right.t()).bfloat16()))
+"""
+
+
 def command(*arguments, **options):
     return run(sys.executable, "-m", "ck_gen", *arguments, **options)
 
@@ -119,6 +138,14 @@ def test_for_a_gpu_it_takes_pytorchs_hip_and_stream_and_only_calls_what_a_graph_
     stub = build_stub(f"{toy['PYTHONPATH']}/toy/libtoy_launcher.so", tmp_path)
     printed = run(sys.executable, "-c", program, stub, cwd=ROOT, env=toy)
     assert printed.splitlines() == ["1 True", "2 True", "3 True"]
+
+
+def test_block_scales_and_preshuffled_weights(pinned, tmp_path):
+    folders = "gemm_ab_scale", "gemm_blockscale_wp", "gemm_multiply_multiply_wp"
+    chosen = "--id=720704e96936,74751cb4225b,b251a4705e40", *(f"--folder={x}" for x in folders)
+    environment = installed(tmp_path, *chosen, "--name=quantized", "--ck", pinned)
+    printed = command("emulate", sys.executable, "-c", QUANTIZED, cwd=tmp_path, env=environment)
+    assert printed.split() == ["True"] * 6
 
 
 def test_an_epilogue_of_the_users_is_called_with_its_tensor_and_its_state(pinned, tmp_path):

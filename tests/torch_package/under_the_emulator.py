@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
@@ -183,6 +184,25 @@ def test_switch_leaves_the_unserved_to_pytorch_and_counts_both():
         toy.linear(x, layer.weight, layer.bias)
 
 
+def test_a_padding_mask_makes_nested_tensors_which_pytorch_takes():
+    layer = nn.TransformerEncoderLayer(64, 2, 128, batch_first=True)
+    model = nn.TransformerEncoder(layer, 1).bfloat16().eval()
+    x, mask = random(2, 8, 64), torch.arange(8) >= torch.tensor([[8], [5]])
+    with torch.no_grad():
+        before = model(x, src_key_padding_mask=mask)
+        assert len(toy.switch(model).layers) == 2
+        torch.testing.assert_close(
+            model(x, src_key_padding_mask=mask), before, rtol=0.05, atol=0.05
+        )
+
+
+def test_threads_share_it():
+    calls = [(random(32, 128), random(128, 128), random(128)) for _ in range(12)]
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(lambda each: toy.linear(*each), calls))
+    assert all(map(torch.equal, results, (toy.linear(*each) for each in calls)))
+
+
 def test_out_is_written():
     a, b, out = random(32, 128), random(128, 128).t(), random(128, 32).t()
     assert toy.mm(a, b, out=out) is out
@@ -241,6 +261,10 @@ def test_any_call_is_right_or_a_clear_error(name):
         try:
             result = ours(*arguments)
         except toy.UnservedError as refusal:
+            # How a tensor lies in memory is never the cause.
+            tensors = list(filter(torch.is_tensor, arguments))
+            is_odd = any({0, 1, 7, 14}.intersection(each.shape) for each in tensors)
+            assert is_odd or any(each.dtype == torch.float16 for each in tensors), refusal
             assert "no instance" in str(refusal)
             continue
         if result.numel():

@@ -137,4 +137,4 @@ def test_a_folder_that_one_shape_needs_changes_nothing_for_another(select):
         select(text, "--format=tuned").stdout for text in (alone, f"{alone}\n256,256,256,f32,rcr")
     ]
     assert [row for row in tables[1].splitlines() if ",f32," not in row] == tables[0].splitlines()
-    assert ",f32,rcr,gemm,gemm\n" in tables[1]
+    assert ",f32,rcr,gemm,gemm," in tables[1]

@@ -90,6 +90,7 @@ class Launch(NamedTuple):
     """The template arguments of that `Arguments`, such as the number of D."""
     needs: tuple[object, ...]
     """The fields of the `Needs` in launcher.j2."""
+    takes_batch: bool = False
 
 
 class Tensor(NamedTuple):

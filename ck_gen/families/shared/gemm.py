@@ -121,8 +121,8 @@ class Gemm(Tiled):
         if not self.arguments:
             raise MissingAbilityError(self.family, "arguments", "the launcher, repro or verify")
         vectors = self.a_vector, self.b_vector, self.c_vector
-        needs = self.kernel_limits(), self.steps(), vectors, self.takes_batch
-        return Launch(self.arguments, self.operations(), (len(self.ds()),), needs)
+        needs = self.kernel_limits(), self.steps(), vectors
+        return Launch(self.arguments, self.operations(), (len(self.ds()),), needs, self.takes_batch)
 
     def signature_of_parts(self) -> Signature | None:
         own = self.signature()

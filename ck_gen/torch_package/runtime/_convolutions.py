@@ -70,33 +70,44 @@ def conv_problems(
     ds: Sequence[Any] | None = None,
     state: Sequence[float] | None = None,
 ) -> Iterator[Problem]:
-    """As in PyTorch, a tensor with gaps or in the other format is copied."""
+    """As in PyTorch, a tensor with gaps or with its channels elsewhere is copied."""
+    is_output_first, ds = format_of(input, weight) == torch.contiguous_format, ds or ()
+    pixels = "DHW" if input.dim() == 5 else "HW"
+    for is_first in (is_output_first, not is_output_first):
+        call = _call_for(input, weight, groups, stride=stride, dilation=dilation, pad=padding)
+        problem = Problem(call, f"NC{pixels}" if is_first else f"N{pixels}C", state)
+        channels = 1 if is_first else -1
+        if is_first != is_output_first:
+            problem.stage = functools.partial(_empty_like, channels)
+        _add(problem, call.a, input, input.shape, channels)
+        _add(problem, call.b, weight, weight.shape, channels)
+        if bias is not None:
+            problem.add(call.bias, None if bias.is_contiguous() else torch.Tensor.contiguous)
+        for member, d in zip(problem.members_for(ds), ds, strict=True):
+            _add(problem, member, d, output.shape, channels)
+        layouts = [f"NGK{pixels}" if is_first else f"N{pixels}GK" for _ in ds]
+        words = bias_word(bias, output), epilogue, *(type_name(d.dtype) for d in ds), *layouts
+        problem.set_dtype((input, weight, output), *words)
+        yield problem
+
+
+def _call_for(input: Any, weight: Any, groups: int, **by_axis: Sequence[int]) -> ConvCall:
     call = ConvCall(images=input.shape[0], groups=groups, channels=weight.shape[1])
     call.filters = weight.shape[0] // groups
-    by_axis = {"image": input.shape[2:], "filter": weight.shape[2:], "stride": stride}
-    for name, sides in (by_axis | {"dilation": dilation, "pad": padding}).items():
+    for name, sides in (by_axis | {"image": input.shape[2:], "filter": weight.shape[2:]}).items():
         one_row = [0 if name == "pad" else 1] if len(sides) == 1 else []  # CK has no NCW
         setattr(call, name, (*one_row, *sides))
-
-    format_, ds = format_of(input, weight), ds or ()
-    pixels, is_first = "DHW" if input.dim() == 5 else "HW", format_ == torch.contiguous_format
-    problem = Problem(call, f"NC{pixels}" if is_first else f"N{pixels}C", state)
-    _add(problem, call.a, input, input.shape, format_)
-    _add(problem, call.b, weight, weight.shape, format_)
-    if bias is not None:
-        _add(problem, call.bias, bias, bias.shape, torch.contiguous_format)
-    for member, d in zip(problem.members_for(ds), ds, strict=True):
-        _add(problem, member, d, output.shape, format_)
-    layouts = [f"NGK{pixels}" if is_first else f"N{pixels}GK" for _ in ds]
-    words = bias_word(bias, output), epilogue, *(type_name(d.dtype) for d in ds), *layouts
-    problem.set_dtype((input, weight, output), *words)
-    yield problem
+    return call
 
 
-def _add(problem: Problem, member: Any, tensor: Any, shape: Sequence[int], format_: Any) -> None:
-    is_packed = tensor.expand(shape).is_contiguous(memory_format=format_)
-    problem.add(member, None if is_packed else functools.partial(_packed, shape, format_))
+def _add(problem: Problem, member: Any, tensor: Any, shape: Sequence[int], channels: int) -> None:
+    """`channels` is the axis that the kernel has them at."""
+
+    def view(each: Any) -> Any:
+        return each.expand(shape).movedim(1, channels)
+
+    problem.add(member, None if view(tensor).is_contiguous() else lambda x: view(x).contiguous())
 
 
-def _packed(shape: Sequence[int], format_: Any, tensor: Any) -> Any:
-    return tensor.expand(shape).contiguous(memory_format=format_)
+def _empty_like(channels: int, output: Any) -> Any:
+    return output.new_empty(output.movedim(1, channels).shape).movedim(channels, 1)

@@ -103,7 +103,7 @@ def convolution(
 
 
 def _for_each_axis(sides: Sides, axes: int) -> list[int]:
-    given = [sides] if isinstance(sides, int) else list(sides)
+    given = list(sides) if isinstance(sides, Sequence) else [sides]
     return given * axes if len(given) == 1 else given
 
 

@@ -96,12 +96,15 @@ def _problems(a: _Matrix, b: _Matrix, output: Any, fused: _Fused) -> Iterator[Pr
     left, right = a.view(a.argument), b.view(b.argument)
     is_transposed = left.stride(-2) == 1 and left.stride(-1) != 1 and left.shape[-2] > 1
     of_a, of_b = "c" if is_transposed else "r", "c" if right.stride(-2) == 1 else "r"
-    for layout, copies in dict.fromkeys([(of_a, False), (of_a, True), ("r", True)]):
+    attempts = [(of_a, of_b, False), (of_a, of_b, True), ("r", of_b, True)]
+    if not fused.is_preshuffled:
+        attempts += [("r", "c", True), ("r", "r", True)]
+    for of_a, of_b, copies in dict.fromkeys(attempts):
         call = GemmCall(m=left.shape[-2], n=right.shape[-1], k=left.shape[-1])
         call.batch = math.prod(left.shape[:-2])
         call.c.ld, call.c.batch_stride = call.n, call.m * call.n
-        problem = Problem(call, f"{layout}{of_b}r", fused.state)
-        _add_matrix(problem, call.a, a, layout, copies=copies)
+        problem = Problem(call, f"{of_a}{of_b}r", fused.state)
+        _add_matrix(problem, call.a, a, of_a, copies=copies)
         _add_matrix(problem, call.b, b, of_b, copies=copies)
         words = _add_fused(problem, fused, output)
         problem.set_dtype((left, right, output), *words)

@@ -61,7 +61,9 @@ def autograd_kernel(op: Any, gradient: Gradient | None) -> Callable[..., Any]:
         @staticmethod
         def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
             if gradient is None or ctx.is_fused:
-                raise RuntimeError(f"{op} has no gradient with scales or an epilogue")
+                raise RuntimeError(
+                    f"{op} has no gradient with scales or an epilogue; use no_grad()"
+                )
             tensors, needed = ctx.saved_tensors, (*ctx.needs_input_grad[1:], False)
             return None, *gradient(grad, needed, *tensors, *ctx.others)[: len(tensors)]
 

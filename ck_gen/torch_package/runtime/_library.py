@@ -34,7 +34,11 @@ class Status(ctypes.Structure):
 
     def error(self) -> RuntimeError:
         message = self.message.decode(errors="replace")
-        return UnservedError(message) if self.code == UNSERVED else RuntimeError(message)
+        return (
+            UnservedError(message)
+            if self.code in (UNSERVED, NEEDS_WORKSPACE)
+            else RuntimeError(message)
+        )
 
 
 class State(ctypes.Structure):
@@ -105,8 +109,6 @@ def function(name: str) -> Any:
 @functools.cache
 def _library() -> ctypes.CDLL:
     """It names no HIP runtime, as a second one in the process wouldn't know PyTorch's streams."""
-    for runtime in re.findall(r"(?m) (/.*/libamdhip64.*)$", Path("/proc/self/maps").read_text())[
-        :1
-    ]:
-        ctypes.CDLL(runtime, ctypes.RTLD_GLOBAL)
+    if loaded := re.search(r"(?m) (/.*/libamdhip64.*)$", Path("/proc/self/maps").read_text()):
+        ctypes.CDLL(loaded[1], ctypes.RTLD_GLOBAL)
     return ctypes.CDLL(str(Path(__file__).with_name(f"lib{NAME}_launcher.so")))

@@ -1,6 +1,5 @@
 """Switch the layers of a model over to this package."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +25,9 @@ class Switched(NamedTuple):
 
 class Linear(nn.Linear):  # type: ignore[misc]
     def forward(self, input: Any) -> Any:
+        if input.is_nested or input.layout != torch.strided:
+            _ops.fallbacks["no instance takes a nested or sparse tensor"] += 1
+            return super().forward(input)
         return _ops.linear(input, self.weight, self.bias, True)
 
 
@@ -85,34 +87,20 @@ def _why_left(layer: Any) -> str:
         return f"a {type(layer).__name__} has code of its own for its weights"
     if type(layer.weight) not in (nn.Parameter, torch.Tensor):
         return f"its weight is a {type(layer.weight).__name__}"
-    causes = []
     with torch.no_grad():
-        for op, trial in _trials(layer):
-            arguments = [_ops.as_autocast(each, layer.weight.device.type) for each in trial]
-            plan = plan_for(op, arguments, op.output(*arguments))
-            if isinstance(plan, Plan):
-                return ""
-            causes.append(plan)
-    return causes[0]
+        op, trial = _trial(layer)
+        arguments = [_ops.as_autocast(each, layer.weight.device.type) for each in trial]
+        plan = plan_for(op, arguments, op.output(*arguments))
+    return "" if isinstance(plan, Plan) else plan
 
 
-def _trials(layer: Any) -> Iterator[tuple[Op, tuple[Any, ...]]]:
-    """Small calls in the place of the layer's real ones, whose sizes aren't known yet."""
+def _trial(layer: Any) -> tuple[Op, tuple[Any, ...]]:
+    """A small call in the place of the layer's real ones, whose sizes aren't known yet."""
     weight, bias = layer.weight, layer.bias
     if isinstance(layer, nn.Linear):
-        yield _ops.LINEAR, (weight.new_empty(_TRIAL_SIDE, layer.in_features), weight, bias)
-        return
-    axes = len(layer.stride)
-    windows = [
-        d * (taps - 1) + 1 for d, taps in zip(layer.dilation, layer.kernel_size, strict=True)
-    ]
-    sides = [_TRIAL_SIDE * stride for stride in layer.stride]
-    settings = (
-        list(layer.stride),
-        [each // 2 for each in windows],
-        list(layer.dilation),
-        layer.groups,
-    )
-    images = weight.new_empty(1, *sides, layer.in_channels).movedim(-1, 1)
-    for each in (images.contiguous(), images):
-        yield _ops.CONVS[axes], (each, weight, bias, *settings)
+        return _ops.LINEAR, (weight.new_empty(_TRIAL_SIDE, layer.in_features), weight, bias)
+    images = weight.new_empty(1, layer.in_channels, *(_TRIAL_SIDE * each for each in layer.stride))
+    sides = zip(layer.dilation, layer.kernel_size, strict=True)
+    pads = [(apart * (taps - 1) + 1) // 2 for apart, taps in sides]
+    settings = list(layer.stride), pads, list(layer.dilation), layer.groups
+    return _ops.CONVS[len(pads)], (images, weight, bias, *settings)

@@ -37,7 +37,8 @@ def _register(
     """If the argument `falls_back` is set, PyTorch's own op gets an unserved call up to there."""
     _library.define(f"{name}({schema}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
     overload = getattr(getattr(torch.ops, NAME), name).default
-    flag = schema.partition("falls_back")[0].count(",")
+    names = [argument.name for argument in overload._schema.arguments]
+    flag = names.index("falls_back") if own_of_pytorch else len(names)
 
     def kernel(*arguments: Any) -> Any:
         try:

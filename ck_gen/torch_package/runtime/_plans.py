@@ -41,12 +41,13 @@ class Plan:
         self._stream = struct.stream.offset // _WORD
         inputs = enumerate(problem.inputs, start=1)
         self._copies = [(place, each.arrange) for place, each in inputs if each.arrange]
+        self._stage = problem.stage
         self.new_output = functools.partial(
             output.new_empty(0).new_empty_strided, output.shape, output.stride()
         )
 
     def launch(self, output: Any, inputs: list[Any]) -> None:
-        tensors = [output, *inputs]
+        tensors = [self._stage(output) if self._stage else output, *inputs]
         for place, arrange in self._copies:
             tensors[place] = arrange(tensors[place])
         if size := self.choice.workspace_bytes:
@@ -57,22 +58,23 @@ class Plan:
         status = self._runner.launch(self._function, call, self._places, tensors, self._stream)
         if status.code != OK:
             raise status.error()
+        if self._stage:
+            output.copy_(tensors[0])
 
 
 _plans: dict[tuple[Any, ...], Plan | str] = {}
 """A text says why a call is unserved."""
-_recordings: list[list[Choice]] = []
+_recordings: dict[object, list[Choice]] = {}
 
 
 @contextlib.contextmanager
 def recording() -> Iterator[list[Choice]]:
     """Gives a list, to which each call within the block adds its choice for aligned tensors."""
-    choices: list[Choice] = []
-    _recordings.append(choices)
+    own = object()
     try:
-        yield choices
+        yield _recordings.setdefault(own, [])
     finally:
-        _recordings.pop()
+        del _recordings[own]
 
 
 def run(op: Op, arguments: Sequence[Any], output: Any = None) -> Any:
@@ -95,13 +97,14 @@ def run(op: Op, arguments: Sequence[Any], output: Any = None) -> Any:
         output = plan.new_output()
     try:
         plan.launch(output, inputs)
-    except RuntimeError:
+    except UnservedError:
         # The plan is for aligned tensors. Where no other instance takes these, copies will do.
         if not any(map(_is_misaligned, inputs)):
             raise
         return run(op, list(map(_aligned, arguments)), output)
-    for choices in _recordings:
-        choices.append(plan.choice)
+    if _recordings:
+        for choices in list(_recordings.values()):
+            choices.append(plan.choice)
     return output
 
 

@@ -37,6 +37,8 @@ class Problem:
     def __init__(self, call: Call, layout: str, state: Sequence[float] | None) -> None:
         self.call = call
         self.inputs: list[Input] = []
+        self.stage: Arrange | None = None
+        """What makes a tensor for the kernel to write, if it can't write the op's output."""
         call.layout = layout.encode()
         if state:
             call.epilogue.numbers = (ctypes.c_double * len(state))(*state)
