@@ -23,7 +23,7 @@ def test_a_group_has_the_machine_code_of_its_instances_alone(real, tmp_path):
         alone = list(threads.map(lambda e: compile_plainly(catalog, e, tmp_path / e.id), catalog))
     ck_gen.compile_instances(catalog, tmp_path / "library", compiler=HIPCC, jobs=1)
     run("ar", "x", "library/libck_gen_instances.a", cwd=tmp_path)
-    grouped = [file for file in tmp_path.glob("*.o") if file.name != "registry.o"]
+    grouped = [file for file in tmp_path.glob("*.o") if b"kernel_gemm" in file.read_bytes()]
 
     expected = machine_code(alone, tmp_path)
     assert len(expected) == 8

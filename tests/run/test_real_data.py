@@ -48,7 +48,7 @@ def test_an_epilogue_gets_state_that_matters_and_a_row_its_own_split(real, pinne
     assert verdict(catalog, tuned=table, epilogue_state=[0.5, 0]).status == "right"
 
     # Gaps are right unsplit, and CK would clear them in a split.
-    result = verdict(catalog, "16x32x512,ldc=96,lda=0", "16x32x512,ldc=96,split_k=2")
+    result = verdict(catalog, "16x32x512,ldc=96,lda=520", "16x32x512,ldc=96,split_k=2")
     assert (result.status, len(result.right), len(result.declined)) == ("right", 1, 1)
 
 

@@ -230,9 +230,7 @@ FORMS = {
 }
 
 
-def arguments_for(name, choose):
-    m, n, k = (choose([16, 32, 64, 64, 128, 128, 1, 7, 0]) for _ in range(3))
-
+def arguments_for(name, m, n, k, choose):
     def tensor(*sizes):
         return FORMS[choose(["plain", "channels last"] * 3 + list(FORMS))](sizes)
 
@@ -257,14 +255,14 @@ def test_any_call_is_right_or_a_clear_error(name):
         ours = functools.partial(ours, out_dtype=BF16)
     choose, served = Random(0).choice, 0
     for _ in range(150):
-        arguments = arguments_for(name, choose)
+        sizes = [choose([16, 32, 64, 64, 128, 128, 1, 7, 0]) for _ in "mnk"]
+        arguments = arguments_for(name, *sizes, choose)
         try:
             result = ours(*arguments)
         except toy.UnservedError as refusal:
             # How a tensor lies in memory is never the cause.
-            tensors = list(filter(torch.is_tensor, arguments))
-            is_odd = any({0, 1, 7, 14}.intersection(each.shape) for each in tensors)
-            assert is_odd or any(each.dtype == torch.float16 for each in tensors), refusal
+            types = {each.dtype for each in filter(torch.is_tensor, arguments)}
+            assert min(sizes) < 16 or torch.float16 in types, refusal
             assert "no instance" in str(refusal)
             continue
         if result.numel():

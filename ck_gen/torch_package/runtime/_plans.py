@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ._devices import runner_for
-from ._library import OK, Choice, UnservedError, function
+from ._library import NAME, OK, Choice, UnservedError, function
 from ._problems import Problem
 
 _WORD = ctypes.sizeof(ctypes.c_uint64)
@@ -109,7 +109,7 @@ def run(op: Op, arguments: Sequence[Any], output: Any = None) -> Any:
 
 
 def plan_for(op: Op, arguments: Sequence[Any], output: Any) -> Plan | str:
-    """For the first of the op's problems that is served, or else why the first isn't."""
+    """For the first of the op's problems that is served, or else why none is."""
     inputs: list[Any] = []
     _take_apart(arguments, [], inputs)
     if other := next((each.device for each in inputs if each.device != output.device), None):
@@ -125,7 +125,8 @@ def plan_for(op: Op, arguments: Sequence[Any], output: Any) -> Plan | str:
                 causes.append(str(error))
     except UnservedError as error:
         causes.append(str(error))
-    return causes[0]
+    # A layout that the package lacks is the cause only if it lacks each.
+    return min(causes, key=lambda cause: cause.startswith(f"{NAME} has no instance of"))
 
 
 def _take_apart(arguments: Sequence[Any], key: list[Any], tensors: list[Any]) -> None:
