@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from ck_gen.commands.selection import Selection, for_distinct_gpus, load_each
 from ck_gen.errors import CkGenError, Location, UsageError, errors_at
+from ck_gen.problems.shape import Shape
 from ck_gen.torch_package.wheel import build_package, require_package_name
 from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.ranking import rank, require_served
@@ -26,12 +29,18 @@ def package_for(selections: Sequence[Selection], folder: str, name: str, **optio
 
     tables: list[TunedTable] | None
     if files.shape_files:
+        files.shapes = list(map(_as_called, files.shapes))
         with errors_at(Location(", ".join(files.shape_files))):
             tables = list(map(_table_for, for_distinct_gpus(selections)))
         catalogs = [table.catalog for table in tables]
     else:
         catalogs, tables = load_each(selections)
     return build_package(catalogs, folder, name=name, tuned=tables, ck=sources.ck, **options)
+
+
+def _as_called(shape: Shape) -> Shape:
+    """The package's `scaled_mm` repeats the scale of a whole tensor for each row."""
+    return attrs.evolve(shape, dtype=shape.dtype.replace("tensorwise", "rowwise"))
 
 
 def _table_for(selection: Selection) -> TunedTable:

@@ -20,4 +20,7 @@ def shapes_of(model: Any, /, *inputs: Any, **keywords: Any) -> list[Shape]:
         return merged(record(model, inputs, keywords))
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
-        raise CkGenError(f"the model doesn't run on these inputs' sizes alone: {cause}") from error
+        raise CkGenError(
+            f"the model doesn't run on these inputs' sizes alone: {cause}; leave out inputs whose "
+            "values it looks at, such as a mask, or take the shapes from a log"
+        ) from error

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -32,6 +33,7 @@ _FOLLOWS_AUTOCAST = re.compile(
     r"_?convolution|conv(_transpose)?\dd|(b|add|addb|baddb)?mm|(add)?mv|scaled_dot_product_attention"
 )
 _AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
+_INIT_OF_AUTOCAST = torch.autocast.__init__
 
 
 def record(model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> list[Shape]:
@@ -39,10 +41,23 @@ def record(model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> lis
     inputs, keywords = tree_map_only(torch.Tensor, _without_data, (inputs, keywords))
     stand_in = _copy_without_data(model)
     autocast = _Autocast()
-    with torch.inference_mode(), torch.device("meta"), autocast, _Recorder(autocast) as recorder:
+    with (
+        torch.inference_mode(),
+        torch.device("meta"),
+        mock.patch.object(torch.autocast, "__init__", _start_autocast),
+        autocast,
+        _Recorder(autocast) as recorder,
+    ):
         stand_in(*inputs, **keywords)
     recorder.skipped.report("call")
     return list(recorder.shapes)
+
+
+def _start_autocast(self: Any, device_type: str, *arguments: Any, **keywords: Any) -> None:
+    """A model may name the device of its tensors, but there is no autocast for the meta device."""
+    if device_type == "meta":
+        device_type = "cuda" if torch.is_autocast_enabled("cuda") else "cpu"
+    _INIT_OF_AUTOCAST(self, device_type, *arguments, **keywords)
 
 
 def _copy_without_data(model: Any) -> Any:

@@ -80,6 +80,10 @@ def test_a_row_is_taken_for_its_own_sizes_and_counts_as_tuned_only_there(launche
     assert (own.split_k, own.parts, own.pieces, own.workspace_bytes) == (1, 0, 1, 0)
 
 
+def test_a_row_for_few_tokens_doesnt_serve_many(launcher, table):
+    assert kernel_of(launcher.choose(gemm(1024, 8192, 8192)), table).m_per_block > 16
+
+
 def test_an_unlisted_layer_gets_the_best_instance_by_pythons_cost_model(launcher, table):
     large = kernel_of(launcher.choose(gemm(8192, 6144, 4096)), table)
     assert (large.m_per_block, large.n_per_block) == (224, 256)

@@ -118,6 +118,19 @@ def test_autocast_reaches_layers_that_check_their_types_first():
     assert [(shape.c, shape.dtype) for shape in shapes] == [(8, "bf16+bias"), (16, "bf16+bias")]
 
 
+def test_a_model_may_turn_autocast_off_for_the_device_of_its_tensors():
+    import torch
+
+    class Exact(torch.nn.Linear):
+        def forward(self, x):
+            with torch.autocast(device_type=x.device.type, enabled=False):
+                return super().forward(x)
+
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        (shape,) = ck_gen.shapes_of(Exact(8, 8), torch.empty(2, 8))
+    assert shape.dtype == "f32+bias"
+
+
 def test_a_model_that_cannot_be_copied_is_refused():
     import torch
 

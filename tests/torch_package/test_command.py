@@ -57,5 +57,11 @@ def test_a_name_that_python_cant_have_is_refused_at_once(package, calls, name):
     assert calls() == []
 
 
+def test_one_scale_for_a_whole_tensor_asks_for_row_wise_kernels(package, tmp_path):
+    (tmp_path / "s.csv").write_text("M,N,K,dtype,layout\n64,64,64,f8/f8/bf16+tensorwise,rcr\n")
+    error = package("--shapes", tmp_path / "s.csv", "--no-derived", status=1).stderr
+    assert "can run 64x64x64 f8/f8/bf16+rowwise" in error
+
+
 def test_it_never_packs_all_of_ck_unasked(package):
     assert "say what to pack" in package("--lean", status=2).stderr

@@ -56,7 +56,7 @@ except gated.UnservedError as error:
 
 
 QUANTIZED = """
-import torch, quantized
+import torch, eight_bit
 def integers(*sizes):
     return torch.randint(1, 4, sizes).float()
 m, n, k = 24, 256, 384
@@ -65,9 +65,9 @@ for by_blocks, shuffled in [(False, True), (True, False), (True, True)]:
     of_a, of_b = (integers(m, 3), integers(2, 3)) if by_blocks else (integers(m, 1), integers(n, 1))
     left = a.float() * of_a.repeat_interleave(k // of_a.shape[1], 1)
     right = b.float() * torch.kron(of_b, torch.ones(n // len(of_b), k // of_b.shape[1]))
-    weight = quantized.preshuffle(b) if shuffled else b
+    weight = eight_bit.preshuffle(b) if shuffled else b
     for scales in (of_a, of_a.t().contiguous().t()):
-        result = quantized.scaled_mm(
+        result = eight_bit.scaled_mm(
             a, weight.t(), scales, of_b.t(), out_dtype=torch.bfloat16, preshuffled=shuffled
         )
         print(torch.equal(result, (left @ right.t()).bfloat16()))
@@ -143,7 +143,7 @@ def test_for_a_gpu_it_takes_pytorchs_hip_and_stream_and_only_calls_what_a_graph_
 def test_block_scales_and_preshuffled_weights(pinned, tmp_path):
     folders = "gemm_ab_scale", "gemm_blockscale_wp", "gemm_multiply_multiply_wp"
     chosen = "--id=720704e96936,74751cb4225b,b251a4705e40", *(f"--folder={x}" for x in folders)
-    environment = installed(tmp_path, *chosen, "--name=quantized", "--ck", pinned)
+    environment = installed(tmp_path, *chosen, "--name=eight_bit", "--ck", pinned)
     printed = command("emulate", sys.executable, "-c", QUANTIZED, cwd=tmp_path, env=environment)
     assert printed.split() == ["True"] * 6
 

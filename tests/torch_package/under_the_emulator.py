@@ -12,6 +12,7 @@ from torch import nn
 from torch.autograd import forward_ad
 from torch.nn import functional
 
+import ck_gen
 from tests.torch_package import models
 
 BF16, LAST = torch.bfloat16, torch.channels_last
@@ -155,6 +156,22 @@ def test_mm_competes_in_max_autotune():
         result = torch.compile(torch.mm, mode="max-autotune")(a, b)
     assert choices and toy.fallbacks == {}
     torch.testing.assert_close(result, a @ b)
+
+
+def test_it_doesnt_compete_with_a_type_that_it_lacks():
+    toy.compete_in_max_autotune()
+    a = random(32, 32, dtype=torch.float16)
+    with torch._inductor.config.patch(force_disable_caches=True):
+        torch.testing.assert_close(torch.compile(torch.mm, mode="max-autotune")(a, a), a @ a)
+    assert toy.fallbacks == {}
+
+
+def test_a_switched_model_keeps_its_shapes_and_one_without_weights_is_left():
+    model, x = models.examples()["cnn"]
+    before = ck_gen.shapes_of(model, x)
+    toy.switch(model)
+    assert ck_gen.shapes_of(model, x) == before
+    assert "on the meta device" in str(toy.switch(nn.Linear(8, 8, device="meta")))
 
 
 def test_autocast_is_followed():

@@ -16,6 +16,8 @@ def _mm(input: Any, mat2: Any, *, out: Any) -> Any:
             return run(MM, (input, mat2), out)
         return out.copy_(run(MM, (input, mat2)))
     except UnservedError as error:
+        if error.lacks_signature:
+            raise NotImplementedError(str(error)) from None  # Inductor then leaves it out
         fallbacks[str(error)] += 1
         return torch.mm(input, mat2, out=out)
 

@@ -15,6 +15,11 @@ MOST_DS = 8
 class UnservedError(RuntimeError):
     """This package has no kernel for a call. The message says why."""
 
+    @property
+    def lacks_signature(self) -> bool:
+        """If so, no other sizes would be served either."""
+        return str(self).startswith(f"{NAME} has no instance of")
+
 
 class Choice(NamedTuple):
     """What a call launches."""

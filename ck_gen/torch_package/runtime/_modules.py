@@ -25,6 +25,8 @@ class Switched(NamedTuple):
 
 class Linear(nn.Linear):  # type: ignore[misc]
     def forward(self, input: Any) -> Any:
+        if input.is_meta:  # so that `ck_gen.shapes_of` still finds it
+            return super().forward(input)
         if input.is_nested or input.layout != torch.strided:
             _ops.fallbacks["no instance takes a nested or sparse tensor"] += 1
             return super().forward(input)
@@ -33,6 +35,8 @@ class Linear(nn.Linear):  # type: ignore[misc]
 
 class _Conv:
     def _conv_forward(self: Any, input: Any, weight: Any, bias: Any) -> Any:
+        if input.is_meta:
+            return super()._conv_forward(input, weight, bias)  # type: ignore[misc]
         padding = self.padding
         if self.padding_mode != "zeros":
             input = nn.functional.pad(
@@ -84,7 +88,9 @@ def _do_nothing(*_: Any) -> None:
 
 def _why_left(layer: Any) -> str:
     if type(layer) not in (*_OURS, *_OURS.values()):
-        return f"a {type(layer).__name__} has code of its own for its weights"
+        return f"{type(layer).__module__}.{type(layer).__name__} has code of its own"
+    if layer.weight.is_meta:
+        return "its weight is on the meta device; load it first"
     if type(layer.weight) not in (nn.Parameter, torch.Tensor):
         return f"its weight is a {type(layer.weight).__name__}"
     with torch.no_grad():

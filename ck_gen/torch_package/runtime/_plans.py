@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ._devices import runner_for
-from ._library import NAME, OK, Choice, UnservedError, function
+from ._library import OK, Choice, UnservedError, function
 from ._problems import Problem
 
 _WORD = ctypes.sizeof(ctypes.c_uint64)
@@ -126,7 +126,7 @@ def plan_for(op: Op, arguments: Sequence[Any], output: Any) -> Plan | str:
     except UnservedError as error:
         causes.append(str(error))
     # A layout that the package lacks is the cause only if it lacks each.
-    return min(causes, key=lambda cause: cause.startswith(f"{NAME} has no instance of"))
+    return min(causes, key=lambda cause: UnservedError(cause).lacks_signature)
 
 
 def _take_apart(arguments: Sequence[Any], key: list[Any], tensors: list[Any]) -> None:
