@@ -103,6 +103,9 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
         (tmp_path / name).write_text(text)
     folders = [tmp_path, *tree.include_dirs]
     binary = host_program(program(entries, safeguards), tmp_path / "ask", folders)
+    # Only an instance that the launcher can't hand its arguments to has the second message.
+    assert b"its IsSupportedArgument declines" in binary.read_bytes()
+    assert b"MakeArgumentPointer takes other arguments" not in binary.read_bytes()
     numbers = " ".join(map(str, range(len(entries))))
     printed = run(binary, input=numbers, env={"GPU": home, "NAMES": ""}).split("\n@")[:-1]
     assert printed == [str(entry.type_string(GPUS[home])) for entry in entries]
