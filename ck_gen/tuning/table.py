@@ -50,8 +50,10 @@ class TunedRow:
     @functools.cached_property
     def refusal_in_pieces(self) -> Violation | None:
         """Why not even the launcher can run it."""
-        if not (self.refusal and self.shape) or self.parts:
-            return None if self.shape else self.refusal
+        if not (self.refusal and self.shape):
+            return self.refusal
+        if self.parts:
+            return None
         refusal = self.requirements.why_not_in_pieces(self.shape, self.split_k)
         return self.refusal if refusal or self.needs_parts else None
 
