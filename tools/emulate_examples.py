@@ -31,8 +31,8 @@ EXAMPLES = {
 }
 
 
-def built(example, tree, folder=FOLDER):
-    gpu = find_gpu("gfx942")
+def built(example, arch, tree, folder=FOLDER):
+    gpu, folder = find_gpu(arch), folder / arch
     program = folder / example
     if not program.exists():
         program.parent.mkdir(parents=True, exist_ok=True)

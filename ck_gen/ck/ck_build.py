@@ -38,7 +38,7 @@ class LibrarySources(NamedTuple):
 
 
 def common_options(tree: CkTree, gpus: Sequence[Gpu], inputs: Inputs | None = None) -> BuildOptions:
-    """The macros and the LLVM options with which every instance is built."""
+    """The macros and the options with which every instance is built."""
     return ask_cmake(tree, read_project(tree, [], inputs or Inputs()), gpus).common
 
 

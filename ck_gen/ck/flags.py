@@ -15,5 +15,6 @@ def target_flags(*gpus: Gpu) -> list[str]:
     return [*(f"--offload-arch={gpu.name}" for gpu in gpus), *version]
 
 
-def llvm_flags(options: Iterable[str]) -> list[str]:
-    return [word for option in options for word in ("-mllvm", option)]
+def optional_flags(clang: Iterable[str], llvm: Iterable[str]) -> list[tuple[str, ...]]:
+    """The words of each option. As in CK's build, a compiler gets only those that it knows."""
+    return [*((option,) for option in clang), *(("-mllvm", option) for option in llvm)]

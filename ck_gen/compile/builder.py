@@ -10,24 +10,27 @@ from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.ck_build import common_options
-from ck_gen.ck.flags import base_flags, llvm_flags
+from ck_gen.ck.flags import base_flags, optional_flags
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.compile.cluster import Cluster
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.compile.groups import Group, halves, plan_groups
 from ck_gen.compile.headers import Headers, HeaderState
-from ck_gen.compile.job import CompileJob
+from ck_gen.compile.job import CompileJob, run_job
 from ck_gen.compile.local import Machine
 from ck_gen.compile.store import Built, Store
 from ck_gen.emit import cpp
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.patches.report import report_patches
+from ck_gen.errors import CkGenError, Location
 from ck_gen.io import progress
 from ck_gen.io.digests import digest_of
 from ck_gen.io.inputs import Inputs
 from ck_gen.io.paths import StrPath
 from ck_gen.parse.system_headers import HIPCC_VARIABLES
 
+_CORE_OF_CK = '#include "ck/ck.hpp"\n#include "ck/utility/common_header.hpp"\n'
+_IN_CORE = re.compile(r"\b(ck/utility|hip)/")
 _MATRIX_OPERATION = re.compile("xdl|wmma", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
@@ -60,10 +63,11 @@ class Builder:
         self._environment = Inputs()
         self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
         self._config = {"ck/config.h": cpp.config_header(plan.tree, plan.gpus)}
-        self._common_llvm = common_options(plan.tree, plan.gpus).llvm
+        self._common = common_options(plan.tree, plan.gpus)
         self._store = Store()
         self._safeguards = functools.cache(plan.safeguards)
         self._headers = functools.cache(self._find_headers)
+        self._require_tree = functools.cache(self._try_tree)
         self._instance_flags = functools.cache(self._ask_for_flags)
 
     def flags_of(self, entry: Entry) -> tuple[str, ...]:
@@ -131,6 +135,8 @@ class Builder:
                     for suffix, ended in running:
                         group = groups[suffix]
                         outcomes = ended.instances
+                        if ended.whole.status == "failed" and _IN_CORE.search(ended.whole.error):
+                            self._require_tree(self.plan.gpus_of(group[0]))
                         if len(group) == 1 and not outcomes:
                             outcomes = {group[0].id: ended.whole}
                         file = self._store.put_object(ended.object_code)
@@ -164,8 +170,21 @@ class Builder:
         return *base_flags(*gpus), "-fPIC", *own, *self.plan.whole.context.options
 
     def _ask_for_flags(self, gpus: Sequence[Gpu], own_llvm: tuple[str, ...]) -> tuple[str, ...]:
-        wanted = self.plan.speedups.llvm_options([*self._common_llvm, *own_llvm])
-        return self._flags(gpus, llvm_flags(self.compiler.accepted(wanted, gpus[0])))
+        llvm = self.plan.speedups.llvm_options([*self._common.llvm, *own_llvm])
+        wanted = optional_flags(self._common.clang, llvm)
+        return self._flags(gpus, self.compiler.accepted(wanted, gpus[0]))
+
+    def _try_tree(self, gpus: tuple[Gpu, ...]) -> None:
+        """Fail once, rather than for each instance, if CK's own core doesn't compile."""
+        names, tree = tuple(gpu.name for gpu in gpus), self.plan.tree
+        job = CompileJob(_CORE_OF_CK, self._config, names, self._flags(gpus, ()), {})
+        outcome = run_job(job, self.compiler, tree.include_dirs, self._options.timeout).whole
+        if outcome.status == "failed":
+            raise CkGenError(
+                f"cannot compile this CK's own headers: {outcome.error}; name a CK that suits "
+                f"this compiler ({self.compiler.version}) with --ck, or another with --compiler",
+                Location(self.compiler.path),
+            )
 
     def _find_headers(self, arch: str) -> Headers:
         tree = self.plan.tree

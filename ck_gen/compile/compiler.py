@@ -4,12 +4,12 @@ import functools
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.ck import DEFAULT_ARCH
-from ck_gen.ck.flags import base_flags, llvm_flags
+from ck_gen.ck.flags import base_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.rocm import installed_compiler, named_compiler
 from ck_gen.errors import CkGenError, Location
@@ -44,13 +44,12 @@ class Compiler(NamedTuple):
         """Unlike hipcc, it links nothing of HIP unless it is told to."""
         return _tool_of(self, "clang++")
 
-    def accepted(self, options: Iterable[str], gpu: Gpu) -> list[str]:
-        """Those of these LLVM options that this compiler knows."""
-        known = []
-        for option in options:
-            error = self._probe([*base_flags(gpu), *llvm_flags([option])], cache_failure=True)
-            if not error:
-                known.append(option)
+    def accepted(self, options: Iterable[Sequence[str]], gpu: Gpu) -> list[str]:
+        """The words of those options that this compiler knows."""
+        known: list[str] = []
+        for words in options:
+            if not self._probe([*base_flags(gpu), *words], cache_failure=True):
+                known += words
         return known
 
     def _probe(self, flags: list[str], *, cache_failure: bool = False) -> str:

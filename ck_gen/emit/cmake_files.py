@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ck_gen.ck.ck_build import common_options
-from ck_gen.ck.flags import target_flags
+from ck_gen.ck.flags import optional_flags, target_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
 from ck_gen.emit.library_plan import LibraryPlan
@@ -23,12 +23,13 @@ class SourceSet(NamedTuple):
 
 
 def cmake_files(plan: LibraryPlan, sets: Sequence[SourceSet]) -> dict[str, str]:
-    llvm_options = plan.speedups.llvm_options(common_options(plan.tree, plan.gpus).llvm)
+    common = common_options(plan.tree, plan.gpus)
+    options = optional_flags(common.clang, plan.speedups.llvm_options(common.llvm))
     context = {"plan": plan, "target_flags": target_flags}
     operations = {entry.instance.operation for entry in plan.whole}
     return {
         "CMakeLists.txt": render(
-            "library/CMakeLists.txt", **context, sets=sets, llvm_options=llvm_options
+            "library/CMakeLists.txt", **context, sets=sets, common_options=options
         ),
         "cmake/usage.cmake": render("library/usage.cmake", **context),
         "cmake/config.cmake.in": render("library/config.cmake", **context),

@@ -10,6 +10,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import OWN_EPILOGUE_HEADER, TYPE_TEXT
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.launcher import cpp_launch
+from ck_gen.emit.patches.newer_clang import for_newer_clang
 from ck_gen.emit.render import render
 from ck_gen.emit.safeguards import Safeguards
 from ck_gen.emit.speedups import NO_SPEEDUPS, Speedups
@@ -106,7 +107,7 @@ def own_headers(entries: Iterable[Entry]) -> dict[str, str]:
 def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:
     """The `ck/config.h` that CK's own build would generate for these GPUs."""
     macros = dict(sorted(common_options(tree, gpus).macros.items()))
-    return render("config.h", macros=macros, gpus=gpus, bridge=bridge)
+    return render("config.h", macros=macros, gpus=gpus, bridge=for_newer_clang(tree) + bridge)
 
 
 def factory_symbol(id_: str, suffix: str, namespace: str = "ck_gen") -> str:

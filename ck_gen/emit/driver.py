@@ -4,7 +4,7 @@ import re
 
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.ck_build import common_options
-from ck_gen.ck.flags import base_flags, llvm_flags
+from ck_gen.ck.flags import base_flags, optional_flags
 from ck_gen.ck.gpus import Gpu
 from ck_gen.emit import cpp
 from ck_gen.emit.launcher import context_of, cpp_launch, launcher_headers, launcher_source
@@ -38,6 +38,7 @@ def driver_source(entry: Entry, gpu: Gpu, name: str = DEFAULT_NAME) -> str:
 def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: str) -> str:
     tree, (gpu,), ours = plan.tree, plan.gpus, cpp.own_headers([entry])
     kinds = (kind_of(callable_kernel(entry).op),)
+    common = common_options(tree, [gpu])
     launcher = [
         limits_header(plan.namespace, kinds),
         *launcher_headers(plan.name, kinds).values(),
@@ -58,7 +59,7 @@ def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: 
         mended="".join(plan.safeguards(plan.gpus).pipelines(entry).values()),
         config=cpp.config_header(tree, [gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(gpu), *plan.whole.context.options],
-        llvm_flags=llvm_flags([*common_options(tree, [gpu]).llvm, *entry.llvm_options]),
+        optional_flags=optional_flags(common.clang, [*common.llvm, *entry.llvm_options]),
         file_name=file_name,
         program="repro.out" if file_name == "repro" else "repro",
     )

@@ -6,7 +6,7 @@ Only its pipelines are mended, as in all that ck-gen emits.
 import re
 
 from ck_gen.ck.ck_build import common_options
-from ck_gen.ck.flags import base_flags, llvm_flags
+from ck_gen.ck.flags import base_flags, optional_flags
 from ck_gen.ck.tree import find_tree
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit import cpp
@@ -23,8 +23,9 @@ def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     (folder / "ck/config.h").write_text(cpp.config_header(tree, [gpu]))
     pipelines = Safeguards(tree, [gpu], "", "").pipelines(entry).values()
     (folder / "plain.cpp").write_text("".join([*pipelines, cpp.instance_source([entry])]))
-    wanted = [*common_options(tree, [gpu]).llvm, *entry.llvm_options]
-    flags = [*base_flags(gpu), "-fPIC", *llvm_flags(find_compiler(compiler).accepted(wanted, gpu))]
+    common = common_options(tree, [gpu])
+    wanted = optional_flags(common.clang, [*common.llvm, *entry.llvm_options])
+    flags = [*base_flags(gpu), "-fPIC", *find_compiler(compiler).accepted(wanted, gpu)]
     folders = [f"-I{each}" for each in (".", *tree.include_dirs)]
     run(compiler, *flags, *folders, "-c", "plain.cpp", cwd=folder)
     return folder / "plain.o"

@@ -8,7 +8,6 @@ from ck_gen.ck.tree import find_tree
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.inductor.contents import choose_contents
 from ck_gen.inductor.rows import POOLS
-from tools.support.paths import V3_FAMILIES
 
 
 def compile_cost(entry):
@@ -84,11 +83,11 @@ def of_derived(arch):
 
 
 def of_other_gpu(catalog):
-    """Each type and matrix instruction once, since the rest doesn't depend on the GPU."""
+    """Each family, pipeline, type and matrix instruction once. The rest is alike on all GPUs."""
 
     def gpu_traits(entry):
-        kernel = entry.typed
-        return {entry.family, kernel.pipeline, (kernel.a_compute_dtype, kernel.m_per_xdl)}
+        kernel, signature = entry.typed, entry.signature
+        instruction = kernel.a_compute_dtype, kernel.m_per_xdl
+        return {entry.family, kernel.pipeline, instruction, ("B", signature.b.dtype)}
 
-    entries = runnable(catalog.select(family=V3_FAMILIES))
-    return catalog.select(ids=[entry.id for entry in cover(entries, gpu_traits)])
+    return catalog.select(ids=[entry.id for entry in cover(runnable(catalog), gpu_traits)])

@@ -14,23 +14,28 @@ from ck_gen.ck.tree import LIBRARY
 from ck_gen.errors import CkGenError
 
 _UNLISTED = "ck_gen_unlisted"
+_SHAPES_CODE = re.compile(r"(?!-mllvm|.*(diagnostics|-limit))-[fm][\w=.+-]+")
 _QUOTED_INCLUDE = re.compile(r'#\s*include\s*"(?:[^"]*/)?([^"/]+)"')
 
 
 class BuildOptions(NamedTuple):
     macros: dict[str, str]
     llvm: list[str]
+    clang: list[str]
+    """The compiler's own options that shape the code, such as `-fno-offload-uniform-block`."""
 
     def plus(self, other: "BuildOptions") -> "BuildOptions":
         llvm = dict.fromkeys([*self.llvm, *other.llvm])
-        return BuildOptions(self.macros | other.macros, list(llvm))
+        clang = dict.fromkeys([*self.clang, *other.clang])
+        return BuildOptions(self.macros | other.macros, list(llvm), list(clang))
 
     def without(self, other: "BuildOptions") -> "BuildOptions":
         macros = {name: v for name, v in self.macros.items() if other.macros.get(name) != v}
-        return BuildOptions(macros, [option for option in self.llvm if option not in other.llvm])
+        llvm = [option for option in self.llvm if option not in other.llvm]
+        return BuildOptions(macros, llvm, [each for each in self.clang if each not in other.clang])
 
 
-NO_OPTIONS = BuildOptions({}, [])
+NO_OPTIONS = BuildOptions({}, [], [])
 
 
 class CMakeAnswer(NamedTuple):
@@ -98,7 +103,8 @@ def _parse_options(flags: str, definitions: str) -> BuildOptions:
         # Names with two underscores belong to the compiler, which sets them itself.
         if name.isidentifier() and not name.startswith("__"):
             macros[name] = value if equals else "1"
-    return BuildOptions(macros, llvm)
+    clang = [word for word in words if _SHAPES_CODE.fullmatch(word) and word not in llvm]
+    return BuildOptions(macros, llvm, clang)
 
 
 def _words(flags: str) -> Iterator[str]:
