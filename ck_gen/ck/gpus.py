@@ -53,8 +53,6 @@ class Gpu:
     has_wmma: bool = False
     wmma_k_parts: int = 1
     """How many lanes share the K of one WMMA instruction."""
-    is_emulated: bool = False
-    """Whether ck-gen's emulator knows its instructions."""
 
     # Its size.
     compute_units: int = attrs.field(eq=False)
@@ -79,6 +77,11 @@ class Gpu:
     def registers_of_a_thread(self) -> int:
         """The most that one can have, with those for the matrix instructions' sums."""
         return 256 if self.has_wmma else 512
+
+    @property
+    def units_in_a_processor(self) -> int:
+        """HIP's `multiProcessorCount` counts RDNA's work-group processors, of two units each."""
+        return 2 if re.match("gfx1[01]|gfx120", self.device) else 1
 
     @property
     def is_generic(self) -> bool:
@@ -143,7 +146,6 @@ GPUS = {
             fp8="fnuz",
             instructions={**_CDNA2, **_FNUZ, "i8": MatrixInstruction(_SQUARE, 4, 4, sums_in="i32")},
             compute_units=110,
-            is_emulated=True,
             split_k_types=_NO_BF16,
         ),
         Gpu(
@@ -156,7 +158,6 @@ GPUS = {
                 "i8": MatrixInstruction(_SQUARE, 8, 8, sums_in="i32"),
             },
             compute_units=304,
-            is_emulated=True,
             f16_products_per_cycle=1024,
         ),
         Gpu(
@@ -271,7 +272,6 @@ def find_gpu(arch: str | None) -> Gpu:
         like,
         name=name,
         is_assumed=model is None,
-        is_emulated=False,
         wave_room=GPUS["gfx1030"].wave_room if name in _FEWER_REGISTERS else like.wave_room,
         compute_units=_COMPUTE_UNITS.get(name, like.compute_units),
     )

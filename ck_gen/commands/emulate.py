@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.compile.compiler import find_compiler
+from ck_gen.emulator.architectures import why_not_emulated
 from ck_gen.emulator.messages import Emulation
 from ck_gen.emulator.programs import run_program
 from ck_gen.errors import CkGenError, Location, UsageError
-from ck_gen.run.helpers import emulator_setup, why_not_emulated
+from ck_gen.run.helpers import emulator_setup
 
 
 def emulate(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 
 from ck_gen.compile.gpu_code import KernelMetadata, kernels_in
+from ck_gen.emulator.architectures import Architecture
 from ck_gen.emulator.faults import NotEmulatedError
 from ck_gen.emulator.isa.program import Constants, Program
 from ck_gen.emulator.memory import DeviceMemory
@@ -20,8 +21,10 @@ class Kernel(NamedTuple):
 
 
 class CodeObject:
-    def __init__(self, content: bytes, objdump: str, device: DeviceMemory) -> None:
-        self._content, self._objdump = content, objdump
+    def __init__(
+        self, content: bytes, architecture: Architecture, objdump: str, device: DeviceMemory
+    ) -> None:
+        self._content, self._architecture, self._objdump = content, architecture, objdump
         self._elf = ELFFile(io.BytesIO(content))
         self._symbols = {
             symbol.name: symbol
@@ -52,4 +55,4 @@ class CodeObject:
         listed = subprocess.run(command, input=self._content, capture_output=True)
         if listed.returncode:
             raise NotEmulatedError(f"code that {self._objdump} can't disassemble")
-        return Program(listed.stdout.decode(), self._constants)
+        return Program(listed.stdout.decode(), self._architecture, self._constants)

@@ -143,7 +143,9 @@ thread_local struct
     hipStream_t stream;
 } configuration;
 
-int compute_units() { return std::atoi(std::getenv("CK_GEN_EMULATOR_COMPUTE_UNITS")); }
+int processors() { return std::atoi(std::getenv("CK_GEN_EMULATOR_PROCESSORS")); }
+int wave_size() { return std::atoi(std::getenv("CK_GEN_EMULATOR_WAVE_SIZE")); }
+int lds_bytes() { return std::atoi(std::getenv("CK_GEN_EMULATOR_LDS_BYTES")); }
 
 } // namespace
 
@@ -223,18 +225,18 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int)
     *properties = {};
     std::strcpy(properties->name, "ck-gen emulator");
     std::strcpy(properties->gcnArchName, std::getenv("CK_GEN_EMULATOR_GPU"));
-    properties->warpSize            = 64;
+    properties->warpSize            = wave_size();
     properties->maxThreadsPerBlock  = 1024;
-    properties->sharedMemPerBlock   = 64 << 10;
-    properties->multiProcessorCount = compute_units();
+    properties->sharedMemPerBlock   = lds_bytes();
+    properties->multiProcessorCount = processors();
     return hipSuccess;
 }
 hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int)
 {
     if(attribute == hipDeviceAttributeWarpSize)
-        return give(value, 64);
+        return give(value, wave_size());
     if(attribute == hipDeviceAttributeMultiprocessorCount)
-        return give(value, compute_units());
+        return give(value, processors());
     return hipErrorNotSupported;
 }
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t)

@@ -10,11 +10,16 @@ import numpy as np
 from ck_gen.compile.gpu_code import KernelMetadata
 from ck_gen.emulator.code_object import Kernel
 from ck_gen.emulator.faults import NotEmulatedError
+from ck_gen.emulator.in_flight import InFlight
 from ck_gen.emulator.isa.addressing import SCRATCH_DESCRIPTOR
-from ck_gen.emulator.memory import Array, poisoned
-from ck_gen.emulator.waves import EXEC, LANES, SCALAR_REGISTERS, Memories, Waves
+from ck_gen.emulator.memory import Array, DeviceMemory, LocalMemory, poisoned
+from ck_gen.emulator.races import LdsLog
+from ck_gen.emulator.waves import EXEC, SCALAR_REGISTERS, TTMP, Memories, Owners, Waves
 
 Triple = tuple[int, int, int]
+_HAS_WAVES_OF_32 = 1 << 10
+# A GPU that preloads arguments skips the code with which older ones load them.
+_PRELOAD_PROLOGUE_BYTES = 256
 
 
 class Grid(NamedTuple):
@@ -22,10 +27,6 @@ class Grid(NamedTuple):
     threads: Triple
     """Of one block."""
     dynamic_lds: int = 0
-
-    @property
-    def waves_per_block(self) -> int:
-        return math.ceil(math.prod(self.threads) / LANES)
 
 
 def argument_segment(metadata: KernelMetadata, grid: Grid, values: Sequence[bytes]) -> bytes:
@@ -54,11 +55,19 @@ def dispatch_packet(grid: Grid) -> bytes:
 class WaveMaker:
     """Starts waves as the kernel's descriptor asks."""
 
-    def __init__(self, kernel: Kernel, grid: Grid, arguments: int, packet: int) -> None:
-        self._metadata, self._grid = kernel.metadata, grid
-        self._resources, wanted, preloaded = struct.unpack_from("<IHH", kernel.descriptor, 52)
-        if preloaded:
-            raise NotEmulatedError("kernel arguments that are preloaded into registers")
+    def __init__(
+        self, kernel: Kernel, grid: Grid, device: DeviceMemory, arguments: int, packet: int
+    ) -> None:
+        self._metadata, self._grid, self._device = kernel.metadata, grid, device
+        self._architecture = kernel.program.architecture
+        self._resources, wanted, preload = struct.unpack_from("<IHH", kernel.descriptor, 52)
+        self._lanes = 32 if wanted & _HAS_WAVES_OF_32 else 64
+        if self._lanes != self._architecture.lanes:
+            raise NotEmulatedError(f"waves of {self._lanes} on {self._architecture.gpu.name}")
+        self.waves_of_a_block = math.ceil(math.prod(grid.threads) / self._lanes)
+        self.lanes_of_a_block = self.waves_of_a_block * self._lanes
+        self.lds_bytes = kernel.metadata.group_segment_fixed_size + grid.dynamic_lds
+
         # The first scalar registers hold those of these that the descriptor has a bit for.
         offered = [
             struct.pack("<4I", *SCRATCH_DESCRIPTOR),
@@ -70,39 +79,50 @@ class WaveMaker:
             struct.pack("<I", kernel.metadata.private_segment_fixed_size),
         ]
         self._common = b"".join(value for bit, value in enumerate(offered) if wanted >> bit & 1)
+        first_dword, dwords = divmod(preload, 128)
+        self._common += device.span(arguments + 4 * first_dword, 4 * dwords).tobytes()
+        self._entry = kernel.program.position_at(_PRELOAD_PROLOGUE_BYTES if dwords else 0)
 
-    def start(self, blocks: Array, numbers: Array, memories: Memories) -> Waves:
-        """Wave `numbers[i]` of block `blocks[i]`, which is the i-th owner of LDS."""
-        count = len(blocks)
+    def start(self, blocks: Array) -> Waves:
+        """All waves of the blocks with these numbers."""
+        threads = np.arange(len(blocks) * self.lanes_of_a_block).reshape(-1, self._lanes)
+        owners = Owners(threads // self.lanes_of_a_block, threads // self._lanes, threads)
+        within_block = threads % self.lanes_of_a_block
+
         files = {
-            "s": poisoned(count, 1, 4 * SCALAR_REGISTERS),
-            "v": poisoned(count, LANES, _file_size(self._metadata.vgpr_count)),
-            "a": poisoned(count, LANES, _file_size(self._metadata.agpr_count)),
+            "s": poisoned(len(threads), 1, 4 * SCALAR_REGISTERS),
+            "v": poisoned(*threads.shape, _file_size(self._metadata.vgpr_count)),
+            "a": poisoned(*threads.shape, _file_size(self._metadata.agpr_count)),
         }
         files["s"][:, 0, : len(self._common)] = np.frombuffer(self._common, np.uint8)
         scalars = files["s"].view(np.uint32)[:, 0]
-        for register, value in enumerate(self._per_block(blocks), len(self._common) // 4):
+        own = self._own_scalars(blocks[owners.blocks[:, 0]], within_block[:, 0] // self._lanes)
+        for register, value in own.items():
             scalars[:, register] = value
-
-        threads = numbers[:, None] * LANES + np.arange(LANES)
-        x, y, z = _coordinates(threads, self._grid.threads)
+        x, y, z = _coordinates(within_block, self._grid.threads)
         files["v"].view(np.uint32)[:, :, 0] = x | y << 10 | z << 20
 
-        owners = np.repeat(np.arange(count)[:, None], LANES, axis=1)
-        waves = Waves(
-            files, owners, owners * self._grid.waves_per_block * LANES + threads, memories
+        memories = Memories(
+            self._device,
+            LocalMemory("LDS", len(blocks), self.lds_bytes),
+            LocalMemory("scratch memory", threads.size, self._metadata.private_segment_fixed_size),
+            LdsLog(len(blocks) * self.lds_bytes),
         )
-        waves.set_mask(EXEC, threads < math.prod(self._grid.threads))
-        waves.exec_changed()
+        waves = Waves(files, owners, memories, InFlight(self._architecture.counters))
+        waves.set_mask(EXEC, within_block < math.prod(self._grid.threads))
+        waves.position = self._entry
         return waves
 
-    def _per_block(self, blocks: Array) -> list[Array | int]:
-        """The block's x, y and z, and the wave's offset in scratch memory, as far as wanted."""
+    def _own_scalars(self, blocks: Array, waves: Array) -> dict[int, Array | int]:
+        """By register: the block's x, y and z, and the wave's place in it or in scratch memory."""
+        x, y, z = _coordinates(blocks, self._grid.blocks)
+        if self._architecture.has_block_in_trap_registers:
+            return {TTMP + 9: x, TTMP + 7: y | z << 16, TTMP + 8: waves << 25}
         if self._resources >> 10 & 1:
             raise NotEmulatedError("the register with a block's information")
-        x, y, z = _coordinates(blocks, self._grid.blocks)
         by_bit: dict[int, Array | int] = {7: x, 8: y, 9: z, 0: 0}
-        return [value for bit, value in by_bit.items() if self._resources >> bit & 1]
+        wanted = [value for bit, value in by_bit.items() if self._resources >> bit & 1]
+        return dict(enumerate(wanted, start=self._resources >> 1 & 31))
 
 
 def _coordinates(numbers: Array, sizes: Triple) -> tuple[Array, Array, Array]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.emulator.messages import Emulation, Setup
 from ck_gen.emulator.runtime import Runtime
@@ -32,12 +33,15 @@ def run_program(command: Sequence[str], setup: Setup) -> Emulation:
     ):
         listener.bind(f"{folder}/socket")
         listener.listen()
+        gpu = find_gpu(setup.gpu)
         environment = {
             **os.environ,
             "LD_PRELOAD": library,
             "CK_GEN_EMULATOR_SOCKET": f"{folder}/socket",
-            "CK_GEN_EMULATOR_GPU": setup.gpu,
-            "CK_GEN_EMULATOR_COMPUTE_UNITS": str(setup.compute_units),
+            "CK_GEN_EMULATOR_GPU": gpu.device,
+            "CK_GEN_EMULATOR_PROCESSORS": str(setup.compute_units // gpu.units_in_a_processor),
+            "CK_GEN_EMULATOR_WAVE_SIZE": str(gpu.wave_size),
+            "CK_GEN_EMULATOR_LDS_BYTES": str(gpu.lds_bytes),
         }
         program = subprocess.Popen(command, env=environment)
         server = _Server(listener, setup, program)

@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.compile.gpu_code import unbundle
+from ck_gen.emulator.architectures import ARCHITECTURES
 from ck_gen.emulator.code_object import CodeObject
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.emulator.launch import launch
@@ -55,6 +57,7 @@ class Runtime:
 
     def __init__(self, connection: socket.socket, setup: Setup) -> None:
         self._host, self._setup = _Host(connection), setup
+        self._architecture = ARCHITECTURES[find_gpu(setup.gpu).model]
         self._device = DeviceMemory()
         self._code_objects: dict[int, CodeObject] = {}
         self._blocks = Blocks.ALL
@@ -140,7 +143,9 @@ class Runtime:
                 )
             except CkGenError as error:
                 raise NotEmulatedError(error.message) from None
-            self._code_objects[bundle] = CodeObject(code, self._setup.objdump, self._device)
+            self._code_objects[bundle] = CodeObject(
+                code, self._architecture, self._setup.objdump, self._device
+            )
         kernel = self._code_objects[bundle].kernel(host.read(name_at, name_size).decode())
         self.launched.add(kernel.metadata.name)
 

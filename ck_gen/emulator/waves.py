@@ -5,11 +5,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ck_gen.emulator.in_flight import InFlight
 from ck_gen.emulator.memory import Array, DeviceMemory, LocalMemory
+from ck_gen.emulator.races import LdsLog
 
-LANES = 64
 # The special registers have these numbers among the scalar ones. SCC has none, and gets the next.
-VCC, M0, EXEC, SCC = 106, 124, 126, 128
+VCC, TTMP, M0, EXEC, SCC = 106, 108, 124, 126, 128
 SCALAR_REGISTERS = 130
 
 
@@ -17,25 +18,36 @@ class Memories(NamedTuple):
     device: DeviceMemory
     lds: LocalMemory
     scratch: LocalMemory
+    lds_log: LdsLog
+
+
+class Owners(NamedTuple):
+    """For each lane, the numbers of its block, its wave and its thread among all that run."""
+
+    blocks: Array
+    waves: Array
+    threads: Array
 
 
 class Waves:
-    """Waves of different blocks that are at the same instruction.
+    """Waves that are at the same instruction, of one block or of several.
 
     NumPy takes hardly longer for many waves than for one, so each instruction serves them all.
     A value is an array with a row for each wave, and a column for each lane or one for all.
     """
 
     def __init__(
-        self, files: dict[str, Array], blocks: Array, threads: Array, memories: Memories
+        self, files: dict[str, Array], owners: Owners, memories: Memories, in_flight: InFlight
     ) -> None:
         self.files = files
         """The bytes of the `s`, `v` and `a` registers, by wave, lane and byte."""
-        self.blocks, self.threads = blocks, threads
-        """For each lane, whose LDS and whose scratch memory it uses."""
-        self.memories = memories
+        self.owners, self.memories, self.in_flight = owners, memories, in_flight
+        self.shape = owners.blocks.shape
+        """The number of waves, and of the lanes in each."""
         self.position = 0
         """The number of the next instruction."""
+        self.has_signalled = False
+        """Whether they are between the two halves of a split barrier."""
         self.is_at_barrier = False
         self.active: Array | Literal[True] = True
         """The lanes that EXEC enables, or True for all."""
@@ -50,13 +62,17 @@ class Waves:
         return self._views[key]
 
     def mask(self, register: int) -> Array:
-        """A pair of scalar registers as one truth value for each lane."""
-        pair = self.files["s"][:, 0, 4 * register : 4 * register + 8]
-        return np.unpackbits(pair, axis=1, bitorder="little").view(bool)
+        """One or two scalar registers as a truth value for each lane."""
+        return np.unpackbits(self._mask_bytes(register), axis=1, bitorder="little").view(bool)
 
     def set_mask(self, register: int, lanes: Array) -> None:
-        packed = np.packbits(np.broadcast_to(lanes, self.blocks.shape), axis=1, bitorder="little")
-        self.files["s"][:, 0, 4 * register : 4 * register + 8] = packed
+        packed = np.packbits(np.broadcast_to(lanes, self.shape), axis=1, bitorder="little")
+        self._mask_bytes(register)[:] = packed
+        if register == EXEC:
+            self.exec_changed()
+
+    def _mask_bytes(self, register: int) -> Array:
+        return self.files["s"][:, 0, 4 * register : 4 * register + self.shape[1] // 8]
 
     def exec_changed(self) -> None:
         lanes = self.mask(EXEC)
@@ -65,8 +81,9 @@ class Waves:
     def part(self, chosen: Array, position: int) -> "Waves":
         """Some of the waves, which go on at another instruction than the rest."""
         files = {name: file[chosen] for name, file in self.files.items()}
-        waves = Waves(files, self.blocks[chosen], self.threads[chosen], self.memories)
-        waves.position = position
+        owners = Owners(*(numbers[chosen] for numbers in self.owners))
+        waves = Waves(files, owners, self.memories, self.in_flight.copy())
+        waves.position, waves.has_signalled = position, self.has_signalled
         return waves
 
 

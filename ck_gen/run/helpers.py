@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ck_gen.ck.flags import base_flags
-from ck_gen.ck.gpus import GPUS, Gpu
+from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.headers import Headers
 from ck_gen.emit.render import render
@@ -36,12 +36,6 @@ def installed_gpus(lister: Path) -> dict[str, int]:
     """The GPUs that HIP finds on this machine, such as `gfx942`, with their compute units."""
     listed = _LISTED_GPU.findall(process.run([str(lister)], lister.parent, _SECONDS).output)
     return {name: int(units or 0) for name, units in reversed(listed)}  # the first one is used
-
-
-def why_not_emulated(gpu: Gpu) -> str:
-    """Empty for a GPU that the emulator knows."""
-    known = " and ".join(name for name, other in GPUS.items() if other.is_emulated)
-    return "" if gpu.is_emulated else f"the emulator knows {known}, but not {gpu.name}"
 
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:

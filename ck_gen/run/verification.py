@@ -14,13 +14,14 @@ from ck_gen.compile import local
 from ck_gen.compile.builder import Builder, BuildOptions
 from ck_gen.compile.linking import RESULT
 from ck_gen.emit.library_plan import LibraryPlan
+from ck_gen.emulator.architectures import why_not_emulated
 from ck_gen.emulator.messages import Setup
 from ck_gen.io import progress
 from ck_gen.io.paths import StrPath
 from ck_gen.library.planning import plan_library
 from ck_gen.problems.shape import Shape
 from ck_gen.run.devices import choose_device, run_on
-from ck_gen.run.helpers import emulator_setup, why_not_emulated
+from ck_gen.run.helpers import emulator_setup
 from ck_gen.run.problems import Size, choose_problems, problems_of_rows
 from ck_gen.run.programs import Linkable, Program, compile_programs
 from ck_gen.run.verdicts import Verdict, VerifyReport, combined, judge
@@ -68,7 +69,7 @@ def verify_plan(
 
     builder = Builder(plan, options)
     device = choose_device(device, builder.compiler, gpu)
-    if device == "cpu" and not gpu.is_emulated:
+    if device == "cpu" and why_not_emulated(gpu):
         causes = dict.fromkeys(own, why_not_emulated(gpu)) | causes
     problems = {Program(catalog[id_]): texts for id_, texts in own.items()}
     for program, texts in rows.items():

@@ -1,1 +1,1 @@
-"""What the instructions of gfx90a and gfx942 do. program.py turns each into a `Step`."""
+"""What the instructions do. decoding.py turns each into a `Step`, and program.py runs those."""

@@ -9,7 +9,7 @@ from ck_gen.emulator.faults import NotEmulatedError
 from ck_gen.emulator.isa.instruction import Instruction
 from ck_gen.emulator.isa.operands import TYPES, U32, Reader, reader
 from ck_gen.emulator.memory import Array
-from ck_gen.emulator.waves import LANES, Waves
+from ck_gen.emulator.waves import Waves
 
 SCRATCH_DESCRIPTOR = (0, 0, 0, 1 << 23)
 """A buffer with an interleaved stretch for each thread, through which gfx90a reaches scratch."""
@@ -37,29 +37,29 @@ def _optional(text: str) -> Reader:
     return reader("0" if text == "off" else text, U32)
 
 
-def _in_device_memory(waves: Waves, addresses: Array, lanes: Lanes, size: int) -> Access:
-    device = waves.memories.device
-    addresses = np.broadcast_to(addresses, waves.blocks.shape)
+def in_device_memory(
+    waves: Waves, addresses: Array, size: int, lanes: Lanes | None = None
+) -> Access:
+    device, lanes = waves.memories.device, waves.active if lanes is None else lanes
+    addresses = np.broadcast_to(addresses, waves.shape)
     return Access(device.data, lanes, device.locate(of_lanes(addresses, lanes), size))
 
 
-def _in_scratch(waves: Waves, offsets: Array, size: int) -> Access:
+def in_scratch(waves: Waves, offsets: Array, size: int) -> Access:
     scratch, lanes = waves.memories.scratch, waves.active
-    starts = scratch.locate(of_lanes(waves.threads, lanes), of_lanes(offsets, lanes), size)
+    starts = scratch.locate(of_lanes(waves.owners.threads, lanes), of_lanes(offsets, lanes), size)
     return Access(scratch.data, lanes, starts)
 
 
+def in_lds(waves: Waves, offsets: Array, size: int) -> Access:
+    memory, lanes = waves.memories.lds, waves.active
+    starts = memory.locate(of_lanes(waves.owners.blocks, lanes), of_lanes(offsets, lanes), size)
+    return Access(memory.data, lanes, starts)
+
+
 def lds(address: str) -> Addressing:
-    read_address = reader(address, U32)
-
-    def locate(waves: Waves, offset: int, size: int) -> Access:
-        memory, lanes = waves.memories.lds, waves.active
-        offsets = of_lanes(read_address(waves) + np.uint32(offset), lanes)
-        return Access(
-            memory.data, lanes, memory.locate(of_lanes(waves.blocks, lanes), offsets, size)
-        )
-
-    return locate
+    read = reader(address, U32)
+    return lambda waves, offset, size: in_lds(waves, read(waves) + np.uint32(offset), size)
 
 
 def scratch(instruction: Instruction, per_lane: str, per_wave: str) -> Addressing:
@@ -68,7 +68,7 @@ def scratch(instruction: Instruction, per_lane: str, per_wave: str) -> Addressin
 
     def locate(waves: Waves, offset: int, size: int) -> Access:
         offsets = (read_lane(waves) + read_wave(waves)).astype(np.int64) + fixed + offset
-        return _in_scratch(waves, offsets.astype(U32), size)
+        return in_scratch(waves, offsets.astype(U32), size)
 
     return locate
 
@@ -81,20 +81,23 @@ def global_(instruction: Instruction, per_lane: str, base: str = "off") -> Addre
     fixed = instruction.take_number("offset")
 
     def locate(waves: Waves, offset: int, size: int) -> Access:
-        addresses = read_base(waves) + read_lane(waves) + (fixed + offset)
-        return _in_device_memory(waves, addresses, waves.active, size)
+        return in_device_memory(waves, read_base(waves) + read_lane(waves) + (fixed + offset), size)
 
     return locate
 
 
 class Buffer:
-    """An address within a descriptor's range. A lane that is past its end takes no part."""
+    """An address within a descriptor's range. A lane that is past its end takes no part.
+
+    The wave's offset counts towards the range. Only the sum of the other two wraps at 32 bits.
+    """
 
     def __init__(
         self, instruction: Instruction, per_lane: str, descriptor: str, per_wave: str
     ) -> None:
         instruction.take_flag("offen")  # without it, `per_lane` is `off`
         self._fixed = instruction.take_number("offset")
+        self._mode = instruction.architecture.raw_buffer_mode
         self._read_lane, self._read_wave = _optional(per_lane), reader(per_wave, U32)
         self._read_base = reader(descriptor, TYPES["i64"])
         self._read_range, self._read_flags = reader(descriptor, U32, 8), reader(descriptor, U32, 12)
@@ -110,14 +113,14 @@ class Buffer:
         return bool(((room > 0) & (room < size)).any())
 
     def __call__(self, waves: Waves, offset: int, size: int) -> Access:
-        base = self._read_base(waves)
-        if (self._read_flags(waves) & SCRATCH_DESCRIPTOR[3]).any():
+        base, flags = self._read_base(waves), self._read_flags(waves)
+        if (flags & SCRATCH_DESCRIPTOR[3]).any():
             # The wave's offset counts the bytes of all its lanes.
             own = self._read_lane(waves) + np.uint32(self._fixed + offset)
-            return _in_scratch(waves, own + self._read_wave(waves) // LANES, size)
-        if (base >> 48).any():
-            raise NotEmulatedError("a buffer with a stride")
+            return in_scratch(waves, own + self._read_wave(waves) // waves.shape[1], size)
+        if ((base >> 48) | (flags >> 28 != self._mode)).any():
+            raise NotEmulatedError("a buffer with a stride, or with another kind of range check")
         offsets = self._offsets(waves, offset)
         is_within = (offsets + size <= self._read_range(waves)) & waves.active
-        lanes: Lanes = True if is_within.all() else np.broadcast_to(is_within, waves.blocks.shape)
-        return _in_device_memory(waves, base + offsets, lanes, size)
+        lanes: Lanes = True if is_within.all() else np.broadcast_to(is_within, waves.shape)
+        return in_device_memory(waves, base + offsets, size, lanes)

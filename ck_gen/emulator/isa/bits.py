@@ -54,6 +54,22 @@ def leading_zeros(value: Array) -> Array:
     return np.where(value == 0, -1, _bit_columns(value)[..., ::-1].argmax(axis=-1))
 
 
+def trailing_zeros(value: Array) -> Array:
+    """-1 for zero."""
+    return np.where(value == 0, -1, _bit_columns(value).argmax(axis=-1))
+
+
+def by_truth_table(a: Array, b: Array, c: Array, table: Array) -> Array:
+    """Bit 4a + 2b + c of the table is the result for those three bits."""
+    result = np.zeros((1, 1), a.dtype)
+    for row in range(8):
+        if table >> row & 1:
+            result = result | (a if row & 4 else ~a) & (b if row & 2 else ~b) & (
+                c if row & 1 else ~c
+            )
+    return result
+
+
 def permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
     """Each selector picks one of the eight bytes, the sign of one of the four halves, 0 or 255."""
     both = (wide(high) << 32) | low

@@ -1,14 +1,23 @@
-"""Branches, barriers and the other instructions that compute nothing."""
+"""Branches, barriers, waits and the other instructions that compute nothing."""
 
+import re
 from collections.abc import Callable
 
-from ck_gen.emulator.faults import KernelError
+from ck_gen.emulator.architectures import Transfer
+from ck_gen.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.emulator.in_flight import Started
 from ck_gen.emulator.isa.instruction import Instruction
-from ck_gen.emulator.isa.operands import TYPES, U32, reader, registers
+from ck_gen.emulator.isa.operands import TYPES, U32, reader, registers, unsigned
 from ck_gen.emulator.waves import Step, Waves
 
-# The emulator finishes each instruction before it starts the next, so it never has to wait.
-WITHOUT_EFFECT = ("s_nop", "s_waitcnt", "s_setprio", "s_sleep", "s_icache_inv", "v_nop")
+# These concern only the timing of arithmetic, or caches.
+WITHOUT_EFFECT = re.compile(
+    r"(s_(nop|setprio|sleep|icache_inv|clause|delay_alu|waitcnt_depctr|wait_alu|inst_prefetch"
+    r"|set_inst_prefetch_distance)|v_nop|buffer_(gl[01]_inv|inv|invl2|wbinvl1_vol))\b"
+    r"|s_sendmsg sendmsg\(MSG_DEALLOC_VGPRS\)"
+)
+# These concern only caches too, but a wait count counts them.
+COUNTED = {"global_inv": Transfer.LOAD, "global_wb": Transfer.STORE, "buffer_wbl2": Transfer.STORE}
 # Each with the register that it tests, and whether it jumps if that is zero or if it is not.
 BRANCHES = {
     "s_branch": ("0", True),
@@ -19,11 +28,24 @@ BRANCHES = {
     "s_cbranch_execz": ("exec", True),
     "s_cbranch_execnz": ("exec", False),
 }
+_NAMED_COUNT = re.compile(r"(\w+cnt)\((\d+)\)")
+_WHOLE_BLOCK = ("-1", "0xffff")
 
 
 def _wait_at_barrier(waves: Waves) -> list[Waves]:
     waves.is_at_barrier = True
     return [waves]
+
+
+def _signal_barrier(waves: Waves) -> None:
+    waves.has_signalled = True
+
+
+def _wait_for_signals(waves: Waves) -> list[Waves]:
+    if not waves.has_signalled:
+        raise KernelError("waits at a barrier that it hasn't signalled")
+    waves.has_signalled = False
+    return _wait_at_barrier(waves)
 
 
 def _trap(waves: Waves) -> None:
@@ -35,6 +57,45 @@ SIMPLE: dict[str, Step] = {
     "s_endpgm": lambda waves: [],
     "s_trap": _trap,
 }
+SPLIT_BARRIER: dict[str, Step] = {
+    "s_barrier_signal": _signal_barrier,
+    "s_barrier_wait": _wait_for_signals,
+}
+
+
+def split_barrier_step(instruction: Instruction) -> Step:
+    if instruction.operands[0] not in _WHOLE_BLOCK:
+        raise NotEmulatedError("a barrier for a part of the block")
+    return SPLIT_BARRIER[instruction.name]
+
+
+def counted_step(kind: Transfer) -> Step:
+    return lambda waves: waves.in_flight.start(kind, Started(waves.position - 1))
+
+
+def wait_step(text: str) -> Step:
+    counts = _wait_counts(text)
+
+    def run(waves: Waves) -> None:
+        for counter, most in counts:
+            for access in waves.in_flight.wait(counter, most):
+                if access.into_lds:
+                    waves.memories.lds_log.finish_load(access.into_lds, waves.owners.waves[:, 0])
+
+    return run
+
+
+def _wait_counts(text: str) -> list[tuple[str, int]]:
+    """Each counter, and how many accesses it may still have."""
+    name, *operands = text.replace(",", "").split()
+    if name == "s_waitcnt":
+        return [(counter, int(most)) for counter, most in _NAMED_COUNT.findall(text)]
+    counters = name.split("_")[2:]
+    if operands[:-1] not in ([], ["null"]) or not all(each.endswith("cnt") for each in counters):
+        raise NotEmulatedError("this kind of wait")
+    # Two counters share the operand, with a byte for each.
+    counts = int(operands[-1], 0).to_bytes(2, "big")[-len(counters) :]
+    return list(zip(counters, counts, strict=True))
 
 
 def branch_step(instruction: Instruction, position_after: Callable[[int], int]) -> Step:
@@ -44,7 +105,7 @@ def branch_step(instruction: Instruction, position_after: Callable[[int], int]) 
         dwords -= 1 << 16
     target = position_after(4 * dwords)
     tested, jumps_if_zero = BRANCHES[instruction.name]
-    read = reader(tested, U32 if tested == "scc" else TYPES["u64"])
+    read = reader(tested, U32 if tested == "scc" else unsigned(instruction.architecture.lanes // 8))
 
     def run(waves: Waves) -> list[Waves] | None:
         jumps = (read(waves)[:, 0] == 0) == jumps_if_zero
@@ -70,17 +131,5 @@ def constant_step(instruction: Instruction, value: int) -> Step:
 
     def run(waves: Waves) -> None:
         place.bytes_in(waves).view(TYPES["u64"])[:] = value
-
-    return run
-
-
-def write_lane_step(instruction: Instruction) -> Step:
-    """`v_writelane_b32`, with which the compiler parks a scalar in a lane, active or not."""
-    result, value, lane = instruction.operands
-    place, read_value, read_lane = registers(result), reader(value, U32), reader(lane, U32)
-
-    def run(waves: Waves) -> None:
-        target = place.bytes_in(waves).view(U32)[..., 0]
-        target[range(len(target)), read_lane(waves)[:, 0] % 64] = read_value(waves)[:, 0]
 
     return run

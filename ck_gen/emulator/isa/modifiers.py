@@ -1,6 +1,8 @@
 """Operands with modifiers: signs, and the choice of a byte or a half of a register."""
 
+import functools
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -26,6 +28,7 @@ _PARTS = {
 }
 
 
+@functools.cache
 def source(text: str, dtype: Dtype, part: str = "DWORD", offset: int = 0) -> Reader:
     """Reads an operand such as `v1`, `-|v1|` or `sext(v1)`."""
     negation = re.fullmatch(r"-(.*)|neg\((.*)\)", text)
@@ -48,6 +51,11 @@ def source(text: str, dtype: Dtype, part: str = "DWORD", offset: int = 0) -> Rea
 def negated(read: Reader, dtype: Dtype) -> Reader:
     _require_float(dtype)
     return lambda waves: -read(waves)
+
+
+def clamped(function: Callable[..., Array]) -> Callable[..., Array]:
+    """A float's result between 0 and 1. A NaN becomes 0."""
+    return lambda *inputs: np.fmin(np.fmax(function(*inputs), 0), 1)
 
 
 def _require_float(dtype: Dtype) -> None:

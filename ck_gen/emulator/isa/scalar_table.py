@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ck_gen.emulator.isa.arithmetic import COMPARISONS, Table
+from ck_gen.emulator.isa.arithmetic import COMPARISONS, FLOAT_COMPARISONS, Table, for_each_type
 from ck_gen.emulator.isa.bits import (
     count_ones,
     field,
     leading_zeros,
     low_bits,
     reversed_bits,
+    trailing_zeros,
     wide,
 )
+from ck_gen.emulator.isa.conversion_table import CONVERSIONS
+from ck_gen.emulator.isa.vector_table import VECTOR
 from ck_gen.emulator.memory import Array
 
 
@@ -46,7 +49,7 @@ _LOGIC: dict[str, Callable[..., Array]] = {
     "xnor": lambda a, b: ~(a ^ b),
 }
 
-SCALAR: Table = {
+_INTEGERS: Table = {
     "s_mov_b32": ("u32 = u32", lambda a: a),
     "s_mov_b64": ("u64 = u64", lambda a: a),
     "s_movk_i32": ("i32 = i16", lambda a: a),
@@ -68,6 +71,9 @@ SCALAR: Table = {
         "u32 scc = u32 u32 scc",
         lambda a, b, c: _with_overflow(wide(a) - b - c, np.uint32),
     ),
+    "s_add_u64": ("u64 = u64 u64", lambda a, b: a + b),
+    "s_sub_u64": ("u64 = u64 u64", lambda a, b: a - b),
+    "s_mul_u64": ("u64 = u64 u64", lambda a, b: a * b),
     "s_mul_i32": ("i32 = i32 i32", lambda a, b: a * b),
     "s_mulk_i32": ("i32 = old i16", lambda a, b: a * b),
     "s_mul_hi_i32": ("i32 = i32 i32", lambda a, b: (wide(a) * b) >> 32),
@@ -104,12 +110,20 @@ SCALAR: Table = {
         )
         for t in ("i32", "u32")
     },
+    "s_bfe_i64": (
+        "i64 scc = i64 u32",
+        _with_nonzero(lambda a, at: field(a, at & 63, (at >> 16) & 127)),
+    ),
     "s_bfm_b32": ("u32 = u32 u32", lambda width, offset: low_bits(width & 31) << (offset & 31)),
     "s_bitset0_b32": ("u32 = old u32", lambda a, n: a & ~(1 << (n & 31))),
     "s_bitset1_b32": ("u32 = old u32", lambda a, n: a | (1 << (n & 31))),
     "s_brev_b32": ("u32 = u32", reversed_bits),
     "s_bcnt1_i32_b32": ("u32 scc = u32", _with_nonzero(count_ones)),
     "s_flbit_i32_b32": ("i32 = u32", leading_zeros),
+    "s_ff1_i32_b32": ("i32 = u32", trailing_zeros),
+    "s_pack_lh_b32_b16": ("u32 = u32 u32", lambda a, b: (a & 0xFFFF) | (b & 0xFFFF0000)),
+    "s_pack_hl_b32_b16": ("u32 = u32 u32", lambda a, b: (a >> 16) | (b << 16)),
+    "s_pack_hh_b32_b16": ("u32 = u32 u32", lambda a, b: (a >> 16) | (b & 0xFFFF0000)),
     "s_pack_ll_b32_b16": ("u32 = u32 u32", lambda a, b: (a & 0xFFFF) | (b << 16)),
     **{
         f"s_{name}_b{n}": (f"u{n} scc = u{n} u{n}", _with_nonzero(function))
@@ -117,8 +131,9 @@ SCALAR: Table = {
         for n in (32, 64)
     },
     **{
-        f"s_{name}_saveexec_b64": ("u64 exec scc = u64 exec", _saving_exec(function))
+        f"s_{name}_saveexec_b{n}": (f"u{n} {mask} scc = u{n} {mask}", _saving_exec(function))
         for name, function in _LOGIC.items()
+        for n, mask in ((32, "exec_lo"), (64, "exec"))
     },
     # Comparisons. The scalar unit calls "not equal" `lg`.
     "s_bitcmp0_b32": ("scc = u32 u32", lambda a, n: ~(a >> (n & 31)) & 1),
@@ -134,3 +149,19 @@ SCALAR: Table = {
         for kind in "iu"
     },
 }
+
+# From gfx1150 on, the scalar unit does these with floats as the vector unit does.
+_AS_VECTORS = """add_f32 sub_f32 mul_f32 min_f32 max_f32 fmac_f32 fmaak_f32 fmamk_f32 ceil_f32
+    floor_f32 trunc_f32 rndne_f32 add_f16 sub_f16 mul_f16 min_f16 max_f16 fmac_f16 cvt_f32_i32
+    cvt_f32_u32 cvt_i32_f32 cvt_u32_f32 cvt_f16_f32 cvt_f32_f16"""
+
+
+def _floats() -> Table:
+    vector = VECTOR | CONVERSIONS
+    table = {f"s_{name}": vector[f"v_{name}"] for name in _AS_VECTORS.split()}
+    for name, compare in FLOAT_COMPARISONS.items():
+        table |= for_each_type(f"s_cmp_{name}_T", "f16 f32", "scc = T T", compare)
+    return table
+
+
+SCALAR = _INTEGERS | _floats()

@@ -1,169 +1,210 @@
-"""Loads, stores and atomic additions."""
+"""Loads, stores and atomic additions: their operands, and how they are counted and logged."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from ck_gen.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.emulator.architectures import Transfer
+from ck_gen.emulator.faults import NotEmulatedError
+from ck_gen.emulator.in_flight import EarlyUseError, Started
 from ck_gen.emulator.isa import addressing
-from ck_gen.emulator.isa.addressing import Access, Addressing, Buffer
+from ck_gen.emulator.isa.addressing import Access, Addressing, Buffer, of_lanes
 from ck_gen.emulator.isa.instruction import Instruction
-from ck_gen.emulator.isa.operands import TYPES, U32, Dtype, Registers, reader, registers
-from ck_gen.emulator.memory import Array, windows
+from ck_gen.emulator.isa.moves import Move, move
+from ck_gen.emulator.isa.operands import APERTURES, TYPES, U32, halves_named, reader, registers
+from ck_gen.emulator.memory import windows
+from ck_gen.emulator.races import LdsAccess
 from ck_gen.emulator.waves import Step, Waves
 
-MEMORY = re.compile(r"(?P<space>buffer|global|scratch)_(?P<action>load|store|atomic)_(?P<what>\w+)")
-LDS = re.compile(r"ds_(?P<action>read|write)(?P<twice>2|2st64)?_(?P<what>\w+)")
-SCALAR_LOAD = re.compile(r"s_load_dword(x\d+)?")
-
-_WHOLE_REGISTERS = re.compile(r"dword(x\d)?|b(32|64|96|128)")
-# The types that are less than a register. LDS instructions have other names for them.
-_NARROW = {
-    **dict.fromkeys(["ubyte", "byte", "u8", "b8"], "u8"),
-    **dict.fromkeys(["sbyte", "i8"], "i8"),
-    **dict.fromkeys(["ushort", "short", "u16", "b16"], "u16"),
-    **dict.fromkeys(["sshort", "i16"], "i16"),
-}
-_ADDED = {
-    "add": "u32",
-    "add_f32": "f32",
-    "add_f64": "f64",
-    "pk_add_f16": "f16",
-    "pk_add_bf16": "bf16",
-}
+_MEMORY = re.compile(r"(buffer|global|scratch|flat)_(load|store|atomic)_(\w+)")
+_LDS = re.compile(r"ds_(read|write)(2|2st64)?_(\w+)")
+_SCALAR_LOAD = re.compile(r"s_load_(dword(x\d+)?|b\d+|[iu](8|16))")
 # These steer the caches, which the emulator doesn't have.
-_CACHE_HINTS = ("glc", "slc", "sc0", "sc1", "nt")
+_CACHE_HINTS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "scope", "th")
+_ASKS_FOR_OLD_VALUE = re.compile(r"\b(glc|sc0|TH_ATOMIC_\w*RETURN)\b")
+_INTO_LDS = {"dword": 4, "dwordx4": 16}
+
+Decoded = tuple[Step, int]
+"""With the halves of registers that must have arrived."""
 
 
-class Move(NamedTuple):
-    """Moves `size` bytes for each lane between registers and memory."""
+def decode(instruction: Instruction) -> Decoded | None:
+    """None for any other instruction."""
+    if match := _MEMORY.fullmatch(instruction.name):
+        return _decode_memory(instruction, *match.groups())
+    if match := _LDS.fullmatch(instruction.name):
+        return _decode_lds(instruction, *match.groups())
+    if _SCALAR_LOAD.fullmatch(instruction.name):
+        return _scalar_load_step(instruction), halves_named(instruction.operands[1:])
+    return None
 
-    size: int
-    run: Callable[[Waves, Access], None]
 
-
-def memory_step(instruction: Instruction, name: re.Match[str]) -> Step:
-    space, action, what = name.groups()
-    hints = {hint for hint in _CACHE_HINTS if instruction.take_flag(hint)}
-    if action == "atomic" and hints & {"glc", "sc0"}:
+def _decode_memory(instruction: Instruction, space: str, action: str, what: str) -> Decoded:
+    if action == "atomic" and _ASKS_FOR_OLD_VALUE.search(str(instruction.modifiers)):
         raise NotEmulatedError("an atomic that returns a value")
-    if "lds" in instruction.modifiers or "lds" in what:
-        raise NotEmulatedError("a load directly into LDS")
-
+    for hint in _CACHE_HINTS:
+        instruction.take_flag(hint)
     address = list(instruction.operands)
+    if instruction.take_flag("lds") or what.startswith("lds_"):
+        step = _into_lds_step(instruction, space, what.removeprefix("lds_"))
+        return step, halves_named([*address, "m0"])
+
     data = registers(address.pop(0 if space == "buffer" or action == "load" else 1))
-    if space == "buffer":
-        return _buffer_step(action, what, data, Buffer(instruction, *address))
-    within = addressing.global_ if space == "global" else addressing.scratch
-    return _step(within(instruction, *address), [_move(action, what, data)], offsets=[0])
+    whole = move(action, what, data, keeps_halves=instruction.architecture.keeps_high_halves)
+    kind = Transfer.LOAD if whole.is_load else Transfer.STORE
+    if space == "flat":
+        step = _flat_step(instruction, address[0], whole, kind)
+    elif space == "buffer":
+        step = _counted(_buffer_step(action, whole, Buffer(instruction, *address)), kind, [whole])
+    else:
+        within = addressing.global_ if space == "global" else addressing.scratch
+        step = _counted(_step(within(instruction, *address), [whole], [0]), kind, [whole])
+    return step, halves_named(address) | _halves([whole], are_loads=False)
 
 
-def _buffer_step(action: str, what: str, data: Registers, buffer: Buffer) -> Step:
-    """The range is checked for each dword, which matters only where an access straddles its end."""
-    whole = _step(buffer, [_move(action, what, data)], offsets=[0])
-    dwords = data.split(data.size // 4)
-    if len(dwords) == 1 or action == "atomic":
-        return whole
-    moves = [_move(action, "dword", dword) for dword in dwords]
-    in_dwords = _step(buffer, moves, offsets=range(0, data.size, 4))
-    return lambda waves: (
-        in_dwords(waves) if buffer.straddles_end(waves, data.size) else whole(waves)
-    )
-
-
-def lds_step(instruction: Instruction, name: re.Match[str]) -> Step:
-    if name["action"] == "read":
+def _decode_lds(instruction: Instruction, action: str, twice: str | None, what: str) -> Decoded:
+    if action == "read":
         result, address = instruction.operands
-        places = registers(result).split(2 if name["twice"] else 1)
-        moves = [_move("load", name["what"], place) for place in places]
+        places, keeps = (
+            registers(result).split(2 if twice else 1),
+            instruction.architecture.keeps_high_halves,
+        )
+        moves = [move("load", what, place, keeps_halves=keeps) for place in places]
     else:
         address, *inputs = instruction.operands
-        moves = [_move("store", name["what"], registers(text)) for text in inputs]
-    if name["twice"]:
-        unit = moves[0].size * (64 if name["twice"] == "2st64" else 1)
+        moves = [move("store", what, registers(text)) for text in inputs]
+    if twice:
+        unit = moves[0].size * (64 if twice == "2st64" else 1)
         offsets = [unit * instruction.take_number(each) for each in ("offset0", "offset1")]
     else:
         offsets = [instruction.take_number("offset")]
-    return _step(addressing.lds(address), moves, offsets)
-
-
-def scalar_load_step(instruction: Instruction) -> Step:
-    result, base, offset = instruction.operands
-    place = registers(result)
-    read_base, read_offset = reader(base, TYPES["i64"]), reader(offset, U32)
-    fixed = instruction.take_number("offset")
-
-    def run(waves: Waves) -> None:
-        device = waves.memories.device
-        starts = device.locate((read_base(waves) + read_offset(waves) + fixed) & ~3, place.size)
-        place.bytes_in(waves)[:] = windows(device.data, place.size)[starts]
-
-    return run
+    step = _step(addressing.lds(address), [_logged(each) for each in moves], offsets)
+    uses = halves_named([address]) | _halves(moves, are_loads=False)
+    return _counted(step, Transfer.LDS, moves), uses
 
 
 def _step(locate: Addressing, moves: Sequence[Move], offsets: Sequence[int]) -> Step:
     def run(waves: Waves) -> None:
         # All addresses come first, since a load may overwrite the register that holds them.
-        accesses = [locate(waves, at, move.size) for move, at in zip(moves, offsets, strict=True)]
-        for move, access in zip(moves, accesses, strict=True):
-            move.run(waves, access)
+        accesses = [locate(waves, at, each.size) for each, at in zip(moves, offsets, strict=True)]
+        for each, access in zip(moves, accesses, strict=True):
+            each.run(waves, access)
 
     return run
 
 
-def _move(action: str, what: str, data: Registers) -> Move:
-    if action == "atomic" and what in _ADDED:
-        return _atomic_add(data, TYPES[_ADDED[what]])
-    if action != "atomic" and _WHOLE_REGISTERS.fullmatch(what):
-        return _load(data) if action == "load" else _store(data)
-    if action == "load" and what in _NARROW:
-        return _load(data, narrow=TYPES[_NARROW[what]])
-    if action == "store" and (narrow := _NARROW.get(what.removesuffix("_d16_hi"))):
-        start = data.start + (2 if what.endswith("_d16_hi") else 0)
-        return _store(Registers(data.file, start, start + TYPES[narrow].itemsize))
-    raise NotEmulatedError("this kind of access")
+def _halves(moves: Sequence[Move], *, are_loads: bool) -> int:
+    halves = 0
+    for each in moves:
+        halves |= each.place.halves if each.is_load == are_loads else 0
+    return halves
 
 
-def _load(place: Registers, narrow: Dtype | None = None) -> Move:
-    size = narrow.itemsize if narrow else place.size
+def _counted(step: Step, kind: Transfer, moves: Sequence[Move]) -> Step:
+    results = _halves(moves, are_loads=True)
 
+    def run(waves: Waves) -> None:
+        waves.in_flight.start(kind, Started(waves.position - 1, results))
+        step(waves)
+
+    return run
+
+
+def _lds_access(waves: Waves, access: Access, size: int, *, writes: bool) -> LdsAccess:
+    numbers = of_lanes(waves.owners.waves, access.lanes)
+    return LdsAccess(waves.position - 1, writes, size, access.starts, numbers)
+
+
+def _logged(in_lds: Move) -> Move:
     def run(waves: Waves, access: Access) -> None:
-        loaded = windows(access.memory, size)[access.starts]
+        log = waves.memories.lds_log
+        touched = _lds_access(waves, access, in_lds.size, writes=not in_lds.is_load)
+        if (load := log.load_arriving_at(touched)) is not None:
+            raise EarlyUseError(load)
+        log.add(touched, is_within_barrier=waves.has_signalled)
+        in_lds.run(waves, access)
+
+    return in_lds._replace(run=run)
+
+
+def _buffer_step(action: str, whole: Move, buffer: Buffer) -> Step:
+    """The range is checked for each dword, which matters only where an access straddles its end."""
+    at_once = _step(buffer, [whole], offsets=[0])
+    if whole.size <= 4 or action == "atomic":
+        return at_once
+    moves = [move(action, "dword", dword) for dword in whole.place.split(whole.size // 4)]
+    in_dwords = _step(buffer, moves, offsets=range(0, whole.size, 4))
+    return lambda waves: (
+        in_dwords(waves) if buffer.straddles_end(waves, whole.size) else at_once(waves)
+    )
+
+
+def _flat_step(instruction: Instruction, address: str, whole: Move, kind: Transfer) -> Step:
+    """The high half of each lane's address says which memory it is in."""
+    read, fixed = reader(address, TYPES["i64"]), instruction.take_number("offset")
+    results, logged = _halves([whole], are_loads=True), _logged(whole)
+
+    def run(waves: Waves) -> None:
+        addresses, active = read(waves) + fixed, waves.active
+        offsets, bases = addresses.astype(U32), addresses & -(1 << 32)
+        are_lds = (bases == APERTURES["src_shared_base"]) & active
+        are_scratch = (bases == APERTURES["src_private_base"]) & active
+        for lanes, locate, places, each in (
+            (are_lds, addressing.in_lds, offsets, logged),
+            (are_scratch, addressing.in_scratch, offsets, whole),
+            (~are_lds & ~are_scratch & active, addressing.in_device_memory, addresses, whole),
+        ):
+            if lanes.any():
+                waves.active = lanes
+                each.run(waves, locate(waves, places, whole.size))
+        waves.active = active
+        # It counts on both counters, and its result comes with that of its memory.
+        position, is_lds = waves.position - 1, are_lds.any()
+        waves.in_flight.start(Transfer.LDS, Started(position, results if is_lds else 0))
+        waves.in_flight.start(kind, Started(position, 0 if is_lds else results))
+
+    return run
+
+
+def _into_lds_step(instruction: Instruction, space: str, what: str) -> Step:
+    """The lanes fill consecutive bytes from M0 on. The fixed offset applies at both ends."""
+    if what not in _INTO_LDS or space not in ("buffer", "global"):
+        raise NotEmulatedError("this kind of load into LDS")
+    size, fixed = _INTO_LDS[what], int(instruction.modifiers.get("offset", "0"), 0)
+    within = Buffer if space == "buffer" else addressing.global_
+    locate, read_m0 = within(instruction, *instruction.operands), reader("m0", U32)
+    from_m0 = fixed + size * np.arange(instruction.architecture.lanes)
+
+    def run(waves: Waves) -> None:
+        content = np.zeros((*waves.shape, size), np.uint8)  # what is past a buffer's end stays zero
+        for offset in range(0, size, 4):
+            source = locate(waves, offset, 4)
+            content[source.lanes, ..., offset : offset + 4] = windows(source.memory, 4)[
+                source.starts
+            ]
+        target = addressing.in_lds(waves, read_m0(waves) + from_m0, size)
+        windows(target.memory, size)[target.starts] = content[target.lanes]
+        load = _lds_access(waves, target, size, writes=True)
+        waves.memories.lds_log.start_load(load)
+        waves.in_flight.start(Transfer.LOAD, Started(load.position, into_lds=load))
+
+    return run
+
+
+def _scalar_load_step(instruction: Instruction) -> Step:
+    result, base, offset = instruction.operands
+    place, narrow = registers(result), TYPES.get(instruction.name.removeprefix("s_load_"))
+    read_base, read_offset = reader(base, TYPES["i64"]), reader(offset, U32)
+    fixed, size = instruction.take_number("offset"), narrow.itemsize if narrow else place.size
+
+    def run(waves: Waves) -> None:
+        device = waves.memories.device
+        waves.in_flight.start(Transfer.SCALAR_LOAD, Started(waves.position - 1, place.halves))
+        addresses = (read_base(waves) + read_offset(waves) + fixed) & -min(size, 4)
+        loaded = windows(device.data, size)[device.locate(addresses, size)]
         if narrow:
             loaded = loaded.view(narrow).astype(np.int32).view(np.uint8)
-        target = place.bytes_in(waves)
-        if access.lanes is True:
-            target[:] = loaded
-        else:
-            # An active lane that takes no part is past the end of its buffer, and reads zero.
-            target[waves.active] = 0
-            target[access.lanes] = loaded
+        place.bytes_in(waves)[:] = loaded
 
-    return Move(size, run)
-
-
-def _stored(place: Registers, waves: Waves, access: Access) -> Array:
-    content = place.bytes_in(waves)
-    return content if access.lanes is True else content[access.lanes]
-
-
-def _store(place: Registers) -> Move:
-    def run(waves: Waves, access: Access) -> None:
-        windows(access.memory, place.size)[access.starts] = _stored(place, waves, access)
-
-    return Move(place.size, run)
-
-
-def _atomic_add(place: Registers, dtype: Dtype) -> Move:
-    def run(waves: Waves, access: Access) -> None:
-        if (access.starts % place.size).any():
-            raise KernelError(
-                f"adds atomically at an address that is not a multiple of {place.size}"
-            )
-        values = _stored(place, waves, access).view(dtype)
-        elements = access.starts[..., None] // dtype.itemsize + np.arange(values.shape[-1])
-        np.add.at(access.memory.view(dtype), elements, values)
-
-    return Move(place.size, run)
+    return run

@@ -1,23 +1,11 @@
 """The vector unit's arithmetic. arithmetic.py explains the signatures."""
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from ck_gen.emulator.isa import bits
-from ck_gen.emulator.isa.arithmetic import COMPARISONS, Table
-from ck_gen.emulator.isa.bits import fused, low_24, pair, truncated, wide
-from ck_gen.emulator.isa.operands import TYPES
+from ck_gen.emulator.isa.arithmetic import COMPARISONS, FLOAT_COMPARISONS, Table, for_each_type
+from ck_gen.emulator.isa.bits import fused, low_24, pair, wide
 from ck_gen.emulator.memory import Array
-from ck_gen.emulator.waves import LANES
-
-_LANES_BELOW = (np.uint64(1) << np.arange(LANES, dtype=np.uint64)[None]) - np.uint64(1)
-
-
-def _each(name: str, types: str, signature: str, function: Callable[..., Any]) -> Table:
-    """One entry for each type, which stands for the `T` in the name and in the signature."""
-    return {name.replace("T", t): (signature.replace("T", t), function) for t in types.split()}
 
 
 def _with_carry(exact: Array) -> tuple[Array, Array]:
@@ -34,18 +22,7 @@ def _multiply_add_64(a: Array, b: Array, c: Array) -> tuple[Array, Array]:
 
 
 def _of_lane(value: Array, lane: Array) -> Array:
-    return np.take_along_axis(value, lane.astype(np.intp) % LANES, axis=1)
-
-
-def _two_as_f32(value: Array, dtype: str) -> Array:
-    low, high = ((value >> shift).astype(np.uint8).view(TYPES[dtype]) for shift in (0, 8))
-    return pair(low, high, np.float32)
-
-
-def _f16_toward_zero(value: Array) -> Array:
-    nearest = value.astype(np.float16)
-    is_beyond = np.abs(nearest) > np.abs(value)
-    return np.where(is_beyond, np.nextafter(nearest, np.float16(0)), nearest)
+    return np.take_along_axis(value, lane.astype(np.intp) % value.shape[1], axis=1)
 
 
 def _quotient(estimate: Array, divisor: Array, dividend: Array) -> Array:
@@ -56,6 +33,7 @@ def _quotient(estimate: Array, divisor: Array, dividend: Array) -> Array:
 
 
 _MOVES: Table = {
+    "v_mov_b16": ("u16 = u16", lambda a: a),
     "v_mov_b32": ("u32 = u32", lambda a: a),
     "v_mov_b64": ("u64 = u64", lambda a: a),
     "v_accvgpr_read_b32": ("u32 = u32", lambda a: a),
@@ -63,15 +41,19 @@ _MOVES: Table = {
     "v_accvgpr_mov_b32": ("u32 = u32", lambda a: a),
     # As floats, since its inputs can be negated. Their bits pass unchanged.
     "v_cndmask_b32": ("f32 = f32 f32 mask", lambda a, b, chosen: np.where(chosen, b, a)),
+    "v_cndmask_b16": ("f16 = f16 f16 mask", lambda a, b, chosen: np.where(chosen, b, a)),
     "v_readlane_b32": ("u32 = u32 u32", _of_lane),
     "v_readfirstlane_b32": (
         "u32 = u32 active",
         lambda a, active: _of_lane(a, active.argmax(axis=1)[:, None]),
     ),
-    "v_mbcnt_lo_u32_b32": ("u32 = u32 u32", lambda a, b: bits.count_ones(a & _LANES_BELOW) + b),
+    "v_mbcnt_lo_u32_b32": (
+        "u32 = u32 u32 lane",
+        lambda a, b, lane: bits.count_ones(a & bits.low_bits(lane.clip(0, 32))) + b,
+    ),
     "v_mbcnt_hi_u32_b32": (
-        "u32 = u32 u32",
-        lambda a, b: bits.count_ones(a & (_LANES_BELOW >> 32)) + b,
+        "u32 = u32 u32 lane",
+        lambda a, b, lane: bits.count_ones(a & bits.low_bits(lane.clip(32) - 32)) + b,
     ),
 }
 
@@ -81,6 +63,13 @@ _BITS: Table = {
     "v_or_b32": ("u32 = u32 u32", lambda a, b: a | b),
     "v_xor_b32": ("u32 = u32 u32", lambda a, b: a ^ b),
     "v_xnor_b32": ("u32 = u32 u32", lambda a, b: ~(a ^ b)),
+    "v_not_b16": ("u16 = u16", lambda a: ~a),
+    "v_and_b16": ("u16 = u16 u16", lambda a, b: a & b),
+    "v_or_b16": ("u16 = u16 u16", lambda a, b: a | b),
+    "v_xor_b16": ("u16 = u16 u16", lambda a, b: a ^ b),
+    "v_xor3_b32": ("u32 = u32 u32 u32", lambda a, b, c: a ^ b ^ c),
+    "v_bitop3_b16": ("u16.half = u16 u16 u16 bitop3", bits.by_truth_table),
+    "v_bitop3_b32": ("u32 = u32 u32 u32 bitop3", bits.by_truth_table),
     "v_or3_b32": ("u32 = u32 u32 u32", lambda a, b, c: a | b | c),
     "v_and_or_b32": ("u32 = u32 u32 u32", lambda a, b, c: (a & b) | c),
     "v_lshl_or_b32": ("u32 = u32 u32 u32", lambda a, n, c: (a << (n & 31)) | c),
@@ -93,23 +82,26 @@ _BITS: Table = {
     "v_ashrrev_i16": ("i16 = i16 i16", lambda n, a: a >> (n & 15)),
     "v_ashrrev_i32": ("i32 = i32 i32", lambda n, a: a >> (n & 31)),
     "v_ashrrev_i64": ("i64 = i32 i64", lambda n, a: a >> (n & 63)),
-    **_each("v_bfe_T", "u32 i32", "T = T u32 u32", lambda a, at, n: bits.field(a, at & 31, n & 31)),
+    **for_each_type(
+        "v_bfe_T", "u32 i32", "T = T u32 u32", lambda a, at, n: bits.field(a, at & 31, n & 31)
+    ),
     "v_bfi_b32": ("u32 = u32 u32 u32", lambda chosen, a, b: (chosen & a) | (~chosen & b)),
     "v_bfrev_b32": ("u32 = u32", bits.reversed_bits),
     "v_bcnt_u32_b32": ("u32 = u32 u32", lambda a, b: bits.count_ones(a) + b),
     "v_ffbh_u32": ("i32 = u32", bits.leading_zeros),
+    "v_ffbl_b32": ("i32 = u32", bits.trailing_zeros),
     "v_alignbit_b32": ("u32 = u32 u32 u32", lambda a, b, n: pair(b, a, np.uint32) >> (n & 31)),
     "v_perm_b32": ("u32 = u32 u32 u32", bits.permute_bytes),
     "v_pack_b32_f16": ("u32 = f16 f16", lambda a, b: pair(a, b, np.float16)),
 }
 
 _SUMS_AND_PRODUCTS: Table = {
-    **_each("v_add_T", "u16 u32 f16 f32 f64", "T = T T", lambda a, b: a + b),
-    **_each("v_sub_T", "u16 u32 f16 f32", "T = T T", lambda a, b: a - b),
-    **_each("v_subrev_T", "u16 u32 f16 f32", "T = T T", lambda a, b: b - a),
-    **_each("v_mul_T", "f16 f32 f64", "T = T T", lambda a, b: a * b),
-    **_each("v_mul_lo_T", "u16 u32", "T = T T", lambda a, b: a * b),
-    **_each("v_mul_hi_T", "u32 i32", "T = T T", lambda a, b: (wide(a) * b) >> 32),
+    **for_each_type("v_add_T", "u16 i16 u32 i32 f16 f32 f64", "T = T T", lambda a, b: a + b),
+    **for_each_type("v_sub_T", "u16 i16 u32 i32 f16 f32", "T = T T", lambda a, b: a - b),
+    **for_each_type("v_subrev_T", "u16 u32 f16 f32", "T = T T", lambda a, b: b - a),
+    **for_each_type("v_mul_T", "f16 f32 f64", "T = T T", lambda a, b: a * b),
+    **for_each_type("v_mul_lo_T", "u16 u32", "T = T T", lambda a, b: a * b),
+    **for_each_type("v_mul_hi_T", "u32 i32", "T = T T", lambda a, b: (wide(a) * b) >> 32),
     "v_add3_u32": ("u32 = u32 u32 u32", lambda a, b, c: a + b + c),
     "v_xad_u32": ("u32 = u32 u32 u32", lambda a, b, c: (a ^ b) + c),
     "v_add_lshl_u32": ("u32 = u32 u32 u32", lambda a, b, n: (a + b) << (n & 31)),
@@ -128,13 +120,16 @@ _SUMS_AND_PRODUCTS: Table = {
     "v_mad_u32_u24": ("u32 = u32 u32 u32", lambda a, b, c: low_24(a) * low_24(b) + c),
     "v_mad_i32_i24": ("i32 = i32 i32 i32", lambda a, b, c: low_24(a) * low_24(b) + c),
     "v_mad_legacy_u16": ("u16 = u16 u16 u16", lambda a, b, c: a * b + c),
+    **for_each_type("v_mad_T", "u16 i16", "T.half = T T T", lambda a, b, c: a * b + c),
+    "v_mad_u32_u16": ("u32 = u16 u16 u32", lambda a, b, c: wide(a) * b + c),
+    "v_mad_i32_i16": ("i32 = i16 i16 i32", lambda a, b, c: wide(a) * b + c),
     "v_mad_u64_u32": ("u64 mask = u32 u32 u64", _multiply_add_64),
     "v_mad_i64_i32": ("i64 mask = i32 i32 i64", _multiply_add_64),
-    **_each("v_fma_T", "f32 f64", "T = T T T", fused),
-    **_each("v_fmac_T", "f32 f64", "T = T T old", fused),
+    **for_each_type("v_fma_T", "f32 f64", "T = T T T", fused),
+    **for_each_type("v_fmac_T", "f16 f32 f64", "T = T T old", fused),
     "v_fma_f16": ("f16.half = f16 f16 f16", fused),
-    "v_fmaak_f32": ("f32 = f32 f32 f32", fused),
-    "v_fmamk_f32": ("f32 = f32 f32 f32", fused),
+    **for_each_type("v_fmaak_T", "f16 f32", "T = T T T", fused),
+    **for_each_type("v_fmamk_T", "f16 f32", "T = T T T", fused),
     "v_madak_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
     "v_madmk_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
     "v_mad_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
@@ -142,20 +137,30 @@ _SUMS_AND_PRODUCTS: Table = {
 }
 
 _FUNCTIONS: Table = {
-    **_each("v_min_T", "u16 i16 u32 i32 f16 f32 f64", "T = T T", np.fmin),
-    **_each("v_max_T", "u16 i16 u32 i32 f16 f32 f64", "T = T T", np.fmax),
-    **_each("v_min3_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmin(np.fmin(a, b), c)),
-    **_each("v_max3_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmax(np.fmax(a, b), c)),
-    **_each("v_med3_T", "u32 i32 f32", "T = T T T", bits.median),
-    **_each("v_rcp_T", "f16 f32", "T = T", np.reciprocal),
+    **for_each_type("v_min_T", "u16 i16 u32 i32 f16 f32 f64", "T = T T", np.fmin),
+    **for_each_type("v_max_T", "u16 i16 u32 i32 f16 f32 f64", "T = T T", np.fmax),
+    **for_each_type(
+        "v_min3_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmin(np.fmin(a, b), c)
+    ),
+    **for_each_type(
+        "v_max3_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmax(np.fmax(a, b), c)
+    ),
+    **for_each_type(
+        "v_minmax_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmax(np.fmin(a, b), c)
+    ),
+    **for_each_type(
+        "v_maxmin_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmin(np.fmax(a, b), c)
+    ),
+    **for_each_type("v_med3_T", "u32 i32 f32", "T = T T T", bits.median),
+    **for_each_type("v_rcp_T", "f16 f32", "T = T", np.reciprocal),
     "v_rcp_iflag_f32": ("f32 = f32", np.reciprocal),
     "v_sqrt_f32": ("f32 = f32", np.sqrt),
     "v_rsq_f32": ("f32 = f32", lambda a: 1 / np.sqrt(wide(a))),
-    **_each("v_exp_T", "f16 f32", "T = T", np.exp2),
-    **_each("v_log_T", "f16 f32", "T = T", np.log2),
+    **for_each_type("v_exp_T", "f16 f32", "T = T", np.exp2),
+    **for_each_type("v_log_T", "f16 f32", "T = T", np.log2),
     "v_ldexp_f32": ("f32 = f32 i32", np.ldexp),
-    **_each("v_frexp_mant_T", "f32 f64", "T = T", lambda a: np.frexp(a)[0]),
-    **_each("v_frexp_exp_i32_T", "f32 f64", "i32 = T", lambda a: np.frexp(a)[1]),
+    **for_each_type("v_frexp_mant_T", "f32 f64", "T = T", lambda a: np.frexp(a)[0]),
+    **for_each_type("v_frexp_exp_i32_T", "f32 f64", "i32 = T", lambda a: np.frexp(a)[1]),
     "v_trunc_f32": ("f32 = f32", np.trunc),
     "v_floor_f32": ("f32 = f32", np.floor),
     "v_ceil_f32": ("f32 = f32", np.ceil),
@@ -169,49 +174,17 @@ _FUNCTIONS: Table = {
     "v_div_fixup_f32": ("f32 = f32 f32 f32", _quotient),
 }
 
-# Writing a result converts it to the result's type, and rounds to the nearest.
-_CONVERSIONS: Table = {
-    **_each("v_cvt_f32_T", "f16 f64 u32 i32 fp8 bf8", "f32 = T", lambda a: a),
-    **_each("v_cvt_f16_T", "f32 u16 i16", "f16 = T", lambda a: a),
-    **_each("v_cvt_f64_T", "f32 u32 i32", "f64 = T", lambda a: a),
-    "v_cvt_u32_f32": ("u32 = f32", lambda a: truncated(a, np.uint32)),
-    "v_cvt_i32_f32": ("i32 = f32", lambda a: truncated(a, np.int32)),
-    "v_cvt_i16_f16": ("i16 = f16", lambda a: truncated(a, np.int16)),
-    **{
-        f"v_cvt_f32_ubyte{n}": ("f32 = u32", lambda a, n=n: (a >> (8 * n)) & 0xFF) for n in range(4)
-    },
-    "v_cvt_pkrtz_f16_f32": (
-        "u32 = f32 f32",
-        lambda a, b: pair(_f16_toward_zero(a), _f16_toward_zero(b), np.float16),
-    ),
-    "v_cvt_pk_f32_fp8": ("u64 = u16", lambda a: _two_as_f32(a, "fp8")),
-    "v_cvt_pk_f32_bf8": ("u64 = u16", lambda a: _two_as_f32(a, "bf8")),
-    "v_cvt_pk_fp8_f32": ("u16.half = f32 f32", lambda a, b: pair(a, b, TYPES["fp8"])),
-    "v_cvt_pk_bf8_f32": ("u16.half = f32 f32", lambda a, b: pair(a, b, TYPES["bf8"])),
-}
 
-# With a NaN, each of these is false, and its opposite (`nlt` for `lt`, `u` for `o`) is true.
-_FLOAT_COMPARISONS: dict[str, Callable[..., Any]] = {
-    **{name: compare for name, compare in COMPARISONS.items() if name != "ne"},
-    "lg": lambda a, b: (a < b) | (a > b),
-    "o": lambda a, b: (a == a) & (b == b),
-}
-
-
-def _comparisons() -> Table:
-    table = _each("v_cmp_class_T", "f16 f32", "mask = T u32", bits.is_of_class)
+def _comparisons(prefix: str, result: str) -> Table:
+    table = for_each_type(f"{prefix}_class_T", "f16 f32", f"{result} = T u32", bits.is_of_class)
     for name, compare in COMPARISONS.items():
-        table |= _each(f"v_cmp_{name}_T", "u16 i16 u32 i32 u64 i64", "mask = T T", compare)
-    for name, compare in _FLOAT_COMPARISONS.items():
-        opposite = "u" if name == "o" else f"n{name}"
-        table |= _each(f"v_cmp_{name}_T", "f16 f32 f64", "mask = T T", compare)
-        table |= _each(
-            f"v_cmp_{opposite}_T",
-            "f16 f32 f64",
-            "mask = T T",
-            lambda a, b, holds=compare: ~holds(a, b),
+        table |= for_each_type(
+            f"{prefix}_{name}_T", "u16 i16 u32 i32 u64 i64", f"{result} = T T", compare
         )
+    for name, compare in FLOAT_COMPARISONS.items():
+        table |= for_each_type(f"{prefix}_{name}_T", "f16 f32 f64", f"{result} = T T", compare)
     return table
 
 
-VECTOR = _MOVES | _BITS | _SUMS_AND_PRODUCTS | _FUNCTIONS | _CONVERSIONS | _comparisons()
+VECTOR = _MOVES | _BITS | _SUMS_AND_PRODUCTS | _FUNCTIONS
+VECTOR |= _comparisons("v_cmp", "mask") | _comparisons("v_cmpx", "active")

@@ -1,0 +1,98 @@
+"""What a load, a store or an atomic addition does to each lane's bytes, once they are located."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ck_gen.emulator.faults import KernelError, NotEmulatedError
+from ck_gen.emulator.isa.addressing import Access
+from ck_gen.emulator.isa.operands import TYPES, Dtype, Registers
+from ck_gen.emulator.memory import Array, windows
+from ck_gen.emulator.waves import Waves
+
+_WHOLE_REGISTERS = re.compile(r"dword(x\d)?|b(32|64|96|128)")
+# The types that are less than a register, by their names in the generations and memories.
+_NARROW = {
+    **dict.fromkeys(["ubyte", "byte", "u8", "b8"], "u8"),
+    **dict.fromkeys(["sbyte", "i8"], "i8"),
+    **dict.fromkeys(["ushort", "short", "u16", "b16"], "u16"),
+    **dict.fromkeys(["sshort", "i16"], "i16"),
+}
+_ADDED = {
+    "add": "u32",
+    "add_f32": "f32",
+    "add_f64": "f64",
+    "pk_add_f16": "f16",
+    "pk_add_bf16": "bf16",
+}
+
+
+class Move(NamedTuple):
+    """Moves `size` bytes for each lane between registers and memory."""
+
+    place: Registers
+    size: int
+    is_load: bool
+    run: Callable[[Waves, Access], None]
+
+
+def move(action: str, what: str, data: Registers, *, keeps_halves: bool = False) -> Move:
+    if action == "atomic" and what in _ADDED:
+        return _atomic_add(data, TYPES[_ADDED[what]])
+    if action != "atomic" and _WHOLE_REGISTERS.fullmatch(what):
+        return _load(data) if action == "load" else _store(data)
+    narrow, is_half, high = what.partition("_d16")
+    if narrow in _NARROW:
+        dtype, start = TYPES[_NARROW[narrow]], data.start + (2 if high else 0)
+        if action == "store":
+            return _store(Registers(data.file, start, start + dtype.itemsize))
+        if action == "load" and not is_half:
+            return _load(data, dtype)
+        if action == "load" and keeps_halves:
+            return _load(Registers(data.file, start, start + 2), dtype)
+    raise NotEmulatedError("this kind of access")
+
+
+def _load(place: Registers, narrow: Dtype | None = None) -> Move:
+    size = narrow.itemsize if narrow else place.size
+
+    def run(waves: Waves, access: Access) -> None:
+        loaded = windows(access.memory, size)[access.starts]
+        if narrow:
+            loaded = loaded.view(narrow).astype(f"i{place.size}").view(np.uint8)
+        target = place.bytes_in(waves)
+        if access.lanes is True:
+            target[:] = loaded
+        else:
+            # An active lane that takes no part is past the end of its buffer, and reads zero.
+            target[waves.active] = 0
+            target[access.lanes] = loaded
+
+    return Move(place, size, True, run)
+
+
+def _stored(place: Registers, waves: Waves, access: Access) -> Array:
+    content = place.bytes_in(waves)
+    return content if access.lanes is True else content[access.lanes]
+
+
+def _store(place: Registers) -> Move:
+    def run(waves: Waves, access: Access) -> None:
+        windows(access.memory, place.size)[access.starts] = _stored(place, waves, access)
+
+    return Move(place, place.size, False, run)
+
+
+def _atomic_add(place: Registers, dtype: Dtype) -> Move:
+    def run(waves: Waves, access: Access) -> None:
+        if (access.starts % place.size).any():
+            raise KernelError(
+                f"adds atomically at an address that is not a multiple of {place.size}"
+            )
+        values = _stored(place, waves, access).view(dtype)
+        elements = access.starts[..., None] // dtype.itemsize + np.arange(values.shape[-1])
+        np.add.at(access.memory.view(dtype), elements, values)
+
+    return Move(place, place.size, False, run)
