@@ -21,6 +21,7 @@ from ck_gen.compile.owners import SECTION_FLAGS, symbols_reached
 from ck_gen.compile.resources import Resources, listings, worst_of
 from ck_gen.errors import CkGenError
 from ck_gen.io import process
+from ck_gen.io.digests import digest_of
 from ck_gen.io.files import as_bytes
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
@@ -105,7 +106,9 @@ def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) 
     mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
     includes = [f"-I{path}" for path in ("include", *include_dirs)]
     files = ["-c", "-o", "instance.o", "instance.cpp"]
-    return [compiler.path, *includes, *job.flags, *mode, "-ferror-limit=1", *files]
+    # The compiler would derive this id from the file's name, which is the same for every job.
+    unit = f"-cuid={digest_of([job.source, job.flags])}"
+    return [compiler.path, *includes, *job.flags, *mode, unit, "-ferror-limit=1", *files]
 
 
 def _judge(

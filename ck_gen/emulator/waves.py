@@ -29,6 +29,16 @@ class Owners(NamedTuple):
     threads: Array
 
 
+class _Registers(dict[tuple[str, int, np.dtype[Any]], Array]):
+    def __init__(self, files: dict[str, Array]) -> None:
+        self._files = files
+
+    def __missing__(self, key: tuple[str, int, np.dtype[Any]]) -> Array:
+        file, start, dtype = key
+        self[key] = self._files[file][:, :, start : start + dtype.itemsize].view(dtype)[:, :, 0]
+        return self[key]
+
+
 class Waves:
     """Waves that are at the same instruction, of one block or of several.
 
@@ -51,15 +61,9 @@ class Waves:
         self.is_at_barrier = False
         self.active: Array | Literal[True] = True
         """The lanes that EXEC enables, or True for all."""
-        self._views: dict[tuple[str, np.dtype[Any]], Array] = {}
+        self.registers = _Registers(files)
+        """By file, first byte and type, a value that can be read and written."""
         self.exec_changed()
-
-    def view(self, file: str, dtype: "np.dtype[Any]") -> Array:
-        """A register file as elements of one type."""
-        key = file, dtype
-        if key not in self._views:
-            self._views[key] = self.files[file].view(dtype)
-        return self._views[key]
 
     def mask(self, register: int) -> Array:
         """One or two scalar registers as a truth value for each lane."""

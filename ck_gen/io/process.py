@@ -12,7 +12,11 @@ from typing import Any, NamedTuple
 from ck_gen.io.paths import StrPath
 
 _running: set[int] = set()
-_ERROR = re.compile(r"^.*\berror\b: .*$", re.MULTILINE)
+# GNU's linker doesn't call its complaints errors, and the compiler then says only that it failed.
+_ERROR = re.compile(
+    r"^.*(\berror\b: |ld[.\w]*: cannot find |undefined reference to |multiple definition of ).*$",
+    re.MULTILINE,
+)
 
 
 class ProcessResult(NamedTuple):

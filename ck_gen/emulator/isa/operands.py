@@ -118,8 +118,8 @@ def reader(text: str, dtype: Dtype, offset: int = 0) -> Reader:
         value = _constant(text, dtype, offset)
         return lambda waves: value
     file, start, _ = registers(text)
-    index = (start + offset) // dtype.itemsize
-    return lambda waves: waves.view(file, dtype)[:, :, index]
+    key = file, start + offset, dtype
+    return lambda waves: waves.registers[key]
 
 
 def _constant(text: str, dtype: Dtype, offset: int) -> Array:
@@ -149,13 +149,13 @@ def writer(text: str, dtype: Dtype, offset: int = 0) -> Writer:
     if text == "null":
         return _discard
     file, start, _ = registers(text)
-    index = (start + offset) // dtype.itemsize
+    key = file, start + offset, dtype
 
     def write_vector(waves: Waves, value: Array) -> None:
-        np.copyto(waves.view(file, dtype)[:, :, index], value, "unsafe", where=waves.active)
+        np.copyto(waves.registers[key], value, "unsafe", where=waves.active)
 
     def write_scalar(waves: Waves, value: Array) -> None:
-        np.copyto(waves.view(file, dtype)[:, :, index], value, "unsafe")
+        np.copyto(waves.registers[key], value, "unsafe")
         if text.startswith("exec"):
             waves.exec_changed()
 
