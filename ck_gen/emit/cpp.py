@@ -85,6 +85,7 @@ def instance_source(
         suffix=suffix,
         library=safeguards.name if safeguards else "",
         namespace=safeguards.namespace if safeguards else "ck_gen",
+        fences=safeguards.fences if safeguards else (),
         own_headers=safeguards.includes(entries[0]) if safeguards else (),
         guards={entry.id: safeguards.guard(entry) for entry in entries} if safeguards else {},
         launches={e.id: cpp_launch(e) for e in entries if safeguards and e.launch},

@@ -38,7 +38,7 @@ def driver_source(entry: Entry, gpu: Gpu, name: str = DEFAULT_NAME) -> str:
 def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: str) -> str:
     tree, (gpu,), ours = plan.tree, plan.gpus, cpp.own_headers([entry])
     kinds = (kind_of(callable_kernel(entry).op),)
-    common = common_options(tree, [gpu])
+    safeguards, common = plan.safeguards(plan.gpus), common_options(tree, [gpu])
     launcher = [
         limits_header(plan.namespace, kinds),
         *launcher_headers(plan.name, kinds).values(),
@@ -56,7 +56,7 @@ def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: 
         launcher=_OF_A_FILE.sub("", "\n".join(launcher)),
         headers=[header for header in cpp.headers([entry]) if header not in ours],
         own_types=_OF_A_FILE.sub("", "".join(ours.values())),
-        mended="".join(plan.safeguards(plan.gpus).pipelines(entry).values()),
+        mended="".join((safeguards.fences | safeguards.pipelines(entry)).values()),
         config=cpp.config_header(tree, [gpu]).partition("#pragma once\n")[2],
         flags=[*base_flags(gpu), *plan.whole.context.options],
         optional_flags=optional_flags(common.clang, [*common.llvm, *entry.llvm_options]),

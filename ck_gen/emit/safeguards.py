@@ -13,6 +13,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.launcher import launcher_headers
 from ck_gen.emit.patches.barriers import ordered_pipelines
+from ck_gen.emit.patches.fences import with_fences
 from ck_gen.emit.patches.races import mended_header, race_of
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
@@ -51,6 +52,12 @@ class Safeguards:
             arguments.append(f"{{{', '.join(map(json.dumps, broken_on))}}}")
         return Guard(guard_class, other_parameters, arguments)
 
+    @functools.cached_property
+    def fences(self) -> dict[str, str]:
+        """The header that comes before all of CK's but `ck/ck.hpp`, if this tree needs it."""
+        text = with_fences(self.tree)
+        return {f"{self.name}/mended/synchronization.hpp": text} if text else {}
+
     def includes(self, entry: Entry) -> list[str]:
         """The headers of `headers` that a source with this instance includes."""
         guard = [f"{self.name}/guard.hpp"] if self.guard(entry) else []
@@ -60,7 +67,7 @@ class Safeguards:
     def headers(self, entries: Iterable[Entry]) -> dict[str, str]:
         """By their paths in a folder of headers."""
         common = guard_headers(self.namespace) | launcher_headers(self.name)
-        texts = {f"{self.name}/{file}": text for file, text in common.items()}
+        texts = {f"{self.name}/{file}": text for file, text in common.items()} | self.fences
         for entry in entries:
             texts |= self.pipelines(entry)
         return texts

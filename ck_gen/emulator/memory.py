@@ -22,7 +22,8 @@ POISON = 0xFF
 _FIRST_ADDRESS = 1 << 47
 _RANGE_BITS = 32
 _RANGE = 1 << _RANGE_BITS
-_RANGES = 1 << 15  # a buffer's descriptor has 48 bits for an address
+_RANGES = 1 << 16  # an address has 48 bits
+_FIRST_RANGE = _FIRST_ADDRESS >> _RANGE_BITS
 _MOST_BYTES = 1 << 40
 PAGE = 4096
 
@@ -66,10 +67,10 @@ class DeviceMemory:
         self._grow_to(1 << 26)
         self._allocations: dict[int, _Allocation] = {}
         # By range, where it starts in `data` and what is left of its allocation from there.
-        # Range 0 stays empty, and stands for every address outside the ranges.
+        # The host's ranges and the last one stay empty, and stand for every address outside.
         self._starts = np.zeros(_RANGES, np.int64)
         self._sizes = np.zeros(_RANGES, np.int64)
-        self._next_range = 1
+        self._next_range = _FIRST_RANGE
 
     def allocate(self, size: int) -> int:
         if size > _MOST_BYTES:
@@ -83,15 +84,16 @@ class DeviceMemory:
         self._starts[first : first + len(offsets)] = start + offsets
         self._sizes[first : first + len(offsets)] = size - offsets
         self._allocations[first] = _Allocation(start, size, poisoned(1 + PAGE))
-        return _FIRST_ADDRESS + (first << _RANGE_BITS)
+        return first << _RANGE_BITS
 
     def _free_ranges(self, count: int) -> int:
         """Ranges are taken in turn, so that the use of a freed address shows for a long time."""
-        for first in itertools.chain(range(self._next_range, _RANGES), range(1, self._next_range)):
-            if first + count <= _RANGES and not self._sizes[first : first + count].any():
+        turn = range(self._next_range, _RANGES), range(_FIRST_RANGE, self._next_range)
+        for first in itertools.chain(*turn):
+            if first + count < _RANGES and not self._sizes[first : first + count].any():
                 self._next_range = first + count
                 return first
-        raise NotEmulatedError(f"more than {_RANGES:,} allocations at a time")
+        raise NotEmulatedError(f"more than {_RANGES - _FIRST_RANGE - 1:,} allocations at a time")
 
     def _grow_to(self, size: int) -> None:
         os.ftruncate(self._file, size)
@@ -112,7 +114,7 @@ class DeviceMemory:
         self._sizes[first : first + divide_up(allocation.size, _RANGE)] = 0
 
     def fill(self, address: int, size: int, byte: int) -> None:
-        number, offset = divmod(address - _FIRST_ADDRESS, _RANGE)
+        number, offset = divmod(address, _RANGE)
         if not offset and number in self._allocations and self._allocations[number].size == size:
             self.repeat(address, bytes([byte]))
         else:
@@ -130,7 +132,7 @@ class DeviceMemory:
         return np.flatnonzero(self._is_touched[self._allocations[self._range_of(address)].pages])
 
     def _range_of(self, address: int) -> int:
-        number, offset = divmod(address - _FIRST_ADDRESS, _RANGE)
+        number, offset = divmod(address, _RANGE)
         if offset or number not in self._allocations:
             raise KernelError(f"names {address:#x}, which is not an allocation")
         return number
@@ -154,12 +156,13 @@ class DeviceMemory:
         return starts
 
     def _starts_of(self, addresses: Array, size: int) -> Array:
-        relative = addresses.astype(np.int64) - _FIRST_ADDRESS
-        numbers, offsets = relative >> _RANGE_BITS, relative & (_RANGE - 1)
-        numbers = np.where((numbers >= 0) & (numbers < _RANGES), numbers, 0)
+        addresses = addresses.astype(np.int64, copy=False)
+        numbers, offsets = addresses >> _RANGE_BITS, addresses & (_RANGE - 1)
+        # gfx12 extends an address's sign, and such a number counts from the end of the ranges.
+        numbers = np.minimum(np.maximum(numbers, -_FIRST_RANGE - 1), _RANGES - 1)
         is_outside = offsets + size > self._sizes[numbers]
         if is_outside.any():
-            raise KernelError(self._describe_stray(int(relative[is_outside][0]), size))
+            raise KernelError(self._describe_stray(int(addresses[is_outside][0]), size))
         located: Array = self._starts[numbers] + offsets
         return located
 
@@ -174,13 +177,13 @@ class DeviceMemory:
             offsets = (own * PAGE - allocation.start) % (allocation.pattern.size - PAGE)
             self.data.reshape(-1, PAGE)[own] = windows(allocation.pattern, PAGE)[offsets]
 
-    def _describe_stray(self, relative: int, size: int) -> str:
+    def _describe_stray(self, address: int, size: int) -> str:
         for first, allocation in self._allocations.items():
-            offset = relative - (first << _RANGE_BITS)
+            offset = address - (first << _RANGE_BITS)
             if -_RANGE // 2 <= offset < max(_RANGE // 2, allocation.size + _RANGE // 4):
                 place = f"offset {offset} of an allocation of {allocation.size}"
                 return f"accesses {size} bytes at {place}"
-        return f"accesses {relative + _FIRST_ADDRESS:#x}, which is in no allocation"
+        return f"accesses {address % 2**64:#x}, which is in no allocation"
 
 
 class LocalMemory:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
+from ck_gen.emit.patches import fences
 from ck_gen.emit.patches.barriers import hinted_pipelines, with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch, why_not_applicable
 from ck_gen.emit.patches.report import report_patches
@@ -86,6 +87,9 @@ def patched_headers(
         for patch in () if why_not_applicable(group, tree) else group:
             headers[patch.header] = patch.applied_to(current(patch.header)) or current(patch.header)
 
+    if tree.header(fences.HEADER):
+        text = current(fences.HEADER).decode()
+        headers[fences.HEADER] = (fences.with_fences(tree, text) or text).encode()
     for header in hinted_pipelines(tree, operations):
         headers[header] = with_ordered_barriers(current(header).decode()).encode()
     if wave_size := only_wave_size(tree, gpus):
