@@ -48,8 +48,9 @@ class InFlight:
         if access.results & self.awaited:
             # A load may take the registers of one that is sure to finish before it.
             self.require_arrived(access.results, apart_from=None if is_scalar else queue)
-        queue.append(access)
-        self.awaited |= access.results
+        if queue or access.results or access.into_lds:  # else no wait depends on it
+            queue.append(access)
+            self.awaited |= access.results
 
     def wait(self, counter: str, most: int) -> list[Started]:
         """Let at most so many stay in flight. Returns those that are now sure to have finished."""

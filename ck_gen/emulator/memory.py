@@ -1,5 +1,6 @@
 """The GPU's memories, each of which refuses an access outside what was allocated."""
 
+import functools
 import itertools
 import mmap
 import os
@@ -32,9 +33,15 @@ def poisoned(*shape: int) -> Array:
     return np.full(shape, POISON, np.uint8)
 
 
-def windows(data: Array, size: int) -> Array:
-    """A view whose row i holds the `size` bytes from byte i on, to gather or scatter with."""
-    return np.ndarray((max(data.size - size + 1, 0), size), np.uint8, data, strides=(1, 1))
+@functools.cache
+def opaque(size: int) -> np.dtype[Any]:
+    """So many bytes as one element, which NumPy moves far sooner than a row of bytes."""
+    return np.dtype(f"u{size}" if size in (1, 2, 4, 8) else f"V{size}")
+
+
+def windows(data: Array, dtype: np.dtype[Any]) -> Array:
+    """A view whose element i begins at byte i, to gather or scatter with."""
+    return np.ndarray(max(data.size - dtype.itemsize + 1, 0), dtype, data, strides=(1,))
 
 
 def is_device_address(address: int) -> bool:
@@ -123,7 +130,7 @@ class DeviceMemory:
     def repeat(self, address: int, pattern: bytes) -> None:
         """Fill a whole allocation, without touching it."""
         first = self._range_of(address)
-        longer = np.resize(np.frombuffer(pattern, np.uint8), len(pattern) + PAGE)
+        longer = np.frombuffer(pattern + (pattern * divide_up(PAGE, len(pattern)))[:PAGE], np.uint8)
         self._allocations[first] = self._allocations[first]._replace(pattern=longer)
         self._release(self._allocations[first])
 
@@ -175,7 +182,7 @@ class DeviceMemory:
         for allocation in self._allocations.values():
             own = new[slice(*new.searchsorted([allocation.pages.start, allocation.pages.stop]))]
             offsets = (own * PAGE - allocation.start) % (allocation.pattern.size - PAGE)
-            self.data.reshape(-1, PAGE)[own] = windows(allocation.pattern, PAGE)[offsets]
+            self.data.view(opaque(PAGE))[own] = windows(allocation.pattern, opaque(PAGE))[offsets]
 
     def _describe_stray(self, address: int, size: int) -> str:
         for first, allocation in self._allocations.items():

@@ -30,7 +30,11 @@ Addressing = Callable[[Waves, int, int], Access]
 
 
 def of_lanes(values: Array, lanes: Lanes) -> Array:
-    return values if lanes is True else np.broadcast_to(values, lanes.shape)[lanes]
+    return values if lanes is True else _spread(values, lanes.shape)[lanes]
+
+
+def _spread(values: Array, shape: tuple[int, ...]) -> Array:
+    return values if values.shape == shape else np.broadcast_to(values, shape)
 
 
 def _optional(text: str) -> Reader:
@@ -41,7 +45,7 @@ def in_device_memory(
     waves: Waves, addresses: Array, size: int, lanes: Lanes | None = None
 ) -> Access:
     device, lanes = waves.memories.device, waves.active if lanes is None else lanes
-    addresses = np.broadcast_to(addresses, waves.shape)
+    addresses = _spread(addresses, waves.shape)
     return Access(device.data, lanes, device.locate(of_lanes(addresses, lanes), size))
 
 
@@ -122,5 +126,5 @@ class Buffer:
             raise NotEmulatedError("a buffer with a stride, or with another kind of range check")
         offsets = self._offsets(waves, offset)
         is_within = (offsets + size <= self._read_range(waves)) & waves.active
-        lanes: Lanes = True if is_within.all() else np.broadcast_to(is_within, waves.shape)
+        lanes: Lanes = True if is_within.all() else _spread(is_within, waves.shape)
         return in_device_memory(waves, base + offsets, size, lanes)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
-from ck_gen.emulator.isa.addressing import Access
+from ck_gen.emulator.isa.addressing import Access, of_lanes
 from ck_gen.emulator.isa.operands import TYPES, Dtype, Registers
-from ck_gen.emulator.memory import Array, windows
+from ck_gen.emulator.memory import opaque, windows
 from ck_gen.emulator.waves import Waves
 
-_WHOLE_REGISTERS = re.compile(r"dword(x\d)?|b(32|64|96|128)")
+_WHOLE_REGISTERS = re.compile(r"dword(x\d+)?|b(32|64|96|128|256|512)")
 # The types that are less than a register, by their names in the generations and memories.
 _NARROW = {
     **dict.fromkeys(["ubyte", "byte", "u8", "b8"], "u8"),
@@ -56,31 +56,29 @@ def move(action: str, what: str, data: Registers, *, keeps_halves: bool = False)
 
 
 def _load(place: Registers, narrow: Dtype | None = None) -> Move:
-    size = narrow.itemsize if narrow else place.size
+    """A narrow type is extended to fill the place."""
+    dtype = narrow or opaque(place.size)
+    key = place.file, place.start, np.dtype(f"i{place.size}") if narrow else dtype
+    zero = np.zeros((), key[2])
 
     def run(waves: Waves, access: Access) -> None:
-        loaded = windows(access.memory, size)[access.starts]
-        if narrow:
-            loaded = loaded.view(narrow).astype(f"i{place.size}").view(np.uint8)
-        target = place.bytes_in(waves)
+        loaded, target = windows(access.memory, dtype)[access.starts], waves.registers[key]
         if access.lanes is True:
             target[:] = loaded
         else:
             # An active lane that takes no part is past the end of its buffer, and reads zero.
-            target[waves.active] = 0
+            np.copyto(target, zero, where=waves.active)
             target[access.lanes] = loaded
 
-    return Move(place, size, True, run)
-
-
-def _stored(place: Registers, waves: Waves, access: Access) -> Array:
-    content = place.bytes_in(waves)
-    return content if access.lanes is True else content[access.lanes]
+    return Move(place, dtype.itemsize, True, run)
 
 
 def _store(place: Registers) -> Move:
+    dtype = opaque(place.size)
+    key = place.file, place.start, dtype
+
     def run(waves: Waves, access: Access) -> None:
-        windows(access.memory, place.size)[access.starts] = _stored(place, waves, access)
+        windows(access.memory, dtype)[access.starts] = of_lanes(waves.registers[key], access.lanes)
 
     return Move(place, place.size, False, run)
 
@@ -91,7 +89,8 @@ def _atomic_add(place: Registers, dtype: Dtype) -> Move:
             raise KernelError(
                 f"adds atomically at an address that is not a multiple of {place.size}"
             )
-        values = _stored(place, waves, access).view(dtype)
+        content = place.bytes_in(waves)
+        values = (content if access.lanes is True else content[access.lanes]).view(dtype)
         elements = access.starts[..., None] // dtype.itemsize + np.arange(values.shape[-1])
         np.add.at(access.memory.view(dtype), elements, values)
 

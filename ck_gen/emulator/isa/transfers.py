@@ -13,7 +13,7 @@ from ck_gen.emulator.isa.addressing import Access, Addressing, Buffer, of_lanes
 from ck_gen.emulator.isa.instruction import Instruction
 from ck_gen.emulator.isa.moves import Move, move
 from ck_gen.emulator.isa.operands import APERTURES, TYPES, U32, halves_named, reader, registers
-from ck_gen.emulator.memory import windows
+from ck_gen.emulator.memory import opaque, windows
 from ck_gen.emulator.races import LdsAccess
 from ck_gen.emulator.waves import Step, Waves
 
@@ -177,14 +177,13 @@ def _into_lds_step(instruction: Instruction, space: str, what: str) -> Step:
     from_m0 = fixed + size * np.arange(instruction.architecture.lanes)
 
     def run(waves: Waves) -> None:
-        content = np.zeros((*waves.shape, size), np.uint8)  # what is past a buffer's end stays zero
-        for offset in range(0, size, 4):
-            source = locate(waves, offset, 4)
-            content[source.lanes, ..., offset : offset + 4] = windows(source.memory, 4)[
-                source.starts
-            ]
+        content = np.zeros((*waves.shape, size // 4), U32)  # what is past a buffer's end stays zero
+        for dword in range(size // 4):
+            source = locate(waves, 4 * dword, 4)
+            content[..., dword][source.lanes] = windows(source.memory, U32)[source.starts]
         target = addressing.in_lds(waves, read_m0(waves) + from_m0, size)
-        windows(target.memory, size)[target.starts] = content[target.lanes]
+        for_each_lane = content.view(opaque(size))[..., 0]
+        windows(target.memory, opaque(size))[target.starts] = of_lanes(for_each_lane, target.lanes)
         load = _lds_access(waves, target, size, writes=True)
         waves.memories.lds_log.start_load(load)
         waves.in_flight.start(Transfer.LOAD, Started(load.position, into_lds=load))
@@ -194,17 +193,15 @@ def _into_lds_step(instruction: Instruction, space: str, what: str) -> Step:
 
 def _scalar_load_step(instruction: Instruction) -> Step:
     result, base, offset = instruction.operands
-    place, narrow = registers(result), TYPES.get(instruction.name.removeprefix("s_load_"))
+    place = registers(result)
+    load = move("load", _SCALAR_LOAD.sub(r"\1", instruction.name), place)
     read_base, read_offset = reader(base, TYPES["i64"]), reader(offset, U32)
-    fixed, size = instruction.take_number("offset"), narrow.itemsize if narrow else place.size
+    fixed, results = instruction.take_number("offset"), place.halves
 
     def run(waves: Waves) -> None:
         device = waves.memories.device
-        waves.in_flight.start(Transfer.SCALAR_LOAD, Started(waves.position - 1, place.halves))
-        addresses = (read_base(waves) + read_offset(waves) + fixed) & -min(size, 4)
-        loaded = windows(device.data, size)[device.locate(addresses, size)]
-        if narrow:
-            loaded = loaded.view(narrow).astype(np.int32).view(np.uint8)
-        place.bytes_in(waves)[:] = loaded
+        waves.in_flight.start(Transfer.SCALAR_LOAD, Started(waves.position - 1, results))
+        addresses = (read_base(waves) + read_offset(waves) + fixed) & -min(load.size, 4)
+        load.run(waves, Access(device.data, True, device.locate(addresses, load.size)))
 
     return run
