@@ -9,6 +9,7 @@
 PYTHON ?= python3
 ARCH ?= gfx942
 SELECT ?=
+TORCH ?= newest
 BIN := .venv/bin
 
 # Paths reach the commands through the environment, where a space or a `$` means nothing.
@@ -18,7 +19,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
 .PHONY: verdicts hit-rates judge-derived examples confirm operations no-crash same-code
-.PHONY: test test-tree test-wide test-toolchain lint bench clean
+.PHONY: test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -33,7 +34,7 @@ inductor-sweep: .venv/.torch
 	$(BIN)/python -m tools.inductor_sweep
 
 verify: .venv/.dev
-	$(BIN)/python -m tools.verify_sample
+	$(BIN)/python -m tools.verify_sample $(GPUS)
 
 verify-layers: .venv/.dev
 	$(BIN)/python -m tools.verify_layers
@@ -79,6 +80,19 @@ test-wide: .venv/.dev
 
 test-toolchain: .venv/.torch
 	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10
+
+# These two install what keeps changing, so CI depends on neither.
+test-rocm7: .venv/.torch
+	.ci/toolchain/with-rocm7 $(BIN)/pytest -n 2 -m toolchain --dist loadfile
+	.ci/toolchain/with-rocm7 $(BIN)/python -m tools.verify_sample --few
+
+test-torch: build/torch-$(TORCH)/.installed
+	build/torch-$(TORCH)/bin/pytest -m toolchain tests/inductor
+
+build/torch-%/.installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --upgrade --editable '.[dev]' torch$(if $(filter newest,$*),,==$*)
+	touch $@
 
 lint: .venv/.dev
 	$(BIN)/ruff check

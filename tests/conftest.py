@@ -68,6 +68,7 @@ def small_standard_library(request, private_cache):
         marks = {mark.name for item in request.session.items for mark in item.iter_markers()}
         if marks.isdisjoint({"pinned_tree", "toolchain"}):
             patch.delenv("ROCM_PATH", raising=False)
+            patch.delenv("ROCM_HOME", raising=False)
             patch.setenv("CXX", f"c++ -nostdinc -isystem {MINI_STD}")
         yield
 

@@ -1,4 +1,4 @@
-"""`make verify-derived`: compile 100 seeded derived instances, and run those that can be emulated.
+"""`make verify-derived`: run more than 100 seeded derived instances, on five GPUs.
 
 It also compiles the first choices for layers that need derived instances, none of which may spill.
 Name GPUs or `layers` to run only those parts.
@@ -12,7 +12,6 @@ import ck_gen
 from ck_gen.report import compiled, verified
 from tools.support.derived_sample import COUNTS, REAL_LAYERS, seeded
 from tools.support.toolchain import HIPCC
-from tools.verify_sample import is_as_expected
 
 _CHOICES_FOR_A_LAYER = {"gfx942": 2, "gfx1100": 1, "gfx1201": 1}
 
@@ -20,13 +19,9 @@ _CHOICES_FOR_A_LAYER = {"gfx942": 2, "gfx1100": 1, "gfx1201": 1}
 def sample_holds(arch):
     catalog = ck_gen.load(*seeded(arch), arch=arch)
     os.environ["NO_EARLY_INLINING"] = "1"
-    if not catalog.gpu.is_emulated:
-        report = ck_gen.compile_instances(catalog, compiler=HIPCC, device_only=True)
-        print(f"{arch}:\n{compiled.table(report)}", flush=True)
-        return report.ok
     report = ck_gen.verify(catalog, compiler=HIPCC)
     print(f"{arch}:\n{verified.table(report)}{verified.summary(report)}\n", flush=True)
-    return all([is_as_expected(catalog, result) for result in report.results])  # noqa: C419
+    return report.ok
 
 
 def no_choice_spills(arch):

@@ -15,7 +15,6 @@ from ck_gen.report import verified
 from ck_gen.tuning.shortlist import Shortlist, Use
 from tools.support.paths import FAMILY_FOLDERS
 from tools.support.toolchain import HIPCC
-from tools.verify_sample import is_as_expected
 
 GEMMS = {
     "Llama 3 8B, QKV, 16 tokens": GemmShape(16, 6144, 4096),
@@ -84,8 +83,7 @@ def main():
         os.environ["NO_EARLY_INLINING"] = "1"
         report = ck_gen.verify(catalog, sizes, compiler=HIPCC)
         print(*sizes, verified.table(report) + verified.summary(report), sep="\n", flush=True)
-        for result in report.results:
-            all_right &= is_as_expected(catalog, result, sizes)
+        all_right &= report.ok
     return not all_right
 
 

@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
@@ -81,7 +81,7 @@ class Gpu:
     @property
     def units_in_a_processor(self) -> int:
         """HIP's `multiProcessorCount` counts RDNA's work-group processors, of two units each."""
-        return 2 if re.match("gfx1[01]|gfx120", self.device) else 1
+        return 2 if self.wave_size == 32 and self.model != "gfx1250" else 1
 
     @property
     def is_generic(self) -> bool:
@@ -233,10 +233,18 @@ _MODELS = {
     r"gfx120\w|gfx12-generic": "gfx1201",
     r"gfx125\w|gfx12-5-generic": "gfx1250",
 }
-# Chips that are much smaller than their model.
 _COMPUTE_UNITS = {
+    **{"gfx803": 64, "gfx900": 64, "gfx906": 64, "gfx1010": 40, "gfx1012": 24},
+    **{"gfx1031": 40, "gfx1032": 32, "gfx1034": 16, "gfx1035": 12, "gfx1036": 2},
     **{"gfx1101": 60, "gfx1102": 32, "gfx1103": 12},
     **{"gfx1150": 16, "gfx1151": 40, "gfx1152": 8, "gfx1200": 32},
+}
+# What else a chip or a generic target doesn't share with its model.
+_DIFFERENCES: dict[str, dict[str, Any]] = {
+    r"gfx(80|90)\w|gfx9-generic": {"wave_size": 64, "wave_room": GPUS["gfx908"].wave_room},
+    r"gfx110[23]|gfx115[023]": {"wave_room": GPUS["gfx1030"].wave_room},
+    # Its chips disagree on fp8 and tf32, so it has instructions for neither.
+    r"gfx9-4-generic": {"instructions": {**_CDNA2, "i8": GPUS["gfx942"].instructions["i8"]}},
 }
 # Each with its chip, and the compute units that one HIP device has.
 _CARDS = {
@@ -251,7 +259,6 @@ _CARDS = {
     "MI350X": ("gfx950", 256),
     "MI355X": ("gfx950", 256),
 }
-_FEWER_REGISTERS = ("gfx1102", "gfx1103", "gfx1150", "gfx1152", "gfx1153")
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
 
@@ -272,6 +279,6 @@ def find_gpu(arch: str | None) -> Gpu:
         like,
         name=name,
         is_assumed=model is None,
-        wave_room=GPUS["gfx1030"].wave_room if name in _FEWER_REGISTERS else like.wave_room,
         compute_units=_COMPUTE_UNITS.get(name, like.compute_units),
+        **next((own for names, own in _DIFFERENCES.items() if re.fullmatch(names, name)), {}),
     )

@@ -2,12 +2,15 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io.paths import StrPath
 
-_NAMES = ("hipcc", "amdclang++", "clang++")
+ROOT_VARIABLES = ("ROCM_PATH", "ROCM_HOME")
+_OF_ROCM = ("hipcc", "amdclang++")
+_FOLDERS = ("bin", "llvm/bin", "lib/llvm/bin")
 _DEFAULT_ROOT = "/opt/rocm"
 
 
@@ -18,16 +21,20 @@ def named_compiler(name: StrPath) -> str:
     return str(Path(path).absolute())
 
 
-def places_in_rocm() -> list[str]:
-    """Where the compiler of `ROCM_PATH`, or else of the usual installation, may lie."""
-    root = Path(os.environ.get("ROCM_PATH") or _DEFAULT_ROOT).absolute()
-    return [f"{root}/{folder}/{name}" for folder in ("bin", "llvm/bin") for name in _NAMES]
+def _named_root() -> str | None:
+    return next(filter(None, map(os.environ.get, ROOT_VARIABLES)), None)
+
+
+def places_in_rocm(names: Sequence[str] = (*_OF_ROCM, "clang++")) -> list[str]:
+    """Where these programs may lie in the ROCm that a variable names, or else in the usual one."""
+    root = Path(_named_root() or _DEFAULT_ROOT).absolute()
+    return [f"{root}/{folder}/{name}" for folder in _FOLDERS for name in names]
 
 
 def installed_compiler() -> str:
-    """The first in `ROCM_PATH`, else the first on `PATH`, else that of the usual installation."""
-    in_rocm = places_in_rocm() if os.environ.get("ROCM_PATH") else []
-    for place in (*in_rocm, *_NAMES, f"{_DEFAULT_ROOT}/bin/hipcc"):
+    """A `clang++` on `PATH` comes last, since it is likely a distribution's and not ROCm's."""
+    places = [*places_in_rocm(), *_OF_ROCM] if _named_root() else [*_OF_ROCM, *places_in_rocm()]
+    for place in (*places, "clang++"):
         if shutil.which(place):
             return named_compiler(place)
     raise CkGenError("found no hipcc or clang++; name one with --compiler, or set ROCM_PATH")

@@ -61,7 +61,7 @@ class Builder:
         """How many instances didn't come from the cache."""
 
         self._environment = Inputs()
-        self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES if name != "ROCM_PATH"))
+        self._environment.add(*(f"env:{name}" for name in HIPCC_VARIABLES))
         self._config = {"ck/config.h": cpp.config_header(plan.tree, plan.gpus)}
         self._common = common_options(plan.tree, plan.gpus)
         self._store = Store()

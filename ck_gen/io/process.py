@@ -5,11 +5,12 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ck_gen.io.paths import StrPath
+from ck_gen.io.paths import PACKAGE, StrPath
 
 _running: set[int] = set()
 # GNU's linker doesn't call its complaints errors, and the compiler then says only that it failed.
@@ -33,6 +34,12 @@ class ProcessResult(NamedTuple):
             last_line = self.output.strip().rpartition("\n")[2]
             line = last_line or f"status {self.status}"
         return line if len(line) <= 400 else f"{line[:240]} [...] {line[-150:]}"
+
+
+def python_command(code: str) -> list[str]:
+    """A Python that finds the same packages as this one, whatever its working folder holds."""
+    folders = [str(Path(each or PACKAGE.parent).absolute()) for each in (*sys.path, "")]
+    return [sys.executable, "-c", f"import sys; sys.path[:] = {folders!a}\n{code}"]
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Ask an installed compiler for its headers: the libclang wheel has none, not even `stddef.h`."""
+"""Ask an installed compiler for its headers, so that libclang reads what it would."""
 
 import itertools
 import os
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.ck.rocm import named_compiler, places_in_rocm
+from ck_gen.ck.rocm import ROOT_VARIABLES, named_compiler, places_in_rocm
 from ck_gen.errors import CkGenError
 from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
@@ -20,7 +20,7 @@ from ck_gen.io.paths import StrPath, absolute
 FOLDER_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-isystem"}
 """The variables from which compilers take header folders, with the option that each stands for."""
 
-HIPCC_VARIABLES = ("HIP_PATH", "HIP_CLANG_PATH", "HIPCC_COMPILE_FLAGS_APPEND", "ROCM_PATH")
+HIPCC_VARIABLES = ("HIP_PATH", "HIP_CLANG_PATH", "HIPCC_COMPILE_FLAGS_APPEND")
 _SECONDS = 60
 # The options of clang's front end that decide what it reads, and what they are called outside it.
 _WITH_A_VALUE = {
@@ -45,7 +45,7 @@ def environment_options(inputs: Inputs) -> list[str]:
 
 def hip_options(named: StrPath | None, gpu: Gpu, inputs: Inputs) -> list[str]:
     """How the named compiler, or else ROCm's, finds its headers. Empty if there is no such one."""
-    inputs.add(*(f"env:{name}" for name in HIPCC_VARIABLES))
+    inputs.add(*(f"env:{name}" for name in (*HIPCC_VARIABLES, *ROOT_VARIABLES)))
     for place in [named_compiler(named)] if named else places_in_rocm():
         inputs.add(f"stat:{place}")
         if shutil.which(place):
@@ -73,7 +73,7 @@ def standard_options(inputs: Inputs) -> list[str]:
 
 def _ask(command: list[str], read: Callable[[str], list[str]], inputs: Inputs) -> list[str]:
     """The options in a compiler's output; empty unless they lead to the C++ library."""
-    settings = [os.environ.get(name) for name in HIPCC_VARIABLES]
+    settings = [os.environ.get(name) for name in (*HIPCC_VARIABLES, *ROOT_VARIABLES)]
     record_file = cache_dir() / "system" / digest_of([command, settings])
     record = read_record(record_file)
     if record and inputs.adopt_if_current(record["inputs"]):

@@ -6,15 +6,13 @@ import os
 import queue
 import select
 import subprocess
-import sys
 import tempfile
 import threading
 from pathlib import Path
 from typing import Any
 
 from ck_gen.errors import CkGenError, Location
-from ck_gen.io.paths import PACKAGE
-from ck_gen.io.process import tethered
+from ck_gen.io.process import python_command, tethered
 from ck_gen.parse.requests import ParseRequest
 from ck_gen.parse.system_headers import without_folder_variables
 
@@ -27,13 +25,8 @@ class _Worker:
         self._resources = contextlib.ExitStack()
         scratch = self._resources.enter_context(tempfile.TemporaryDirectory(prefix="ck-gen-"))
         self._stderr = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        # The worker must run this very package, whatever the working folder holds.
-        start = (
-            "import sys; sys.path[0] = sys.argv[1]; "
-            "from ck_gen.parse.clang.server import serve; serve()"
-        )
         started = tethered(
-            [sys.executable, "-c", start, PACKAGE.parent],
+            python_command("from ck_gen.parse.clang.server import serve; serve()"),
             cwd=scratch,
             env=without_folder_variables(),
             stdin=subprocess.PIPE,

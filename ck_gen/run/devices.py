@@ -1,6 +1,7 @@
 """Where a program runs: on a GPU as it is, or on the emulator."""
 
-import sys
+import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,19 +13,24 @@ from ck_gen.compile.compiler import Compiler
 from ck_gen.emulator.messages import Emulation, Setup
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.io import process
-from ck_gen.io.paths import PACKAGE
 from ck_gen.io.process import ProcessResult
-from ck_gen.run.helpers import gpu_lister, installed_gpus
+from ck_gen.run.helpers import gpu_lister
 
 DEVICES = ("auto", "gpu", "cpu")
-# It must import this copy of ck-gen, wherever that lies.
 _START_EMULATOR = """
 import os, sys
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the matrices are tiny, and threads only cost time
-sys.path.insert(0, sys.argv[1])
 from ck_gen.emulator.programs import main
-main(*sys.argv[2:])
+main(*sys.argv[1:])
 """
+_LISTED_GPU = re.compile(r"^(gfx\w+)\S*(?: (\d+))?", re.MULTILINE)
+_SECONDS_TO_LIST = 300
+
+log = logging.getLogger(__name__)
+
+
+class NoGpuError(CkGenError):
+    pass
 
 
 class Ending(NamedTuple):
@@ -38,13 +44,28 @@ def choose_device(wanted: str, compiler: Compiler, gpu: Gpu) -> str:
         raise UsageError(f"unknown device '{wanted}'{suggest(wanted, DEVICES)}")
     if wanted == "cpu":
         return wanted
-    found = installed_gpus(gpu_lister(compiler, gpu))
-    if any(name.startswith(gpu.device_prefix) for name in found):
-        return "gpu"
-    if wanted == "gpu":
-        others = f", only {', '.join(found)}" if found else ""
-        raise CkGenError(f"this machine has no {gpu.name}{others}; --device cpu uses the emulator")
-    return "cpu"
+    try:
+        installed_compute_units(gpu_lister(compiler, gpu), gpu)
+    except NoGpuError as error:
+        if wanted == "gpu":
+            raise CkGenError(f"{error.message}; --device cpu uses the emulator") from None
+        log.info("%s, so the emulator runs the kernels", error.message)
+        return "cpu"
+    return "gpu"
+
+
+def installed_compute_units(lister: Path, gpu: Gpu) -> int:
+    """Those of the first GPU on this machine that runs code for this one."""
+    ended = process.run([str(lister)], lister.parent, _SECONDS_TO_LIST)
+    if ended.status != 0:
+        cause = ended.error.removeprefix(f"{lister}: ")
+        raise NoGpuError(f"found no {gpu.name} ({cause})")
+    listed = _LISTED_GPU.findall(ended.output)
+    for name, processors in listed:
+        if name.startswith(gpu.device_prefix):
+            return int(processors or 0) * gpu.units_in_a_processor
+    others = f", only {', '.join(dict.fromkeys(name for name, _ in listed))}" if listed else ""
+    raise NoGpuError(f"this machine has no {gpu.name}{others}")
 
 
 def run_on(emulator: Setup | None, command: Sequence[str], folder: Path, seconds: float) -> Ending:
@@ -52,7 +73,7 @@ def run_on(emulator: Setup | None, command: Sequence[str], folder: Path, seconds
     if emulator is None:
         return Ending(process.run(command, folder, seconds))
     result_file = folder / "emulation.json"
-    start = [sys.executable, "-c", _START_EMULATOR, str(PACKAGE.parent)]
+    start = process.python_command(_START_EMULATOR)
     setup = msgspec.json.encode(emulator).decode()
     ended = process.run([*start, setup, str(result_file), *command], folder, seconds)
     if ended.status is None:

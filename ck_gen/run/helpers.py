@@ -21,7 +21,6 @@ from ck_gen.io.paths import PACKAGE
 
 _HERE = Path(__file__).parent
 _SECONDS = 300
-_LISTED_GPU = re.compile(r"^(gfx\w+)\S*(?: (\d+))?", re.MULTILINE)
 _HIP_FUNCTION = re.compile(r"\bhipError_t\s+(hip\w+)\s*\(")
 
 Compile = Callable[..., str]
@@ -30,12 +29,6 @@ Compile = Callable[..., str]
 
 def gpu_lister(compiler: Compiler, gpu: Gpu) -> Path:
     return _built(_HERE / "list_gpus.cpp", compiler, gpu, _build_program)
-
-
-def installed_gpus(lister: Path) -> dict[str, int]:
-    """The GPUs that HIP finds on this machine, such as `gfx942`, with their compute units."""
-    listed = _LISTED_GPU.findall(process.run([str(lister)], lister.parent, _SECONDS).output)
-    return {name: int(units or 0) for name, units in reversed(listed)}  # the first one is used
 
 
 def emulator_setup(compiler: Compiler, gpu: Gpu) -> Setup:

@@ -17,8 +17,7 @@ from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest_of, fingerprint
 from ck_gen.io.files import read_bytes
 from ck_gen.io.process import ProcessResult
-from ck_gen.run.devices import Ending, run_on
-from ck_gen.run.helpers import installed_gpus
+from ck_gen.run.devices import Ending, NoGpuError, installed_compute_units, run_on
 from ck_gen.run.tuning_plan import FORMAT, LISTER, PLAN, Timing, TuningPlan
 from ck_gen.run.verdicts import judge
 from ck_gen.tuning.table_rows import Cells
@@ -30,15 +29,13 @@ log = logging.getLogger(__name__)
 
 def require_gpu(lister: Path, arch: str) -> int:
     """Returns its compute units."""
-    found = installed_gpus(lister)
-    fitting = [name for name in found if name.startswith(find_gpu(arch).device_prefix)]
-    if not fitting:
-        others = f", only {', '.join(found)}" if found else ""
+    try:
+        return installed_compute_units(lister, find_gpu(arch))
+    except NoGpuError as error:
         raise CkGenError(
-            f"tune measures on a GPU, and this machine has no {arch}{others}; "
-            "--build-driver DIR builds what --driver DIR runs on another"
-        )
-    return found[fitting[0]]
+            f"tune measures on a GPU, and {error.message}; "
+            "--build-driver DIR builds what --driver DIR runs on another machine"
+        ) from None
 
 
 @contextlib.contextmanager

@@ -1,10 +1,10 @@
 """Kernel names as C++. Profilers leave many mangled, since their demanglers lack `_Float16`."""
 
-import os
 import re
 import shutil
 import subprocess
 
+from ck_gen.ck.rocm import places_in_rocm
 from ck_gen.errors import CkGenError
 
 _LONGEST_MANGLED = 32_000  # a demangler recurses, and a longer name could overflow its stack
@@ -27,8 +27,8 @@ def demangled(name: str) -> str:
 
 
 def _with_llvm_cxxfilt(name: str) -> str:
-    rocm = f"{os.environ.get('ROCM_PATH', '/opt/rocm')}/llvm/bin"
-    program = shutil.which("llvm-cxxfilt") or shutil.which("llvm-cxxfilt", path=rocm)
+    places = ["llvm-cxxfilt", *places_in_rocm(["llvm-cxxfilt"])]
+    program = next(filter(None, map(shutil.which, places)), None)
     if not program:
         raise CkGenError("mangled kernel names need Python 3.11 or later, or llvm-cxxfilt on PATH")
     done = subprocess.run([program], input=name, capture_output=True, text=True, check=False)

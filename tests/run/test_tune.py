@@ -8,6 +8,7 @@ import pytest
 
 import ck_gen
 from ck_gen import CkGenError, GemmShape
+from ck_gen.ck.gpus import find_gpu
 from ck_gen.run import tuning
 from ck_gen.run.devices import Ending
 from tests.support.files import contents
@@ -196,8 +197,27 @@ def test_a_built_driver_takes_no_selection(cli, tmp_path):
     assert "--dtype has no effect" in result.stderr
 
 
-def test_a_generic_target_runs_on_any_gpu_of_its_kind(monkeypatch):
-    monkeypatch.setattr(tuning, "installed_gpus", lambda _: {"gfx1030": 80, "gfx1101": 60})
-    assert tuning.require_gpu(None, "gfx11-generic") == 60
+def lister_that(script, folder):
+    (lister := folder / "list").write_text(f"#!/bin/sh\n{script}")
+    lister.chmod(0o755)
+    return lister
+
+
+def test_a_generic_target_runs_on_any_gpu_of_its_kind(tmp_path):
+    lister = lister_that("echo gfx1030 40; echo gfx1101 30", tmp_path)
+    assert tuning.require_gpu(lister, "gfx11-generic") == 60
     with pytest.raises(CkGenError, match="has no gfx1100, only gfx1030, gfx1101"):
-        tuning.require_gpu(None, "gfx1100")
+        tuning.require_gpu(lister, "gfx1100")
+
+
+@pytest.mark.parametrize("listed", ["gfx1100 48", "gfx1201 32", "gfx942:sramecc+:xnack- 304"])
+def test_tune_counts_compute_units_as_select_does(listed, tmp_path):
+    arch = listed.split()[0]
+    lister = lister_that(f"echo {listed}", tmp_path)
+    assert tuning.require_gpu(lister, arch) == find_gpu(arch).compute_units
+
+
+def test_what_keeps_hip_from_the_gpu_is_told(tmp_path):
+    cause = "error while loading shared libraries: libamdhip64.so.7: cannot open shared object file"
+    with pytest.raises(CkGenError, match=f"found no gfx942 .{cause}"):
+        tuning.require_gpu(lister_that(f'echo "$0: {cause}" >&2; exit 127', tmp_path), "gfx942")

@@ -41,7 +41,7 @@ WMMA = {
     "wmma_conv_fwd": (_CONV, _LAST),
     "batched_gemm": (_PLAIN, _GEMM_LAYOUTS),
 }
-COUNTS = {"gfx942": 62, "gfx90a": 14, "gfx1201": 12, "gfx1100": 12}  # clang 19 has no gfx950
+COUNTS = {"gfx942": 62, "gfx90a": 14, "gfx1201": 12, "gfx1100": 12, "gfx950": 14}
 _SIDES = (16, 32, 48, 64, 80, 96, 112, 128, 160, 192)
 _DEPTHS = (16, 32, 48, 64, 96, 128, 192, 256)
 _MOST_COMPILE_COST = 100
@@ -69,10 +69,18 @@ REAL_LAYERS = {
 }  # fmt: skip
 
 
+def one_of_each_family(arch):
+    return seeded(arch, len(_families(arch)))
+
+
+def _families(arch):
+    return WMMA if arch.startswith("gfx1") else XDL
+
+
 def seeded(arch, count=None):
     """Each family in turn, and within one, each type and layout in turn."""
     chance = random.Random(arch)
-    families = WMMA if arch.startswith("gfx1") else XDL
+    families = _families(arch)
     # The families that most shapes need come twice as often.
     in_turn = itertools.cycle([*families, *list(families)[: len(families) // 2 - 1]])
     signatures = {

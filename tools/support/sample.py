@@ -70,6 +70,13 @@ def of_library(catalog, at_least=0):
     return catalog.select(ids=[entry.id for entry in chosen])
 
 
+def of_three_families(catalog):
+    """Other families on each GPU, each with the instance that compiles soonest."""
+    entries = sorted(runnable(catalog), key=lambda entry: (-compile_cost(entry), entry.id))
+    soonest = {entry.family: entry.id for entry in entries}
+    return catalog.select(ids=random.Random(catalog.gpu.name).sample(sorted(soonest.values()), 3))
+
+
 def of_derived(arch):
     """The wheel's derived instances: each rule, in each family that it serves."""
     wheel = choose_contents(find_tree(None), [find_gpu(arch)], POOLS["default"], {}, derived=True)

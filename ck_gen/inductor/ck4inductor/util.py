@@ -55,8 +55,9 @@ def _preprocesses(header: str) -> bool | None:
 
     from ._data import gpu_facts
 
-    compiler = os.path.join(_rocm_home(), "llvm", "bin", "clang++")
-    if not os.access(compiler, os.X_OK):
+    places = (os.path.join(_rocm_home(), folder, "bin/clang++") for folder in ("llvm", "lib/llvm"))
+    compiler = next((place for place in places if os.access(place, os.X_OK)), None)
+    if not compiler:
         return None
     command = [
         *(compiler, "-x", "hip", "-std=c++20", "--cuda-host-only"),

@@ -113,7 +113,7 @@ def _message(diagnostic: Any) -> str:
     if len(message) > _LONGEST_MESSAGE:
         message = f"{message[:250]} [...] {message[-140:]}"
     if "'__builtin_" in message:
-        message += "; this header may need a newer libclang, such as that of libclang-ng"
+        message += "; this header is for a newer clang than ck-gen's libclang"
     elif _OF_HIP.search(message):
         message += "; if this is part of HIP, name a ROCm that has it with ROCM_PATH or --compiler"
     return message
