@@ -1,7 +1,7 @@
 """`make emulate-examples`: run CK's own example programs on the emulator.
 
 Each checks its result against CK's own reference, so nothing of ours but the emulator is involved.
-The programs stay in build/examples, since compiling them takes ten minutes.
+The programs stay in build/examples, since compiling them takes half an hour.
 """
 
 import sys
@@ -21,13 +21,23 @@ FOLDER = ROOT / "build/examples"
 GEMM = "1 2 0 512 256 256 -1 -1 -1"
 INTEGER_GEMM = "1 1 0 512 256 256 -1 -1 -1"
 CONV = "1 2 0 2 2 2 64 32 3 3 9 9 2 2 1 1 1 1 1 1"
+SPLIT_GEMM = "1 2 0 64 64 2048 -1 -1 -1 2"
+MX_GEMM = "1 2 0 0 256 256 512 -1 -1 -1 1 0 1"
+# Each with its arguments and its GPUs.
 EXAMPLES = {
-    "01_gemm/gemm_xdl_fp16": GEMM,
-    "01_gemm/gemm_xdl_bf16": GEMM,
-    "01_gemm/gemm_xdl_fp8": GEMM,
-    "01_gemm/gemm_xdl_int8": INTEGER_GEMM,
-    "01_gemm/gemm_xdl_fp16_v3": "1 2 0 64 64 2048 -1 -1 -1 2",
-    "09_convnd_fwd/convnd_fwd_xdl_fp32": CONV,
+    "01_gemm/gemm_xdl_fp16": (GEMM, "gfx942"),
+    "01_gemm/gemm_xdl_bf16": (GEMM, "gfx942 gfx950"),
+    "01_gemm/gemm_xdl_fp8": (GEMM, "gfx942 gfx950"),
+    "01_gemm/gemm_xdl_int8": (INTEGER_GEMM, "gfx942 gfx950"),
+    "01_gemm/gemm_xdl_fp16_v3": (SPLIT_GEMM, "gfx942"),
+    "01_gemm/gemm_xdl_lds_direct_load_fp32": (GEMM, "gfx942"),
+    "01_gemm/gemm_xdl_lds_direct_load_fp16": (GEMM, "gfx950"),
+    "09_convnd_fwd/convnd_fwd_xdl_fp32": (CONV, "gfx942"),
+    "67_gemm_microscaling/gemm_mx_fp8": (MX_GEMM, "gfx950"),
+    "67_gemm_microscaling/gemm_mx_fp4": (MX_GEMM, "gfx950"),
+    "01_gemm/gemm_wmma_fp16": (GEMM, "gfx1100 gfx1201"),
+    "01_gemm/gemm_wmma_int8": (INTEGER_GEMM, "gfx1100 gfx1201"),
+    "01_gemm/gemm_wmma_bf16_v3": (f"{GEMM} 1", "gfx1100 gfx1201"),
 }
 
 
@@ -47,10 +57,11 @@ def built(example, arch, tree, folder=FOLDER):
     return program
 
 
-def why_not_passed(program, arguments):
+def why_not_passed(program, example, arch):
     """An example also exits with 0 if its instance declines the problem, so a kernel must run."""
+    arguments, _ = EXAMPLES[example]
     with tempfile.TemporaryDirectory() as scratch:
-        ended, emulation = emulated([program, *arguments.split()], Path(scratch))
+        ended, emulation = emulated([program, *arguments.split()], Path(scratch), arch)
     if ended.status != 0:
         return emulation.fault or emulation.unknown or ended.error
     return "" if emulation.kernels else "no kernel ran"
@@ -58,10 +69,11 @@ def why_not_passed(program, arguments):
 
 def main():
     failures = 0
-    for example, arguments in EXAMPLES.items():
-        cause = why_not_passed(built(example, ck_gen.fetch()), arguments)
-        print(f"{example}: {cause or 'passes its own verification'}", flush=True)
-        failures += bool(cause)
+    for example, (_, gpus) in EXAMPLES.items():
+        for arch in gpus.split():
+            cause = why_not_passed(built(example, arch, ck_gen.fetch()), example, arch)
+            print(f"{example} on {arch}: {cause or 'passes its own verification'}", flush=True)
+            failures += bool(cause)
     return bool(failures)
 
 

@@ -25,7 +25,7 @@ from torch._inductor.virtualized import V
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tools.support.toolchain import ROCM
+from tools.support.toolchain import INDUCTOR_ARCH, ROCM
 
 DEVICE = torch.device("cuda", 0)
 DTYPES = {
@@ -45,7 +45,7 @@ SETTINGS = {
 }
 MI300 = SimpleNamespace(
     name="AMD Instinct MI300X",
-    gcnArchName="gfx942:sramecc+:xnack-",
+    gcnArchName=f"{INDUCTOR_ARCH}:sramecc+:xnack-",
     major=9,
     minor=4,
     multi_processor_count=304,
@@ -123,6 +123,7 @@ FUNCTIONS = {
     "addmm": torch.addmm,
     "scaled_mm": _scaled_mm,
     "conv": torch.nn.functional.conv2d,
+    "conv3d": torch.nn.functional.conv3d,
     "conv_transpose": torch.nn.functional.conv_transpose2d,
 }
 
@@ -277,7 +278,7 @@ def _random_input(layout, file):
 
 
 def main():
-    config.rocm.arch = ["gfx942"]
+    config.rocm.arch = [INDUCTOR_ARCH]
     config.rocm.rocm_home = str(ROCM)
     torch.manual_seed(0)
     answers = []

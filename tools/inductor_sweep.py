@@ -2,7 +2,7 @@
 
 The source, the arguments and the compile command are those that `torch.compile` comes to, and the
 reference is PyTorch's. Compiling takes about an hour of processor time, and stays in
-build/inductor-runs.
+build/inductor-runs. INDUCTOR_ARCH names another GPU than gfx942.
 """
 
 import json
@@ -18,7 +18,7 @@ import ck_gen
 from ck_gen.io.digests import digest, digest_of
 from tools.support import inductor_cases, wheels
 from tools.support.paths import ROOT
-from tools.support.toolchain import emulated, run
+from tools.support.toolchain import INDUCTOR_ARCH, emulated, run
 
 LIBRARIES = ROOT / "build/inductor-runs"
 CALLER = ROOT / "tools/support/inductor_call.py"
@@ -61,7 +61,7 @@ def outcome(call, library, folder):
     (folder / "call.json").write_text(
         json.dumps({**call, "output_bytes": expected.size * dtype.itemsize})
     )
-    ending = emulated([sys.executable, CALLER, library, folder], folder)
+    ending = emulated([sys.executable, CALLER, library, folder], folder, INDUCTOR_ARCH)
     if cause := ending.emulation.fault or ending.emulation.unknown:
         return cause
     if ending.process.status:
@@ -75,17 +75,16 @@ def outcome(call, library, folder):
 
 
 def is_as_promised(label, result):
-    promised = (
-        ["right"] if inductor_cases.CASES[label]["is_served"] else ["no candidate", "declined"]
-    )
-    return result in promised
+    is_served = inductor_cases.is_served(inductor_cases.CASES[label])
+    return result in (["right"] if is_served else ["no candidate", "declined"])
 
 
 def main():
     # Odd sizes have the fewest candidates. If they choose first, other cases can share theirs.
     labels = sys.argv[1:] or sorted(inductor_cases.CASES, key=_turn)
     with tempfile.TemporaryDirectory() as scratch:
-        site = wheels.install(ck_gen.build_inductor_wheel(scratch), Path(scratch, "site"))
+        wheel = ck_gen.build_inductor_wheel(scratch, arch=INDUCTOR_ARCH)
+        site = wheels.install(wheel, Path(scratch, "site"))
         good = 0
         for label, provenance, _, result in run_cases(site, labels, scratch):
             good += is_as_promised(label, result)

@@ -42,7 +42,7 @@ def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
     """The code object for a GPU. `bundler` is the compiler's clang-offload-bundler."""
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
         folder = Path(name)
-        (folder / "bundle").write_bytes(bundle)
+        (folder / "bundle").write_bytes(_without_trailing_bytes(bundle))
 
         def ask(*options: str) -> str:
             ended = process.run([bundler, "--type=o", "--input=bundle", *options], folder, 600)
@@ -60,6 +60,12 @@ def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
             )
         ask("--unbundle", f"--targets={targets[gpu]}", "--output=code")
         return (folder / "code").read_bytes()
+
+
+def _without_trailing_bytes(bundle: bytes) -> bytes:
+    """The bundler ignores those, unless the bundle is compressed. Then it states its size."""
+    size_bytes = {b"CCOB\2\0": 4, b"CCOB\3\0": 8}.get(bundle[:6])  # by the format's version
+    return bundle[: int.from_bytes(bundle[8 : 8 + size_bytes], "little")] if size_bytes else bundle
 
 
 def code_object_in(output: bytes, gpu: str, bundler: str) -> bytes:

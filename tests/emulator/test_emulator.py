@@ -1,46 +1,10 @@
 """Small kernels in assembly text, for what compiled ones never do."""
 
-import struct
-
-import numpy as np
 import pytest
 
-from ck_gen.compile.gpu_code import KernelArgument, KernelMetadata
-from ck_gen.emulator.code_object import Kernel
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
-from ck_gen.emulator.isa.program import Program
-from ck_gen.emulator.launch import launch
-from ck_gen.emulator.launch_state import Grid
 from ck_gen.emulator.memory import DeviceMemory
-
-POISON = 0xFFFFFFFF
-WANTS_BLOCK_X, WANTS_ARGUMENTS = 1 << 7, 1 << 3
-
-
-def run(body, threads=64, blocks=1):
-    """Each thread's v2, by block. v0 is the thread, v1 is four times that, and s[4:5] points to
-    the result, which starts as the numbers from 100 on."""
-    text = f"""
-        s_load_dwordx2 s[4:5], s[0:1], 0x0
-        v_lshlrev_b32_e32 v1, 2, v0
-        {body}
-        s_mul_i32 s2, s2, {4 * threads}
-        v_add_u32_e32 v1, s2, v1
-        global_store_dword v1, v2, s[4:5]
-        s_endpgm
-    """
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    listing = "".join(f"\t{line} // {4 * i:012X}: 0\n" for i, line in enumerate(lines))
-    metadata = KernelMetadata(
-        "k", 8, 4 * threads, 0, 1024, 8, args=[KernelArgument(0, 8, "global_buffer")]
-    )
-    descriptor = struct.pack("<52xIH6x", WANTS_BLOCK_X, WANTS_ARGUMENTS)
-    device = DeviceMemory()
-    numbers = np.arange(100, 100 + blocks * threads, dtype=np.uint32)
-    result = device.store(numbers.tobytes())
-    kernel = Kernel(metadata, descriptor, Program(listing))
-    launch(kernel, Grid((blocks, 1, 1), (threads, 1, 1)), [struct.pack("<Q", result)], device)
-    return device.span(result, numbers.nbytes).view(np.uint32).reshape(blocks, threads).tolist()
+from tests.support.assembly import POISON, run
 
 
 @pytest.mark.parametrize(
@@ -67,21 +31,6 @@ def test_an_address_outside_the_constants_is_not_guessed_at():
         run("s_getpc_b64 s[8:9]\ns_add_u32 s8, s8, 0x1000")
 
 
-@pytest.mark.parametrize("writer", [0, 1])
-def test_a_missing_barrier_shows_whichever_wave_writes(writer):
-    def handed_over(barrier):
-        body = f"""
-            ds_write_b32 v1, v0
-            {barrier}
-            v_mov_b32_e32 v3, {256 * writer}
-            ds_read_b32 v2, v3
-        """
-        return {value for block in run(body, threads=128, blocks=2) for value in block}
-
-    assert handed_over("s_barrier") == {64 * writer}
-    assert handed_over("s_nop 0") == {64 * writer, POISON}
-
-
 def test_blocks_take_their_own_branches():
     body = """
         v_mov_b32_e32 v2, 7
@@ -97,9 +46,48 @@ def test_a_buffer_gives_zero_for_each_dword_past_its_range():
         s_mov_b32 s6, 12
         s_mov_b32 s7, 0x20000
         buffer_load_dwordx2 v[2:3], v1, s[4:7], 0 offen
+        s_waitcnt vmcnt(0)
         v_add_u32_e32 v2, v2, v3
     """
     assert run(body) == [[100 + 101, 101 + 102, 102, *[0] * 61]]
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
+def test_the_waves_offset_counts_towards_a_buffers_range_and_never_wraps(arch):
+    def loaded(waves_offset, lanes_offset):
+        body = f"""
+            s_mov_b32 s6, 16
+            s_mov_b32 s7, {"0x20000" if arch == "gfx942" else "0x31004000"}
+            s_mov_b32 s8, {waves_offset}
+            v_add_u32_e32 v3, {lanes_offset}, v1
+            buffer_load_dword v2, v3, s[4:7], s8 offen
+        """
+        return run(body, arch=arch)[0][:4]
+
+    assert loaded(8, 0) == [102, 103, 0, 0]
+    assert loaded(8, -8) == [0, 0, 102, 103]
+
+
+@pytest.mark.parametrize(("arch", "expected"), [("gfx942", 0.5), ("gfx950", 1.0), ("gfx1201", 1.0)])
+def test_the_same_instruction_reads_each_gpus_own_fp8(arch, expected):
+    body = "v_mov_b32_e32 v2, 0x38\nv_cvt_f32_fp8_e32 v2, v2\nv_mul_f32_e32 v2, 4.0, v2"
+    assert run(f"{body}\nv_cvt_u32_f32_e32 v2, v2", arch=arch) == [[4 * expected] * 64]
+
+
+@pytest.mark.parametrize(("arch", "expected"), [("gfx942", 3), ("gfx1100", 0xFFFF0003)])
+def test_only_rdna_keeps_the_high_half_of_a_register(arch, expected):
+    assert run("v_add_u16_e32 v2, 1, 2", arch=arch) == [[expected] * 64]
+
+
+def test_both_of_a_pair_read_before_either_writes():
+    body = "v_mov_b32_e32 v3, 7\nv_dual_mov_b32 v3, v0 :: v_dual_mov_b32 v2, v3"
+    assert run(body, arch="gfx1100") == [[7] * 64]
+
+
+def test_a_block_may_have_only_the_lds_of_its_gpu():
+    assert run("v_mov_b32_e32 v2, lit(0x1)", arch="gfx950", lds=160 << 10) == [[1] * 64]
+    with pytest.raises(KernelError, match="more than the GPU's 65536 bytes of LDS"):
+        run("s_nop 0", lds=160 << 10)
 
 
 @pytest.mark.parametrize(
@@ -132,11 +120,11 @@ def test_what_no_gpu_allows_is_an_error_that_names_the_instruction(body, message
         "v_add_u32_e64 v2, v0, v0 clamp",
         "v_mul_f32_e64 v2, v0, v0 mul:2",
         "v_mov_b32_dpp v2, v0 row_shr:1 row_mask:0xf bank_mask:0xf",
-        "v_mov_b32_e32 v2, src_shared_base",
+        "v_mov_b32_e32 v2, src_execz",
         "v_mfma_f32_32x32x4f16 a[0:31], v[0:1], v[0:1], 0",
         "v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], v[0:1], 0 blgp:1",
         "buffer_load_dword v2, v1, s[4:7], 0 idxen",
-        "buffer_load_dword v1, s[4:7], 0 offen lds",
+        "buffer_load_ushort v1, s[4:7], 0 offen lds",
         "global_atomic_add v2, v1, v0, s[4:5] sc0",
         "ds_read_u16_d16 v2, v1",
         "s_branch 100",

@@ -23,6 +23,7 @@ def in_inductor(function):
 def graph(monkeypatch):
     virtualized = SimpleNamespace(V=SimpleNamespace(graph=SimpleNamespace(constants={"constant0"})))
     monkeypatch.setitem(sys.modules, "torch._inductor.virtualized", virtualized)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(__version__="2.16.0+rocm7.2"))
 
 
 class Dtype(str):
@@ -121,6 +122,27 @@ def test_a_convolution_gets_the_ops_that_fit_its_channels(package):
     assert convolution(64) == {None}
     assert convolution(3) == set()
     assert convolution(64, groups=2) == convolution(64, transposed=True) == set()
+
+
+def convolution_ops(package, *image, order):
+    sizes = (2, 64, *image), (64, 64, *[3] * len(image)), (2, 64, *image)
+    op_list = package("grouped_conv_fwd.gen_instances").gen_conv_ops_library
+    return Template(*(tensor("f16", *size, order=order) for size in sizes)).gen_ops(op_list)
+
+
+def test_a_3d_convolution_gets_ops_if_its_channels_are_last_and_it_is_within_2_gb(package):
+    built = package()
+    assert convolution_ops(built, 4, 8, 8, order=(0, 2, 3, 4, 1))
+    assert convolution_ops(built, 4, 8, 8, order=None) == []
+    assert convolution_ops(built, 512, 256, 256, order=(0, 2, 3, 4, 1)) == []
+    assert convolution_ops(built, 8, order=(0, 2, 1)) == []
+
+
+def test_a_pytorch_that_would_crash_on_a_convolution_op_gets_none(package):
+    built = package()
+    for version, is_served in {"2.7.1": False, "2.8.0a0+git12": False, "2.10.0": True}.items():
+        sys.modules["torch"].__version__ = version
+        assert bool(convolution_ops(built, 8, 8, order=CHANNELS_LAST)) == is_served
 
 
 def test_the_convolutions_header_waits_for_its_workspace_and_declines_groups_and_2_gb(

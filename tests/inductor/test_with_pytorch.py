@@ -125,13 +125,13 @@ def test_a_sample_of_cases_runs_and_is_right(site, tmp_path):
     bmm = random.Random(3).choice([label for label in wheels.CASES if label.startswith("bmm")])
     labels = [
         *("rowwise with a bias", "conv nchw, 3 channels", "conv nchw, odd image", bmm),
-        *("addmm, a sliced bias of (M, N)", "addmm, split-K", "mm, a dynamic M"),
+        *("addmm, a sliced bias of (M, N)", "addmm, split-K", "mm, a dynamic M", "conv3d"),
         *(label for label, case in inductor_cases.CASES.items() if not case["is_served"]),
     ]
     offered = ck_gen.load(site.parent / "ck4inductor.json")
     for label, provenance, library, result in run_cases(site, labels, tmp_path, tmp_path):
         assert is_as_promised(label, result), (label, result)
-        if library:
+        if library and label != "conv3d":  # PyTorch has relabelled its op
             (ids,) = traced_ids(library, offered, tmp_path)
             assert provenance[0] in ids
             # A convolution's name tells neither its two layouts apart, nor OddC from Default.

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import ck_gen
+from ck_gen.emulator.architectures import ARCHITECTURES
 from tests.support.machine_code import patched
 from tools import emulate_examples
 from tools.support import mutations, sample
@@ -17,16 +18,29 @@ from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
 
+S_NOP = 0xBF800000
+
 
 def emulate(*arguments):
     command = [sys.executable, "-m", "ck_gen", "emulate", f"--compiler={HIPCC}", *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])
-def test_a_kernel_computes_what_the_cpu_does(arch, tmp_path):
+PRELOADED = "-mllvm -amdgpu-kernarg-preload-count=16"
+
+
+@pytest.mark.parametrize(
+    ("arch", "options"),
+    [
+        *((arch, "") for arch in (*ARCHITECTURES, "gfx1151")),
+        *(("gfx942", f"{PRELOADED} --offload-compress"), ("gfx950", PRELOADED)),
+        ("gfx12-generic", "-mcode-object-version=6"),
+    ],
+)
+def test_a_kernel_computes_what_the_cpu_does(arch, options, tmp_path):
     source, program = SOURCES / "host_and_device.hip", tmp_path / "program"
-    run(HIPCC, "-x", "hip", "-std=c++20", "-O3", f"--offload-arch={arch}", source, "-o", program)
+    flags = "-x", "hip", "-std=c++20", "-O3", f"--offload-arch={arch}", *options.split()
+    run(HIPCC, *flags, source, "-o", program)
     done = emulate(f"--arch={arch}", program)
     assert re.fullmatch(r"0 of \d{5} differ\n", done.stdout), done.stdout + done.stderr
 
@@ -51,8 +65,24 @@ def test_the_programs_that_a_program_starts_are_emulated_too(tmp_path):
 
 def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     example = "01_gemm/gemm_xdl_fp8"
-    program = emulate_examples.built(example, pinned, tmp_path)
-    assert emulate_examples.why_not_passed(program, emulate_examples.EXAMPLES[example]) == ""
+    program = emulate_examples.built(example, "gfx942", pinned, tmp_path)
+    assert emulate_examples.why_not_passed(program, example, "gfx942") == ""
+
+
+@pytest.mark.parametrize(
+    ("arch", "folder", "family"),
+    [
+        ("gfx90a", "gemm_universal_batched", "batched_gemm"),
+        ("gfx950", "gemm_ab_scale", "gemm_block_scale"),
+        ("gfx1100", "grouped_conv2d_fwd", "wmma_conv_fwd"),
+        ("gfx1201", "gemm_multiply_multiply", "wmma_gemm_multi_d"),  # it has a race without fences
+    ],
+)
+def test_an_instance_is_right_on_each_other_architecture(pinned, arch, folder, family):
+    library = ck_gen.load(ck=pinned, arch=arch, folders=[folder]).select(family=family)
+    soonest = min(library.runnable(), key=lambda entry: (sample.compile_cost(entry), entry.id))
+    (result,) = ck_gen.verify(library.select(ids=soonest.id), compiler=HIPCC).results
+    assert (result.status, result.cause, result.declined) == ("right", "", ())
 
 
 def test_a_seeded_sample_is_right_and_a_kernel_without_loads_is_wrong(real, pinned):
@@ -163,12 +193,13 @@ def two_waves(real, pinned, tmp_path_factory):
 @pytest.mark.parametrize(
     ("mnemonic", "change", "message"),
     [
-        ("s_barrier", lambda _: 0xBF800000, "values differ"),  # s_nop
+        ("s_barrier", lambda _: S_NOP, "has a race on byte"),
+        (r"s_waitcnt vmcnt\(\d+\)", lambda _: S_NOP, "doesn't wait for `buffer_load"),
         ("ds_write_b16", lambda dword: dword + 2, "values differ"),
         (r"buffer_load_dwordx\d", lambda dword: dword + 2, "values differ"),
         ("s_barrier", lambda _: 0xBF8D0000, "doesn't know this instruction: `s_sethalt"),
     ],
-    ids=["no barrier", "LDS offset", "buffer offset", "unknown instruction"],
+    ids=["no barrier", "no wait", "LDS offset", "buffer offset", "unknown instruction"],
 )
 def test_damaged_machine_code_is_caught(two_waves, mnemonic, change, message, tmp_path):
     assert emulate(two_waves).returncode == 0

@@ -1,5 +1,6 @@
 """Small problems for Inductor's candidates to compute, with the tensors that users really pass."""
 
+import importlib.metadata
 import math
 
 from tools.support import wheels
@@ -44,6 +45,17 @@ def conv(dtype, layout, c=64, k=64, window=(3, 3), image=(8, 8), groups=1, op="c
     x = tensor(dtype, 2, c, *image, order=order)
     w = tensor(dtype, k, c // groups, *window, order=order)
     return case(op, x, w, groups=groups, **{"padding": 1, **keywords})
+
+
+def conv3d(dtype, c=32, k=64, order=(0, 2, 3, 4, 1), **keywords):
+    x, w = tensor(dtype, 2, c, 5, 6, 7, order=order), tensor(dtype, k, c, 2, 3, 3, order=order)
+    return case("conv3d", x, w, **keywords) | {"since": (2, 16)}
+
+
+def is_served(case):
+    """With the PyTorch that is installed."""
+    version = tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
+    return case["is_served"] and version >= case.get("since", ())
 
 
 def _shrunk(kind, dtype, order, size=None, out=None):
@@ -123,6 +135,9 @@ _UNUSUAL = {
     "conv nchw, 1 channel": conv("f16", "nchw", c=1),
     "conv nhwc, 1 channel": conv("f16", "nhwc", c=1),
     "conv nhwc, 3 filters": conv("f16", "nhwc", k=3),
+    "conv3d": conv3d("f16", stride=(1, 2, 1), padding=(1, 0, 2), dilation=(2, 1, 1)),
+    "conv3d, 3 channels": conv3d("bf16", c=3, padding=1),
+    "conv3d, channels first": conv3d("f16", order=None, is_served=False),
     "conv, 2 groups": conv("f16", "nhwc", groups=2, is_served=False),
     "conv, transposed": conv("f16", "nhwc", op="conv_transpose", is_served=False),
     "conv, sliced channels": case(

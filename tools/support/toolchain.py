@@ -13,6 +13,8 @@ from tools.support.paths import ROOT
 ROCM = Path(os.environ.get("ROCM_PATH") or ROOT / "build/rocm")
 HIPCC = ROCM / "bin/hipcc"
 CLANG = ROCM / "llvm/bin/clang++"
+INDUCTOR_ARCH = os.environ.get("INDUCTOR_ARCH", "gfx942")
+"""The GPU that PyTorch is made to see."""
 SET_UPS = {
     "hipcc": [f"-DCMAKE_CXX_COMPILER={HIPCC}"],
     "hip language": [
@@ -43,6 +45,10 @@ def emulated(command, folder, arch="gfx942"):
 
 def llvm(tool):
     return ROCM / "llvm/bin" / tool
+
+
+def llvm_beside_objdump(tool):
+    return llvm("llvm-objdump").resolve().with_name(tool)
 
 
 def code_object(binary, scratch, arch="gfx942"):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ._data import gpu_facts
 from ._problem import Operand, Problem
 
-CHANNELS_FIRST, CHANNELS_LAST = (0, 1, 2, 3), (0, 2, 3, 1)
 GROUPED = "Inductor passes the channels of all groups, where CK wants those of one"
 _SLICED = "Inductor passes the start of a buffer, not that of a slice of it"
 
@@ -48,6 +47,8 @@ def _has_adjacent_matrices(operand: Operand) -> bool:
 
 
 def why_no_convolution(problem: Problem) -> str | None:
+    if problem.pytorch < (2, 9):
+        return "before 2.9, PyTorch fails with a KeyError on any convolution op"
     if any(operand.offset != 0 for operand in problem.inputs):
         return _SLICED
     if problem.is_transposed:
@@ -56,10 +57,12 @@ def why_no_convolution(problem: Problem) -> str | None:
         return GROUPED
     for operand in (*problem.inputs, problem.output):
         # This is how Inductor tells the two layouts apart.
-        order = CHANNELS_FIRST if operand.stride[-1] == 1 else CHANNELS_LAST
-        if len(operand.size) != 4 or not operand.is_packed(order):
-            return "Inductor takes the tensors of a convolution to be two-dimensional and packed"
-        if order == CHANNELS_FIRST and operand.is_dynamic:
+        is_channels_first, axes = operand.stride[-1] == 1, range(2, len(operand.size))
+        if len(axes) != 2 and (len(axes) != 3 or is_channels_first):
+            return "Inductor has CK only for 2D convolutions, and for 3D ones with channels last"
+        if not operand.is_packed((0, 1, *axes) if is_channels_first else (0, *axes, 1)):
+            return "Inductor takes the tensors of a convolution to be packed"
+        if is_channels_first and operand.is_dynamic:
             return (
                 "Inductor allocates the workspace for one size, and a larger one would overrun it"
             )

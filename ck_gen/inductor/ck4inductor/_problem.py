@@ -51,6 +51,8 @@ class Problem:
     output: Operand
     groups: int = 1
     is_transposed: bool = False
+    pytorch: tuple[int, ...] = ()
+    """Its version, such as (2, 13)."""
 
 
 class UnreadableProblemError(Exception):
@@ -72,8 +74,9 @@ def current_problem() -> Problem | None:
             groups=getattr(template, "groups", 1),
             # Not even the template is told this; only the lowering that made it knows.
             is_transposed=any(frame.f_locals.get("transposed") for frame in lowerings),
+            pytorch=tuple(map(int, sys.modules["torch"].__version__.split(".")[:2])),
         )
-    except (AttributeError, KeyError) as error:
+    except (AttributeError, KeyError, ValueError) as error:
         raise UnreadableProblemError(error) from None
 
 

@@ -66,9 +66,10 @@ def is_convolution_within_limits(
 
 
 def _packed(operand: Operand, *, is_channels_first: bool) -> conv.Tensor:
-    n, c, h, w = operand.size
+    n, c, *image = operand.size
+    d, h, w = (1, *image)[-3:]
     if is_channels_first:
-        strides = conv.Axes(0, c * h * w, h * w, 0, w, 1)
+        strides = conv.Axes(0, c * d * h * w, d * h * w, h * w, w, 1)
     else:
-        strides = conv.Axes(0, c * h * w, 1, 0, w * c, c)
-    return conv.Tensor(conv.Axes(1, n, c, 1, h, w), strides)
+        strides = conv.Axes(0, c * d * h * w, 1, h * w * c, w * c, c)
+    return conv.Tensor(conv.Axes(1, n, c, d, h, w), strides)

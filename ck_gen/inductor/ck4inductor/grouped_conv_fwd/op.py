@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 from collections.abc import ItemsView
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -72,6 +73,7 @@ class CKGroupedConvFwdOp(Op):
     least_k: int = note_field(1)
 
     def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
+        """For a 3D problem, PyTorch relabels the channels-last ops from version 2.16 on."""
         is_transposed = self.e_layout == "NGKHW"
         if is_transposed and any(operand.is_dynamic for operand in problem.inputs):
             return []  # only a channels-last problem may be dynamic
@@ -80,8 +82,7 @@ class CKGroupedConvFwdOp(Op):
             return []
         if not is_convolution_within_limits(problem, *tile, is_transposed):
             return []
-        _, channels, _, _ = problem.inputs[0].size
-        if channels == 1 and self.e_layout == "NHWGK":
+        if sizes["C"] == 1 and self.e_layout == "NHWGK":
             # With one channel both layouts are the same bytes, and Inductor sees the other one.
             return [self, replace(self, a_layout="NGCHW", b_layout="GKCYX")]
         return [self]
@@ -94,14 +95,14 @@ class CKGroupedConvFwdOp(Op):
 
 
 def _sizes(problem: Problem) -> dict[str, Any]:
-    _, channels, height, width = problem.inputs[0].size
-    _, _, taps_down, taps_across = problem.inputs[1].size
-    _, filters, out_height, out_width = problem.output.size
+    _, channels, *image = problem.inputs[0].size
+    _, _, *taps = problem.inputs[1].size
+    _, filters, *output = problem.output.size
     return {
         "C": channels,
         "G * C": channels,
         "K": filters,
-        "C * filter": channels * taps_down * taps_across,
-        "input pixels": height * width,
-        "output pixels": out_height * out_width,
+        "C * filter": channels * math.prod(taps),
+        "input pixels": math.prod(image),
+        "output pixels": math.prod(output),
     }
