@@ -59,6 +59,8 @@ def test_llvm_has_each_entry_with_those_operands_and_under_each_new_name():
             text_of(name, signature, architecture.lanes, half): name
             for name, (signature, _) in table.items()
             for half in ("", ".l")
+            # CDNA's form has a second result. LLVM never emits it, and the emulator refuses it.
+            if architecture.lanes == 32 or not name.startswith("v_cmpx")
         }
         listed |= table.keys()
         for text, printed in as_llvm_prints(list(names), arch).items():
@@ -69,4 +71,4 @@ def test_llvm_has_each_entry_with_those_operands_and_under_each_new_name():
             except NotEmulatedError:
                 refused.append(printed)
             known.add(found)
-    assert (sorted(listed - known), refused) == ([], [])
+    assert not listed - known and not refused, " ".join([*sorted(listed - known), *refused])

@@ -9,6 +9,10 @@ import sys
 import pytest
 
 import ck_gen
+from ck_gen.ck.flags import base_flags
+from ck_gen.ck.gpus import find_gpu
+from ck_gen.ck.tree import find_tree
+from ck_gen.emit.cpp import config_header
 from ck_gen.emulator.architectures import ARCHITECTURES
 from tests.support.machine_code import patched
 from tools import emulate_examples
@@ -43,6 +47,16 @@ def test_a_kernel_computes_what_the_cpu_does(arch, options, tmp_path):
     run(HIPCC, *flags, source, "-o", program)
     done = emulate(f"--arch={arch}", program)
     assert re.fullmatch(r"0 of \d{5} differ\n", done.stdout), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950", "gfx1201"])
+def test_a_gpus_conversions_give_what_cks_software_does(arch, pinned, tmp_path):
+    (tmp_path / "ck").mkdir()
+    (tmp_path / "ck/config.h").write_text(config_header(find_tree(pinned), [find_gpu(arch)]))
+    flags = *base_flags(find_gpu(arch)), "-I.", f"-I{pinned}/include"
+    run(HIPCC, *flags, SOURCES / "conversions.hip", "-o", "program", cwd=tmp_path)
+    done = emulate(f"--arch={arch}", tmp_path / "program")
+    assert done.stdout == "agrees\n" * 9, done.stderr
 
 
 def test_a_hip_call_that_is_not_emulated_stops_the_program(tmp_path):

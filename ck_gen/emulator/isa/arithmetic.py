@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ck_gen.emulator.faults import NotEmulatedError
-from ck_gen.emulator.isa import modifiers, operands
+from ck_gen.emulator.isa import lanes, modifiers, operands
 from ck_gen.emulator.isa.instruction import Instruction
 from ck_gen.emulator.isa.operands import TYPES, Reader, Writer
 from ck_gen.emulator.waves import Step, Waves
@@ -72,6 +72,8 @@ def operation(instruction: Instruction, signature: str, function: Callable[..., 
     if results[0] in ("f16", "f32") and instruction.take_flag("clamp"):
         function = modifiers.clamped(function)
     readers = _readers(instruction, inputs, named_results, high_inputs, results[0])
+    if "dpp8" in instruction.modifiers:
+        readers[0] = lanes.from_group_of_8(readers[0], instruction)
     return Operation(function, readers, _writers(instruction, results, high_result))
 
 

@@ -98,6 +98,13 @@ def fused(a: Array, b: Array, c: Array) -> Array:
     return result
 
 
+def dot(a: Array, b: Array, c: Array, dtype: DTypeLike) -> Array:
+    """c, plus the products of the narrow values that a and b hold."""
+    left, right = (np.ascontiguousarray(each)[..., None].view(dtype) for each in (a, b))
+    total: Array = (wide(left) * right).sum(axis=-1) + c
+    return total
+
+
 def pair(low: Array, high: Array, dtype: DTypeLike) -> Array:
     """Two values, converted to a type and joined into one integer of twice its size."""
     both = np.stack(np.broadcast_arrays(low.astype(dtype), high.astype(dtype)), axis=-1)

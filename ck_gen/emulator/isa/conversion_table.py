@@ -7,13 +7,20 @@ import numpy as np
 
 from ck_gen.emulator.isa.arithmetic import Table, for_each_type
 from ck_gen.emulator.isa.bits import pair, truncated
-from ck_gen.emulator.isa.operands import TYPES, Dtype
+from ck_gen.emulator.isa.operands import TYPES, Dtype, unsigned
 from ck_gen.emulator.memory import Array
 
 
-def _two(value: Array, narrow: Dtype) -> tuple[Array, Array]:
-    low, high = ((value >> shift).astype(np.uint8).view(narrow) for shift in (0, 8))
-    return low.astype(np.float32), high.astype(np.float32)
+def _scaled(both: Array, source: Dtype, factor: Array | int, result: Dtype) -> Array:
+    """From two values that are joined in one integer, to two of another type."""
+    bits, shifts = unsigned(source.itemsize), (0, 8 * source.itemsize)
+    low, high = ((both >> at).astype(bits).view(source).astype(np.float32) for at in shifts)
+    return pair(low * factor, high * factor, result)
+
+
+def _power(scale: Array) -> Array:
+    """Only a scale's exponent counts."""
+    return (scale.view(np.uint32) & 0x7F800000).view(np.float32)
 
 
 def _f16_toward_zero(value: Array) -> Array:
@@ -47,8 +54,16 @@ def _of_8_bits(name: str, word: str) -> Table:
     narrow = TYPES[word]
     return {
         f"v_cvt_f32_{name}": (f"f32 = {word}", lambda a: a),
-        f"v_cvt_pk_f32_{name}": ("u64 = u16", lambda a: pair(*_two(a, narrow), np.float32)),
+        f"v_cvt_pk_f32_{name}": ("u64 = u16", lambda a: _scaled(a, narrow, 1, TYPES["f32"])),
         f"v_cvt_pk_{name}_f32": ("u16.half = f32 f32", lambda a, b: pair(a, b, narrow)),
+        f"v_cvt_scalef32_pk_f16_{name}": (
+            "u32 = u16 f32",
+            lambda a, scale: _scaled(a, narrow, _power(scale), TYPES["f16"]),
+        ),
+        f"v_cvt_scalef32_pk_{name}_f16": (
+            "u16.half = u32 f32",
+            lambda a, scale: _scaled(a, TYPES["f16"], 1 / _power(scale), narrow),
+        ),
     }
 
 

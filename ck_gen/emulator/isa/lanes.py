@@ -8,7 +8,7 @@ from ck_gen.emulator.architectures import Transfer
 from ck_gen.emulator.faults import NotEmulatedError
 from ck_gen.emulator.in_flight import Started
 from ck_gen.emulator.isa.instruction import Instruction
-from ck_gen.emulator.isa.operands import U32, reader, registers, writer
+from ck_gen.emulator.isa.operands import U32, Reader, reader, registers, writer
 from ck_gen.emulator.memory import Array
 from ck_gen.emulator.waves import Step, Waves
 
@@ -30,8 +30,15 @@ def _write_lane(instruction: Instruction) -> Step:
 
 def _from_lanes(waves: Waves, values: Array, sources: Array) -> Array:
     """A lane that is not active gives zero."""
-    offered = values if waves.active is True else values * waves.active
+    offered = values if waves.active is True else np.where(waves.active, values, 0)
     return np.take_along_axis(offered, sources.astype(np.intp), axis=1)
+
+
+def from_group_of_8(read: Reader, instruction: Instruction) -> Reader:
+    """With `dpp8`, each lane takes an instruction's first input from another of its group."""
+    lanes = np.arange(instruction.architecture.lanes)
+    sources = (lanes & -8) + np.array(instruction.take_bits("dpp8", 8))[lanes % 8]
+    return lambda waves: _from_lanes(waves, read(waves), sources[None])
 
 
 def _permute_rows(instruction: Instruction) -> Step:

@@ -15,8 +15,8 @@ from ck_gen.emulator.waves import Step, Waves
 PREFIXES = ("v_mfma_", "v_wmma_")
 # Such as v_mfma_f32_32x32x8_f16, v_mfma_f32_32x32x8bf16_1k and v_wmma_f32_16x16x16_fp8_bf8.
 _NAME = re.compile(
-    r"v_(?:mfma|wmma)_(?P<scaled>scale_)?(?P<sum>f32|i32|f16|bf16)_(?P<n>16|32)x(?P=n)x(?P<k>\d+)_?"
-    r"(?P<a>f16|bf16|f32|xf32|i8|iu8|fp8|bf8|f8f6f4)(?:_(?P<b>fp8|bf8)|_1k)?"
+    r"v_(?:mfma|wmma)_(?P<scaled>scale_)?(?P<sum>f64|f32|i32|f16|bf16)_(?P<n>16|32)x(?P=n)x(?P<k>\d+)_?"
+    r"(?P<a>f16|bf16|f64|f32|xf32|i8|iu8|fp8|bf8|f8f6f4)(?:_(?P<b>fp8|bf8)|_1k)?"
 )
 _XF32_BITS = 0xFFFFE000  # it is an f32 whose last 13 bits don't count
 # What `cbsz` says of A, and `blgp` of B, in the instructions for several formats.
@@ -39,12 +39,13 @@ def matrix_step(instruction: Instruction) -> Step:
         raise NotEmulatedError("a matrix instruction on several blocks")
     read_a, read_b = _factors(instruction, name)
     read_c, results = _elements(c, sum_type, own), _elements(d, sum_type, own)
-    exact = sum_type if sum_type.kind == "i" else np.dtype(np.float32)
+    exact = sum_type if sum_type.itemsize > 2 else np.dtype(np.float32)
+    rows = 1 if sum_type.itemsize == 8 else layout.rows_in_a_run
     saturates = sum_type.kind == "i" and instruction.take_flag("clamp")
 
     def run(waves: Waves) -> None:
         product = read_a(waves) @ read_b(waves).transpose(0, 2, 1)
-        runs = product.reshape(len(product), -1, lanes // n, layout.rows_in_a_run, n)
+        runs = product.reshape(len(product), -1, lanes // n, rows, n)
         by_lane = runs.transpose(0, 2, 4, 1, 3).reshape(*waves.shape, -1)
         if saturates:
             results(waves)[:] = np.clip(
@@ -119,10 +120,11 @@ def _scaled(read: Reader, scale: str, byte: int, n: int) -> Reader:
 
 @functools.cache
 def _widening(type_name: str, fp8: str) -> Callable[[Array], Array]:
-    """From bytes to f32, which holds each input exactly, and any sum of products of integers."""
-    if type_name in ("f32", "xf32"):
-        kept = np.uint32(_XF32_BITS if type_name == "xf32" else 0xFFFFFFFF)
-        return lambda content: (content.view(U32) & kept).view(np.float32)
+    """From bytes to floats. An f32 holds any narrower input, and a sum of products of integers."""
+    if type_name in ("f32", "f64"):
+        return lambda content: content.view(TYPES[type_name])
+    if type_name == "xf32":
+        return lambda content: (content.view(U32) & _XF32_BITS).view(np.float32)
     dtype = TYPES.get(type_name) or TYPES[f"{type_name}_{fp8}"]
     code = np.dtype(f"u{dtype.itemsize}")
     # Looking a value up is several times quicker than converting it.

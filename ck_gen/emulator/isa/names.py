@@ -4,7 +4,7 @@ import functools
 import re
 
 _RENAMED = {
-    r"_(e32|e64|sdwa)$": "",  # the encoding
+    r"(_(e32|e64|sdwa|dpp))+$": "",  # the encoding
     r"^v_(?:s|dual)_": "v_",  # the same, into a scalar register or as one of a pair
     r"^ds_load": "ds_read",
     r"^ds_store": "ds_write",

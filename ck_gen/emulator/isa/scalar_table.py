@@ -141,8 +141,10 @@ _INTEGERS: Table = {
     **{
         f"s_cmp_{name.replace('ne', 'lg')}_{t}": (f"scc = {t} {t}", compare)
         for name, compare in COMPARISONS.items()
-        for t in ("i32", "u32", "u64")
+        for t in ("i32", "u32")
     },
+    "s_cmp_eq_u64": ("scc = u64 u64", np.equal),
+    "s_cmp_lg_u64": ("scc = u64 u64", np.not_equal),
     **{
         f"s_cmpk_{name.replace('ne', 'lg')}_{kind}32": (f"scc = {kind}32 {kind}16", compare)
         for name, compare in COMPARISONS.items()

@@ -130,6 +130,8 @@ _SUMS_AND_PRODUCTS: Table = {
     "v_fma_f16": ("f16.half = f16 f16 f16", fused),
     **for_each_type("v_fmaak_T", "f16 f32", "T = T T T", fused),
     **for_each_type("v_fmamk_T", "f16 f32", "T = T T T", fused),
+    "v_dot2_f32_f16": ("f32 = u32 u32 f32", lambda a, b, c: bits.dot(a, b, c, np.float16)),
+    "v_dot2c_f32_f16": ("f32 = u32 u32 old", lambda a, b, c: bits.dot(a, b, c, np.float16)),
     "v_madak_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
     "v_madmk_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
     "v_mad_f32": ("f32 = f32 f32 f32", lambda a, b, c: a * b + c),
@@ -152,6 +154,7 @@ _FUNCTIONS: Table = {
         "v_maxmin_T", "u32 i32 f32", "T = T T T", lambda a, b, c: np.fmin(np.fmax(a, b), c)
     ),
     **for_each_type("v_med3_T", "u32 i32 f32", "T = T T T", bits.median),
+    **for_each_type("v_med3_T", "u16 i16 f16", "T.half = T T T", bits.median),
     **for_each_type("v_rcp_T", "f16 f32", "T = T", np.reciprocal),
     "v_rcp_iflag_f32": ("f32 = f32", np.reciprocal),
     "v_sqrt_f32": ("f32 = f32", np.sqrt),
