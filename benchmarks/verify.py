@@ -6,18 +6,25 @@ from pathlib import Path
 
 import ck_gen
 from benchmarks.measure import Figure, measure
-from tools.support.paths import SOURCES
+from ck_gen.emulator.architectures import ARCHITECTURES
 from tools.support.toolchain import HIPCC
 
 
-def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
-    """The instance is the one whose compilation is the unit."""
-    catalog = ck_gen.load(SOURCES / "universal_gemm.cpp", ck=pinned)
+def emulating(arch: str) -> Figure:
+    """The first choice for a large f16 GEMM, against the time that `compile` takes for it."""
+    library = ck_gen.load(arch=arch, folders=["gemm_universal"])
+    (ranked,) = ck_gen.rank(library, [ck_gen.GemmShape(4096, 4096, 4096, dtype="f16")], 1)
+    catalog = library.select(ids=ranked.candidates[0].id)
     (result,) = ck_gen.verify(catalog, device="cpu", compiler=HIPCC).results
     if result.status != "right":
         raise SystemExit(result.cause)
-    label = f"linking and emulating {len(result.right)} problems ({result.seconds} s)"
-    yield Figure(label, result.seconds / compile_seconds, "compiles", at_most=1 / 5)
+    (compiled,) = ck_gen.compile_instances(catalog, compiler=HIPCC, device_only=True).results
+    label = f"{arch}: emulating {len(result.right)} problems ({result.seconds} s of {compiled.seconds} s)"
+    return Figure(label, result.seconds / compiled.seconds, "of its compile", at_most=1 / 10)
+
+
+def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
+    yield from map(emulating, ARCHITECTURES)
 
     shapes = [ck_gen.GemmShape(32768, 128256, 4096, dtype="bf16", layout="rcr")]
     catalog = ck_gen.load(ck=pinned, shapes=shapes)

@@ -1,4 +1,3 @@
-import os
 import sys
 
 import pytest
@@ -19,10 +18,3 @@ def test_an_installed_copy_generates(way, tmp_path):
     run(tmp_path / "env/bin/pip", "install", requirement)
     run(tmp_path / "env/bin/ck-gen", "generate", "--ck", MINI, "-o", "out", cwd=tmp_path)
     assert len(list((tmp_path / "out/src").glob("*/*.cpp"))) == 4
-
-
-def test_a_newer_libclang_gives_the_same_instances(tmp_path):
-    run(sys.executable, "-m", "pip", "install", "--target", tmp_path, "libclang-ng")
-    sources = ROOT / "fixtures/cases/custom_epilogue/source.cpp", "--folder=grouped_conv2d_fwd"
-    command = sys.executable, "-m", "ck_gen", "list", *sources, "--ck", MINI, "--format=csv"
-    assert run(*command, env=os.environ | {"PYTHONPATH": str(tmp_path)}) == run(*command)

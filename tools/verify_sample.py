@@ -11,8 +11,10 @@ import argparse
 import logging
 import os
 import sys
+from unittest import mock
 
 import ck_gen
+from ck_gen.emit.patches import races
 from ck_gen.emulator.architectures import ARCHITECTURES
 from ck_gen.report import verified
 from tools.support import derived_sample, sample
@@ -33,6 +35,16 @@ def catalogs_of(arch, *, few):
     yield "derived instances", ck_gen.load(*derived_sample.one_of_each_family(arch), arch=arch)
 
 
+def finds_the_race_of_cks_own_pipeline():
+    """That of the preshuffled block-scale GEMM, which ck-gen otherwise mends."""
+    library = ck_gen.load(folders=["gemm_blockscale_wp"]).select("pipeline=v3")
+    soonest = min(library, key=lambda entry: (sample.compile_cost(entry), entry.id))
+    with mock.patch.dict(races.RACES, clear=True):
+        report = ck_gen.verify(library.select(ids=soonest.id), compiler=HIPCC)
+    print("unmended, so it must be wrong:", verified.table(report), sep="\n", flush=True)
+    return "has a race on byte" in report.results[0].cause
+
+
 def main():
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     parser = argparse.ArgumentParser()
@@ -51,6 +63,8 @@ def main():
                 flush=True,
             )
             all_right &= report.ok
+        if arch == "gfx942" and not options.few:
+            all_right &= finds_the_race_of_cks_own_pipeline()
     return not all_right
 
 

@@ -10,6 +10,7 @@ import sys
 import psutil
 import pytest
 
+from ck_gen.io import process
 from tests.support.waiting import has_ended, wait_until
 from tools.provoke_crash import cold_reads
 from tools.support.paths import MINI, ROOT
@@ -75,3 +76,12 @@ def test_a_compressed_table_is_a_table(cli, tmp_path):
 
 def test_libclang_survives_the_setting_that_provokes_its_crash():
     assert cold_reads(2) == []
+
+
+def test_a_worker_finds_the_packages_that_its_parent_does(tmp_path, monkeypatch):
+    for folder in ("first", "second"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "twice.py").write_text(f"print({folder!r})")
+    monkeypatch.syspath_prepend(tmp_path / "first")
+    ended = process.run(process.python_command("import ck_gen, twice"), tmp_path / "second", 60)
+    assert ended.output == "first\n"

@@ -107,6 +107,12 @@ def test_a_missing_or_useless_compiler_is_one_clear_error(mini):
         ck_gen.compile_instances(mini, compiler="g++")
 
 
+def test_a_compiler_that_is_too_new_for_the_tree_is_one_clear_error(mini, compiler):
+    (compiler.parent / "too-new").touch()
+    with pytest.raises(CkGenError, match=r"a\.hpp:170.*stand-in version.* with --ck"):
+        ck_gen.compile_instances(mini, compiler=compiler)
+
+
 def test_a_stored_version_1_report_still_opens(mini):
     report = ck_gen.CompileReport.read(ROOT / "fixtures/stored/compile-report-v1.json")
     assert [result.status for result in report.results] == ["ok", "ok", "failed", "empty"]

@@ -1,10 +1,16 @@
 import pytest
 
 import ck_gen
+from ck_gen.compile.linking import run_on_objects
 from ck_gen.families.shared.geometry import lds_bytes
 from tools.support.toolchain import HIPCC, run, small_instance
 
 pytestmark = pytest.mark.toolchain
+
+
+def test_a_failed_link_names_the_missing_library(tmp_path):
+    command = [HIPCC, "--offload-arch=gfx942", "-lnot_installed", "-o", "result"]
+    assert "not_installed" in run_on_objects(list(map(str, command)), [], tmp_path)
 
 
 def test_the_library_holds_the_good_instance_and_the_report_explains_the_others(

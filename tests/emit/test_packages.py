@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.files import edit
 from tools.support.paths import GEMM_HEADER
-from tools.support.toolchain import SET_UPS, cmake_build, run
+from tools.support.toolchain import CLANG, SET_UPS, cmake_build, run
 
 pytestmark = pytest.mark.toolchain
 
@@ -115,6 +115,25 @@ def test_gpu_targets_that_the_library_lacks_are_warned_of(cli, tmp_path):
     targets = "-DGPU_TARGETS=gfx942:xnack-;gfx90a"
     done = subprocess.run([*configure, targets], cwd=tmp_path, capture_output=True, check=True)
     assert re.findall(rb"GPU_TARGETS has (\w+)", done.stderr) == [b"gfx90a"]
+
+
+def test_a_consumer_with_gpu_features_and_no_flags_gets_optimised_kernels(cli, tmp_path):
+    cli("generate", f"--id={SMALL}", "-o", tmp_path / "out")
+    (tmp_path / "main.cpp").write_text('#include "ck_gen/instances.hpp"\nint main() {}')
+    # HIP's own package adds this option, through `hip::device`.
+    (tmp_path / "CMakeLists.txt").write_text("""
+        cmake_minimum_required(VERSION 3.21)
+        project(user CXX)
+        add_subdirectory(out)
+        add_executable(user main.cpp)
+        target_link_libraries(user PRIVATE ck_gen::instances)
+        target_compile_options(user PRIVATE --offload-arch=${GPU_TARGETS})
+    """)
+    settings = f"-DCMAKE_CXX_COMPILER={CLANG}", "-DCMAKE_BUILD_TYPE=None"
+    run("cmake", ".", "-Bbuild", *settings, "-DGPU_TARGETS=gfx942:xnack-", cwd=tmp_path)
+    commands = run("cmake", "--build", tmp_path / "build", "-j2", "--verbose").splitlines()
+    assert all(" -O3 " in line for line in commands if re.search(r" -c \S*shard", line))
+    assert [line for line in commands if re.search(r"gfx942:xnack-.* -c \S*shard", line)]
 
 
 def test_another_ck_is_noticed(cli, tree, tmp_path):

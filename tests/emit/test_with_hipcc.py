@@ -26,7 +26,8 @@ def test_a_cmake_project_builds_links_and_finds_an_instance_of_each_family(real,
     """)
     build = tmp_path / "build"
     run("cmake", "-S", tmp_path, "-B", build, f"-DCMAKE_CXX_COMPILER={HIPCC}")
-    assert "-mllvm -enable-post-misched=0" in run("cmake", "--build", build, "-j2", "--verbose")
+    commands = run("cmake", "--build", build, "-j2", "--verbose")
+    assert "-mllvm -enable-post-misched=0" in commands and "-fno-offload-uniform-block" in commands
 
     for entry in entries:
         text = run(build / "user", entry.id)

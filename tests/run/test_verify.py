@@ -61,8 +61,8 @@ def test_it_uses_what_compile_has_cached_and_says_where_it_ran(cli, compiler, ca
 def test_what_cannot_be_run_is_unjudged_and_not_compiled(cli, compiler, calls):
     no_family = cli("verify", "--folder=gemm_b_scale", "--compiler", compiler, status=1)
     assert "unjudged" in no_family.stdout and "it has no family" in no_family.stdout
-    other_gpu = cli("verify", "--arch=gfx950", "--compiler", compiler, status=1)
-    assert "the emulator knows gfx90a and gfx942, but not gfx950" in other_gpu.stdout
+    other_gpu = cli("verify", "--arch=gfx908", "--compiler", compiler, status=1)
+    assert "gfx950, gfx1100, gfx1201, but not gfx908" in other_gpu.stdout
     assert calls() == []
     for result in (no_family, other_gpu):
         assert "no problem was run" in result.stderr and "run on" not in result.stderr

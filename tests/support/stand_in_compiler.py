@@ -2,6 +2,7 @@
 
 MPerBlock decides what it does: 1 fails, 2 is empty and 256 spills. Beside the copy of this script,
 a file `hold-ROWS` makes it wait, and `driver-ROWS` is the shell script of that instance's program.
+With a file `too-new`, nothing of CK compiles.
 """
 
 import os
@@ -110,6 +111,8 @@ elif "@objects" in sys.argv:
     link()
 elif "instance.cpp" in sys.argv:
     text = Path("instance.cpp").read_text()
+    if (HERE / "too-new").exists():
+        sys.exit("ck/utility/a.hpp:170:19: error: cannot initialize a variable")
     has_instances = "/* MPerBlock */" in text
     Path("instance.o").write_bytes(
         (compile_instances if has_instances else compile_host_code)(text)

@@ -34,7 +34,7 @@ class Race(NamedTuple):
         return PurePosixPath(self.patch.header).name
 
 
-_RACES = {
+RACES = {
     ("gemm_preshuffled", "v3"): Race(
         Patch(
             f"{_PIPELINES}_b_preshuffle_v3.hpp",
@@ -63,9 +63,9 @@ _RACES = {
 
 
 def race_of(entry: Entry) -> Race | None:
-    if entry.kind not in {family for family, _ in _RACES}:  # `typed` is slow for a whole library
+    if entry.kind not in {family for family, _ in RACES}:  # `typed` is slow for a whole library
         return None
-    return _RACES.get((entry.kind, getattr(entry.typed, "pipeline", "")))
+    return RACES.get((entry.kind, getattr(entry.typed, "pipeline", "")))
 
 
 def why_unmendable(entry: Entry, tree: CkTree) -> str | None:
