@@ -19,7 +19,8 @@ def emulating(arch: str) -> Figure:
     if result.status != "right":
         raise SystemExit(result.cause)
     (compiled,) = ck_gen.compile_instances(catalog, compiler=HIPCC, device_only=True).results
-    label = f"{arch}: emulating {len(result.right)} problems ({result.seconds} s of {compiled.seconds} s)"
+    times = f"{result.seconds} s against {compiled.seconds} s"
+    label = f"{arch}: linking and emulating {len(result.right)} problems ({times})"
     return Figure(label, result.seconds / compiled.seconds, "of its compile", at_most=1 / 10)
 
 

@@ -4,22 +4,19 @@ CK includes the headers at fault by their bare names, so a mended copy would nev
 The mending goes into `ck/config.h` instead, which every one of them includes first.
 """
 
+import re
+
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.render import render
+from ck_gen.io.files import read_bytes
 
-_USES_BUILTINS = "ck/utility/amd_buffer_addressing_builtins.hpp"
-# The builtins that CK gives vectors of other elements than they declare, or takes such ones from.
-_WITH_A_RESULT = (
-    *(f"raw_buffer_load_b{bits}" for bits in (64, 128)),
-    *(f"cvt_scalef32_pk_bf16_{narrow}" for narrow in ("fp8", "bf8")),
-    *(f"cvt_scalef32_pk_{narrow}_{wide}" for narrow in ("fp8", "bf8") for wide in ("f16", "bf16")),
+_WITH_VECTORS = re.compile(
+    rb"__builtin_amdgcn_((?:mfma|smfmac|wmma|cvt_pk|cvt_scalef32|fdot2|global_atomic|global_load_tr"
+    rb"|raw_buffer_(?:load|store)_b(?:64|96|128))\w*)\("
 )
-_WITHOUT_A_RESULT = tuple(f"raw_buffer_store_b{bits}" for bits in (64, 128))
 
 
 def for_newer_clang(tree: CkTree) -> str:
-    if not tree.header(_USES_BUILTINS):
-        return ""
-    return render(
-        "patches/newer_clang", with_a_result=_WITH_A_RESULT, without_a_result=_WITHOUT_A_RESULT
-    )
+    headers = (tree.root / "include/ck/utility").glob("*.hpp")
+    names = {name.decode() for file in headers for name in _WITH_VECTORS.findall(read_bytes(file))}
+    return render("patches/newer_clang", builtins=sorted(names)) if names else ""
