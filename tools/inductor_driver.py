@@ -15,14 +15,15 @@ import numpy
 import sympy
 import torch
 from torch._dynamo.device_interface import CudaInterface
-from torch._inductor import config, ir
+from torch._guards import TracingContext
+from torch._inductor import compile_fx, config, ir
 from torch._inductor.codegen.rocm.ck_conv_template import CKGroupedConvFwdTemplate
 from torch._inductor.codegen.rocm.ck_universal_gemm_template import CKGemmTemplate
 from torch._inductor.codegen.rocm.compile_command import rocm_compile_command
 from torch._inductor.graph import GraphLowering
 from torch._inductor.select_algorithm import AlgorithmSelectorCache
 from torch._inductor.virtualized import V
-from torch._subclasses.fake_tensor import FakeTensorMode
+from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tools.support.toolchain import INDUCTOR_ARCH, ROCM
@@ -40,7 +41,7 @@ SETTINGS = {
     "max_autotune_conv_backends": "ATEN,CK",
     "layout_optimization": False,
     "pattern_matcher": False,
-    "use_joint_graph_passes": False,
+    "use_joint_graph_passes": False,  # PyTorch 2.9 lacks this one
     "force_disable_caches": True,
 }
 MI300 = SimpleNamespace(
@@ -150,12 +151,23 @@ def reach_autotuner(case, settings):
     def memory_format(x, *_):
         return torch._prims_common.suggest_memory_format(x)
 
+    def with_own_fakes(graph, inputs, *arguments, real=compile_fx.compile_fx, **options):
+        """PyTorch 2.9 refuses inputs of another fake mode than the compiler's own."""
+        own = TracingContext.get().fake_mode
+        with unset_fake_temporarily():
+            inputs = [own.from_tensor(x) if is_foreign(x, own) else x for x in inputs]
+            return real(graph, inputs, *arguments, **options)
+
+    def is_foreign(x, mode):
+        return getattr(x, "fake_mode", mode) is not mode
+
     torch._dynamo.reset()
     with (
-        config.patch({**SETTINGS, **settings}),
+        config.patch({k: v for k, v in SETTINGS.items() if hasattr(config, k)} | settings),
         mock.patch.object(torch.version, "hip", "6.4.0"),
         mock.patch.object(AlgorithmSelectorCache, "__call__", stop),
         mock.patch("torch._C._conv_determine_backend_memory_format", memory_format),
+        mock.patch.object(compile_fx, "compile_fx", with_own_fakes),
         mock.patch("torch._C._select_conv_backend"),
         # On a GPU, PyTorch refuses an fp8 product with an odd N before Inductor sees it.
         mock.patch("torch._meta_registrations.device_hint", lambda tensor: "meta"),
