@@ -257,15 +257,21 @@ def prepare(case, folder):
     }
 
 
+def _traced_sizes():
+    """By symbol. PyTorch 2.9 has them under another name."""
+    name = "backed_var_to_val" if hasattr(_last_shape_env, "backed_var_to_val") else "var_to_val"
+    return getattr(_last_shape_env, name)
+
+
 def _hints(sizes):
     """A dynamic size has the value that it had when the function was traced."""
-    return [int(sympy.sympify(size).subs(_last_shape_env.backed_var_to_val)) for size in sizes]
+    return [int(sympy.sympify(size).subs(_traced_sizes())) for size in sizes]
 
 
 def guards(case):
     """For each first size of the first tensor, whether the compiled function would be reused."""
     reach_autotuner(case["case"], {})
-    (symbol,) = (s for s in _last_shape_env.backed_var_to_val if _last_shape_env.replace(s) == s)
+    (symbol,) = (s for s in _traced_sizes() if _last_shape_env.replace(s) == s)
     allowed = _last_shape_env.var_to_range[symbol]
     return [
         size in allowed
