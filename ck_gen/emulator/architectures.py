@@ -39,6 +39,8 @@ class Architecture:
     matrix: MatrixLayout
     counters: Mapping[Transfer, str]
     """The name under which a wave waits for each kind of access."""
+    largest_counts: Mapping[str, int] = attrs.Factory(dict)
+    """What `s_waitcnt` allows of a counter that its text leaves out."""
     keeps_high_halves: bool = False
     """Whether a result of 16 bits leaves the rest of its register, or zeroes it."""
     raw_buffer_mode: int = 0
@@ -59,6 +61,7 @@ _CDNA = Architecture(
     gpu=GPUS["gfx90a"],
     matrix=MatrixLayout(rows_in_a_run=4),
     counters=_counters("vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt"),
+    largest_counts={"vmcnt": 63, "lgkmcnt": 15},
 )
 ARCHITECTURES = {
     architecture.gpu.name: architecture
@@ -70,6 +73,7 @@ ARCHITECTURES = {
             gpu=GPUS["gfx1100"],
             matrix=MatrixLayout(rows_in_a_run=1, repeats_inputs=True, packs_results=False),
             counters=_counters("vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"),
+            largest_counts={"vmcnt": 63, "lgkmcnt": 63},
             keeps_high_halves=True,
             raw_buffer_mode=3,
         ),

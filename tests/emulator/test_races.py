@@ -104,6 +104,12 @@ def test_a_result_needs_a_wait_that_covers_it(arch, started, enough, too_little,
     assert f"before `{use}` at 0x" in str(raised.value)
 
 
+def test_a_wait_for_another_counter_leaves_only_63_loads_in_flight():
+    run(lines(FIRST, *[SECOND] * 63, "s_waitcnt lgkmcnt(0)", USE))
+    with pytest.raises(KernelError, match="doesn't wait"):
+        run(lines(FIRST, *[SECOND] * 62, "s_waitcnt lgkmcnt(0)", USE))
+
+
 def test_half_of_a_register_may_be_used_while_the_other_is_loaded():
     body = "global_load_d16_hi_b16 v2, v1, s[4:5]\nv_mov_b16_e32 v2.l, 7"
     assert run(body, arch="gfx1100")[0][:2] == [100 << 16 | 7, 101 << 16 | 7]

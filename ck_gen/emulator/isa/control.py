@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ck_gen.emulator.architectures import Transfer
+from ck_gen.emulator.architectures import Architecture, Transfer
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.emulator.in_flight import Started
 from ck_gen.emulator.isa.instruction import Instruction
@@ -73,8 +73,8 @@ def counted_step(kind: Transfer) -> Step:
     return lambda waves: waves.in_flight.start(kind, Started(waves.position - 1))
 
 
-def wait_step(text: str) -> Step:
-    counts = _wait_counts(text)
+def wait_step(text: str, architecture: Architecture) -> Step:
+    counts = _wait_counts(text, architecture).items()
 
     def run(waves: Waves) -> None:
         for counter, most in counts:
@@ -85,17 +85,18 @@ def wait_step(text: str) -> Step:
     return run
 
 
-def _wait_counts(text: str) -> list[tuple[str, int]]:
+def _wait_counts(text: str, architecture: Architecture) -> dict[str, int]:
     """Each counter, and how many accesses it may still have."""
     name, *operands = text.replace(",", "").split()
     if name == "s_waitcnt":
-        return [(counter, int(most)) for counter, most in _NAMED_COUNT.findall(text)]
+        named = {counter: int(most) for counter, most in _NAMED_COUNT.findall(text)}
+        return {**architecture.largest_counts, **named}
     counters = name.split("_")[2:]
     if operands[:-1] not in ([], ["null"]) or not all(each.endswith("cnt") for each in counters):
         raise NotEmulatedError("this kind of wait")
     # Two counters share the operand, with a byte for each.
     counts = int(operands[-1], 0).to_bytes(2, "big")[-len(counters) :]
-    return list(zip(counters, counts, strict=True))
+    return dict(zip(counters, counts, strict=True))
 
 
 def branch_step(instruction: Instruction, position_after: Callable[[int], int]) -> Step:

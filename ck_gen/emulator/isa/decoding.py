@@ -30,7 +30,7 @@ def decode(text: str, architecture: Architecture) -> Decoded:
     if control.WITHOUT_EFFECT.match(text):
         return Decoded(lambda waves: None)
     if text.startswith("s_wait"):
-        return Decoded(control.wait_step(text))
+        return Decoded(control.wait_step(text, architecture))
     if text.startswith("v_dual_"):
         return _decode_pair(text, architecture)
     instruction = Instruction.parse(text, architecture)
