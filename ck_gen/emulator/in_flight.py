@@ -5,7 +5,7 @@ registers before a wait count covers that load is wrong, whatever it computes he
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.emulator.architectures import Transfer
@@ -22,7 +22,9 @@ class Started(NamedTuple):
     position: int
     results: int = 0
     """A bit for each half of a register that it fills."""
-    into_lds: LdsAccess | None = None
+    lds_writes: Sequence[LdsAccess] = ()
+    load_into_lds: int | None = None
+    """Its number in the `LdsLog`."""
 
 
 class InFlight:
@@ -48,7 +50,8 @@ class InFlight:
         if access.results & self.awaited:
             # A load may take the registers of one that is sure to finish before it.
             self.require_arrived(access.results, apart_from=None if is_scalar else queue)
-        if queue or access.results or access.into_lds:  # else no wait depends on it
+        # A store at the head of its queue is dropped, since no wait depends on it.
+        if queue or access.results or access.lds_writes or access.load_into_lds is not None:
             queue.append(access)
             self.awaited |= access.results
 
@@ -66,6 +69,10 @@ class InFlight:
                 for access in remaining:
                     self.awaited |= access.results
         return finished
+
+    def lds_writes(self) -> list[LdsAccess]:
+        queue = self._in_order[self._counters[Transfer.LDS]]
+        return [write for access in queue for write in access.lds_writes]
 
     def require_arrived(self, registers: int, apart_from: list[Started] | None = None) -> None:
         for queue in self._queues():

@@ -71,4 +71,6 @@ def _describe(race: RaceError, program: Program, maker: WaveMaker) -> str:
         for access in (race.first, race.second)
     )
     byte = race.byte % maker.lds_bytes
-    return f"has a race on byte {byte} of LDS: {first}, and with no barrier between, {second}"
+    is_unfinished = race.first.is_unfinished or race.second.is_unfinished
+    lack = "no wait for that before the barrier" if is_unfinished else "no barrier between"
+    return f"has a race on byte {byte} of LDS: {first}, and with {lack}, {second}"

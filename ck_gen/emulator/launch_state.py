@@ -99,8 +99,8 @@ class WaveMaker:
         own = self._own_scalars(blocks[owners.blocks[:, 0]], within_block[:, 0] // self._lanes)
         for register, value in own.items():
             scalars[:, register] = value
-        x, y, z = _coordinates(within_block, self._grid.threads)
-        files["v"].view(np.uint32)[:, :, 0] = x | y << 10 | z << 20
+        axes = _coordinates(within_block, self._grid.threads)[: 1 + (self._resources >> 11 & 3)]
+        files["v"].view(np.uint32)[:, :, 0] = sum(at << 10 * axis for axis, at in enumerate(axes))
 
         memories = Memories(
             self._device,

@@ -25,6 +25,12 @@ class LdsAccess(NamedTuple):
     """For each lane that takes part, its first byte in the LDS of all running blocks."""
     waves: Array
     """For the same lanes, the wave's number among all that are running."""
+    is_unfinished: bool = False
+    """Whether it is from before the last barrier, which its wave reached without waiting for it."""
+
+    def of_waves(self, waves: Array) -> "LdsAccess":
+        is_theirs = np.isin(self.waves, waves)
+        return self._replace(starts=self.starts[is_theirs], waves=self.waves[is_theirs])
 
     def cells(self, unit: int) -> Array:
         """For each lane, the pieces of `unit` bytes that it touches."""
@@ -49,7 +55,8 @@ class LdsLog:
         self._accesses: list[LdsAccess] = []
         self._also_after_barrier: list[LdsAccess] = []
         self._arriving: Array | None = None
-        """For each dword, the position of a load that is on its way there."""
+        """For each dword, the number of the last load that is on its way there."""
+        self._loads: list[LdsAccess] = []
 
     def add(self, access: LdsAccess, *, is_within_barrier: bool = False) -> None:
         """Between the two halves of a split barrier, an access is on both sides of it."""
@@ -57,27 +64,32 @@ class LdsLog:
         if is_within_barrier:
             self._also_after_barrier.append(access)
 
+    def carry_over(self, write: LdsAccess) -> None:
+        """Its wave has reached a barrier, and hasn't waited for it."""
+        self._also_after_barrier.append(write._replace(is_unfinished=True))
+
     def load_arriving_at(self, access: LdsAccess) -> int | None:
         """The position of a load into these bytes that its wave hasn't waited for."""
         if self._arriving is None:
             return None
-        position = int(self._arriving[access.cells(4)].max(initial=_NOBODY))
-        return None if position == _NOBODY else position
+        number = int(self._arriving[access.cells(4)].max(initial=_NOBODY))
+        return None if number == _NOBODY else self._loads[number].position
 
-    def start_load(self, load: LdsAccess) -> None:
-        """A load directly into LDS writes at any time between now and `finish_load`."""
+    def start_load(self, load: LdsAccess) -> int:
+        """A load directly into LDS writes at any time until `finish_load`. Returns its number."""
         if self._arriving is None:
             self._arriving = np.full(self._size // 4 + 1, _NOBODY, np.int32)
-        self._arriving[load.cells(4)] = load.position
+        self._arriving[load.cells(4)] = len(self._loads)
+        self._loads.append(load)
         self.add(load)
+        return len(self._loads) - 1
 
-    def finish_load(self, load: LdsAccess, waves: Array) -> None:
+    def finish_load(self, number: int, waves: Array) -> None:
         """For those of its waves that have waited."""
         assert self._arriving is not None
-        has_waited = np.isin(load.waves, waves)
-        load = load._replace(starts=load.starts[has_waited], waves=load.waves[has_waited])
+        load = self._loads[number].of_waves(waves)
         cells = load.cells(4)
-        self._arriving[cells[self._arriving[cells] == load.position]] = _NOBODY
+        self._arriving[cells[self._arriving[cells] == number]] = _NOBODY
         self.add(load)
 
     def pass_barrier(self) -> None:

@@ -94,3 +94,9 @@ class Waves:
 Step = Callable[[Waves], list[Waves] | None]
 """Carries out one instruction. It returns None if the waves simply go on, and else what becomes
 of them: two parts after a branch that divides them, and nothing at the kernel's end."""
+
+
+class Decoded(NamedTuple):
+    step: Step
+    uses: int = 0
+    """A bit for each half of a register that no load may be on its way into."""

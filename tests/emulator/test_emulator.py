@@ -79,6 +79,11 @@ def test_only_rdna_keeps_the_high_half_of_a_register(arch, expected):
     assert run("v_add_u16_e32 v2, 1, 2", arch=arch) == [[expected] * 64]
 
 
+def test_gfx12_converts_the_byte_that_it_selects():
+    body = "v_mov_b32_e32 v2, 0x3800\nv_cvt_f32_fp8_e64 v2, v2 byte_sel:1\nv_cvt_u32_f32_e32 v2, v2"
+    assert run(body, arch="gfx1201") == [[1] * 64]
+
+
 def test_both_of_a_pair_read_before_either_writes():
     body = "v_mov_b32_e32 v3, 7\nv_dual_mov_b32 v3, v0 :: v_dual_mov_b32 v2, v3"
     assert run(body, arch="gfx1100") == [[7] * 64]
@@ -127,6 +132,8 @@ def test_what_no_gpu_allows_is_an_error_that_names_the_instruction(body, message
         "buffer_load_ushort v1, s[4:7], 0 offen lds",
         "global_atomic_add v2, v1, v0, s[4:5] sc0",
         "ds_read_u16_d16 v2, v1",
+        "v_cvt_f32_bf16_e32 v2, 1.0",
+        "v_dot2c_f32_f16_e32 v2, 1.0, v3",
         "s_branch 100",
     ],
 )

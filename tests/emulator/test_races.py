@@ -5,7 +5,8 @@ import pytest
 from ck_gen.emulator.faults import KernelError
 from tests.support.assembly import run
 
-WRITE_OWN = "ds_write_b32 v1, v0"
+UNAWAITED_WRITE = "ds_write_b32 v1, v0"
+WRITE_OWN = f"{UNAWAITED_WRITE}\ns_waitcnt lgkmcnt(0) dscnt(0)"
 READ_OTHER_WAVES = "v_xor_b32_e32 v3, 0x100, v1\nds_read_b32 v2, v3"
 SWAPPED = [*range(64, 128), *range(64)]
 
@@ -35,6 +36,15 @@ def test_a_race_names_both_instructions_in_whichever_order_they_run(body):
     assert "wave 0 reads it with `ds_read_b32 v2, v3` at 0x" in message
 
 
+@pytest.mark.parametrize(
+    ("arch", "barrier"),
+    [("gfx942", "s_barrier"), ("gfx1201", "s_barrier_signal -1\ns_barrier_wait -1")],
+)
+def test_a_barrier_orders_only_the_writes_that_were_waited_for(arch, barrier):
+    with pytest.raises(KernelError, match="with no wait for that before the barrier, wave 0 reads"):
+        run(lines(UNAWAITED_WRITE, barrier, READ_OTHER_WAVES), 128, arch=arch)
+
+
 def test_two_writes_race_only_where_they_share_a_byte():
     # The second wave writes two bytes further on than the first.
     addresses = lines(
@@ -48,7 +58,7 @@ def test_two_writes_race_only_where_they_share_a_byte():
 
 def test_waves_that_took_different_branches_race_too():
     body = lines(
-        *("v_cmp_gt_u32_e32 vcc, 64, v0", "s_cbranch_vccz 2", WRITE_OWN, "s_branch 2"),
+        *("v_cmp_gt_u32_e32 vcc, 64, v0", "s_cbranch_vccz 3", WRITE_OWN, "s_branch 2"),
         READ_OTHER_WAVES,
     )
     with pytest.raises(KernelError, match=r"wave 0 writes it .* wave 1 reads it"):
@@ -126,6 +136,12 @@ WAIT = "s_waitcnt vmcnt(0)"
 def test_a_load_into_lds_hands_values_over_after_a_wait_and_a_barrier():
     found = run(lines(INTO_LDS, WAIT, "s_barrier", READ_OTHER_WAVES), 128)
     assert found == [[*range(164, 200), *[0] * 28, *range(100, 164)]]
+
+
+def test_a_wait_for_a_load_into_lds_doesnt_cover_the_same_instructions_next_one():
+    twice = lines("s_mov_b32 s9, 0", INTO_LDS, "s_xor_b32 s9, s9, 1", "s_cbranch_scc1 65529")
+    with pytest.raises(KernelError, match="doesn't wait for `buffer_load"):
+        run(lines(twice, "s_waitcnt vmcnt(1)", "ds_read_b32 v2, v1"))
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ that the first two operands are results and the other two are inputs. Its words 
 
     u32, i16, f32, ...  an operand of that type; on CDNA, one of 16 bits zeroes the other half
     f16.half, u16.half  a result that leaves the other half as it is
+    f16x2               two halves in a register, as its 32 bits
     mask                one or two scalar registers, with a truth value for each lane
 
 and, for what an instruction uses without naming it:
@@ -69,6 +70,8 @@ def operation(instruction: Instruction, signature: str, function: Callable[..., 
     if len(instruction.operands) != named_results + named_inputs:
         raise NotEmulatedError(f"{len(instruction.operands)} operands")
     *high_inputs, high_result = instruction.take_bits("op_sel", named_inputs + 1)
+    if high_result and "old" in inputs and ".h" not in instruction.operands[0]:
+        raise NotEmulatedError("op_sel on a result that is an input too")
     if results[0] in ("f16", "f32") and instruction.take_flag("clamp"):
         function = modifiers.clamped(function)
     readers = _readers(instruction, inputs, named_results, high_inputs, results[0])
@@ -166,6 +169,10 @@ def _readers(
             number, text = next(named)
             if high[number] and TYPES[word].itemsize != 2:
                 raise NotEmulatedError(f"op_sel on an input of type {word}")
+            if word == "f16x2" and operands.is_float_constant(text):
+                raise NotEmulatedError("a constant for two halves")
             part = instruction.modifiers.pop(f"src{number}_sel", "DWORD")
+            if TYPES[word].itemsize == 1 and "byte_sel" in instruction.modifiers:
+                part = f"BYTE_{instruction.take_number('byte_sel')}"
             readers.append(modifiers.source(text, TYPES[word], part, _offset(text, high[number])))
     return readers

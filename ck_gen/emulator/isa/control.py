@@ -32,20 +32,22 @@ _NAMED_COUNT = re.compile(r"(\w+cnt)\((\d+)\)")
 _WHOLE_BLOCK = ("-1", "0xffff")
 
 
-def _wait_at_barrier(waves: Waves) -> list[Waves]:
-    waves.is_at_barrier = True
-    return [waves]
-
-
 def _signal_barrier(waves: Waves) -> None:
     waves.has_signalled = True
+    for write in waves.in_flight.lds_writes():
+        waves.memories.lds_log.carry_over(write.of_waves(waves.owners.waves[:, 0]))
 
 
 def _wait_for_signals(waves: Waves) -> list[Waves]:
     if not waves.has_signalled:
         raise KernelError("waits at a barrier that it hasn't signalled")
-    waves.has_signalled = False
-    return _wait_at_barrier(waves)
+    waves.has_signalled, waves.is_at_barrier = False, True
+    return [waves]
+
+
+def _whole_barrier(waves: Waves) -> list[Waves]:
+    _signal_barrier(waves)
+    return _wait_for_signals(waves)
 
 
 def _trap(waves: Waves) -> None:
@@ -53,7 +55,7 @@ def _trap(waves: Waves) -> None:
 
 
 SIMPLE: dict[str, Step] = {
-    "s_barrier": _wait_at_barrier,
+    "s_barrier": _whole_barrier,
     "s_endpgm": lambda waves: [],
     "s_trap": _trap,
 }
@@ -79,8 +81,8 @@ def wait_step(text: str, architecture: Architecture) -> Step:
     def run(waves: Waves) -> None:
         for counter, most in counts:
             for access in waves.in_flight.wait(counter, most):
-                if access.into_lds:
-                    waves.memories.lds_log.finish_load(access.into_lds, waves.owners.waves[:, 0])
+                if (load := access.load_into_lds) is not None:
+                    waves.memories.lds_log.finish_load(load, waves.owners.waves[:, 0])
 
     return run
 

@@ -61,7 +61,7 @@ def _of_8_bits(name: str, word: str) -> Table:
             lambda a, scale: _scaled(a, narrow, _power(scale), TYPES["f16"]),
         ),
         f"v_cvt_scalef32_pk_{name}_f16": (
-            "u16.half = u32 f32",
+            "u16.half = f16x2 f32",
             lambda a, scale: _scaled(a, TYPES["f16"], 1 / _power(scale), narrow),
         ),
     }

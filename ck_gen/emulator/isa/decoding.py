@@ -1,7 +1,6 @@
 """From an instruction's text to what carries it out."""
 
 import functools
-from typing import NamedTuple
 
 from ck_gen.emulator.architectures import Architecture
 from ck_gen.emulator.faults import NotEmulatedError
@@ -11,13 +10,7 @@ from ck_gen.emulator.isa.instruction import Instruction
 from ck_gen.emulator.isa.operands import halves_named
 from ck_gen.emulator.isa.scalar_table import SCALAR
 from ck_gen.emulator.isa.vector_table import VECTOR
-from ck_gen.emulator.waves import Step
-
-
-class Decoded(NamedTuple):
-    step: Step
-    uses: int = 0
-    """A bit for each half of a register that no load may be on its way into."""
+from ck_gen.emulator.waves import Decoded, Step
 
 
 @functools.cache
@@ -34,9 +27,7 @@ def decode(text: str, architecture: Architecture) -> Decoded:
     if text.startswith("v_dual_"):
         return _decode_pair(text, architecture)
     instruction = Instruction.parse(text, architecture)
-    if transfer := transfers.decode(instruction):
-        decoded = Decoded(*transfer)
-    else:
+    if not (decoded := transfers.decode(instruction)):
         decoded = Decoded(_step_for(instruction), halves_named(instruction.operands))
     instruction.require_no_modifiers()
     return decoded

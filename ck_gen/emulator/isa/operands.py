@@ -19,6 +19,7 @@ Writer = Callable[[Waves, Array], None]
 TYPES: dict[str, Dtype] = {
     **{f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "ui" for size in (1, 2, 4, 8)},
     **{f"f{8 * size}": np.dtype(f"f{size}") for size in (2, 4, 8)},
+    "f16x2": np.dtype("u4"),
     "bf16": np.dtype(ml_dtypes.bfloat16),
     "fp8_fnuz": np.dtype(ml_dtypes.float8_e4m3fnuz),
     "bf8_fnuz": np.dtype(ml_dtypes.float8_e5m2fnuz),
@@ -107,6 +108,10 @@ def is_constant(text: str) -> bool:
     return text in _NAMED_CONSTANTS or bool(_INTEGER.fullmatch(text) or _DECIMAL.fullmatch(text))
 
 
+def is_float_constant(text: str) -> bool:
+    return bool(_DECIMAL.fullmatch(text))
+
+
 def unsigned(size: int) -> Dtype:
     return TYPES[f"u{8 * size}"]
 
@@ -125,8 +130,8 @@ def reader(text: str, dtype: Dtype, offset: int = 0) -> Reader:
 def _constant(text: str, dtype: Dtype, offset: int) -> Array:
     """An integer stands for its bits, whatever the type; `1.0` for a float of the type's size."""
     if _DECIMAL.fullmatch(text):
-        if offset or dtype in (TYPES["u16"], TYPES["i16"]) or dtype.itemsize == 1:
-            raise NotEmulatedError(f"a part of the constant {text}")
+        if offset or (dtype.itemsize < 4 and dtype != np.float16):
+            raise NotEmulatedError(f"the constant {text} in this operand")
         return np.full((1, 1), float(text), f"f{dtype.itemsize}").view(dtype)
     number = _NAMED_CONSTANTS[text] if text in _NAMED_CONSTANTS else int(text, 0)
     # An instruction holds at most 32 bits of a constant, and those are printed in hexadecimal.

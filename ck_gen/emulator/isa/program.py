@@ -7,9 +7,9 @@ from ck_gen.emulator.architectures import Architecture
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
 from ck_gen.emulator.in_flight import EarlyUseError
 from ck_gen.emulator.isa import control, matrix
-from ck_gen.emulator.isa.decoding import Decoded, decode
+from ck_gen.emulator.isa.decoding import decode
 from ck_gen.emulator.isa.instruction import Instruction
-from ck_gen.emulator.waves import Step, Waves
+from ck_gen.emulator.waves import Decoded, Step, Waves
 
 # A line of llvm-objdump: the instruction, and in a comment its address and its encoding.
 _LINE = re.compile(r"^\t([^/\n]+)// ([0-9A-F]+):", re.MULTILINE)

@@ -15,7 +15,7 @@ from ck_gen.emulator.isa.moves import Move, move
 from ck_gen.emulator.isa.operands import APERTURES, TYPES, U32, halves_named, reader, registers
 from ck_gen.emulator.memory import opaque, windows
 from ck_gen.emulator.races import LdsAccess
-from ck_gen.emulator.waves import Step, Waves
+from ck_gen.emulator.waves import Decoded, Step, Waves
 
 _MEMORY = re.compile(r"(buffer|global|scratch|flat)_(load|store|atomic)_(\w+)")
 _LDS = re.compile(r"ds_(read|write)(2|2st64)?_(\w+)")
@@ -25,9 +25,6 @@ _CACHE_HINTS = ("glc", "slc", "dlc", "sc0", "sc1", "nt", "scope", "th")
 _ASKS_FOR_OLD_VALUE = re.compile(r"\b(glc|sc0|TH_ATOMIC_\w*RETURN)\b")
 _INTO_LDS = {"dword": 4, "dwordx4": 16}
 
-Decoded = tuple[Step, int]
-"""With the halves of registers that must have arrived."""
-
 
 def decode(instruction: Instruction) -> Decoded | None:
     """None for any other instruction."""
@@ -36,7 +33,7 @@ def decode(instruction: Instruction) -> Decoded | None:
     if match := _LDS.fullmatch(instruction.name):
         return _decode_lds(instruction, *match.groups())
     if _SCALAR_LOAD.fullmatch(instruction.name):
-        return _scalar_load_step(instruction), halves_named(instruction.operands[1:])
+        return Decoded(_scalar_load_step(instruction), halves_named(instruction.operands[1:]))
     return None
 
 
@@ -48,7 +45,7 @@ def _decode_memory(instruction: Instruction, space: str, action: str, what: str)
     address = list(instruction.operands)
     if instruction.take_flag("lds") or what.startswith("lds_"):
         step = _into_lds_step(instruction, space, what.removeprefix("lds_"))
-        return step, halves_named([*address, "m0"])
+        return Decoded(step, halves_named([*address, "m0"]))
 
     data = registers(address.pop(0 if space == "buffer" or action == "load" else 1))
     whole = move(action, what, data, keeps_halves=instruction.architecture.keeps_high_halves)
@@ -56,11 +53,11 @@ def _decode_memory(instruction: Instruction, space: str, action: str, what: str)
     if space == "flat":
         step = _flat_step(instruction, address[0], whole, kind)
     elif space == "buffer":
-        step = _counted(_buffer_step(action, whole, Buffer(instruction, *address)), kind, [whole])
+        step = _counted(_buffer_step(action, whole, Buffer(instruction, *address)), kind, whole)
     else:
         within = addressing.global_ if space == "global" else addressing.scratch
-        step = _counted(_step(within(instruction, *address), [whole], [0]), kind, [whole])
-    return step, halves_named(address) | _halves([whole], are_loads=False)
+        step = _counted(_step(within(instruction, *address), [whole], [0]), kind, whole)
+    return Decoded(step, halves_named(address) | _halves([whole], are_loads=False))
 
 
 def _decode_lds(instruction: Instruction, action: str, twice: str | None, what: str) -> Decoded:
@@ -79,9 +76,16 @@ def _decode_lds(instruction: Instruction, action: str, twice: str | None, what: 
         offsets = [unit * instruction.take_number(each) for each in ("offset0", "offset1")]
     else:
         offsets = [instruction.take_number("offset")]
-    step = _step(addressing.lds(address), [_logged(each) for each in moves], offsets)
-    uses = halves_named([address]) | _halves(moves, are_loads=False)
-    return _counted(step, Transfer.LDS, moves), uses
+    locate, results = addressing.lds(address), _halves(moves, are_loads=True)
+
+    def run(waves: Waves) -> None:
+        accesses = [locate(waves, at, each.size) for each, at in zip(moves, offsets, strict=True)]
+        writes = []
+        for each, access in zip(moves, accesses, strict=True):
+            writes += _move_in_lds(waves, each, access)
+        waves.in_flight.start(Transfer.LDS, Started(waves.position - 1, results, writes))
+
+    return Decoded(run, halves_named([address]) | _halves(moves, are_loads=False))
 
 
 def _step(locate: Addressing, moves: Sequence[Move], offsets: Sequence[int]) -> Step:
@@ -101,8 +105,8 @@ def _halves(moves: Sequence[Move], *, are_loads: bool) -> int:
     return halves
 
 
-def _counted(step: Step, kind: Transfer, moves: Sequence[Move]) -> Step:
-    results = _halves(moves, are_loads=True)
+def _counted(step: Step, kind: Transfer, whole: Move) -> Step:
+    results = _halves([whole], are_loads=True)
 
     def run(waves: Waves) -> None:
         waves.in_flight.start(kind, Started(waves.position - 1, results))
@@ -116,16 +120,15 @@ def _lds_access(waves: Waves, access: Access, size: int, *, writes: bool) -> Lds
     return LdsAccess(waves.position - 1, writes, size, access.starts, numbers)
 
 
-def _logged(in_lds: Move) -> Move:
-    def run(waves: Waves, access: Access) -> None:
-        log = waves.memories.lds_log
-        touched = _lds_access(waves, access, in_lds.size, writes=not in_lds.is_load)
-        if (load := log.load_arriving_at(touched)) is not None:
-            raise EarlyUseError(load)
-        log.add(touched, is_within_barrier=waves.has_signalled)
-        in_lds.run(waves, access)
-
-    return in_lds._replace(run=run)
+def _move_in_lds(waves: Waves, each: Move, access: Access) -> list[LdsAccess]:
+    """Returns what it has written."""
+    log = waves.memories.lds_log
+    touched = _lds_access(waves, access, each.size, writes=not each.is_load)
+    if (load := log.load_arriving_at(touched)) is not None:
+        raise EarlyUseError(load)
+    log.add(touched, is_within_barrier=waves.has_signalled)
+    each.run(waves, access)
+    return [touched] if touched.writes else []
 
 
 def _buffer_step(action: str, whole: Move, buffer: Buffer) -> Step:
@@ -143,25 +146,25 @@ def _buffer_step(action: str, whole: Move, buffer: Buffer) -> Step:
 def _flat_step(instruction: Instruction, address: str, whole: Move, kind: Transfer) -> Step:
     """The high half of each lane's address says which memory it is in."""
     read, fixed = reader(address, TYPES["i64"]), instruction.take_number("offset")
-    results, logged = _halves([whole], are_loads=True), _logged(whole)
+    results = _halves([whole], are_loads=True)
 
     def run(waves: Waves) -> None:
         addresses, active = read(waves) + fixed, waves.active
         offsets, bases = addresses.astype(U32), addresses & -(1 << 32)
         are_lds = (bases == APERTURES["src_shared_base"]) & active
         are_scratch = (bases == APERTURES["src_private_base"]) & active
-        for lanes, locate, places, each in (
-            (are_lds, addressing.in_lds, offsets, logged),
-            (are_scratch, addressing.in_scratch, offsets, whole),
-            (~are_lds & ~are_scratch & active, addressing.in_device_memory, addresses, whole),
-        ):
-            if lanes.any():
-                waves.active = lanes
-                each.run(waves, locate(waves, places, whole.size))
+        if (is_lds := are_lds.any()) and "atomic" in instruction.name:
+            raise NotEmulatedError("an atomic in LDS")
+        waves.active = are_lds
+        writes = _move_in_lds(waves, whole, addressing.in_lds(waves, offsets, whole.size))
+        waves.active = are_scratch
+        whole.run(waves, addressing.in_scratch(waves, offsets, whole.size))
+        waves.active = ~are_lds & ~are_scratch & active
+        whole.run(waves, addressing.in_device_memory(waves, addresses, whole.size))
         waves.active = active
         # It counts on both counters, and its result comes with that of its memory.
-        position, is_lds = waves.position - 1, are_lds.any()
-        waves.in_flight.start(Transfer.LDS, Started(position, results if is_lds else 0))
+        position = waves.position - 1
+        waves.in_flight.start(Transfer.LDS, Started(position, results if is_lds else 0, writes))
         waves.in_flight.start(kind, Started(position, 0 if is_lds else results))
 
     return run
@@ -184,9 +187,8 @@ def _into_lds_step(instruction: Instruction, space: str, what: str) -> Step:
         target = addressing.in_lds(waves, read_m0(waves) + from_m0, size)
         for_each_lane = content.view(opaque(size))[..., 0]
         windows(target.memory, opaque(size))[target.starts] = of_lanes(for_each_lane, target.lanes)
-        load = _lds_access(waves, target, size, writes=True)
-        waves.memories.lds_log.start_load(load)
-        waves.in_flight.start(Transfer.LOAD, Started(load.position, into_lds=load))
+        number = waves.memories.lds_log.start_load(_lds_access(waves, target, size, writes=True))
+        waves.in_flight.start(Transfer.LOAD, Started(waves.position - 1, load_into_lds=number))
 
     return run
 

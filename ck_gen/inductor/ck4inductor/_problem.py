@@ -49,9 +49,9 @@ class Operand(NamedTuple):
 class Problem:
     inputs: list[Operand]
     output: Operand
-    groups: int = 1
-    is_transposed: bool = False
-    pytorch: tuple[int, ...] = ()
+    groups: int
+    is_transposed: bool
+    pytorch: tuple[int, ...]
     """Its version, such as (2, 13)."""
 
 
