@@ -161,7 +161,7 @@ def test_the_convolutions_header_waits_for_its_workspace_and_declines_groups_and
         }}
         int main() {{ printf("%d%d%d", takes(1, 64), takes(2, 64), takes(1, 8192)); }}
     """)
-    run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
+    run("c++", "-std=c++17", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
     assert run(tmp_path / "a") == "100"
 
 
