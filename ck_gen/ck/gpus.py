@@ -246,7 +246,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
     # Its chips disagree on fp8 and tf32, so it has instructions for neither.
     r"gfx9-4-generic": {"instructions": {**_CDNA2, "i8": GPUS["gfx942"].instructions["i8"]}},
 }
-# Each with its chip, and the compute units that one HIP device has.
+# Each with its chip, and the compute units of one device.
 _CARDS = {
     "MI100": ("gfx908", 120),
     "MI210": ("gfx90a", 104),
@@ -258,6 +258,12 @@ _CARDS = {
     "MI325X": ("gfx942", 304),
     "MI350X": ("gfx950", 256),
     "MI355X": ("gfx950", 256),
+    "RX7800XT": ("gfx1101", 60),
+    "RX7900XT": ("gfx1100", 84),
+    "RX7900XTX": ("gfx1100", 96),
+    "RX9060XT": ("gfx1200", 32),
+    "RX9070": ("gfx1201", 56),
+    "RX9070XT": ("gfx1201", 64),
 }
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
@@ -270,7 +276,7 @@ def find_gpu(arch: str | None) -> Gpu:
         return GPUS[name]
     if name.upper() in _CARDS:
         chip, units = _CARDS[name.upper()]
-        return attrs.evolve(GPUS[chip], compute_units=units)
+        return attrs.evolve(find_gpu(chip), compute_units=units)
     if not _ANY_NAME.fullmatch(name):
         raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join((*GPUS, *_CARDS))}")
     model = next((model for names, model in _MODELS.items() if re.fullmatch(names, name)), None)

@@ -93,7 +93,10 @@ def emulate(command: tuple[str, ...], arch: str | None, compiler: str | None) ->
     from ck_gen.commands.emulate import emulate
 
     emulation = emulate(command, arch, compiler)
-    note(f"{counted(emulation.kernels, 'different kernel')} ran on the emulator")
+    if emulation.kernels:
+        note(f"{counted(emulation.kernels, 'kernel')} ran on the emulator")
+    else:
+        note("warning: no kernel ran on the emulator; was the program built for this --arch?")
     if emulation.status < 0:
         note(f"{command[0]} crashed: {signal.strsignal(-emulation.status)}")
     sys.exit(emulation.status if emulation.status >= 0 else 128 - emulation.status)  # as a shell

@@ -56,7 +56,8 @@ def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
         }
         if gpu not in targets:
             raise CkGenError(
-                f"code for {' '.join(sorted(targets)).strip()} while its --arch is {gpu}"
+                f"how to run code for {' '.join(sorted(targets)).strip()} as a {gpu}; "
+                "name that GPU with --arch, before the program"
             )
         ask("--unbundle", f"--targets={targets[gpu]}", "--output=code")
         return (folder / "code").read_bytes()

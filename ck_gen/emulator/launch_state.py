@@ -12,7 +12,7 @@ from ck_gen.emulator.code_object import Kernel
 from ck_gen.emulator.faults import NotEmulatedError
 from ck_gen.emulator.in_flight import InFlight
 from ck_gen.emulator.isa.addressing import SCRATCH_DESCRIPTOR
-from ck_gen.emulator.memory import Array, DeviceMemory, LocalMemory, poisoned
+from ck_gen.emulator.memory import HOST_CALLS, Array, DeviceMemory, LocalMemory, poisoned
 from ck_gen.emulator.races import LdsLog
 from ck_gen.emulator.waves import EXEC, SCALAR_REGISTERS, TTMP, Memories, Owners, Waves
 
@@ -32,6 +32,7 @@ class Grid(NamedTuple):
 def argument_segment(metadata: KernelMetadata, grid: Grid, values: Sequence[bytes]) -> bytes:
     """The program's arguments, and the hidden ones that the runtime adds."""
     hidden = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": grid.dynamic_lds}
+    hidden |= dict.fromkeys(("hidden_hostcall_buffer", "hidden_printf_buffer"), HOST_CALLS)
     for axis, blocks, threads in zip("xyz", grid.blocks, grid.threads, strict=True):
         hidden |= {f"hidden_block_count_{axis}": blocks, f"hidden_group_size_{axis}": threads}
     # The compiler may load a whole aligned group of dwords where it needs only the first.

@@ -27,6 +27,8 @@ _RANGES = 1 << 16  # an address has 48 bits
 _FIRST_RANGE = _FIRST_ADDRESS >> _RANGE_BITS
 _MOST_BYTES = 1 << 40
 PAGE = 4096
+HOST_CALLS = (_RANGES - 1) << _RANGE_BITS
+"""Stands for the buffer through which a kernel asks something of the host."""
 
 
 def poisoned(*shape: int) -> Array:
@@ -169,6 +171,8 @@ class DeviceMemory:
         numbers = np.minimum(np.maximum(numbers, -_FIRST_RANGE - 1), _RANGES - 1)
         is_outside = offsets + size > self._sizes[numbers]
         if is_outside.any():
+            if (addresses >> _RANGE_BITS == HOST_CALLS >> _RANGE_BITS).any():
+                raise NotEmulatedError("printf, assert or malloc in a kernel")
             raise KernelError(self._describe_stray(int(addresses[is_outside][0]), size))
         located: Array = self._starts[numbers] + offsets
         return located

@@ -10,6 +10,11 @@ def test_a_chip_differs_from_the_model_of_its_generation():
     assert set(find_gpu("gfx9-4-generic").instructions) == {"f16", "bf16", "f32", "f64", "i8"}
 
 
+def test_a_radeon_card_is_its_chip_with_its_own_compute_units():
+    cards = map(find_gpu, ("rx9070", "RX7800XT"))
+    assert [(gpu.name, gpu.compute_units) for gpu in cards] == [("gfx1201", 56), ("gfx1101", 60)]
+
+
 def test_hip_counts_pairs_of_compute_units_only_on_rdna():
     names = "gfx906", "gfx942", "gfx1030", "gfx1151", "gfx12-generic"
     assert [find_gpu(name).units_in_a_processor for name in names] == [1, 1, 2, 2, 2]

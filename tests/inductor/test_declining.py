@@ -161,8 +161,19 @@ def test_the_convolutions_header_waits_for_its_workspace_and_declines_groups_and
         }}
         int main() {{ printf("%d%d%d", takes(1, 64), takes(2, 64), takes(1, 8192)); }}
     """)
-    run("c++", "-std=c++17", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
+    run("c++", "-std=c++20", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
     assert run(tmp_path / "a") == "100"
+
+
+def test_the_guards_compile_as_the_cpp17_of_pytorch_2_11(package, tmp_path):
+    include = package(derived=False)().include_roots()[0]
+    (tmp_path / "a.cpp").write_text("""
+        #include "ck4inductor/arguments.hpp"
+        struct Argument { int M, N, K, StrideA, StrideB, StrideC, KBatch; };
+        int main() { return ck4inductor::limits::gemm_problem(Argument{.KBatch = 3}).split_k - 3; }
+    """)
+    run("c++", "-std=c++17", f"-I{include}", tmp_path / "a.cpp", "-o", tmp_path / "a")
+    assert run(tmp_path / "a") == ""
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,17 @@ def test_a_hip_call_that_is_not_emulated_stops_the_program(tmp_path):
     assert (done.returncode, "doesn't know the function hipDeviceReset" in done.stderr) == (1, True)
 
 
+def test_printf_in_a_kernel_is_unknown_and_not_a_fault(tmp_path):
+    (tmp_path / "a.hip").write_text("""
+        #include <hip/hip_runtime.h>
+        __global__ void kernel(int n) { printf("%d", n); }
+        int main() { kernel<<<1, 1>>>(1); }
+    """)
+    run(HIPCC, "-x", "hip", "-O2", "--offload-arch=gfx1201", "a.hip", "-o", "a", cwd=tmp_path)
+    assert "doesn't know printf" in emulate("--arch=gfx1201", tmp_path / "a").stderr
+    assert "code for gfx1201 as a gfx942; name that GPU" in emulate(tmp_path / "a").stderr
+
+
 def test_the_programs_that_a_program_starts_are_emulated_too(tmp_path):
     source, program = SOURCES / "host_and_device.hip", tmp_path / "program"
     run(HIPCC, "-x", "hip", "-std=c++20", "-O3", "--offload-arch=gfx942", source, "-o", program)

@@ -35,7 +35,7 @@ def low_24(value: Array) -> Array:
 
 
 def _bit_columns(value: Array) -> Array:
-    bits: Array = (value[..., None] >> np.arange(32, dtype=np.uint32)) & 1
+    bits: Array = (value[..., None] >> np.arange(8 * value.itemsize, dtype=value.dtype)) & 1
     return bits
 
 

@@ -24,7 +24,7 @@ _RENAMED = {
     r"^v_clz_i32_u32$": "v_ffbh_u32",
     r"^v_ctz_i32_b32$": "v_ffbl_b32",
     r"^s_clz_i32_u32$": "s_flbit_i32_b32",
-    r"^s_ctz_i32_b32$": "s_ff1_i32_b32",
+    r"^s_ctz_i32_": "s_ff1_i32_",
     r"^v_cvt_pk_rtz_": "v_cvt_pkrtz_",
     r"^v_dot2acc_": "v_dot2c_",
 }
