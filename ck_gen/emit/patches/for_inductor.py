@@ -25,6 +25,14 @@ _MENDED_BILINEAR = Patch(
     "convert Bilinear's result to bf16",
 )
 
+# An older tree declares it itself.
+_PLAIN_CALCULATE_STRIDES = Patch(
+    "ck/library/utility/host_tensor.hpp",
+    rb"template <typename Layout>\s*void CalculateStrides\(",
+    rb"void CalculateStrides(); // Added by ck-gen. PyTorch 2.9 defines it.\n\n    \g<0>",
+    "declare a function that PyTorch 2.9 defines",
+)
+
 _CONV_MEMBERS = (
     *("a_g_n_c_wis_strides_", "b_g_k_c_xs_lengths_", "e_g_n_k_wos_strides_"),
     *("conv_filter_strides_", "input_left_pads_"),
@@ -83,7 +91,7 @@ def patched_headers(
     bilinear = [_MENDED_BILINEAR]
     if tree.header(_MENDED_BILINEAR.header) and (cause := why_not_applicable(bilinear, tree)):
         log.warning("%s; check the result of a bf16 addmm", cause)
-    for group in (bilinear, *groups):
+    for group in (bilinear, [_PLAIN_CALCULATE_STRIDES], *groups):
         for patch in () if why_not_applicable(group, tree) else group:
             headers[patch.header] = patch.applied_to(current(patch.header)) or current(patch.header)
 
