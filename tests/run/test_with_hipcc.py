@@ -219,7 +219,7 @@ def two_waves(real, pinned, tmp_path_factory):
     ("mnemonic", "change", "message"),
     [
         ("s_barrier", lambda _: S_NOP, "has a race on byte"),
-        (r"s_waitcnt vmcnt\(\d+\)", lambda _: S_NOP, "doesn't wait for `buffer_load"),
+        ("s_waitcnt vmcnt", lambda _: S_NOP, "doesn't wait for `buffer_load"),
         ("ds_write_b16", lambda dword: dword + 2, "values differ"),
         (r"buffer_load_dwordx\d", lambda dword: dword + 2, "values differ"),
         ("s_barrier", lambda _: 0xBF8D0000, "doesn't know this instruction: `s_sethalt"),
