@@ -233,6 +233,7 @@ _MODELS = {
     r"gfx120\w|gfx12-generic": "gfx1201",
     r"gfx125\w|gfx12-5-generic": "gfx1250",
 }
+# Chips that have another number of compute units than their model.
 _COMPUTE_UNITS = {
     **{"gfx803": 64, "gfx900": 64, "gfx906": 64, "gfx1010": 40, "gfx1012": 24},
     **{"gfx1031": 40, "gfx1032": 32, "gfx1034": 16, "gfx1035": 12, "gfx1036": 2},

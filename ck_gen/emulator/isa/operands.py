@@ -105,7 +105,7 @@ def _halves_in(operand: str) -> int:
 
 
 def is_constant(text: str) -> bool:
-    return text in _NAMED_CONSTANTS or bool(_INTEGER.fullmatch(text) or _DECIMAL.fullmatch(text))
+    return text in _NAMED_CONSTANTS or bool(_INTEGER.fullmatch(text)) or is_float_constant(text)
 
 
 def is_float_constant(text: str) -> bool:
@@ -129,7 +129,7 @@ def reader(text: str, dtype: Dtype, offset: int = 0) -> Reader:
 
 def _constant(text: str, dtype: Dtype, offset: int) -> Array:
     """An integer stands for its bits, whatever the type; `1.0` for a float of the type's size."""
-    if _DECIMAL.fullmatch(text):
+    if is_float_constant(text):
         if offset or (dtype.itemsize < 4 and dtype != np.float16):
             raise NotEmulatedError(f"the constant {text} in this operand")
         return np.full((1, 1), float(text), f"f{dtype.itemsize}").view(dtype)

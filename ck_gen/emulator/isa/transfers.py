@@ -63,10 +63,8 @@ def _decode_memory(instruction: Instruction, space: str, action: str, what: str)
 def _decode_lds(instruction: Instruction, action: str, twice: str | None, what: str) -> Decoded:
     if action == "read":
         result, address = instruction.operands
-        places, keeps = (
-            registers(result).split(2 if twice else 1),
-            instruction.architecture.keeps_high_halves,
-        )
+        places = registers(result).split(2 if twice else 1)
+        keeps = instruction.architecture.keeps_high_halves
         moves = [move("load", what, place, keeps_halves=keeps) for place in places]
     else:
         address, *inputs = instruction.operands
