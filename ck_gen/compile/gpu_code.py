@@ -38,6 +38,10 @@ class _Note(msgspec.Struct):
     kernels: list[KernelMetadata] = msgspec.field(name="amdhsa.kernels")
 
 
+class OtherGpuError(CkGenError):
+    """A bundle has no code for the GPU."""
+
+
 def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
     """The code object for a GPU. `bundler` is the compiler's clang-offload-bundler."""
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as name:
@@ -55,10 +59,8 @@ def unbundle(bundle: bytes, gpu: str, bundler: str) -> bytes:
             each.partition("--")[2].partition(":")[0]: each for each in ask("--list").split()
         }
         if gpu not in targets:
-            raise CkGenError(
-                f"how to run code for {' '.join(sorted(targets)).strip()} as a {gpu}; "
-                "name that GPU with --arch, before the program"
-            )
+            others = " ".join(sorted(targets)).strip()
+            raise OtherGpuError(f"GPU code for {others}, where that for {gpu} was expected")
         ask("--unbundle", f"--targets={targets[gpu]}", "--output=code")
         return (folder / "code").read_bytes()
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ck_gen.ck.gpus import find_gpu
-from ck_gen.compile.gpu_code import unbundle
+from ck_gen.compile.gpu_code import OtherGpuError, unbundle
 from ck_gen.emulator.architectures import ARCHITECTURES
 from ck_gen.emulator.code_object import CodeObject
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
@@ -128,6 +128,16 @@ class Runtime:
         self._host.write(list_at, pages.astype("<u8").tobytes())
         return len(pages)
 
+    def _load(self, bundle: bytes) -> CodeObject:
+        try:
+            code = unbundle(bundle, self._setup.gpu, self._setup.bundler)
+        except OtherGpuError as error:
+            hint = "name that GPU with --arch, before the program"
+            raise NotEmulatedError(f"how to run {error.message}; {hint}") from None
+        except CkGenError as error:
+            raise NotEmulatedError(f"how to run {error.message}") from None
+        return CodeObject(code, self._architecture, self._setup.objdump, self._device)
+
     def _launch(
         self, bundle: int, name_at: int, name_size: int, pointers_at: int, lds: int, *sizes: int
     ) -> None:
@@ -137,15 +147,7 @@ class Runtime:
         host = self._host
         x, y, z, width, height, depth, bundle_size = sizes
         if bundle not in self._code_objects:
-            try:
-                code = unbundle(
-                    host.read(bundle, bundle_size), self._setup.gpu, self._setup.bundler
-                )
-            except CkGenError as error:
-                raise NotEmulatedError(error.message) from None
-            self._code_objects[bundle] = CodeObject(
-                code, self._architecture, self._setup.objdump, self._device
-            )
+            self._code_objects[bundle] = self._load(host.read(bundle, bundle_size))
         kernel = self._code_objects[bundle].kernel(host.read(name_at, name_size).decode())
         self.launched.add(kernel.metadata.name)
 

@@ -89,6 +89,25 @@ def test_both_of_a_pair_read_before_either_writes():
     assert run(body, arch="gfx1100") == [[7] * 64]
 
 
+@pytest.mark.parametrize(("name", "other_row"), [("permlane16", 0), ("permlanex16", 16)])
+def test_each_lane_takes_the_lane_that_its_selector_names(name, other_row):
+    # The selectors of lanes 0 to 15, four bits each, count down from 15.
+    body = f"s_mov_b32 s8, 0x89abcdef\ns_mov_b32 s9, 0x1234567\nv_{name}_b32 v2, v0, s8, s9"
+    assert run(body, arch="gfx1100") == [[lane ^ 15 ^ other_row for lane in range(64)]]
+
+
+@pytest.mark.parametrize(("form", "total"), [(2, 7.5), (3, 28.0)], ids=["fp6", "bf6"])
+def test_a_value_of_six_bits_may_lie_in_two_registers(form, total):
+    # Value 5 is bits 30 to 35. In A it is the largest number, and in B an fp6 of 1.
+    body = [f"v_mov_b32_e32 v{number}, 0" for number in range(4, 16)]
+    body += [
+        *("v_mov_b32_e32 v4, 0xc0000000", "v_mov_b32_e32 v5, 7", "v_mov_b32_e32 v11, 2"),
+        f"v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[4:9], v[10:15], 0 cbsz:{form} blgp:2",
+        "v_cvt_u32_f32_e32 v2, v4",
+    ]
+    assert run("\n".join(body), arch="gfx950") == [[4 * total] * 64]
+
+
 def test_a_block_may_have_only_the_lds_of_its_gpu():
     assert run("v_mov_b32_e32 v2, lit(0x1)", arch="gfx950", lds=160 << 10) == [[1] * 64]
     with pytest.raises(KernelError, match="more than the GPU's 65536 bytes of LDS"):

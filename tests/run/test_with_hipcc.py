@@ -76,7 +76,10 @@ def test_printf_in_a_kernel_is_unknown_and_not_a_fault(tmp_path):
     """)
     run(HIPCC, "-x", "hip", "-O2", "--offload-arch=gfx1201", "a.hip", "-o", "a", cwd=tmp_path)
     assert "doesn't know printf" in emulate("--arch=gfx1201", tmp_path / "a").stderr
-    assert "code for gfx1201 as a gfx942; name that GPU" in emulate(tmp_path / "a").stderr
+    assert (
+        "gfx1201, where that for gfx942 was expected; name that GPU"
+        in emulate(tmp_path / "a").stderr
+    )
 
 
 def test_the_programs_that_a_program_starts_are_emulated_too(tmp_path):
