@@ -85,7 +85,8 @@ test-toolchain: .venv/.torch
 test-rocm7: .venv/.torch
 	.ci/toolchain/with-rocm7 $(BIN)/pytest -n 2 -m toolchain --dist loadfile
 	.ci/toolchain/with-rocm7 $(BIN)/python -m tools.verify_sample --few
-	HIP_CLANG_PATH=/usr/lib/llvm-23/bin .ci/toolchain/with-rocm7 $(BIN)/python -m tools.verify_sample --few
+	CLANG=23 .ci/toolchain/with-rocm7 $(BIN)/python -m tools.verify_sample --few
+	CLANG=23 .ci/toolchain/with-rocm7 $(BIN)/pytest -m toolchain tests/inductor -k sample_of_cases
 
 test-torch: build/torch-$(TORCH)/.installed
 	build/torch-$(TORCH)/bin/pytest -m toolchain tests/inductor
