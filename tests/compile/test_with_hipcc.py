@@ -36,5 +36,6 @@ def test_the_library_holds_the_good_instance_and_the_report_explains_the_others(
         int main() { for(auto& entry : ck_gen::entries()) puts(entry.id.data()), entry.make(); }
     """)
     folders = (f"-I{tmp_path}/include", f"-I{pinned}/include")
-    run(HIPCC, "-std=c++20", *folders, "main.cpp", "-L.", "-lck_gen_instances", cwd=tmp_path)
+    options = "-std=c++20", "--offload-arch=gfx942", *folders
+    run(HIPCC, *options, "main.cpp", "-L.", "-lck_gen_instances", cwd=tmp_path)
     assert run(tmp_path / "a.out").split() == [results[good].id]
