@@ -36,7 +36,7 @@ class Figure(NamedTuple):
         goal = f"at most {self.at_most:g}" if self.at_most is not None else ""
         goal = f"at least {self.at_least:g}" if self.at_least else goal
         verdict = "" if self.holds else "  MISSED"
-        return f"{self.label:62}{self.value:10.3f} {self.unit:14}{goal}{verdict}"
+        return f"{self.label:62}{self.value:10.3f} {self.unit:15}{goal}{verdict}"
 
 
 def measure(*command: object, **variables: Path) -> Usage:

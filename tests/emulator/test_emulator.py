@@ -1,5 +1,6 @@
 """Small kernels in assembly text, for what compiled ones never do."""
 
+import numpy as np
 import pytest
 
 from ck_gen.emulator.faults import KernelError, NotEmulatedError
@@ -106,6 +107,25 @@ def test_a_value_of_six_bits_may_lie_in_two_registers(form, total):
         "v_cvt_u32_f32_e32 v2, v4",
     ]
     assert run("\n".join(body), arch="gfx950") == [[4 * total] * 64]
+
+
+@pytest.mark.parametrize(
+    ("load", "size"), [("global_load_tr_b128 v[4:7]", 2), ("global_load_tr_b64 v[4:5]", 1)]
+)
+def test_a_transposing_load_gives_each_of_8_lanes_one_element_of_each(load, size):
+    # Each group of 8 lanes reads the first 8 rows of 8 elements.
+    body = f"""
+        v_and_b32_e32 v3, 7, v0
+        v_mul_u32_u24_e32 v3, {8 * size}, v3
+        {load}, v3, s[4:5]
+        s_wait_loadcnt 0x0
+        s_barrier_signal -1
+        s_barrier_wait -1
+        v_mov_b32_e32 v2, v5
+    """
+    rows = np.arange(100, 164, dtype=np.uint32).view(f"u{size}")[:64].reshape(8, 8)
+    second_registers = rows.T.copy().view(np.uint32)[:, 1].tolist()
+    assert run(body, arch="gfx1201") == [second_registers * 8]
 
 
 def test_a_block_may_have_only_the_lds_of_its_gpu():

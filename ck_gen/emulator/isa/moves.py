@@ -20,6 +20,9 @@ _NARROW = {
     **dict.fromkeys(["ushort", "short", "u16", "b16"], "u16"),
     **dict.fromkeys(["sshort", "i16"], "i16"),
 }
+# These loads transpose squares of 8 lanes by 8 elements, of which this is the type.
+_TRANSPOSED = {"tr_b64": "u8", "tr_b128": "u16"}
+_SIDE = 8
 _ADDED = {
     "add": "u32",
     "add_f32": "f32",
@@ -43,6 +46,8 @@ def move(action: str, what: str, data: Registers, *, keeps_halves: bool = False)
         return _atomic_add(data, TYPES[_ADDED[what]])
     if action != "atomic" and _WHOLE_REGISTERS.fullmatch(what):
         return _load(data) if action == "load" else _store(data)
+    if action == "load" and what in _TRANSPOSED:
+        return _transposing_load(data, TYPES[_TRANSPOSED[what]])
     narrow, is_half, high = what.partition("_d16")
     if narrow in _NARROW:
         dtype, start = TYPES[_NARROW[narrow]], data.start + (2 if high else 0)
@@ -71,6 +76,22 @@ def _load(place: Registers, narrow: Dtype | None = None) -> Move:
             target[access.lanes] = loaded
 
     return Move(place, dtype.itemsize, True, run)
+
+
+def _transposing_load(place: Registers, dtype: Dtype) -> Move:
+    if place.size != _SIDE * dtype.itemsize:
+        raise NotEmulatedError("a transposing load in waves of 64")
+    plain = _load(place)
+
+    def run(waves: Waves, access: Access) -> None:
+        if waves.active is not True:
+            raise NotEmulatedError("a transposing load by lanes that aren't all active")
+        plain.run(waves, access)
+        elements = place.bytes_in(waves).view(dtype)
+        squares = elements.reshape(len(elements), -1, _SIDE, _SIDE)
+        elements[:] = squares.swapaxes(2, 3).reshape(elements.shape)
+
+    return plain._replace(run=run)
 
 
 def _store(place: Registers) -> Move:
