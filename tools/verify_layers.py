@@ -36,7 +36,7 @@ CONVOLUTIONS = {
 }
 QUANTIZED = ("a_dtype=f8_fnuz", "c_dtype=bf16", "layout=rcr")
 CHANNELS_LAST = ("dtype=f16", "layout=NHWGC/*")
-# The emulator runs no WMMA.
+# These are the families of gfx942.
 CONDITIONS = {
     **dict.fromkeys(
         ("universal_gemm", "batched_gemm", "classic_gemm"), ("dtype=bf16", "layout=rcr")

@@ -32,6 +32,7 @@ def catalogs_of(arch, *, few):
         yield "the wheel's derived instances", sample.of_derived(arch)
     else:
         yield "CK's library", sample.of_other_gpu(library)
+        yield "first choices", sample.of_first_choices(library)
     yield "derived instances", ck_gen.load(*derived_sample.one_of_each_family(arch), arch=arch)
 
 

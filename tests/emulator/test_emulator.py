@@ -110,22 +110,28 @@ def test_a_value_of_six_bits_may_lie_in_two_registers(form, total):
 
 
 @pytest.mark.parametrize(
-    ("load", "size"), [("global_load_tr_b128 v[4:7]", 2), ("global_load_tr_b64 v[4:5]", 1)]
+    ("load", "dtype", "bit"),
+    [("global_load_tr_b128 v[4:7]", np.uint16, 3), ("global_load_tr_b64 v[4:5]", np.uint8, 2)],
 )
-def test_a_transposing_load_gives_each_of_8_lanes_one_element_of_each(load, size):
-    # Each group of 8 lanes reads the first 8 rows of 8 elements.
+def test_a_transposing_load_gives_each_lane_a_column(load, dtype, bit):
+    # One bit of a lane's number says which 8 of 16 columns it reads, and the others which row.
     body = f"""
-        v_and_b32_e32 v3, 7, v0
-        v_mul_u32_u24_e32 v3, {8 * size}, v3
+        v_and_b32_e32 v3, 15, v0
+        v_bfe_u32 v4, v3, {bit}, 1
+        v_lshrrev_b32_e32 v5, {bit + 1}, v3
+        v_and_b32_e32 v3, {2**bit - 1}, v3
+        v_lshl_add_u32 v3, v5, {bit}, v3
+        v_lshl_add_u32 v3, v3, 1, v4
+        v_mul_u32_u24_e32 v3, {8 * dtype().itemsize}, v3
         {load}, v3, s[4:5]
         s_wait_loadcnt 0x0
         s_barrier_signal -1
         s_barrier_wait -1
         v_mov_b32_e32 v2, v5
     """
-    rows = np.arange(100, 164, dtype=np.uint32).view(f"u{size}")[:64].reshape(8, 8)
-    second_registers = rows.T.copy().view(np.uint32)[:, 1].tolist()
-    assert run(body, arch="gfx1201") == [second_registers * 8]
+    matrix = np.arange(100, 164, dtype=np.uint32).view(dtype)[:128].reshape(8, 16)
+    second_registers = matrix.T.copy().view(np.uint32)[:, 1].tolist()
+    assert run(body, arch="gfx1201") == [second_registers * 4]
 
 
 def test_a_block_may_have_only_the_lds_of_its_gpu():

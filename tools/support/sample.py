@@ -3,6 +3,7 @@
 import itertools
 import random
 
+from ck_gen import ConvShape, GemmShape, rank
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.families import FAMILY_NAMES
@@ -75,6 +76,20 @@ def of_three_families(catalog):
     entries = sorted(runnable(catalog), key=lambda entry: (-compile_cost(entry), entry.id))
     soonest = {entry.family: entry.id for entry in entries}
     return catalog.select(ids=random.Random(catalog.gpu.name).sample(sorted(soonest.values()), 3))
+
+
+def of_first_choices(catalog):
+    """What a model gets. Large and unpadded tiles use instructions that the others don't."""
+    large, f8 = (4096, 4096, 4096), f"f8_{catalog.gpu.fp8}"
+    shapes = [
+        GemmShape(*large, dtype="bf16", layout="rcr"),
+        GemmShape(*large, dtype="bf16", layout="crr"),
+        GemmShape(*large, dtype=f"{f8}/{f8}/bf16", layout="rrr"),
+        GemmShape(16, 4096, 4096, dtype="bf16", layout="rcr"),
+        ConvShape(n=32, c=256, k=256, image=(14, 14), filter=3, pad=1, dtype="f16"),
+    ]
+    rankings = rank(catalog, shapes, 1)
+    return catalog.select(ids=[each.candidates[0].id for each in rankings if each.candidates])
 
 
 def of_derived(arch):

@@ -1,7 +1,7 @@
 """What a load, a store or an atomic addition does to each lane's bytes, once they are located."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +20,14 @@ _NARROW = {
     **dict.fromkeys(["ushort", "short", "u16", "b16"], "u16"),
     **dict.fromkeys(["sshort", "i16"], "i16"),
 }
-# These loads transpose squares of 8 lanes by 8 elements, of which this is the type.
-_TRANSPOSED = {"tr_b64": "u8", "tr_b128": "u16"}
 _SIDE = 8
+# These loads transpose squares of 8 by 8 elements. Each has the elements' type, and of every 16
+# lanes those that read the first square's rows and then the second's. AMD's simulator has the
+# plain order for bytes too, but CK and other programs for real GPUs rely on this one.
+_TRANSPOSED = {
+    "tr_b128": ("u16", range(16)),
+    "tr_b64": ("u8", (0, 1, 2, 3, 8, 9, 10, 11, 4, 5, 6, 7, 12, 13, 14, 15)),
+}
 _ADDED = {
     "add": "u32",
     "add_f32": "f32",
@@ -47,7 +52,7 @@ def move(action: str, what: str, data: Registers, *, keeps_halves: bool = False)
     if action != "atomic" and _WHOLE_REGISTERS.fullmatch(what):
         return _load(data) if action == "load" else _store(data)
     if action == "load" and what in _TRANSPOSED:
-        return _transposing_load(data, TYPES[_TRANSPOSED[what]])
+        return _transposing_load(data, *_TRANSPOSED[what])
     narrow, is_half, high = what.partition("_d16")
     if narrow in _NARROW:
         dtype, start = TYPES[_NARROW[narrow]], data.start + (2 if high else 0)
@@ -78,7 +83,8 @@ def _load(place: Registers, narrow: Dtype | None = None) -> Move:
     return Move(place, dtype.itemsize, True, run)
 
 
-def _transposing_load(place: Registers, dtype: Dtype) -> Move:
+def _transposing_load(place: Registers, type_name: str, readers: Sequence[int]) -> Move:
+    dtype = TYPES[type_name]
     if place.size != _SIDE * dtype.itemsize:
         raise NotEmulatedError("a transposing load in waves of 64")
     plain = _load(place)
@@ -88,8 +94,8 @@ def _transposing_load(place: Registers, dtype: Dtype) -> Move:
             raise NotEmulatedError("a transposing load by lanes that aren't all active")
         plain.run(waves, access)
         elements = place.bytes_in(waves).view(dtype)
-        squares = elements.reshape(len(elements), -1, _SIDE, _SIDE)
-        elements[:] = squares.swapaxes(2, 3).reshape(elements.shape)
+        rows = elements.reshape(-1, len(readers), _SIDE).take(readers, axis=1)
+        elements[:] = rows.reshape(-1, _SIDE, _SIDE).swapaxes(1, 2).reshape(elements.shape)
 
     return plain._replace(run=run)
 
