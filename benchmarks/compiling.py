@@ -16,7 +16,7 @@ import attrs
 
 import ck_gen
 from benchmarks.measure import Figure
-from ck_gen.emit.patches.speedups import ONE_WAVE_SIZE, QUICK_SEQUENCES
+from ck_gen.emit.patches.speedups import ADDITIONS
 from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
 from tools.support.plain import compile_plainly, machine_code
@@ -102,7 +102,7 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
 
     after, found = compile_it()
     assert f"{site}/ck4inductor/include" in call["command"]
-    for header in (ONE_WAVE_SIZE.header, QUICK_SEQUENCES.header):
+    for header in (addition.header for addition in ADDITIONS):
         shutil.copy(pinned / "include" / header, site / "ck4inductor/include" / header)
     before, expected = compile_it()
     yield Figure(f"inductor: {after:.0f} s against {before:.0f} s", before / after, "times faster")

@@ -91,6 +91,7 @@ def instance_source(
         launches={e.id: cpp_launch(e) for e in entries if safeguards and e.launch},
         wave_size=speedups.wave_size_for(entries[0]),
         has_quick_sequences=speedups.has_quick_sequences,
+        quick_helpers=speedups.helpers_for(entries[0]),
         switch=speedups.switches[operation.header] if pruned else None,
         template=operation.short_name,
         pruned=pruned,

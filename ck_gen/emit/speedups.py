@@ -7,7 +7,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.lean import KernelSwitch
-from ck_gen.emit.patches.speedups import QUICK_SEQUENCES, only_wave_size
+from ck_gen.emit.patches.speedups import QUICK_HELPERS, QUICK_SEQUENCES, Addition, only_wave_size
 from ck_gen.emit.pruning import Kept
 
 # Without it, LLVM inlines the same calls later, when the functions have become far smaller.
@@ -18,6 +18,7 @@ class Speedups(NamedTuple):
     only_wave_size: int | None = None
     """Set if the kernels for the other wave size are skipped."""
     has_quick_sequences: bool = False
+    quick_helpers: tuple[Addition, ...] = ()
     is_lean: bool = False
     kept: Mapping[str, Kept] = {}
     """By id, for the instances whose other kernels are left out."""
@@ -27,6 +28,10 @@ class Speedups(NamedTuple):
     def wave_size_for(self, entry: Entry) -> int | None:
         """Only the families' templates are known to do without the other size."""
         return self.only_wave_size if entry.typed else None
+
+    def helpers_for(self, entry: Entry) -> tuple[Addition, ...]:
+        """Only the families' machine code has been compared with and without them."""
+        return self.quick_helpers if entry.typed else ()
 
     def llvm_options(self, of_ck: Iterable[str]) -> list[str]:
         if not self.is_lean:
@@ -43,4 +48,5 @@ NO_SPEEDUPS = Speedups()
 
 
 def default_speedups(tree: CkTree, gpus: Sequence[Gpu]) -> Speedups:
-    return Speedups(only_wave_size(tree, gpus), QUICK_SEQUENCES.applies_in(tree))
+    helpers = tuple(helper for helper in QUICK_HELPERS if helper.applies_in(tree))
+    return Speedups(only_wave_size(tree, gpus), QUICK_SEQUENCES.applies_in(tree), helpers)

@@ -9,7 +9,13 @@ from ck_gen.emit.patches import fences
 from ck_gen.emit.patches.barriers import hinted_pipelines, with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch, why_not_applicable
 from ck_gen.emit.patches.report import report_patches
-from ck_gen.emit.patches.speedups import ONE_WAVE_SIZE, QUICK_SEQUENCES, Addition, only_wave_size
+from ck_gen.emit.patches.speedups import (
+    ONE_WAVE_SIZE,
+    QUICK_HELPERS,
+    QUICK_SEQUENCES,
+    Addition,
+    only_wave_size,
+)
 from ck_gen.emit.render import render
 from ck_gen.io.files import read_bytes
 
@@ -102,6 +108,7 @@ def patched_headers(
         headers[header] = with_ordered_barriers(current(header).decode()).encode()
     if wave_size := only_wave_size(tree, gpus):
         append(ONE_WAVE_SIZE, wave_size=wave_size)
-    if QUICK_SEQUENCES.applies_in(tree):
-        append(QUICK_SEQUENCES)
+    for addition in (QUICK_SEQUENCES, *QUICK_HELPERS):
+        if addition.applies_in(tree):
+            append(addition)
     return headers

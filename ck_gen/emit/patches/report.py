@@ -7,14 +7,14 @@ from collections.abc import Iterable
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.races import race_of, why_unmendable
-from ck_gen.emit.patches.speedups import ONE_WAVE_SIZE, QUICK_SEQUENCES
+from ck_gen.emit.patches.speedups import ADDITIONS
 from ck_gen.errors import counted
 
 log = logging.getLogger(__name__)
 
 
 def report_patches(tree: CkTree, entries: Iterable[Entry] = ()) -> None:
-    for addition in (ONE_WAVE_SIZE, QUICK_SEQUENCES):
+    for addition in ADDITIONS:
         if not addition.applies_in(tree):
             log.info("in this CK, ck-gen can't %s; that only costs compile time", addition.purpose)
 

@@ -1,4 +1,4 @@
-"""Two additions to CK's headers with which the same kernels compile sooner."""
+"""Additions to CK's headers with which the same kernels compile sooner."""
 
 import re
 from collections.abc import Sequence
@@ -46,6 +46,24 @@ QUICK_SEQUENCES = Addition(
         rb"struct\s+(sequence_unique_sort|is_valid_sequence_map|sequence_map_inverse)\s*<",
     ),
 )
+QUICK_ZEROS = Addition(
+    "ck/utility/statically_indexed_array_multi_index.hpp",
+    "patches/quick_zeros",
+    "shorten the function that makes an index of zeros",
+    needs=(rb"auto make_zero_multi_index\(\)\s*\{\s*return unpack\(",),
+)
+QUICK_SUBSETS = Addition(
+    "ck/utility/container_helper.hpp",
+    "patches/quick_subsets",
+    "shorten the function that sets a part of an index",
+    needs=(
+        rb"void\s+set_container_subset\("
+        rb"Tuple<\w+\.{3}>& \w+, Sequence<\w+\.{3}> \w+, const Tuple<\w+\.{3}>& \w+\)",
+    ),
+)
+QUICK_HELPERS = QUICK_ZEROS, QUICK_SUBSETS
+"""Unlike the sequences, these run in the kernels. `make same-code` compares the machine code."""
+ADDITIONS = ONE_WAVE_SIZE, QUICK_SEQUENCES, *QUICK_HELPERS
 
 
 def only_wave_size(tree: CkTree, gpus: Sequence[Gpu]) -> int | None:
