@@ -4,9 +4,12 @@ from .catalog.catalog import Catalog as Catalog
 from .catalog.checks import check as check
 from .catalog.entry import Entry as Entry
 from .ck.download import fetch as fetch
+from .commands.cache import cache_sizes as cache_sizes
+from .commands.cache import prune_cache as prune_cache
 from .commands.tune import tune as tune
 from .compare.difference import diff as diff
 from .compile.build import compile_instances as compile_instances
+from .compile.estimate import CompileEstimate as CompileEstimate
 from .compile.results import CompileReport as CompileReport
 from .derivation.deriving import derive as derive
 from .errors import CkGenError as CkGenError

@@ -87,6 +87,16 @@ def note(message: str) -> None:
     click.echo(message, err=True)
 
 
+@contextlib.contextmanager
+def noting_cpu_time() -> Iterator[None]:
+    """That of this process and of the programs that it runs, but not that of a cluster."""
+    from ck_gen.io.progress import duration
+
+    before = sum(os.times()[:4])
+    yield
+    note(f"took {duration(sum(os.times()[:4]) - before)} of CPU time")
+
+
 def output(text: str) -> None:
     """An unbuffered stream may take only a part, and tells of a full disk at the next write."""
     stream, rest = sys.stdout.buffer, memoryview(text.encode(errors="surrogateescape"))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import ck_gen
-from ck_gen.cli.app import main, note, output
+from ck_gen.cli.app import main, note, noting_cpu_time, output
 from ck_gen.cli.options import (
     COMPILER_OPTIONS,
     LIBRARY_OPTIONS,
@@ -45,9 +45,10 @@ def compile_(selections: list[Selection], format_: str, folder: str | None, **op
     catalogs, tuned = load_each(selections)
     for warning in filter(None, map(unrunnable_warning, catalogs)):
         note(f"warning: {warning}")
-    report = ck_gen.compile_instances(
-        catalogs, folder, ck=selections[0].sources.ck, tuned=tuned, **options
-    )
+    with noting_cpu_time():
+        report = ck_gen.compile_instances(
+            catalogs, folder, ck=selections[0].sources.ck, tuned=tuned, **options
+        )
     output(report.to_json() if format_ == "json" else compiled.table(report))
     note(compiled.summary(report))
     sys.exit(not report.ok)

@@ -3,18 +3,22 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from ck_gen.ck import DEFAULT_ARCH
+from ck_gen.cli.app import output
 from ck_gen.commands.filters import Filters
 from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import RankingOptions, Selection
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.loading.sources import Sources
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+
+if TYPE_CHECKING:
+    from ck_gen import CompileEstimate
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -119,7 +123,21 @@ LIBRARY_OPTIONS = (
         "--drop-in", is_flag=True, help="Also define the functions that CK's factories call."
     ),
 )
+
+
+def _end_with(estimate: "CompileEstimate") -> None:
+    output(f"{estimate}\n")
+    raise click.exceptions.Exit
+
+
 COMPILER_OPTIONS = (
+    click.option(
+        "--dry-run",
+        "on_estimate",
+        is_flag=True,
+        callback=lambda _, __, is_given: _end_with if is_given else None,
+        help="Only say how many instances would be compiled, and about how long that takes.",
+    ),
     click.option("-j", "--jobs", type=click.IntRange(1), help="[default: by cores and memory]"),
     click.option(
         "--timeout",

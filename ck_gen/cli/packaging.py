@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ck_gen.cli.app import main, note, output
+from ck_gen.cli.app import main, note, noting_cpu_time, output
 from ck_gen.cli.options import (
     COMPILER_OPTIONS,
     device_option,
@@ -28,6 +28,7 @@ def package(selections: list[Selection], **options: Any) -> None:
     """Compile and verify kernels, and write a wheel that PyTorch can call."""
     from ck_gen.commands.package import package_for
 
-    wheel = package_for(selections, **options)
+    with noting_cpu_time():
+        wheel = package_for(selections, **options)
     output(f"{wheel}\n")
     note(f"To use it: pip install {shlex.quote(str(wheel))}")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 import ck_gen
-from ck_gen.cli.app import main, note, output
+from ck_gen.cli.app import main, note, noting_cpu_time, output
 from ck_gen.cli.options import (
     COMPILER_OPTIONS,
     arch_option,
@@ -58,7 +58,8 @@ def verify(selection: Selection, format_: str, **options: Any) -> None:
     from ck_gen.report import verified
 
     catalog, tuned = selection.load_with_table()
-    report = ck_gen.verify(catalog, ck=selection.sources.ck, tuned=tuned, **options)
+    with noting_cpu_time():
+        report = ck_gen.verify(catalog, ck=selection.sources.ck, tuned=tuned, **options)
     output(report.to_json() if format_ == "json" else verified.table(report))
     note(verified.summary(report))
     sys.exit(not report.ok)

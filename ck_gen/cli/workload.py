@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import ck_gen
-from ck_gen.cli.app import main, note, output, terminal_width
+from ck_gen.cli.app import main, note, noting_cpu_time, output, terminal_width
 from ck_gen.cli.options import COMPILER_OPTIONS, format_option, selecting, with_options
 from ck_gen.commands.selection import Selection
 
@@ -48,7 +48,9 @@ def tune(selection: Selection, **options: Any) -> None:
     """Time the candidates for --shapes on a GPU, and write the winners."""
     from ck_gen.commands.tune import tune_selection
 
-    note(tune_selection(selection, **options))
+    with noting_cpu_time():
+        message = tune_selection(selection, **options)
+    note(message)
 
 
 @main.command(epilog="a8w8_tuned_gemm.csv kernels -I include")

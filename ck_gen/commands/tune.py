@@ -11,7 +11,7 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.ck.tree import find_tree
 from ck_gen.commands.selection import Selection
-from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.builder import Builder, BuildOptions, OnEstimate
 from ck_gen.compile.compiler import find_compiler
 from ck_gen.emit.writer import require_output_folder
 from ck_gen.errors import CkGenError, Location, UsageError
@@ -43,6 +43,7 @@ def tune(
     jobs: int | None = None,
     timeout: float = 1800,
     cluster: str | None = None,
+    on_estimate: OnEstimate = None,
 ) -> None:
     """Time the candidates for `shapes` on a GPU, and put the winners in the table `output`.
 
@@ -71,9 +72,8 @@ def tune(
             planned = plan_tuning(catalog, ranking, max_split_k)
             entries = tuple({program.entry: None for program in planned.programs})
             plan = plan_library(attrs.evolve(catalog, entries=entries), ck)
-            write_driver(
-                planned, Builder(plan, BuildOptions(compiler, jobs, timeout, cluster)), folder
-            )
+            options = BuildOptions(compiler, jobs, timeout, cluster, on_estimate)
+            write_driver(planned, Builder(plan, options), folder)
 
         if output:
             tuner = Tuner(folder, timeout)

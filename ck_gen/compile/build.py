@@ -4,7 +4,7 @@ from pathlib import Path
 
 import attrs
 
-from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.builder import Builder, BuildOptions, OnEstimate
 from ck_gen.compile.linking import objects_of, shared_library, shared_name, static_library
 from ck_gen.compile.results import CompileReport, CompileResult
 from ck_gen.emit.library import library_files
@@ -29,6 +29,7 @@ def compile_instances(
     lean: bool = False,
     name: str = DEFAULT_NAME,
     drop_in: bool = False,
+    on_estimate: OnEstimate = None,
 ) -> CompileReport:
     """Compile each instance. With `output`, also write the library of the good ones there."""
     if output and device_only:
@@ -38,12 +39,12 @@ def compile_instances(
     plan = plan_library(catalog, ck, tuned, name, lean=lean, drop_in=drop_in)
     if output:
         require_output_folder(plan.tree, Path(output))
-    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster))
+    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster, on_estimate))
     built = builder.build(plan.whole, device_only=device_only)
 
     results = [
-        CompileResult(entry.id, entry.name, *built[entry.id].outcome, builder.flags_of(entry))
-        for entry in plan.whole
+        CompileResult(e.id, e.name, flags=builder.flags_of(e), **built[e.id].outcome._asdict())
+        for e in plan.whole
     ]
     arch, tool = ",".join(gpu.name for gpu in plan.gpus), builder.compiler
     report = CompileReport(arch, tool.version, tuple(results), builder.compiled)

@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from collections.abc import Generator, Mapping
 from pathlib import Path
+from typing import TypeVar
 
 from ck_gen.ck.tree import CkTree
 from ck_gen.compile.compiler import Compiler, find_compiler
@@ -13,6 +14,8 @@ from ck_gen.errors import CkGenError
 from ck_gen.io.cache import cache_dir
 from ck_gen.io.digests import digest
 from ck_gen.io.files import lock_folder
+
+K = TypeVar("K")
 
 
 class Cluster:
@@ -32,7 +35,7 @@ class Cluster:
         self._settings = compiler, headers, time_limit
         self.count: int = sum(self._client.nthreads().values()) or 1
 
-    def run(self, jobs: Mapping[str, CompileJob]) -> Generator[tuple[str, Compiled]]:
+    def run(self, jobs: Mapping[K, CompileJob]) -> Generator[tuple[K, Compiled]]:
         import distributed
 
         futures = {

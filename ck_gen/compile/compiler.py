@@ -20,6 +20,7 @@ from ck_gen.io.files import report_os_errors
 from ck_gen.io.paths import StrPath
 
 _REFUSAL = re.compile("unknown (command line )?argument|for the --?[\\w-]+ option", re.IGNORECASE)
+_VERSION = re.compile(r"(^|\s)version\b", re.IGNORECASE)  # not as a part of a path
 _PROBE = "#include <hip/hip_runtime.h>\n__global__ void probe() {}\n"
 
 
@@ -85,4 +86,4 @@ def find_compiler(named: StrPath | None = None) -> Compiler:
     path = named_compiler(named) if named else installed_compiler()
     with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder, report_os_errors(path, "run it"):
         lines = process.run([path, "--version"], Path(folder), seconds=60).output.splitlines()
-    return Compiler(path, "; ".join(line.strip() for line in lines if "version" in line.lower()))
+    return Compiler(path, "; ".join(line.strip() for line in lines if _VERSION.search(line)))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.ck.gpus import Gpu
@@ -16,6 +15,7 @@ from ck_gen.parse.system_headers import environment_options, hip_options
 
 class HeaderState(NamedTuple):
     digest: str
+    """Of their names and contents, in the order in which they are reached. No folder counts."""
     change_times: dict[str, int | None]
     """By path, from just before each file was digested. None for one that was missing."""
 
@@ -26,13 +26,9 @@ class HeaderState(NamedTuple):
 
 
 class Headers:
-    def __init__(
-        self, compiler: Compiler, gpu: Gpu, options: Sequence[str] = (), root: Path | None = None
-    ) -> None:
-        """Headers below `root` count by their place in it, so that a copy shares the cache."""
+    def __init__(self, compiler: Compiler, gpu: Gpu, options: Sequence[str] = ()) -> None:
         of_system = [*environment_options(Inputs()), *hip_options(compiler.path, gpu, Inputs())]
         self._search = SearchPath([*options, *of_system])
-        self._root = f"{root}/" if root else ""
         self._states: dict[frozenset[Include], HeaderState] = {}
 
     def state(self, sources: Iterable[str]) -> HeaderState:
@@ -41,7 +37,7 @@ class Headers:
         if includes not in self._states:
             files = list(self._search.reachable([*self._search.forced, *sorted(includes)]))
             times = dict.fromkeys(self._search.absent) | {f: _change_time(f) for f in files}
-            digests = {file.removeprefix(self._root): fingerprint(file) for file in files}
+            digests = [(file.rpartition("/")[2], fingerprint(file)) for file in files]
             self._states[includes] = HeaderState(digest_of(digests), times)
         return self._states[includes]
 

@@ -56,6 +56,7 @@ class Outcome(NamedTuple):
     error: str = ""
     resources: Resources | None = None
     seconds: float = 0
+    cpu_seconds: float = 0
 
 
 class Compiled(NamedTuple):
@@ -79,32 +80,34 @@ def run_job(
         (folder / "instance.cpp").write_bytes(as_bytes(job.source))
         start = time.monotonic()
         ended = process.run(_command(job, compiler, include_dirs), folder, time_limit)
-        seconds = round(time.monotonic() - start, 1)
+        whole = Outcome(
+            "ok", "", None, round(time.monotonic() - start, 1), round(ended.cpu_seconds, 1)
+        )
+
+        def stopped(status: Status, error: str) -> Compiled:
+            return Compiled(whole._replace(status=status, error=error))
 
         if ended.status is None:
-            return Compiled(
-                Outcome("unfinished", f"timed out after {time_limit:g} s", None, seconds)
-            )
+            return stopped("unfinished", f"timed out after {time_limit:g} s")
         if ended.status != 0:
             error = ended.error
             for path in include_dirs:
                 error = error.replace(f"{path}/", "")
             is_verdict = _VERDICT.search(ended.output) and not _OF_THE_MACHINE.search(ended.output)
-            return Compiled(Outcome("failed" if is_verdict else "unfinished", error, None, seconds))
+            return stopped("failed" if is_verdict else "unfinished", error)
         try:
             output = (folder / "instance.o").read_bytes()
-            instances = _judge(job, output, compiler, folder, seconds) if job.factories else {}
+            instances = _judge(job, output, compiler, folder, whole) if job.factories else {}
         except _UNREADABLE as error:
-            message = f"cannot read what the compiler wrote: {error}"
-            return Compiled(Outcome("unfinished", message, None, seconds))
-        return Compiled(
-            Outcome("ok", seconds=seconds), instances, b"" if job.device_only else output
-        )
+            return stopped("unfinished", f"cannot read what the compiler wrote: {error}")
+        return Compiled(whole, instances, b"" if job.device_only else output)
 
 
 def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
     mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
     includes = [f"-I{path}" for path in ("include", *include_dirs)]
+    # CK's messages name their files, and an object file may go to other machines.
+    includes += [f"-fmacro-prefix-map={path}/=" for path in include_dirs if "=" not in str(path)]
     files = ["-c", "-o", "instance.o", "instance.cpp"]
     # The compiler would derive this id from the file's name, which is the same for every job.
     unit = f"-cuid={digest_of([job.source, job.flags])}"
@@ -112,10 +115,10 @@ def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) 
 
 
 def _judge(
-    job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
+    job: CompileJob, output: bytes, compiler: Compiler, folder: Path, whole: Outcome
 ) -> dict[str, Outcome]:
     """An instance is as good as on the worst of its GPUs."""
-    by_gpu = [_judge_on(gpu, job, output, compiler, folder, seconds) for gpu in job.gpus]
+    by_gpu = [_judge_on(gpu, job, output, compiler, folder, whole) for gpu in job.gpus]
     return {
         id_: max((outcomes[id_] for outcomes in by_gpu), key=_badness)
         for id_ in job.factories
@@ -129,7 +132,7 @@ def _badness(outcome: Outcome) -> tuple[float, int]:
 
 
 def _judge_on(
-    gpu: str, job: CompileJob, output: bytes, compiler: Compiler, folder: Path, seconds: float
+    gpu: str, job: CompileJob, output: bytes, compiler: Compiler, folder: Path, whole: Outcome
 ) -> dict[str, Outcome]:
     """Each instance gets a share of the time, by the size of its machine code."""
     code = code_object_in(output, gpu, compiler.bundler())
@@ -147,11 +150,12 @@ def _judge_on(
     sizes = {id_: 1 + sum(by_name[name].instructions for name in owned[id_]) for id_ in owned}
     outcomes = {}
     for id_, names in owned.items():
-        share = round(seconds * sizes[id_] / sum(sizes.values()), 1)
+        share = sizes[id_] / sum(sizes.values())
+        times = round(whole.seconds * share, 1), round(whole.cpu_seconds * share, 1)
         working = [n for n in names if by_name[n].uses_matrix_cores or not job.uses_matrix_cores]
         if working:
             used = worst_of([kernels[name] for name in working], find_gpu(gpu))
-            outcomes[id_] = Outcome("ok", "", used, share)
+            outcomes[id_] = Outcome("ok", "", used, *times)
         elif names or len(owned) == 1:  # if none was traced to it, it is compiled again alone
-            outcomes[id_] = Outcome("empty", "no kernel holds a matrix instruction", None, share)
+            outcomes[id_] = Outcome("empty", "no kernel holds a matrix instruction", None, *times)
     return outcomes

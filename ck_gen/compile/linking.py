@@ -9,8 +9,8 @@ from ck_gen.ck.flags import target_flags
 from ck_gen.compile.builder import Builder
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.store import Built
+from ck_gen.compile.units import Unit, launcher_units, lookup_units
 from ck_gen.emit.launcher import exports
-from ck_gen.emit.library import launcher_sources, library_headers, lookup_sources
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.errors import CkGenError
 from ck_gen.io import process
@@ -19,24 +19,18 @@ RESULT = "result"
 _SECONDS = 1800
 
 
-def suffixes_of(built: Mapping[str, Built]) -> dict[str, str]:
-    return {id_: each.suffix for id_, each in built.items()}
-
-
 def objects_of(plan: LibraryPlan, built: Mapping[str, Built], builder: Builder) -> list[Path]:
     """Those of the plan's instances and of its launcher."""
-    sources = launcher_sources(plan.name, plan.served, suffixes_of(built))
+    units = launcher_units(plan.name, plan.served, built, plan.gpus)
     instances = [file for entry in plan.whole if (file := built[entry.id].object_file)]
-    return [*dict.fromkeys(instances), *_compiled(sources, builder)]
+    return [*dict.fromkeys(instances), *_compiled(units, builder)]
 
 
-def _compiled(
-    sources: Mapping[str, str], builder: Builder, headers: Mapping[str, str] = {}
-) -> list[Path]:
-    built, files = builder.build_others(sources.values(), headers=headers), []
-    for path, text in sources.items():
-        if not (file := built[text].object_file):
-            raise CkGenError(f"cannot compile {path}: {built[text].outcome.error}")
+def _compiled(units: Mapping[str, Unit], builder: Builder) -> list[Path]:
+    built, files = builder.build_others(units.values()), []
+    for name, unit in units.items():
+        if not (file := built[unit].object_file):
+            raise CkGenError(f"cannot compile {name}: {built[unit].outcome.error}")
         files.append(file)
     return files
 
@@ -47,7 +41,7 @@ def static_library(
     archiver = shutil.which("ar") or shutil.which("llvm-ar")
     if not archiver:
         raise CkGenError("found no ar to build the library with; install binutils")
-    lookups = _compiled(lookup_sources(plan, suffixes_of(built)), builder, library_headers(plan))
+    lookups = _compiled(lookup_units(plan, built), builder)
     return _made("the static library", [archiver, "qcsD", RESULT], [*lookups, *objects])
 
 

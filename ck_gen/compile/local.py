@@ -34,7 +34,7 @@ class Machine:
         self._settings = compiler, tree.include_dirs, time_limit
         self.count = at_once or default_parallelism()
 
-    def run(self, jobs: Mapping[str, CompileJob]) -> Generator[tuple[str, Compiled]]:
+    def run(self, jobs: Mapping[K, CompileJob]) -> Generator[tuple[K, Compiled]]:
         tasks = {key: functools.partial(run_job, job, *self._settings) for key, job in jobs.items()}
         return run_in_threads(tasks, self.count)
 

@@ -24,6 +24,8 @@ class CompileResult(msgspec.Struct, frozen=True):
     resources: Resources | None
     seconds: float
     flags: tuple[str, ...]
+    cpu_seconds: float | None = None
+    """Like `seconds`, it is from the run that compiled the instance. Older reports lack it."""
 
 
 class _StoredReport(msgspec.Struct):

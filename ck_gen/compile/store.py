@@ -1,14 +1,24 @@
-"""The cache of compilations: a record for each instance, which names a shared object file."""
+"""The cache of compilations: a record for each instance, which names an object file.
 
+Both are checked whenever they are read. A share has the same files as the local folder.
+"""
+
+import contextlib
+import os
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from ck_gen.compile.job import Outcome
-from ck_gen.io.cache import cache_dir, read_record, write_record
+from ck_gen.compile.share import named_share
+from ck_gen.io.cache import cache_dir, read_record, sealed, unsealed
 from ck_gen.io.digests import digest, fingerprint
-from ck_gen.io.files import write_atomically
+from ck_gen.io.files import read_bytes, write_atomically
+
+FOLDER = "compiled"
+OWN_FILE = re.compile(r"(results|objects)/\w\w/[0-9a-f]{32}(\.o)?")
 
 
 class Built(NamedTuple):
@@ -16,42 +26,113 @@ class Built(NamedTuple):
     object_file: Path | None = None
     """It may hold other instances too."""
     suffix: str = ""
-    """What ends the name of the instance's factory there."""
+    """What ends the linker's names for the instance's functions there."""
+
+
+class _Record(msgspec.Struct):
+    key: str
+    outcome: Outcome
+    object: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]*\Z")]
+    suffix: Annotated[str, msgspec.Meta(pattern=r"\A\w*\Z")]
 
 
 class Store:
     def __init__(self) -> None:
-        self._folder = cache_dir() / "compiled"
+        self._folder = cache_dir() / FOLDER
+        self._share = named_share()
         self._intact: set[str] = set()
+        self._shared: set[str] = set()
 
     def get(self, key: str) -> Built | None:
-        record = read_record(self._record_file(key))
-        if not record or (record["object"] and not self._is_intact(record["object"])):
+        record = self._local(key)
+        if not (record and record.object):
+            record = self._fetched(key) or record
+        if not record:
             return None
-        outcome = msgspec.convert(record["outcome"], Outcome)
-        file = self._object_file(record["object"]) if record["object"] else None
-        return Built(outcome, file, record["suffix"])
+        file = self._folder / _object_path(record.object) if record.object else None
+        _mark_as_used(self._folder / _record_path(key), file)
+        return Built(record.outcome, file, record.suffix)
 
     def put_object(self, code: bytes) -> Path | None:
         if not code:
             return None
-        file = self._object_file(digest(code))
+        file = self._folder / _object_path(digest(code))
         write_atomically(file, code)
         return file
 
     def put(self, key: str, built: Built) -> None:
         if built.outcome.status != "unfinished":
             name = built.object_file.stem if built.object_file else ""
-            record = {"outcome": built.outcome, "object": name, "suffix": built.suffix}
-            write_record(self._record_file(key), msgspec.to_builtins(record))
+            record = _Record(key, built.outcome, name, built.suffix)
+            self._keep(record)
+            self._send(record)
 
-    def _is_intact(self, name: str) -> bool:
-        if name not in self._intact and fingerprint(self._object_file(name)) == name:
+    def offer(self, key: str) -> None:
+        """Give the share a local result that it lacks, such as one from before it was named."""
+        if self._share and self._share.is_writable and not self._record_in_share(key):
+            self._send(self._local(key))
+
+    def _local(self, key: str) -> _Record | None:
+        record = _checked(read_record(self._folder / _record_path(key)), key)
+        return record if record and (not record.object or self._has(record.object)) else None
+
+    def _has(self, name: str) -> bool:
+        if name not in self._intact and fingerprint(self._folder / _object_path(name)) == name:
             self._intact.add(name)
         return name in self._intact
 
-    def _record_file(self, key: str) -> Path:
-        return self._folder / "results" / key[:2] / key
+    def _keep(self, record: _Record) -> None:
+        write_atomically(self._folder / _record_path(record.key), _as_bytes(record))
 
-    def _object_file(self, name: str) -> Path:
-        return self._folder / "objects" / name[:2] / f"{name}.o"
+    def _record_in_share(self, key: str) -> _Record | None:
+        return _checked(unsealed(self._share.read(_record_path(key))), key) if self._share else None
+
+    def _fetched(self, key: str) -> _Record | None:
+        if not (self._share and (record := self._record_in_share(key))):
+            return None
+        if not self._has(record.object):
+            code = self._share.read(_object_path(record.object))
+            if digest(code) != record.object:
+                return None
+            self.put_object(code)
+        self._keep(record)
+        return record
+
+    def _send(self, record: _Record | None) -> None:
+        """A failure stays here, since its message may hold this machine's paths."""
+        if not (self._share and self._share.is_writable and record and record.object):
+            return
+        if record.object not in self._shared:
+            path = _object_path(record.object)
+            code = read_bytes(self._folder / path)
+            if self._share.read(path) != code and not self._share.write(path, code):
+                return
+            self._shared.add(record.object)
+        self._share.write(_record_path(record.key), _as_bytes(record))
+
+
+def _checked(data: object, key: str) -> _Record | None:
+    try:
+        record = msgspec.convert(data, _Record)
+    except msgspec.ValidationError:
+        return None
+    return record if record.key == key else None
+
+
+def _as_bytes(record: _Record) -> bytes:
+    return sealed(msgspec.to_builtins(record))
+
+
+def _mark_as_used(*files: Path | None) -> None:
+    """Pruning goes by these times."""
+    with contextlib.suppress(OSError):
+        for file in filter(None, files):
+            os.utime(file)
+
+
+def _record_path(key: str) -> str:
+    return f"results/{key[:2]}/{key}"
+
+
+def _object_path(name: str) -> str:
+    return f"objects/{name[:2]}/{name}.o"

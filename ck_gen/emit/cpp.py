@@ -72,8 +72,9 @@ def instance_source(
     safeguards: Safeguards | None = None,
     suffix: str = "",
 ) -> str:
-    """A source for instances of one template. `suffix` ends the names of their factories.
+    """A source for instances of one template.
 
+    With a `suffix`, it is for the cache: the linker knows each function by its name and that.
     Without safeguards, the instances are just as CK has them.
     """
     operation = entries[0].instance.operation
@@ -83,7 +84,7 @@ def instance_source(
         headers=headers(entries),
         instances=[cpp_instance(entry) for entry in entries],
         suffix=suffix,
-        library=safeguards.name if safeguards else "",
+        library=safeguards.name if safeguards and not suffix else "",
         namespace=safeguards.namespace if safeguards else "ck_gen",
         fences=safeguards.fences if safeguards else (),
         own_headers=safeguards.includes(entries[0]) if safeguards else (),
@@ -99,20 +100,18 @@ def instance_source(
     )
 
 
+def provided_headers() -> dict[str, str]:
+    """By their paths, the headers of ours that may declare an instance's arguments."""
+    return {OWN_EPILOGUE_HEADER: read_text(OWN_INCLUDES / OWN_EPILOGUE_HEADER)}
+
+
 def own_headers(entries: Iterable[Entry]) -> dict[str, str]:
-    """By their paths, the headers of ours that declare these instances' arguments."""
-    if any(OWN_EPILOGUE_HEADER in entry.instance.includes for entry in entries):
-        return {OWN_EPILOGUE_HEADER: read_text(OWN_INCLUDES / OWN_EPILOGUE_HEADER)}
-    return {}
+    """Those of `provided_headers` that these instances need."""
+    are_needed = any(OWN_EPILOGUE_HEADER in entry.instance.includes for entry in entries)
+    return provided_headers() if are_needed else {}
 
 
 def config_header(tree: CkTree, gpus: Sequence[Gpu], bridge: str = "") -> str:
     """The `ck/config.h` that CK's own build would generate for these GPUs."""
     macros = dict(sorted(common_options(tree, gpus).macros.items()))
     return render("config.h", macros=macros, gpus=gpus, bridge=for_newer_clang(tree) + bridge)
-
-
-def factory_symbol(id_: str, suffix: str, namespace: str = "ck_gen") -> str:
-    """The linker's name for the function of `instance_source` that makes an instance."""
-    name = f"make_{id_}{suffix}"
-    return f"_ZN{len(namespace)}{namespace}6detail{len(name)}{name}Ev"

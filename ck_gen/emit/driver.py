@@ -30,9 +30,11 @@ def callable_kernel(entry: Entry) -> Family:
     return entry.typed
 
 
-def driver_source(entry: Entry, gpu: Gpu, name: str = DEFAULT_NAME) -> str:
+def driver_source(entry: Entry, gpu: Gpu) -> str:
     """It names no instance, so many share one compilation of it."""
-    return _program("driver/verify.cpp", entry, gpu, name, headers=cpp.type_headers([entry]))
+    return _program(
+        "driver/verify.cpp", entry, gpu, DEFAULT_NAME, headers=cpp.type_headers([entry])
+    )
 
 
 def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: str) -> str:

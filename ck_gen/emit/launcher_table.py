@@ -7,11 +7,10 @@ from typing import NamedTuple
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import problem_layout
-from ck_gen.emit import cpp
+from ck_gen.emit.adders import Adder, adder_for
 from ck_gen.emit.launcher import context_of
 from ck_gen.emit.render import render
 from ck_gen.families.shared.family import Family
-from ck_gen.io.digests import digest_of
 from ck_gen.problems.cycles import TileCost
 from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.kinds import ProblemKind, kind_of
@@ -54,38 +53,26 @@ def served_by(entries: Iterable[Entry], gpu: Gpu, table: TunedTable | None) -> l
     return served
 
 
+def adders_of(served: Iterable[Served]) -> list[Adder]:
+    adders = (adder_for(each.model) for each in served if each.instances_for_parts)
+    return list({adder.function: adder for adder in adders}.values())
+
+
 def table_source(
     name: str,
     served: Sequence[Served],
     suffixes: Mapping[str, str],
     kinds: tuple[ProblemKind, ...] = (),
 ) -> str:
-    """`suffixes` holds, by id, what ends the names of an instance's functions."""
-    sections = [_section(each, suffixes) for each in served]
+    """For cached object files, `suffixes` has those of instances by id, and of adders by name."""
+    sections = list(map(_section, served))
     launchers = {
-        instance.function: section.kind
+        instance.id: section.kind
         for section in sections
         for instance in (*section.instances, *section.instances_for_parts)
     }
-    context = context_of(name, kinds)
-    return render("launcher/table.cpp", **context, served=sections, launchers=launchers)
-
-
-def adding_sources(name: str, served: Sequence[Served]) -> dict[str, str]:
-    """By kind of problem, the kernels that add up parts. Only a kind that has parts gets one."""
-    by_kind: dict[str, list[Entry]] = defaultdict(list)
-    for each in served:
-        if each.instances_for_parts:
-            by_kind[kind_of(_family(each.model).op).name].append(each.model)
-    return {
-        kind: render(
-            f"problems/{kind}/add_parts.cpp",
-            **context_of(name),
-            headers=cpp.type_headers(models),
-            adders=dict(map(_adder, models)),
-        )
-        for kind, models in by_kind.items()
-    }
+    context = context_of(name, kinds) | {"launchers": launchers, "suffixes": suffixes}
+    return render("launcher/table.cpp", **context, served=sections)
 
 
 class _Operand(NamedTuple):
@@ -98,7 +85,6 @@ class _Operand(NamedTuple):
 
 class _Instance(NamedTuple):
     id: str
-    function: str
     cost: TileCost
     takes_batch: bool
     needs: tuple[object, ...]
@@ -137,7 +123,7 @@ class _Section(NamedTuple):
     rows: list[_Row]
 
 
-def _section(served: Served, suffixes: Mapping[str, str]) -> _Section:
+def _section(served: Served) -> _Section:
     gpu, signature = served.gpu, _family(served.model).signature()
     spellings = short_dtype(signature), signature.dtype
     dtypes = (*(without_fp8_kind(each, gpu.fp8) for each in spellings), *spellings)
@@ -157,9 +143,9 @@ def _section(served: Served, suffixes: Mapping[str, str]) -> _Section:
             for role, scales in block_scales.items()
             if scales
         ],
-        instances=[_instance(entry, gpu, suffixes) for entry in served.instances],
-        instances_for_parts=[_instance(e, gpu, suffixes) for e in served.instances_for_parts],
-        add_parts=_adder(served.model)[0] if served.instances_for_parts else "",
+        instances=[_instance(entry, gpu) for entry in served.instances],
+        instances_for_parts=[_instance(e, gpu) for e in served.instances_for_parts],
+        add_parts=adder_for(served.model).function if served.instances_for_parts else "",
         rows=_rows(served),
     )
 
@@ -168,12 +154,11 @@ def _operand(role: str, operand: Operand) -> _Operand:
     return _Operand(role, operand.dtype.bits, operand.layout)
 
 
-def _instance(entry: Entry, gpu: Gpu, suffixes: Mapping[str, str]) -> _Instance:
+def _instance(entry: Entry, gpu: Gpu) -> _Instance:
     kernel = _family(entry)
     cost = kind_of(kernel.op).cost(kernel.tuning().tile, gpu).constants
     assert entry.launch is not None
-    function = f"launch_{entry.id}{suffixes.get(entry.id, '')}"
-    return _Instance(entry.id, function, cost, entry.launch.takes_batch, entry.launch.needs)
+    return _Instance(entry.id, cost, entry.launch.takes_batch, entry.launch.needs)
 
 
 def _rows(served: Served) -> list[_Row]:
@@ -189,15 +174,6 @@ def _rows(served: Served) -> list[_Row]:
                 _Row(row.shape.layer, row.shape.dynamic_size, row.compute_units, direct, in_parts)
             )
     return sorted(rows, key=lambda row: row.layer)
-
-
-def _adder(model: Entry) -> tuple[str, list[str]]:
-    """The name of the function that adds up parts for a signature, and its template arguments."""
-    call, signature = _family(model).call(), _family(model).signature()
-    tensors = zip((call.c, *call.ds), (signature.c, *signature.ds), strict=True)
-    matrices = [f"Matrix<{own.dtype}, {str(it.layout == 'Row').lower()}>" for own, it in tensors]
-    types = [call.c_op_input, call.c_op, *matrices]
-    return f"add_parts_{digest_of(types)[:8]}", types
 
 
 def _family(entry: Entry) -> Family:

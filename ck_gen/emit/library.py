@@ -8,11 +8,12 @@ from ck_gen.catalog import manifest
 from ck_gen.catalog.columns import column, identifier
 from ck_gen.catalog.entry import Entry
 from ck_gen.emit import cpp
+from ck_gen.emit.adders import adding_source
 from ck_gen.emit.cmake_files import SourceSet, cmake_files
 from ck_gen.emit.dispatch import dispatch_header
 from ck_gen.emit.drop_in import drop_in_sources
 from ck_gen.emit.launcher import exports, launcher_source
-from ck_gen.emit.launcher_table import Served, adding_sources, table_source
+from ck_gen.emit.launcher_table import Served, adders_of, table_source
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.render import copy_of, render
 from ck_gen.emit.shards import shard
@@ -34,7 +35,10 @@ class Factory(NamedTuple):
 
 def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, str | bytes]:
     files = lookup_sources(plan, suffixes={})
-    launcher = launcher_sources(plan.name, plan.served, suffixes={})
+    launcher = launcher_sources(plan.name, plan.served, suffixes={}) | {
+        f"src/{adder.function}.cpp": adding_source(plan.name, adder)
+        for adder in adders_of(plan.served)
+    }
     sets = [SourceSet(list(files), plan.gpus[:1], ()), SourceSet(list(launcher), plan.gpus, ())]
     files |= launcher | {"cmake/exports.map": exports(plan.name)}
     for gpus, catalog in plan.by_gpus().items():
@@ -46,7 +50,7 @@ def library_files(plan: LibraryPlan, dep_target: str = MANIFEST) -> dict[str, st
             by_options.setdefault(part.llvm_options, []).append(part.path)
         sets += [SourceSet(paths, gpus, options) for options, paths in by_options.items()]
 
-    files |= {f"include/{path}": text for path, text in library_headers(plan).items()}
+    files |= {f"include/{path}": text for path, text in _headers(plan).items()}
     files |= cmake_files(plan, sets)
     copies = _copies_of_users_headers(plan)
     inputs = files_in(plan.inputs.states)
@@ -70,14 +74,14 @@ def _copies_of_users_headers(plan: LibraryPlan) -> dict[str, bytes]:
     }
 
 
-def library_headers(plan: LibraryPlan) -> dict[str, str]:
+def _headers(plan: LibraryPlan) -> dict[str, str]:
     """By their paths in the folder of headers."""
     catalog, folder = plan.whole, plan.name
     files = {f"{folder}/dispatch.hpp": dispatch_header(plan)} if plan.tables else {}
     files |= plan.safeguards(plan.gpus).headers(catalog) | cpp.own_headers(catalog)
     return files | {
         "ck/config.h": cpp.config_header(plan.tree, plan.gpus),
-        f"{folder}/registry.hpp": render("library/registry.hpp", plan=plan),
+        **registry_header(plan),
         f"{folder}/instances.hpp": render(
             "library/instances.hpp",
             plan=plan,
@@ -87,15 +91,17 @@ def library_headers(plan: LibraryPlan) -> dict[str, str]:
     }
 
 
+def registry_header(plan: LibraryPlan) -> dict[str, str]:
+    return {f"{plan.name}/registry.hpp": render("library/registry.hpp", plan=plan)}
+
+
 def launcher_sources(
     name: str, served: Sequence[Served], suffixes: Mapping[str, str]
 ) -> dict[str, str]:
-    """By path. `suffixes` holds, by id, what ends the names of an instance's functions."""
-    adding = adding_sources(name, served)
+    """By path, the host code. `suffixes` is as for `table_source`."""
     return {
         LAUNCHER: launcher_source(name),
         "src/launcher_table.cpp": table_source(name, served, suffixes),
-        **{f"src/add_{kind}_parts.cpp": text for kind, text in adding.items()},
     }
 
 

@@ -104,7 +104,7 @@ class LibraryPlan:
         ]
 
     def safeguards(self, gpus: Sequence[Gpu]) -> Safeguards:
-        return Safeguards(self.tree, gpus, self.name, self.namespace)
+        return Safeguards(self.tree, gpus, self.name)
 
     def gpus_of(self, entry: Entry) -> tuple[Gpu, ...]:
         return tuple(catalog.gpu for catalog in self.catalogs if entry in catalog)

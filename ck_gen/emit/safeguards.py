@@ -11,13 +11,14 @@ import attrs
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
-from ck_gen.emit.launcher import launcher_headers
+from ck_gen.emit.launcher import launcher_headers, namespace_of
 from ck_gen.emit.patches.barriers import ordered_pipelines
 from ck_gen.emit.patches.fences import with_fences
 from ck_gen.emit.patches.races import mended_header, race_of
 from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
 from ck_gen.families.shared.family import MissingAbilityError
+from ck_gen.io.digests import digest_of
 from ck_gen.problems.kinds import ProblemKind, all_kinds
 
 
@@ -36,8 +37,11 @@ class Safeguards:
     """Those that the instances are compiled for."""
     name: str
     """The library's, which is the folder of its headers."""
-    namespace: str
     _by_pipeline: dict[object, dict[str, str]] = attrs.field(factory=dict, init=False)
+
+    @property
+    def namespace(self) -> str:
+        return namespace_of(self.name)
 
     def guard(self, entry: Entry) -> Guard | None:
         """None for an instance of which no family knows the limits."""
@@ -85,6 +89,15 @@ class Safeguards:
                 f"{self.name}/mended/{file}": text for file, text in texts.items() if text
             }
         return self._by_pipeline[header, race]
+
+
+@functools.cache
+def name_of_objects() -> str:
+    """What cached object files have in place of a library's name.
+
+    It follows our headers, so that a program can link libraries from two versions of ck-gen.
+    """
+    return f"ck_gen_{digest_of([guard_headers('ck_gen'), launcher_headers('ck_gen')])[:8]}"
 
 
 @functools.cache

@@ -14,16 +14,25 @@ def cache_dir() -> Path:
     return platformdirs.user_cache_path("ck-gen")
 
 
-def write_record(path: Path, record: object) -> None:
-    """Store plain data below a line with its checksum."""
+def sealed(record: object) -> bytes:
+    """Plain data below a line with its checksum."""
     body = json.dumps(record, separators=(",", ":")).encode()
-    write_atomically(path, digest(body).encode() + b"\n" + body)
+    return digest(body).encode() + b"\n" + body
+
+
+def unsealed(content: bytes) -> Any:
+    """What was `sealed`, or None if it is damaged."""
+    checksum, _, body = content.partition(b"\n")
+    return json.loads(body) if checksum == digest(body).encode() else None
+
+
+def write_record(path: Path, record: object) -> None:
+    write_atomically(path, sealed(record))
 
 
 def read_record(path: Path) -> Any:
     """What `write_record` stored, or None if it is absent or damaged."""
     try:
-        checksum, _, body = path.read_bytes().partition(b"\n")
+        return unsealed(path.read_bytes())
     except OSError:
         return None
-    return json.loads(body) if checksum == digest(body).encode() else None

@@ -3,15 +3,19 @@
 import contextlib
 import os
 import re
+import selectors
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ck_gen.io.paths import PACKAGE, StrPath
 
+_SECONDS_BETWEEN_LOOKS = 0.002
+_LONGEST_WAIT = 3600  # the system refuses an endless one
 _running: set[int] = set()
 # GNU's linker doesn't call its complaints errors, and the compiler then says only that it failed.
 _ERROR = re.compile(
@@ -24,6 +28,8 @@ class ProcessResult(NamedTuple):
     status: int | None
     """The exit status, or None after a time-out."""
     output: str
+    cpu_seconds: float = 0
+    """Its own, and that of the programs that it has waited for."""
 
     @property
     def error(self) -> str:
@@ -63,6 +69,7 @@ def run(
     seconds: float,
     environment: Mapping[str, str] = os.environ,
 ) -> ProcessResult:
+    deadline = time.monotonic() + seconds
     with tethered(
         command,
         cwd=folder,
@@ -71,11 +78,29 @@ def run(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
     ) as process:
-        try:
-            output, _ = process.communicate(timeout=seconds)
-            return ProcessResult(process.returncode, output.decode(errors="replace"))
-        except subprocess.TimeoutExpired as expired:
-            return ProcessResult(None, (expired.output or b"").decode(errors="replace"))
+        assert process.stdout is not None
+        output = _read_until(deadline, process.stdout.fileno())
+        # Popen's own way to wait would discard the time that the process has used.
+        while time.monotonic() < deadline:
+            has_ended, status, usage = os.wait4(process.pid, os.WNOHANG)
+            if has_ended:
+                process.returncode = os.waitstatus_to_exitcode(status)
+                return ProcessResult(process.returncode, output, usage.ru_utime + usage.ru_stime)
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        return ProcessResult(None, output)
+
+
+def _read_until(deadline: float, pipe: int) -> str:
+    """Or until it is closed."""
+    output = bytearray()
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while (left := deadline - time.monotonic()) > 0:
+            if selector.select(min(left, _LONGEST_WAIT)):
+                if not (part := os.read(pipe, 1 << 16)):
+                    break
+                output += part
+    return output.decode(errors="replace")
 
 
 def stop_all() -> None:

@@ -21,6 +21,13 @@ def track(steps: Iterable[T], total: int, label: str, *, lines: bool = False) ->
     return rich.progress.track(steps, label, total, console=console, transient=True)
 
 
+def duration(seconds: float) -> str:
+    """Such as `40 s`, `12 min` or `3.5 h`."""
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:,.1f} h"
+
+
 def _logged(steps: Iterable[T], total: int, label: str) -> Iterator[T]:
     start = time.monotonic()
     for number, step in enumerate(steps, 1):

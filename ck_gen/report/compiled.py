@@ -13,10 +13,10 @@ def table(report: CompileReport) -> str:
     errors = []
     for result in report.results:
         resources = [getattr(result.resources, name, "") for name in columns]
-        rows.append([result.id, result.status, *resources, result.seconds])
+        rows.append([result.id, result.status, *resources, result.seconds, result.cpu_seconds])
         if result.error:
             errors.append(f"{result.id}: {result.error}\n")
-    text = text_table(["id", "status", *columns, "seconds"], rows)
+    text = text_table(["id", "status", *columns, "seconds", "cpu_seconds"], rows)
     if errors:
         text += "\n" + "".join(errors)
     return text

@@ -15,10 +15,12 @@ def table(report: VerifyReport) -> str:
             len(result.declined) or "",
             result.kernels or "",
             result.seconds or "",
+            result.cpu_seconds or "",
         ]
         for result in report.results
     ]
-    text = text_table(["id", "status", "right problems", "declined", "kernels", "seconds"], rows)
+    columns = ["id", "status", "right problems", "declined", "kernels", "seconds", "cpu_seconds"]
+    text = text_table(columns, rows)
     causes = [f"{result.id}: {result.cause}\n" for result in report.results if result.cause]
     return "\n".join([text, "".join(causes)]) if causes else text
 

@@ -1,5 +1,6 @@
 """Make a program of each instance: its object file, the launcher and a driver."""
 
+import itertools
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -7,11 +8,12 @@ from typing import NamedTuple
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.builder import Builder
-from ck_gen.compile.linking import link_command, run_on_objects, suffixes_of
+from ck_gen.compile.linking import link_command, run_on_objects
 from ck_gen.compile.store import Built
+from ck_gen.compile.units import HOST_ONLY, Unit, launcher_units
 from ck_gen.emit.driver import driver_source
 from ck_gen.emit.launcher_table import Served
-from ck_gen.emit.library import launcher_sources
+from ck_gen.emit.library_plan import DEFAULT_NAME
 from ck_gen.run.verdicts import Judgement, Verdict
 
 
@@ -46,10 +48,12 @@ class Linkable(NamedTuple):
 def compile_programs(
     programs: Collection[Program], gpu: Gpu, builder: Builder
 ) -> Mapping[Program, Linkable | Verdict]:
-    """The object files of each program, or the verdict on one that can't be linked."""
+    """The object files of each program, or the verdict on one that can't be linked.
+
+    The plan's name is no part of a program, so all commands share what this compiles.
+    """
     plan = builder.plan
     instances = builder.build(program.entry for program in programs)
-    suffixes = suffixes_of(instances)
     results: dict[Program, Linkable | Verdict] = {}
     drivers, launchers = {}, {}
     for program in programs:
@@ -57,16 +61,15 @@ def compile_programs(
             cause = f"compile: {outcome.status}: {outcome.error}"
             results[program] = program.verdict("failed", cause)
         else:
-            drivers[program] = driver_source(program.parts_of or program.entry, gpu, plan.name)
-            launchers[program] = launcher_sources(
-                plan.name, [program.served(gpu)], suffixes
-            ).values()
+            source = driver_source(program.parts_of or program.entry, gpu)
+            drivers[program] = Unit(source, DEFAULT_NAME, (HOST_ONLY, "-O1"))
+            units = launcher_units(DEFAULT_NAME, [program.served(gpu)], instances, plan.gpus)
+            launchers[program] = units.values()
 
-    built = builder.build_others(drivers.values(), "-O1")
-    built |= builder.build_others(text for sources in launchers.values() for text in sources)
+    built = builder.build_others(itertools.chain(drivers.values(), *launchers.values()))
     command = [*link_command(plan, builder.compiler), "-ldl"]
     for program, driver in drivers.items():
-        launcher = [built[text] for text in launchers[program]]
+        launcher = [built[unit] for unit in launchers[program]]
         if error := _first_error(built[driver]):
             cause = f"its reference doesn't compile for the CPU: {error}"
             results[program] = program.verdict("unjudged", cause)

@@ -36,6 +36,8 @@ class Verdict(NamedTuple):
     """How many different kernels ran. Only the emulator counts them."""
     seconds: float = 0
     """For linking and running it, but not for compiling."""
+    cpu_seconds: float = 0
+    """For running it, with the reference and the emulator."""
 
 
 @attrs.frozen
@@ -58,7 +60,8 @@ class VerifyReport:
 
     def without_times(self) -> "VerifyReport":
         """The same for each run."""
-        return attrs.evolve(self, results=tuple(each._replace(seconds=0) for each in self.results))
+        results = (each._replace(seconds=0, cpu_seconds=0) for each in self.results)
+        return attrs.evolve(self, results=tuple(results))
 
     def to_json(self) -> str:
         header = {"arch": self.arch, "device": self.device, "compiler": self.compiler}
@@ -122,4 +125,5 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
         declined=tuple(problem for each in verdicts for problem in each.declined),
         kernels=max(kernels, default=None),
         seconds=round(sum(each.seconds for each in verdicts), 1),
+        cpu_seconds=round(sum(each.cpu_seconds for each in verdicts), 1),
     )

@@ -11,9 +11,9 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog, require_catalog
 from ck_gen.compile import local
-from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.builder import Builder, BuildOptions, OnEstimate
 from ck_gen.compile.linking import RESULT
-from ck_gen.emit.library_plan import LibraryPlan
+from ck_gen.compile.store import Built
 from ck_gen.emulator.architectures import why_not_emulated
 from ck_gen.emulator.messages import Setup
 from ck_gen.io import progress
@@ -44,30 +44,39 @@ def verify(
     tuned: TunedTable | StrPath | None = None,
     lean: bool = False,
     epilogue_state: Sequence[float] = (),
+    on_estimate: OnEstimate = None,
 ) -> VerifyReport:
     """Run each instance against a plain reference, on a GPU or on the emulator."""
     require_catalog(catalog)
     plan = plan_library(catalog, ck, tuned, lean=lean)
     given = [sizes] if isinstance(sizes, str | Shape) else list(sizes)
-    options = BuildOptions(compiler, jobs, timeout, cluster)
-    return verify_plan(plan, plan.whole, options, device, given, epilogue_state)
+    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster, on_estimate))
+    return _verify(builder, plan.whole, device, given, epilogue_state)
 
 
-def verify_plan(
-    plan: LibraryPlan,
+def build_and_verify(builder: Builder, device: str) -> tuple[dict[str, Built], list[VerifyReport]]:
+    """By id all of the builder's plan, and a report for each of its GPUs."""
+    plan = builder.plan
+    # The devices come first, so that a missing GPU shows before the long work.
+    devices = [choose_device(device, builder.compiler, gpu) for gpu in plan.gpus]
+    built = builder.build(plan.whole)
+    return built, [_verify(builder, *each) for each in zip(plan.catalogs, devices, strict=True)]
+
+
+def _verify(
+    builder: Builder,
     catalog: Catalog,
-    options: BuildOptions,
-    device: str = "auto",
+    device: str,
     sizes: Sequence[Size] = (),
     epilogue_state: Sequence[float] = (),
 ) -> VerifyReport:
-    """For one of the plan's catalogs, with the object files that its library would have."""
+    """For one catalog of the builder's plan, with the object files that its library would have."""
+    plan, options = builder.plan, builder.options
     gpu, uses = catalog.gpu, plan.ranked_uses | plan.tuned_uses
     table = next((each.within(catalog) for each in plan.tables if each.gpu == gpu), None)
     own, causes = choose_problems(catalog, sizes, uses, epilogue_state)
     rows = problems_of_rows(table, epilogue_state) if table and not sizes else {}
 
-    builder = Builder(plan, options)
     device = choose_device(device, builder.compiler, gpu)
     if device == "cpu" and why_not_emulated(gpu):
         causes = dict.fromkeys(own, why_not_emulated(gpu)) | causes
@@ -79,6 +88,7 @@ def verify_plan(
     verdicts = {
         id_: [Program(catalog[id_]).verdict("unjudged", why)] for id_, why in causes.items()
     }
+    builder.build(program.entry for program in problems)  # a dry run ends here, even with none
     if problems:
         emulator = emulator_setup(builder.compiler, gpu) if device == "cpu" else None
         seconds = options.timeout if sizes or uses else min(options.timeout, _SECONDS_FOR_TRIALS)
@@ -125,4 +135,5 @@ class _Runner:
         verdict = judge(entry.id, entry.name, problems, ending, self.time_limit, rows)
         if verdict.status == "wrong" and entry.precision_losses:
             verdict = verdict._replace(cause=f"{verdict.cause}; {entry.precision_losses[0]}")
-        return verdict._replace(seconds=round(time.monotonic() - start, 1))
+        seconds, cpu_seconds = time.monotonic() - start, ending.process.cpu_seconds
+        return verdict._replace(seconds=round(seconds, 1), cpu_seconds=round(cpu_seconds, 1))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ck_gen import __version__
 from ck_gen.catalog import manifest
-from ck_gen.compile.builder import Builder, BuildOptions
+from ck_gen.compile.builder import Builder, BuildOptions, OnEstimate
 from ck_gen.compile.linking import objects_of, shared_library, shared_name
 from ck_gen.emit.driver import callable_kernel
 from ck_gen.emit.launcher import launcher_headers
@@ -24,7 +24,7 @@ from ck_gen.io.paths import StrPath
 from ck_gen.io.wheels import wheel_archive
 from ck_gen.library.planning import Catalogs, Tables, plan_library
 from ck_gen.run.verdicts import VerifyReport
-from ck_gen.run.verification import verify_plan
+from ck_gen.run.verification import build_and_verify
 
 _RUNTIME = Path(__file__).with_name("runtime")
 # The name is also that of the ops' namespace, in which PyTorch has these.
@@ -46,6 +46,7 @@ def build_package(
     jobs: int | None = None,
     timeout: float = 1800,
     cluster: str | None = None,
+    on_estimate: OnEstimate = None,
 ) -> Path:
     """Write the wheel into the folder `output`, in place of our last one of that name there.
 
@@ -56,10 +57,8 @@ def build_package(
     require_output_folder(plan.tree, Path(output))
     for entry in plan.whole:
         callable_kernel(entry)
-    options = BuildOptions(compiler, jobs, timeout, cluster)
-    reports = [verify_plan(plan, each, options, device) for each in plan.catalogs]
-    builder = Builder(plan, options)
-    built = builder.build(plan.whole)  # `verify` compiles none that it can't run
+    builder = Builder(plan, BuildOptions(compiler, jobs, timeout, cluster, on_estimate))
+    built, reports = build_and_verify(builder, device)
 
     faults = {
         id_: f"{own.outcome.status}: {own.outcome.error}"

@@ -96,7 +96,7 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
     home = "gfx1201" if "wmma" in family else "gfx942"
     entries = list(varied(libraries(home).select(family=family).runnable().entries, rng))
     entries.sort(key=lambda entry: not race_of(entry))  # the first decides on a mended pipeline
-    safeguards = Safeguards(tree, [GPUS[arch] for arch in ARCHES], "ck_gen", "ck_gen")
+    safeguards = Safeguards(tree, [GPUS[arch] for arch in ARCHES], "ck_gen")
     headers = {"ck/config.h": cpp.config_header(tree, [GPUS[home]])} | safeguards.headers(entries)
     for name, text in headers.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

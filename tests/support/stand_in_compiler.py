@@ -65,7 +65,7 @@ def option(start):
 
 def compile_instances(source):
     rows = map(int, re.findall(r"\* MPerBlock \*/ (\d+)", source))
-    tiles = dict(zip(re.findall(r"> (make_\w+)\(\)", source), rows, strict=True))
+    tiles = dict(zip(re.findall(r'asm\("(make_\w+)"\)', source), rows, strict=True))
     with (HERE / "calls").open("a") as calls:
         print(min(tiles.values()), os.getpid(), os.getppid(), len(tiles), file=calls)
     while any((HERE / f"hold-{rows}").exists() for rows in tiles.values()):
@@ -77,14 +77,13 @@ def compile_instances(source):
     host = f'.section .hip_fatbin,"a"\n{data(bundle(tiles))}'
     for name, rows in tiles.items():
         host += f'.section .data.{name},"aw"\nkernel_{name}: .ascii "{name}={rows};"\n'
-        symbol = f"_ZN6ck_gen6detail{len(name)}{name}Ev"
-        host += f'.section .text.{name},"ax"\n{symbol}: .quad kernel_{name}\n'
+        host += f'.section .text.{name},"ax"\n{name}: .quad kernel_{name}\n'
     return assembled(host)
 
 
 def compile_host_code(source):
     """It only keeps the instances that a launcher's table names."""
-    return " ".join(["host", *re.findall(r"detail::(launch_\w+)", source)]).encode()
+    return " ".join(["host", *re.findall(r'asm\("(launch_\w+)', source)]).encode()
 
 
 def link():

@@ -21,7 +21,7 @@ def compile_plainly(catalog, entry, folder, compiler=HIPCC):
     tree, gpu = find_tree(catalog.context.tree), catalog.gpu
     (folder / "ck").mkdir(parents=True)
     (folder / "ck/config.h").write_text(cpp.config_header(tree, [gpu]))
-    safeguards = Safeguards(tree, [gpu], "", "")
+    safeguards = Safeguards(tree, [gpu], "")
     pipelines = (safeguards.fences | safeguards.pipelines(entry)).values()
     (folder / "plain.cpp").write_text("".join([*pipelines, cpp.instance_source([entry])]))
     common = common_options(tree, [gpu])

@@ -1,0 +1,69 @@
+"""The cache that a team shares: a folder, or any storage that fsspec can reach."""
+
+import functools
+import logging
+import os
+import re
+from typing import Any
+
+VARIABLE = "CK_GEN_SHARED_CACHE"
+_OWN_FOLDER = "ck-gen-v1"  # the version is that of the layout and of its records
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+
+log = logging.getLogger(__name__)
+
+
+class Share:
+    """Files by their paths in it. Whatever goes wrong with reading or writing costs only time."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._can_read = self._can_write = True
+
+    @functools.cached_property
+    def location(self) -> tuple[Any, str]:
+        """The file system of fsspec, and our folder in it."""
+        import fsspec  # slow to import
+
+        files, folder = fsspec.url_to_fs(self._address)
+        return files, f"{folder.rstrip('/')}/{_OWN_FOLDER}"
+
+    @property
+    def is_writable(self) -> bool:
+        """As far as is known."""
+        return self._can_write
+
+    def read(self, path: str) -> bytes:
+        """Empty if there is no such file."""
+        try:
+            if self._can_read:
+                files, folder = self.location
+                return bytes(files.cat_file(f"{folder}/{path}"))
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            pass
+        except Exception as error:  # each kind of storage has errors of its own
+            self._can_read = self._can_write = False
+            log.warning("going on without %s, which can't be read: %s", VARIABLE, described(error))
+        return b""
+
+    def write(self, path: str, content: bytes) -> bool:
+        """Whether it was written."""
+        try:
+            if self._can_write:
+                files, folder = self.location
+                files.makedirs(f"{folder}/{path}".rpartition("/")[0], exist_ok=True)
+                files.pipe_file(f"{folder}/{path}", content)
+        except Exception as error:
+            self._can_write = False
+            log.info("not adding to %s, which can't be written: %s", VARIABLE, described(error))
+        return self._can_write
+
+
+def named_share() -> Share | None:
+    address = os.environ.get(VARIABLE)
+    return Share(address) if address else None
+
+
+def described(error: Exception) -> str:
+    """Without the password that an address may hold, as messages end up in the logs of CI."""
+    return _LOGIN.sub("", str(error) or type(error).__name__)

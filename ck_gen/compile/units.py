@@ -1,0 +1,48 @@
+"""The sources that a library or a program needs beside its instances."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.compile.store import Built
+from ck_gen.emit.adders import adding_source
+from ck_gen.emit.launcher_table import Served, adders_of
+from ck_gen.emit.library import launcher_sources, lookup_sources, registry_header
+from ck_gen.emit.library_plan import LibraryPlan
+from ck_gen.emit.safeguards import name_of_objects
+from ck_gen.io.digests import digest_of
+
+HOST_ONLY = "--cuda-host-only"
+
+
+class Unit(NamedTuple):
+    source: str
+    library: str
+    """The name of the library whose headers it includes."""
+    options: tuple[str, ...] = (HOST_ONLY,)
+    headers: tuple[tuple[str, str], ...] = ()
+    """The path and the text of each that it needs beside those of instances."""
+
+
+def launcher_units(
+    name: str, served: Sequence[Served], built: Mapping[str, Built], gpus: Sequence[Gpu]
+) -> dict[str, Unit]:
+    """By what a message calls them. Like instances, the kernels that add up parts suit any name."""
+    shared = name_of_objects()
+    suffix = "_" + digest_of([shared, [gpu.name for gpu in gpus]])[:8]
+    kernels = {
+        adder.function: Unit(adding_source(shared, adder, suffix), shared, options=())
+        for adder in adders_of(served)
+    }
+    sources = launcher_sources(name, served, _suffixes(built) | dict.fromkeys(kernels, suffix))
+    return {path: Unit(source, name) for path, source in sources.items()} | kernels
+
+
+def lookup_units(plan: LibraryPlan, built: Mapping[str, Built]) -> dict[str, Unit]:
+    headers = tuple(registry_header(plan).items())
+    sources = lookup_sources(plan, _suffixes(built))
+    return {path: Unit(source, plan.name, headers=headers) for path, source in sources.items()}
+
+
+def _suffixes(built: Mapping[str, Built]) -> dict[str, str]:
+    return {id_: each.suffix for id_, each in built.items()}
