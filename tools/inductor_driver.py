@@ -227,11 +227,16 @@ def prepare(case, folder):
         with mock.patch.dict(V.graph.constants, constants):
             return _soonest_compiled(all_ops(template))
 
+    settings = case.get("settings", {})
+    with config.patch(settings):
+        command = rocm_compile_command(["k.cpp"], "k.so", "so")
     with contextlib.ExitStack() as patches:
         for template in (CKGemmTemplate, CKGroupedConvFwdTemplate):
             gen_ops = lambda self, all_ops=template.gen_ops: one_op(all_ops, self)  # noqa: E731
             patches.enter_context(mock.patch.object(template, "gen_ops", gen_ops))
-        choices, nodes, output = reach_autotuner(case, {"rocm.ck_max_profiling_configs": None})
+        choices, nodes, output = reach_autotuner(
+            case, {"rocm.ck_max_profiling_configs": None} | settings
+        )
     if not choices:
         return None
     (choice,) = choices
@@ -244,7 +249,7 @@ def prepare(case, folder):
     return {
         "provenance": choice.info_kwargs["op"].provenance,
         "source": choice.bmreq.source_code,
-        "command": rocm_compile_command(["k.cpp"], "k.so", "so"),
+        "command": command,
         "function": choice.bmreq.kernel_name,
         "sizes": [int(size) for size in choice.bmreq.extra_args],
         # Inductor's source reads a scale for a whole tensor on the host. With a GPU that works

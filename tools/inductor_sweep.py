@@ -24,19 +24,22 @@ LIBRARIES = ROOT / "build/inductor-runs"
 CALLER = ROOT / "tools/support/inductor_call.py"
 
 
-def run_cases(site, labels, scratch, libraries=LIBRARIES):
+def run_cases(site, labels, scratch, libraries=LIBRARIES, cases=inductor_cases.CASES):
     """Each case's label, its candidate's provenance and library, and how it ended."""
     folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in labels]
     requests = [
-        ("prepare", inductor_cases.CASES[label], str(folder))
+        ("prepare", cases[label], str(folder))
         for label, folder in zip(labels, folders, strict=True)
     ]
     calls = wheels.ask_inductor(site, requests)
     headers = sorted((site / "ck4inductor/include").rglob("*.h*"))
     headers_digest = digest_of([digest(file.read_bytes()) for file in headers])
 
+    def compilation(call):
+        return call["source"], call["command"].replace(str(site), "")
+
     def compiled(call):
-        folder = libraries / digest_of([call["source"], headers_digest])
+        folder = libraries / digest_of([*compilation(call), headers_digest])
         if not (folder / "k.so").exists():
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "k.cpp").write_text(call["source"])
@@ -44,14 +47,14 @@ def run_cases(site, labels, scratch, libraries=LIBRARIES):
         return folder / "k.so"
 
     with ThreadPoolExecutor(2) as threads:
-        distinct = {call["source"]: call for call in calls if call}
+        distinct = {compilation(call): call for call in calls if call}
         print(f"{len(distinct)} sources for {len(labels)} cases", flush=True)
-        building = {source: threads.submit(compiled, call) for source, call in distinct.items()}
+        building = {key: threads.submit(compiled, call) for key, call in distinct.items()}
         for label, call, folder in zip(labels, calls, folders, strict=True):
             if call is None:
                 yield label, None, None, "no candidate"
             else:
-                library = building[call["source"]].result()
+                library = building[compilation(call)].result()
                 yield label, call["provenance"], library, outcome(call, library, folder)
 
 

@@ -1,11 +1,20 @@
 """inductor."""
 
+import contextlib
 import shlex
+from typing import Any
 
 import click
 
-from ck_gen.cli.app import main, note, output
-from ck_gen.cli.options import output_option, selecting_for_gpus
+from ck_gen.cli.app import main, note, noting_cpu_time, output
+from ck_gen.cli.options import (
+    COMPILER_OPTIONS,
+    device_option,
+    lean_option,
+    output_option,
+    selecting_for_gpus,
+    with_options,
+)
 from ck_gen.commands.selection import Selection
 
 _NEXT_STEPS = """
@@ -24,10 +33,17 @@ To use it under torch.compile(mode="max-autotune"):
     help="Three paddings of each GEMM, or all eight.",
 )
 @output_option
-def inductor(selections: list[Selection], folder: str, pool: str) -> None:
+@click.option(
+    "--prebuilt", is_flag=True, help="Compile and verify the ops now, so that Inductor needn't."
+)
+@lean_option
+@device_option
+@with_options(COMPILER_OPTIONS)
+def inductor(selections: list[Selection], folder: str, **options: Any) -> None:
     """Build the ck4inductor wheel for PyTorch."""
     from ck_gen.commands.build_wheel import wheel_for
 
-    wheel = wheel_for(selections, folder, pool)
+    with noting_cpu_time() if options["prebuilt"] else contextlib.nullcontext():
+        wheel = wheel_for(selections, folder, **options)
     output(f"{wheel}\n")
     note(_NEXT_STEPS.format(wheel=shlex.quote(str(wheel))))

@@ -204,7 +204,9 @@ _NEEDS = {
     "always_derive": "shapes",
     "allow_unserved": "shapes",
     "keep_spilling": "report",
+    **dict.fromkeys(("lean", "device", "on_estimate", "jobs", "timeout", "cluster"), "prebuilt"),
 }
+"""An option needs the other only in a command that has both."""
 _BESIDE_DRIVER = ("driver", "table", "timeout", "allow_unserved")
 
 
@@ -284,7 +286,7 @@ def require_companions() -> None:
     if {"always_derive", "no_derived"} <= flags.keys():
         raise click.UsageError("--always-derive and --no-derived contradict each other.")
     for name, needed in _NEEDS.items():
-        if name in flags and not context.params[needed]:
+        if name in flags and not context.params.get(needed, True):
             raise click.UsageError(f"{flags[name]} needs --{needed}.")
 
 

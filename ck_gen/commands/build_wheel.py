@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import ck_gen
 from ck_gen.commands.input_files import InputFiles
@@ -10,7 +11,7 @@ from ck_gen.errors import UsageError
 from ck_gen.tuning import DEFAULT_MAX_SPLIT_K
 
 
-def wheel_for(selections: Sequence[Selection], folder: str, pool: str) -> Path:
+def wheel_for(selections: Sequence[Selection], folder: str, **options: Any) -> Path:
     """There is one selection for each GPU, and they differ in nothing else."""
     sources, files, filters, ranking = selections[0]
     if ranking.max_split_k != DEFAULT_MAX_SPLIT_K:
@@ -36,7 +37,6 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str) -> Path:
         folder,
         ck=sources.ck,
         arch=arch,
-        pool=pool,
         derived=not filters.no_derived,
         report=report,
         keep_spilling=filters.keep_spilling,
@@ -47,4 +47,6 @@ def wheel_for(selections: Sequence[Selection], folder: str, pool: str) -> Path:
         where=[*filters.conditions(), *families],
         instances=catalogs,
         tuned=tables,
+        compiler=sources.compiler,
+        **options,
     )

@@ -21,6 +21,7 @@ from ck_gen.io.paths import StrPath
 
 _REFUSAL = re.compile("unknown (command line )?argument|for the --?[\\w-]+ option", re.IGNORECASE)
 _VERSION = re.compile(r"(^|\s)version\b", re.IGNORECASE)  # not as a part of a path
+_NUMBER = re.compile(r"^#define (\w+) (\d+)$", re.MULTILINE)
 _PROBE = "#include <hip/hip_runtime.h>\n__global__ void probe() {}\n"
 
 
@@ -52,6 +53,16 @@ class Compiler(NamedTuple):
             if not self._probe([*base_flags(gpu), *words], cache_failure=True):
                 known += words
         return known
+
+    def numbers(self, macros: Sequence[str], headers: Iterable[str], gpu: Gpu) -> list[int]:
+        """The values that these headers give the macros in host code."""
+        with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
+            Path(folder, "macros.cpp").write_text("".join(f"#include <{h}>\n" for h in headers))
+            command = [self.path, *base_flags(gpu), "--cuda-host-only", "-dM", "-E", "macros.cpp"]
+            defined = dict(_NUMBER.findall(process.run(command, Path(folder), 300).output))
+        if lacking := [name for name in macros if name not in defined]:
+            raise CkGenError(f"its headers don't define {lacking[0]}", Location(self.path))
+        return [int(defined[name]) for name in macros]
 
     def _probe(self, flags: list[str], *, cache_failure: bool = False) -> str:
         """The error from compiling an empty kernel with these flags, or "" if there is none."""

@@ -25,6 +25,7 @@ from ck_gen.io.digests import digest_of
 from ck_gen.io.files import as_bytes
 
 Status = Literal["ok", "failed", "empty", "unfinished"]
+HOST_ONLY = "--cuda-host-only"
 
 # Only an error that the source causes is a verdict. Any other may be a fault of the machine.
 _VERDICT = re.compile(
@@ -103,15 +104,22 @@ def run_job(
         return Compiled(whole, instances, b"" if job.device_only else output)
 
 
-def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
+def options_of(job: CompileJob) -> list[str]:
+    """All but those that depend on where CK lies."""
     mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
-    includes = [f"-I{path}" for path in ("include", *include_dirs)]
-    # CK's messages name their files, and an object file may go to other machines.
-    includes += [f"-fmacro-prefix-map={path}/=" for path in include_dirs if "=" not in str(path)]
-    files = ["-c", "-o", "instance.o", "instance.cpp"]
     # The compiler would derive this id from the file's name, which is the same for every job.
     unit = f"-cuid={digest_of([job.source, job.flags])}"
-    return [compiler.path, *includes, *job.flags, *mode, unit, "-ferror-limit=1", *files]
+    # Without a device pass, clang's driver doesn't hand it on.
+    naming = ["-Xclang", unit] if HOST_ONLY in job.flags else [unit]
+    return [*job.flags, *mode, *naming, "-ferror-limit=1"]
+
+
+def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
+    includes = [f"-I{path}" for path in ("include", *include_dirs)]
+    # CK's messages name their files, and an object file may go to other machines.
+    unnamed = [f"-fmacro-prefix-map={path}/=" for path in include_dirs if "=" not in str(path)]
+    files = ["-c", "-o", "instance.o", "instance.cpp"]
+    return [compiler.path, *includes, *unnamed, *options_of(job), *files]
 
 
 def _judge(

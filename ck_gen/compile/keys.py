@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.headers import Headers, HeaderState
-from ck_gen.compile.job import CompileJob
+from ck_gen.compile.job import CompileJob, options_of
 from ck_gen.io.digests import digest_of
 from ck_gen.parse.system_headers import HIPCC_FLAGS_VARIABLE
 
@@ -36,5 +36,5 @@ class Keys:
             flags=tuple(flag for flag in job.flags if not flag.startswith("-I")),
         )
         more_flags = os.environ.get(HIPCC_FLAGS_VARIABLE, "")
-        inputs = [self._compiler.version, more_flags, headers.digest, without_paths]
-        return Key(digest_of(inputs), headers)
+        compilation = [without_paths, options_of(without_paths), more_flags]
+        return Key(digest_of([self._compiler.version, headers.digest, compilation]), headers)

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from elftools.elf.elffile import ELFFile
 
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections")
-_RELOCATION = struct.Struct("<QIIq")  # offset, type, symbol, addend
+RELOCATION = struct.Struct("<QIIq")  # offset, type, symbol, addend
 
 
 def symbols_reached(host_object: bytes, roots: Iterable[str]) -> dict[str, set[str]]:
@@ -22,7 +22,7 @@ def symbols_reached(host_object: bytes, roots: Iterable[str]) -> dict[str, set[s
     section_of = dict(symbols)
     leads_to = defaultdict(set)
     for table in elf.iter_sections("SHT_RELA"):
-        for _, _, number, _ in _RELOCATION.iter_unpack(table.data()):
+        for _, _, number, _ in RELOCATION.iter_unpack(table.data()):
             _, section = symbols[number]
             leads_to[table["sh_info"]].add(section)
 

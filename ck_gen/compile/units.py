@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ck_gen.ck.gpus import Gpu
+from ck_gen.compile.job import HOST_ONLY
 from ck_gen.compile.store import Built
 from ck_gen.emit.adders import adding_source
 from ck_gen.emit.launcher_table import Served, adders_of
@@ -11,8 +12,6 @@ from ck_gen.emit.library import launcher_sources, lookup_sources, registry_heade
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.safeguards import name_of_objects
 from ck_gen.io.digests import digest_of
-
-HOST_ONLY = "--cuda-host-only"
 
 
 class Unit(NamedTuple):

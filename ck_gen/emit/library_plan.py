@@ -56,6 +56,8 @@ class LibraryPlan:
     """None unless it takes the place of CK's own library."""
     inputs: Inputs
     """What the library depends on. Writing its files adds to it."""
+    is_unsplit: bool = False
+    """Whether the kernels for split-K are left out, as `is_lean` does for a fallback."""
 
     @property
     def gpus(self) -> list[Gpu]:
@@ -86,14 +88,15 @@ class LibraryPlan:
     @functools.cached_property
     def speedups(self) -> Speedups:
         default = default_speedups(self.tree, self.gpus)
-        if not self.is_lean:
+        has_waves_of_64 = all(gpu.wave_size == 64 for gpu in self.gpus)  # no others are pruned
+        if not (self.is_lean or (self.is_unsplit and has_waves_of_64)):
             return default
         prunable = self.whole.keep(lambda entry: entry.typed and entry.typed.is_prunable)
         headers = {entry.id: entry.instance.operation.header for entry in prunable}
         switches = kernel_switches(self.tree, set(headers.values()), self.gpus)
         pruned = [id_ for id_, header in headers.items() if header in switches]
         kept = kept_kernels(pruned, self.ranked_uses, self.tuned_uses)
-        return default._replace(is_lean=True, kept=kept, switches=switches)
+        return default._replace(is_lean=self.is_lean, kept=kept, switches=switches)
 
     @functools.cached_property
     def served(self) -> list[Served]:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import logging
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -37,6 +37,8 @@ class WheelOp(NamedTuple):
     parent_id: str | None
     changes: tuple[str, ...]
     """How it differs from its parent; none for a row of CK."""
+    prebuilt: tuple[str, ...] | None = None
+    """The names of its compiled forms, in a wheel that has any."""
 
 
 class WheelContents(NamedTuple):
@@ -54,6 +56,11 @@ class WheelContents(NamedTuple):
             catalog=self.catalog.keep(lambda entry: entry.id in ids),
             wmma=[op for op in self.wmma if op.entry.id in ids],
         )
+
+    def prebuilt_as(self, forms: Mapping[str, Iterable[str]]) -> "WheelContents":
+        """Only the ops that have forms, which are given by id."""
+        kept = self.only(forms)
+        return kept._replace(ops=[op._replace(prebuilt=tuple(forms[op.id])) for op in kept.ops])
 
 
 def choose_contents(

@@ -1,8 +1,7 @@
 """Narrow a wheel to what conditions, shapes or a tuned table ask for."""
 
 import logging
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import attrs
 
@@ -11,16 +10,13 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import counted
 from ck_gen.inductor.contents import WheelContents
+from ck_gen.inductor.forms import DONE_BY_INDUCTOR
 from ck_gen.inductor.targets import requirements_in_inductor
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning.ranking import Ranker
 from ck_gen.tuning.shortlist import candidate_uses
 from ck_gen.tuning.table import TunedTable
-
-_DONE_BY_INDUCTOR = re.compile(
-    "PassThrough|(MultiplyMultiply)?(Scale|Bilinear|Add)?(Relu|FastGelu|Clamp)?"
-)
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +52,7 @@ def _as_in_inductor(shape: Shape, gpu: Gpu) -> Shape:
     if not shape.dtype:
         return shape
     asked = shape.signature(gpu)
-    if not _DONE_BY_INDUCTOR.fullmatch(asked.epilogue.name):
+    if not DONE_BY_INDUCTOR.fullmatch(asked.epilogue.name):
         return shape
     a, b = (
         attrs.evolve(each, scales=None) if each.scales and not each.scales.k else each
@@ -73,9 +69,7 @@ def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
     for row in table.rows:
         if row.shape is None:
             continue
-        entry, signature = row.entry, row.signature
-        shape = attrs.evolve(row.shape, dtype=signature.dtype, layout=signature.layout)
-        shape = _as_in_inductor(shape, table.gpu)
+        entry, shape = row.entry, _as_in_inductor(_typed(row.shape, row.signature), table.gpu)
         shapes.append(shape)
         chosen = _same_tile(pool, entry, shape) or ranker.rank(shape, 1).candidates
         ids.update(each.id for each in chosen)
@@ -88,6 +82,14 @@ def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
     if unserved:
         log.warning("%s: Inductor has no op for the shape", counted(unserved, "row"))
     return ids | {entry.id for entry in ranker.fallbacks(shapes)}
+
+
+def shapes_of_rows(tables: Iterable[TunedTable]) -> list[Shape]:
+    return [_typed(row.shape, row.signature) for table in tables for row in table.rows if row.shape]
+
+
+def _typed(shape: Shape, signature: Signature) -> Shape:
+    return attrs.evolve(shape, dtype=signature.dtype, layout=signature.layout)
 
 
 def _same_tile(pool: Catalog, entry: Entry, shape: Shape) -> list[Entry]:

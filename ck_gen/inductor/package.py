@@ -14,6 +14,8 @@ from ck_gen.inductor.ck4inductor import _data
 from ck_gen.inductor.ck4inductor._op import Provenance
 from ck_gen.inductor.contents import WheelContents, WheelOp, preselect
 from ck_gen.inductor.ops import argument_order, op_fields, rendered_template
+from ck_gen.inductor.prebuilt import Prebuilt
+from ck_gen.inductor.prebuilt_files import with_prebuilt
 from ck_gen.inductor.targets import MM, TARGETS, Target, targets_in
 from ck_gen.inductor.wheel_headers import changed_headers
 from ck_gen.inductor.wmma_lists import WmmaOp
@@ -28,7 +30,9 @@ _COPIED_FOLDERS = ("include", "library/include", "library/src/utility")
 _HOST_TENSOR = "ck/library/utility/host_tensor.hpp"
 
 
-def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> dict[str, bytes]:
+def package_files(
+    tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents, prebuilt: Prebuilt | None
+) -> dict[str, bytes]:
     contents = {
         str(file.relative_to(_RUNTIME)): file.read_bytes() for file in _RUNTIME.rglob("*.py")
     }
@@ -53,10 +57,12 @@ def package_files(tree: CkTree, gpus: Sequence[Gpu], wheel: WheelContents) -> di
         orders[f"{family}_wmma"] = argument_order(target, wmma[0].rendered_as) if wmma else []
     contents["data/preselected.json"] = _op_table(MM, preselect(wheel.ops), gpus[0])
     contents["data/argument_order.json"] = _data.seal(orders)
-    contents["data/gpu.json"] = _data.seal({"name": gpus[0].model, "fp8": gpus[0].fp8})
+    hip = ".".join(map(str, prebuilt.toolchain.hip)) if prebuilt else ""
+    facts = {"name": gpus[0].model, "fp8": gpus[0].fp8, "prebuilt_with_hip": hip}
+    contents["data/gpu.json"] = _data.seal(facts)
     left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]
     contents["data/left_out.json"] = json.dumps(left_out, indent=1).encode()
-    return contents
+    return with_prebuilt(contents, prebuilt) if prebuilt else contents
 
 
 def _bridge(session: Session) -> str:
@@ -79,6 +85,7 @@ def _fields(op: WheelOp | WmmaOp, gpu: Gpu) -> dict[str, object]:
         "vectors": tuple((each.size, each.of) for each in multiples if each.rule == "vector"),
         "tiles": tuple((each.size, each.of) for each in multiples if each.rule != "vector"),
         "least_k": needs.least_k,
+        "prebuilt": None if isinstance(op, WmmaOp) else op.prebuilt,
     }
 
 

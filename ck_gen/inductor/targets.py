@@ -11,6 +11,7 @@ from ck_gen.emit.patches.for_inductor import convolution_patches, gemm_patches, 
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.families import family_of
 from ck_gen.families.batched_gemm import BatchedGemm
+from ck_gen.families.gemm_multi_d import GemmMultiD
 from ck_gen.families.grouped_conv_fwd import GroupedConvFwd
 from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
@@ -31,6 +32,13 @@ def as_batched(kernel: XdlV3) -> XdlV3:
     shared = BatchedGemm.parameter_names().keys() & kernel.parameter_names()
     keywords = {field: getattr(kernel, field) for field in shared}
     return BatchedGemm(**keywords, c_vectors=(kernel.c_vector,), extra=kernel.extra)
+
+
+def as_multi_d(kernel: XdlV3) -> GemmMultiD:
+    """A plain GEMM as the very template that Inductor renders for mm."""
+    batched = as_batched(kernel)
+    keywords = {field: getattr(batched, field) for field in batched.parameter_names()}
+    return GemmMultiD(**keywords, extra=kernel.extra)
 
 
 def _in_whole_tiles(kernel: XdlV3, own: Requirements[Any]) -> Requirements[Any]:

@@ -13,13 +13,16 @@ from ck_gen.ck import DEFAULT_ARCH
 from ck_gen.ck.ck_build import require_support
 from ck_gen.ck.gpus import Gpu, find_gpu
 from ck_gen.ck.tree import find_tree
+from ck_gen.compile.builder import BuildOptions, OnEstimate
 from ck_gen.compile.results import CompileReport
 from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.inductor.contents import WheelContents, choose_contents
-from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting
+from ck_gen.inductor.forms import forms_for
+from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting, shapes_of_rows
 from ck_gen.inductor.package import package_files
+from ck_gen.inductor.prebuilt import PrebuildOptions, prebuild
 from ck_gen.inductor.rows import POOLS
 from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
@@ -59,12 +62,27 @@ def build_inductor_wheel(
     where: str | Iterable[str] = (),
     instances: Catalogs | None = None,
     tuned: Tables = None,
+    prebuilt: bool = False,
+    lean: bool = False,
+    device: str = "auto",
+    compiler: StrPath | None = None,
+    jobs: int | None = None,
+    timeout: float = 1800,
+    cluster: str | None = None,
+    on_estimate: OnEstimate = None,
 ) -> Path:
     """Write the `ck4inductor` wheel into the folder `output`, in place of our last one there.
 
     It holds the rows of CK's tables or else `instances`, narrowed by `where`, `tuned` and `shapes`.
     `instances` and `tuned` may each hold one for each GPU.
+    With `prebuilt`, its ops are compiled and verified; the arguments after that one say how.
     """
+    shapes = None if shapes is None else list(shapes)
+    if prebuilt and not (where or instances or tuned or shapes):
+        raise UsageError(
+            "prebuilding every op would take days; choose some with --shapes, --tuned, --id or "
+            "--where"
+        )
     if pool not in POOLS:
         raise UsageError(f"unknown pool '{pool}'{suggest(pool, POOLS)}")
     named = {find_gpu(name) for name in as_list(arch)}
@@ -99,29 +117,43 @@ def build_inductor_wheel(
         chosen = chosen.only({id_ for table in tables for id_ in ids_for_table(chosen, table)})
     if shapes is not None and chosen.ops:
         chosen = for_workload(
-            chosen, gpus, list(shapes), top, compute_units, allow_unserved=allow_unserved
+            chosen, gpus, shapes, top, compute_units, allow_unserved=allow_unserved
         )
     _log_counts(chosen, is_narrowed=bool(where or shapes or own))
 
-    package = package_files(tree, gpus, chosen)
-    # pip skips a wheel whose version is installed, so the version must follow the content.
-    content = digest_of({name: digest(data) for name, data in package.items()})
-    version = f"{__version__}+{'.'.join(names).replace('-', '.')}.h{content[:8]}"
-    package["_version.py"] = f'__version__ = "{version}"\n'.encode()
-    info = f"{_DISTRIBUTION}-{version}.dist-info"
-    members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
-        f"{info}/METADATA": render("inductor/METADATA", version=version, gpus=gpus).encode(),
-        f"{info}/WHEEL": render("inductor/WHEEL").encode(),
-        f"{info}/licenses/LICENSE": licence,
-    }
-    name = f"{_DISTRIBUTION}-{version}-py3-none-any.whl"
-    archive = wheel_archive(members, f"{info}/RECORD")
+    compiled = None
+    if prebuilt:
+        wanted = forms_for([*(shapes or ()), *shapes_of_rows(tables)], gpus[0])
+        build = BuildOptions(compiler, jobs, timeout, cluster, on_estimate)
+        compiled = prebuild(chosen, tree, gpus, wanted, PrebuildOptions(build, device, lean))
+        chosen = chosen.prebuilt_as(compiled.forms)
+    package = package_files(tree, gpus, chosen, compiled)
+    name, archive = _wheel(package, gpus, licence, is_prebuilt=prebuilt)
     contents: dict[str, str | bytes] = {
         "ck4inductor.json": manifest.dumps(chosen.catalog),
         name: archive,
     }
     write_folder(Path(output), contents, {}, ".ck-gen-wheel")
     return Path(output) / name
+
+
+def _wheel(
+    package: dict[str, bytes], gpus: Sequence[Gpu], licence: bytes, *, is_prebuilt: bool
+) -> tuple[str, bytes]:
+    """Its name and its content."""
+    # pip skips a wheel whose version is installed, so the version must follow the content.
+    content = digest_of({name: digest(data) for name, data in package.items()})
+    names = ".".join(gpu.name for gpu in gpus).replace("-", ".")
+    version = f"{__version__}+{names}.h{content[:8]}"
+    tag = "py3-none-linux_x86_64" if is_prebuilt else "py3-none-any"
+    package["_version.py"] = f'__version__ = "{version}"\n'.encode()
+    info = f"{_DISTRIBUTION}-{version}.dist-info"
+    members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
+        f"{info}/METADATA": render("inductor/METADATA", version=version, gpus=gpus).encode(),
+        f"{info}/WHEEL": render("inductor/WHEEL", tag=tag).encode(),
+        f"{info}/licenses/LICENSE": licence,
+    }
+    return f"{_DISTRIBUTION}-{version}-{tag}.whl", wheel_archive(members, f"{info}/RECORD")
 
 
 def _tables_alone(tuned: Tables, gpus: Sequence[Gpu], ck: StrPath | None) -> tuple[TunedTable, ...]:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.builder import Builder
+from ck_gen.compile.job import HOST_ONLY
 from ck_gen.compile.linking import link_command, run_on_objects
 from ck_gen.compile.store import Built
-from ck_gen.compile.units import HOST_ONLY, Unit, launcher_units
+from ck_gen.compile.units import Unit, launcher_units
 from ck_gen.emit.driver import driver_source
 from ck_gen.emit.launcher_table import Served
 from ck_gen.emit.library_plan import DEFAULT_NAME

@@ -78,6 +78,7 @@ def compile_instances(source):
     for name, rows in tiles.items():
         host += f'.section .data.{name},"aw"\nkernel_{name}: .ascii "{name}={rows};"\n'
         host += f'.section .text.{name},"ax"\n{name}: .quad kernel_{name}\n'
+        host += f"{name.replace('make', 'launch')}:\n"
     return assembled(host)
 
 
@@ -98,6 +99,9 @@ if "--version" in sys.argv:
     print("stand-in version", HERE)  # so that no two tests share a cached result
 elif sys.argv[-1].startswith("-print-prog-name="):
     print(HERE / "tools" / option("-print-prog-name="))
+elif "-dM" in sys.argv:
+    for name in ("HIP_VERSION_MAJOR", "HIP_VERSION_MINOR", "_GLIBCXX_RELEASE", "__GLIBC_MINOR__"):
+        print("#define", name, 6)
 elif "-###" in sys.argv:
     print(f'"clang" "-cc1" "-internal-isystem" "{HERE}/system" "-include" "wrapper.h"')
 elif "-no-compiler-knows-this=1" in sys.argv:

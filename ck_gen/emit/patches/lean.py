@@ -43,7 +43,7 @@ def kernel_switches(
         try:
             switches[header] = _kernel_switch(tree, header, gpus)
         except CkGenError as error:
-            log.warning("--lean builds every kernel of %s: %s", header, error.message)
+            log.warning("every kernel of %s is built: %s", header, error.message)
     return switches
 
 

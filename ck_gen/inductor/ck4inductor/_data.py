@@ -58,7 +58,10 @@ def argument_order(family: str) -> tuple[tuple[str, str | None], ...]:
 
 @functools.lru_cache(None)
 def gpu_facts() -> MappingProxyType[str, str]:
-    """The `name` of a GPU that the wheel is for, and as `fp8` what `F8` is: `fnuz` or `ocp`."""
+    """The `name` of a GPU that the wheel is for, and as `fp8` what `F8` is: `fnuz` or `ocp`.
+
+    `prebuilt_with_hip` is a version such as `6.4`, or empty if no op is prebuilt.
+    """
     return MappingProxyType(_unseal("gpu"))
 
 

@@ -11,6 +11,7 @@ from ._problem import Problem
 from ._sizes import is_gemm_within_limits
 
 _ROW_WISE_SCALES = ("MultiplyMultiply", "MultiplyMultiplyAdd")
+_WIDTHS = "c_shuffle_block_transfer_scalar_per_vector_n_per_block"
 
 
 @dataclass
@@ -71,6 +72,7 @@ class GemmOp(Op):
     vectors: Multiples = note_field(())
     tiles: Multiples = note_field(())
     least_k: int = note_field(1)
+    prebuilt: tuple[str, ...] | None = note_field()
 
     def forms_for(self, problem: Problem) -> list[GemmOp]:
         a, b, *_ = problem.inputs
@@ -87,5 +89,8 @@ class GemmOp(Op):
         if self.c_elementwise_op in _ROW_WISE_SCALES and len(self.ds_layouts) >= 2:
             # Inductor passes both scales with stride 0, so only the layout says along which side
             # each one runs. It takes that from their strides, and a column of scales has (1, 1).
-            arguments["ds_layouts"] = ("Col", "Row", *self.ds_layouts[2:])
+            arguments["ds_layouts"] = layouts = ("Col", "Row", *self.ds_layouts[2:])
+            # It also gives each a width of 1, with which some CKs repeat one value along N.
+            width, *_ = arguments[_WIDTHS]
+            arguments[_WIDTHS] = (width, *(width if each == "Row" else 1 for each in layouts))
         return arguments.items()

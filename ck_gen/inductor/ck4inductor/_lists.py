@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from ._data import DamagedPackageError, clear_caches, op_rows
 from ._op import Op
+from ._prebuilt import form_of, note_on_hip, why_not_with_these_settings
 from ._problem import Problem, UnreadableProblemError, current_problem
 
 T = TypeVar("T", bound=Op)
@@ -34,8 +36,14 @@ class OpList(Generic[T]):
             return []
         if problem is None:
             return ops
+        for note in filter(None, (note_on_hip(), why_not_with_these_settings())):
+            _warn_once(note)
         try:
-            reason = self._why_none(problem)
+            reason = why_not_with_these_settings() or self._why_none(problem)
+            if not reason and ops and ops[0].prebuilt is not None:
+                name = form_of(problem)
+                ops = [op for op in ops if name in (op.prebuilt or ())]
+                reason = None if ops else f"none is prebuilt in the form '{name}'"
             suitable = [] if reason else [form for op in ops for form in op.forms_for(problem)]
         except DamagedPackageError:
             raise
@@ -48,6 +56,11 @@ class OpList(Generic[T]):
 
     def cache_clear(self) -> None:
         clear_caches()
+
+
+@functools.lru_cache(None)
+def _warn_once(message: str) -> None:
+    _log().warning("%s", message)
 
 
 def _log() -> Any:

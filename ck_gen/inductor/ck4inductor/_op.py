@@ -40,6 +40,8 @@ class Op:
     vectors: Multiples
     tiles: Multiples
     least_k: int
+    prebuilt: tuple[str, ...] | None
+    """The forms that the wheel has compiled. None if Inductor compiles its ops."""
     a_element_dtype: str
     m_per_block: int
     n_per_block: int

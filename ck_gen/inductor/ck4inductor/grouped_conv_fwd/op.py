@@ -71,6 +71,7 @@ class CKGroupedConvFwdOp(Op):
     vectors: Multiples = note_field(())
     tiles: Multiples = note_field(())
     least_k: int = note_field(1)
+    prebuilt: tuple[str, ...] | None = note_field()
 
     def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
         """For a 3D problem, PyTorch relabels the channels-last ops from version 2.16 on."""

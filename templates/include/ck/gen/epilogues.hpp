@@ -66,6 +66,18 @@ struct AddGelu : detail::Biased<detail::of_ck::Gelu> {};
 struct AddFastGelu : detail::Biased<detail::of_ck::FastGelu> {};
 struct AddSilu : detail::Biased<detail::of_ck::Silu> {};
 
+// From an f32 sum, CK's own writes a bf16 as if it were an integer.
+struct Bilinear : detail::of_ck::Bilinear
+{
+    using detail::of_ck::Bilinear::Bilinear;
+
+    template <class Out, class Sum, class Bias>
+    __host__ __device__ void operator()(Out& out, const Sum& sum, const Bias& bias) const
+    {
+        out = type_convert<Out>(alpha_ * type_convert<float>(sum) + beta_ * type_convert<float>(bias));
+    }
+};
+
 struct MultiplyMultiply : detail::Scaled<detail::Plain<detail::of_ck::PassThrough>> {};
 struct MultiplyMultiplyRelu : detail::Scaled<Relu> {};
 struct MultiplyMultiplyGelu : detail::Scaled<Gelu> {};

@@ -1,0 +1,66 @@
+"""`inductor --prebuilt` with a stand-in compiler, whose programs say what the test tells them."""
+
+import pytest
+
+import ck_gen
+from ck_gen import CkGenError, GemmShape
+from ck_gen.ck.gpus import find_gpu
+from ck_gen.inductor.forms import forms_for
+
+WRONG = 'echo "wrong: $1: 3 of 4 values differ"; exit 1'
+DECLINES = 'for p; do echo "declined: $p"; done; exit 3'
+F16_GEMMS = "family=universal_gemm", "dtype=f16", "padding=Default"
+
+
+@pytest.fixture
+def prebuilt(package, compiler, monkeypatch):
+    """The forms of each M of a tile."""
+    monkeypatch.setenv("GPU", "gfx942")
+
+    def build(**options):
+        module = package(prebuilt=True, compiler=compiler, derived=False, **options)
+        ops = module("universal_gemm.gen_instances").gen_ops_library()
+        return {op.m_per_block: op.prebuilt for op in ops}
+
+    return build
+
+
+@pytest.mark.parametrize(
+    ("dtype", "forms"),
+    [
+        ("", "plain"),
+        ("bf16+Relu", "plain"),
+        ("bf16+bias+Relu", "bias plain"),
+        ("f16+Bilinear+f16+Row", "bias plain"),
+        ("f8/f8/bf16+tensorwise", "tensorwise"),
+        ("f8/f8/bf16+tensorwise+bias", "tensorwise+bias"),
+        ("f8/f8/bf16+rowwise", "rowwise"),
+        ("f8/f8/bf16+rowwise+bias", "rowwise+bias"),
+    ],
+)
+def test_a_shape_asks_for_the_forms_that_inductor_may_give_it(dtype, forms):
+    assert forms_for([GemmShape(1, 1, 1, dtype=dtype)], find_gpu("gfx942")) == set(forms.split())
+
+
+def test_shapes_narrow_the_forms(prebuilt):
+    assert set(prebuilt(where=F16_GEMMS).values()) == {("plain", "bias")}
+    shape = GemmShape(8192, 8192, 512, dtype="f16", layout="rcr")
+    assert set(prebuilt(shapes=[shape]).values()) == {("plain",)}
+
+
+@pytest.mark.parametrize("script", [WRONG, DECLINES])
+def test_only_what_is_right_is_offered(prebuilt, tmp_path, caplog, script):
+    tiles = set(prebuilt(where=F16_GEMMS))
+    (tmp_path / "driver-256").write_text(script)
+    assert set(prebuilt(where=F16_GEMMS)) == tiles - {256} != tiles
+    assert "is left out in the form bias" in caplog.text
+    offered = ck_gen.load(tmp_path / "dist/ck4inductor.json")
+    assert {entry.typed.m_per_block for entry in offered} == tiles - {256}
+
+    with pytest.raises(CkGenError, match="no op was shown to be right"):
+        prebuilt(where=[*F16_GEMMS, "m_per_block=256"])
+
+
+def test_it_never_prebuilds_everything_unasked(cli, tmp_path):
+    assert "choose some" in cli("inductor", "--prebuilt", "-o", tmp_path, status=2).stderr
+    assert "--lean needs --prebuilt" in cli("inductor", "--lean", "-o", tmp_path, status=2).stderr
