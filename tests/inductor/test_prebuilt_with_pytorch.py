@@ -26,7 +26,7 @@ SERVED = {
     "addmm": case("addmm", tensor("bf16", N), A, B, alpha=0.5, beta=-2),
     "addmm, a whole bias": case("addmm", tensor("bf16", M, N, stride=(N + 8, 1)), A, B),
     "bmm": case("bmm", *factors("bf16", "rc", SIZE, batch=(2,))),
-    "conv": conv("bf16", "nchw", window=(3, 2), image=(12, 8), stride=(2, 1), padding=(1, 0)),
+    "conv": conv("bf16", "nchw", window=(3, 2), image=(16, 9), stride=(2, 1), padding=(1, 0)),
     **{
         f"{kind}, {bias=}": scaled(kind, "bf16", SIZE, bias=bias)
         for kind in ("tensorwise", "rowwise")
