@@ -12,7 +12,7 @@ from ck_gen.emit.cpp import instance_source
 
 BENCHMARKS = (
     *("generate", "everything", "inductor", "check", "derive", "verify", "launch"),
-    *("select", "trace", "scale", "growth", "compiling"),
+    *("select", "trace", "scale", "growth", "compiling", "once", "prebuilt"),
 )
 ROOT = Path(__file__).parents[1]
 

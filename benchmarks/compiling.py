@@ -26,7 +26,7 @@ SMALL_GEMMS = "0d39f3e0e9fd 556bd1db0dd2 467f970b165a b2715c747166"
 WORKLOAD = """72ac784eb2ab 2d6fc063df2e 0d2c57d25cc4 0d39f3e0e9fd 556bd1db0dd2 33eb5fa370ae
     467f970b165a 0f3f736afb3d 77c1c51db6de f617b7872544 ea2fe3657ff7 396e20e6908d a12ba1c8a03c
     8581a9c05629 c39ec740e610 5d960a435aa5"""
-LEAN_GOALS = {"gemms": 2.5, "convolutions": None, "workload": 3}
+LEAN_GOALS = {"gemms": 2.5, "convolutions": None, "workload": 6}
 
 
 def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
@@ -60,6 +60,7 @@ def build(
     """Up to eight instances make one job, as each core's share of a larger library does."""
     with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(cache)):
         options: dict[str, Any] = {"compiler": HIPCC, "lean": lean, "jobs": 1 + (len(catalog) > 8)}
+        options["on_estimate"] = lambda estimate: print(f"  {estimate}")
         seconds, report = timed(lambda: ck_gen.compile_instances(catalog, **options))
     if not report.ok:
         raise SystemExit(report.to_json())
@@ -111,7 +112,8 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
-    for name in os.environ.get("SETS", "").split() or (*LEAN_GOALS, "inductor"):
+    known = *LEAN_GOALS, "inductor"
+    for name in [name for name in os.environ.get("SETS", "").split() if name in known] or known:
         if name == "inductor":
             yield from inductor_figures(pinned, scratch / name)
         else:

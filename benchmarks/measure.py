@@ -6,15 +6,25 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import psutil
+
+T = TypeVar("T")
 
 
 class Usage(NamedTuple):
     seconds: float
     gigabytes: float
+
+
+def cpu_timed(work: Callable[[], T]) -> tuple[float, T]:
+    """The CPU time of this process and of all that it runs meanwhile, and the work's result."""
+    before = sum(os.times()[:4])
+    result = work()
+    return sum(os.times()[:4]) - before, result
 
 
 class Figure(NamedTuple):

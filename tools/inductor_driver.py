@@ -103,6 +103,18 @@ def count(case):
     return len(template_for(**case).gen_ops())
 
 
+def compilations(cases):
+    """The command for each distinct source that autotuning these cases compiles."""
+    sources = {}
+    for case in cases:
+        template = template_for(**case)
+        for op, parts in template.gen_ops():
+            if (op.name(), parts) not in sources:
+                choice = template.generate(op=op, kBatch=parts)
+                sources[op.name(), parts] = choice.bmreq.source_code
+    return dict.fromkeys(sources.values(), rocm_compile_command(["k.cpp"], "k.so", "so"))
+
+
 _last_shape_env = None
 
 
@@ -307,7 +319,8 @@ def main():
     answers = []
     with mock.patch("torch.cuda.get_device_properties", return_value=MI300):
         for name, *arguments in json.load(sys.stdin):
-            function = {f.__name__: f for f in (candidates, count, autotune, prepare, guards)}[name]
+            known = candidates, count, compilations, autotune, prepare, guards
+            function = {each.__name__: each for each in known}[name]
             if function in (autotune, prepare, guards):
                 answers.append(function(*arguments))
                 continue

@@ -14,9 +14,16 @@ from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest_of
 from ck_gen.io.progress import duration
 
-# All in seconds of the machine in docs/benchmarks.md, whose section on the estimate has the fit.
-_FOR_THE_HEADERS = 7
+# In CPU seconds of clang 19 on the machine of docs/benchmarks.md, which says how well they fit.
+_FOR_A_PASS = 6  # over CK's headers
+_FOR_AN_INSTANCE = 5
+_FOR_A_KERNEL = 2
+_FOR_AN_ACCUMULATOR = 0.11  # of a thread, since CK unrolls every loop over its part of the tile
+_FOR_A_LOAD = 0.3
 _FOR_AN_UNKNOWN_TEMPLATE = 40
+_WITHOUT_EARLY_INLINING = 0.6
+# A pipeline has a kernel for each way in which its loop can end, and deeper ones have longer loops.
+_KERNELS_OF_A_PIPELINE = {"v1": 2, "v2": 5, "v3": 1, "v4": 3, "v5": 5}
 # What this machine has compiled outweighs the model once it has taken this long.
 _WEIGHT_OF_THE_MODEL = 60
 
@@ -70,7 +77,18 @@ class Estimator:
 
     def _seconds_of(self, group: Group) -> float:
         gpus = len(self._plan.gpus_of(group[0]))
-        return _FOR_THE_HEADERS * (1 + gpus) + gpus * sum(map(self._seconds_on_a_gpu, group))
+        return _FOR_A_PASS * (1 + gpus) + gpus * sum(map(self._seconds_on_a_gpu, group))
 
     def _seconds_on_a_gpu(self, entry: Entry) -> float:
-        return _FOR_AN_UNKNOWN_TEMPLATE
+        if not (entry.typed and entry.launch):
+            return _FOR_AN_UNKNOWN_TEMPLATE
+        tuning = entry.typed.tuning()
+        tile, kernels = tuning.tile, _KERNELS_OF_A_PIPELINE.get(tuning.pipeline, 2)
+        if kept := self._plan.speedups.kept.get(entry.id):
+            kernels = kernels * kept.is_whole + len(kept.problems)
+        elif entry.typed.is_prunable:
+            kernels *= 2  # with and without split-K
+        accumulators, loads = tile.m * tile.n / tile.threads, tile.step_bytes / 16 / tile.threads
+        each = _FOR_A_KERNEL + _FOR_AN_ACCUMULATOR * accumulators + _FOR_A_LOAD * loads
+        inlining = _WITHOUT_EARLY_INLINING if self._plan.is_lean else 1
+        return _FOR_AN_INSTANCE + kernels * each * inlining
