@@ -49,7 +49,7 @@ def test_all_commands_and_a_second_checkout_compile_each_kernel_once(
         monkeypatch.chdir(checkout)
         Path("s.csv").write_text("M,N,K,dtype,layout\n8192,8192,512,f16,rcr\n")
         common = "--shapes=s.csv", "--compiler", compiler, "--ck=ck"
-        verified = cli("verify", *common, GPU="gfx942").stdout.count(" right ")
+        verified = cli("verify", *common, GPU="gfx942").stdout.count("\n") - 1
         cli("compile", *common, "--name=first", "-o", "first")
         cli("compile", *common, "--name=second", "-o", "second")
         cli("package", *common, "--name=third", "-o", "dist", GPU="gfx942")

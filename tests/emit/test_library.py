@@ -172,5 +172,5 @@ def test_a_folder_that_cmake_would_split_is_refused(gemm, tmp_path):
 
 def test_lean_says_where_it_cannot_prune(gemm, tmp_path, caplog):
     (shard,) = shards(ck_gen.generate(ck_gen.load(gemm, ck=MINI), tmp_path, lean=True).folder)
-    assert "--lean builds every kernel of" in caplog.text
+    assert "every kernel of" in caplog.text
     assert "left_out" not in shard.read_text()

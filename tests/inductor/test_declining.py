@@ -59,9 +59,12 @@ def test_a_pytorch_that_asks_in_another_way_gets_no_op(package, caplog):
 def test_row_wise_scales_are_rendered_so_that_ck_reads_them_rightly(package):
     op = package()("universal_gemm.gen_instances").gen_ops_library()[0]
     op.c_elementwise_op = "MultiplyMultiplyAdd"
+    widths = "c_shuffle_block_transfer_scalar_per_vector_n_per_block"
+    setattr(op, widths, (8, 1, 1, 8, 1, 1))
     for as_inductor_sees_it in ("Row", "Col"):
         op.ds_layouts = (as_inductor_sees_it, "Row", "Row")
         assert dict(op.dict_items())["ds_layouts"] == ("Col", "Row", "Row")
+        assert dict(op.dict_items())[widths] == (8, 1, 8, 8)
 
 
 def test_a_gemm_gets_no_op_if_inductor_would_misread_its_tensors(package):

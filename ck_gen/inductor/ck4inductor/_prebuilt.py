@@ -48,8 +48,9 @@ def why_not_with_these_settings() -> str | None:
 
 def note_on_hip() -> str | None:
     """PyTorch's HIP is usually also that of its compiler, by which the header decides."""
-    ours, theirs = gpu_facts()["prebuilt_with_hip"], sys.modules["torch"].version.hip
-    if not ours or not theirs or theirs.startswith(f"{ours}."):
+    ours = gpu_facts()["prebuilt_with_hip"]
+    theirs = ours and sys.modules["torch"].version.hip
+    if not theirs or theirs.startswith(f"{ours}."):
         return None
     return (
         f"the ops were prebuilt with HIP {ours}, and this PyTorch has {theirs}; "
