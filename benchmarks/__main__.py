@@ -33,6 +33,7 @@ def main() -> int:
     all_hold = True
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = f"{folder}/cache"
+        os.environ.pop("CK_GEN_SHARED_CACHE", None)
         seconds = compile_one_instance(pinned, Path(folder))
         print(Figure("compiling one instance", seconds, "s"), flush=True)
         for name in sys.argv[1:] or BENCHMARKS:

@@ -49,6 +49,7 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(home))
         patch.delenv("CK_DIR", raising=False)
+        patch.delenv("CK_GEN_SHARED_CACHE", raising=False)
         patch.delenv("COLUMNS", raising=False)
         yield
 

@@ -6,6 +6,7 @@ of its own, so that `PYTHONPATH` decides which `ck4inductor` PyTorch imports.
 
 import contextlib
 import json
+import pickle
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +18,7 @@ import torch
 from torch._dynamo.device_interface import CudaInterface
 from torch._guards import TracingContext
 from torch._inductor import compile_fx, config, ir
+from torch._inductor.codecache import ROCmCodeCache
 from torch._inductor.codegen.rocm.ck_conv_template import CKGroupedConvFwdTemplate
 from torch._inductor.codegen.rocm.ck_universal_gemm_template import CKGemmTemplate
 from torch._inductor.codegen.rocm.compile_command import rocm_compile_command
@@ -252,6 +254,7 @@ def prepare(case, folder):
     if not choices:
         return None
     (choice,) = choices
+    Path(folder, "request").write_bytes(pickle.dumps(choice.bmreq))
     inputs = [
         _random_input(node.get_layout(), Path(folder, f"input{i}")) for i, node in enumerate(nodes)
     ]
@@ -272,6 +275,13 @@ def prepare(case, folder):
             "stride": _hints(output.stride),
         },
     }
+
+
+def precompile(folder):
+    """As a subprocess of the autotuner does with a prepared request. Returns the library."""
+    request = pickle.loads(Path(folder, "request").read_bytes())
+    request.precompile()
+    return ROCmCodeCache.compile(request.source_code, "so")[0]
 
 
 def _traced_sizes():
@@ -319,9 +329,9 @@ def main():
     answers = []
     with mock.patch("torch.cuda.get_device_properties", return_value=MI300):
         for name, *arguments in json.load(sys.stdin):
-            known = candidates, count, compilations, autotune, prepare, guards
+            known = candidates, count, compilations, autotune, prepare, precompile, guards
             function = {each.__name__: each for each in known}[name]
-            if function in (autotune, prepare, guards):
+            if function in (autotune, prepare, precompile, guards):
                 answers.append(function(*arguments))
                 continue
             with V.set_graph_handler(GraphLowering(make_fx(lambda: ())())):

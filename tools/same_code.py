@@ -27,7 +27,7 @@ def smallest_of_each_family(catalog):
 
 
 def changed_instances(catalog, scratch):
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(scratch / "cache")):
+    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(scratch / "cache"), CK_GEN_SHARED_CACHE=""):
         report = ck_gen.compile_instances(catalog, compiler=HIPCC)
     if not report.ok:
         raise SystemExit(report.to_json())

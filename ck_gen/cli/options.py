@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import functools
+import json
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -126,7 +127,8 @@ LIBRARY_OPTIONS = (
 
 
 def _end_with(estimate: "CompileEstimate") -> None:
-    output(f"{estimate}\n")
+    is_json = click.get_current_context().params.get("format_") == "json"
+    output(f"{json.dumps(estimate._asdict()) if is_json else estimate}\n")
     raise click.exceptions.Exit
 
 
@@ -206,7 +208,7 @@ _NEEDS = {
     "keep_spilling": "report",
     **dict.fromkeys(("lean", "device", "on_estimate", "jobs", "timeout", "cluster"), "prebuilt"),
 }
-"""An option needs the other only in a command that has both."""
+"""The options that do nothing without another one, in a command that has both."""
 _BESIDE_DRIVER = ("driver", "table", "timeout", "allow_unserved")
 
 

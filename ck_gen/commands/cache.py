@@ -1,6 +1,7 @@
 """`cache`: what the cache takes on this machine or in the share, and pruning it."""
 
 import contextlib
+import logging
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,11 +14,14 @@ from ck_gen.errors import CkGenError, UsageError
 from ck_gen.io.cache import cache_dir
 from ck_gen.io.files import lock_folder
 
+log = logging.getLogger(__name__)
+
 
 class _Item(NamedTuple):
     part: str
     size: int
-    last_used: float
+    last_used: Callable[[], float]
+    """In a share, each answer may take a request."""
     remove: Callable[[], object] | None
     """None for what pruning leaves: libraries name the pinned tree, and the rest is small."""
 
@@ -37,7 +41,7 @@ def prune_cache(most_bytes: int, *, shared: bool = False) -> int:
         raise UsageError("a cache's size can't be negative")
     seen = removed = 0
     with _items(shared) as items:
-        for item in sorted(items, key=lambda item: item.last_used, reverse=True):
+        for item in sorted(items, key=lambda item: item.last_used(), reverse=True):
             if item.remove and (seen := seen + item.size) > most_bytes:
                 with contextlib.suppress(FileNotFoundError):  # another run has pruned it
                     item.remove()
@@ -61,10 +65,19 @@ def _items(shared: bool) -> Iterator[Iterator[_Item]]:
 def _shared_items(named: share.Share) -> Iterator[_Item]:
     """Reading leaves no trace there, so a file counts as used when it was written."""
     files, folder = named.location
-    for path, facts in files.find(folder, detail=True).items():
+
+    def written(path: str) -> float:
+        with contextlib.suppress(FileNotFoundError):  # another run has pruned it
+            return float(files.modified(path).timestamp())
+        return 0
+
+    if not (found := files.find(folder, detail=True)):
+        log.warning("%s names a place where ck-gen has shared nothing", share.VARIABLE)
+    for path, facts in found.items():
         if store.OWN_FILE.fullmatch(path.removeprefix(f"{folder}/")):
-            written = files.modified(path).timestamp()
-            yield _Item("compiled", facts["size"], written, partial(files.rm_file, path))
+            yield _Item(
+                "compiled", facts["size"], partial(written, path), partial(files.rm_file, path)
+            )
 
 
 def _local_items() -> Iterator[_Item]:
@@ -73,7 +86,7 @@ def _local_items() -> Iterator[_Item]:
             for file in _files(top):
                 yield _item("compiled", file, file.unlink)
         elif top.name == "parsed":
-            for folder in top.iterdir():
+            for folder in filter(Path.is_dir, top.iterdir()):
                 yield _item("parsed", folder, partial(_remove_parsed, folder))
         else:
             yield _item("pinned" if top.name == "pinned" else "other", top, None)
@@ -85,7 +98,7 @@ def _item(part: str, path: Path, remove: Callable[[], object] | None) -> _Item:
         with contextlib.suppress(FileNotFoundError):  # a running command has replaced it
             facts = file.stat()
             size, last_used = size + facts.st_size, max(last_used, facts.st_mtime)
-    return _Item(part, size, last_used, remove)
+    return _Item(part, size, lambda: last_used, remove)
 
 
 def _files(path: Path) -> list[Path]:

@@ -78,8 +78,7 @@ class Builder:
     def build(self, entries: Iterable[Entry], *, device_only: bool = False) -> dict[str, Built]:
         """By id, for instances of the plan. With `device_only`, one may lack an object file."""
         wanted = list(dict.fromkeys(entries))
-        new = [entry for entry in wanted if entry.id not in self._built]
-        if new or not self._built:
+        if new := [entry for entry in wanted if entry.id not in self._built]:
             self._build(new, device_only)
         return {entry.id: self._built[entry.id] for entry in wanted}
 
@@ -107,7 +106,8 @@ class Builder:
         with contextlib.closing(self._compile(missing, keys, device_only)) as running:
             self._built |= progress.track(running, len(missing), "Compiling", lines=True)
         self.compiled += len(missing)
-        estimator.learn(estimate, [self._built[entry.id].outcome for entry in missing])
+        if not device_only:
+            estimator.learn(estimate, [self._built[entry.id].outcome for entry in missing])
 
     def build_others(self, units: Iterable[Unit]) -> dict[Unit, Built]:
         jobs = {unit: self._job_of_unit(unit) for unit in units}
@@ -136,7 +136,7 @@ class Builder:
             pending = self._groups(entries, workers.count)
             while pending:
                 # Two object files may hold the same instance, so its functions differ in name.
-                groups = {"_" + digest_of([keys[e.id].digest for e in g])[:8]: g for g in pending}
+                groups = {"_" + digest_of([keys[e.id].digest for e in g])[:12]: g for g in pending}
                 jobs = {name: self._job(g, name, device_only) for name, g in groups.items()}
                 pending = []
                 with contextlib.closing(workers.run(jobs)) as running:
@@ -170,7 +170,7 @@ class Builder:
     def _job_of_unit(self, unit: Unit) -> CompileJob:
         gpus = tuple(self.plan.gpus)
         ours = self._safeguards(gpus, unit.library).headers(()) | cpp.provided_headers()
-        headers, flags = self._config | ours | dict(unit.headers), self._flags(gpus, unit.options)
+        headers, flags = self._config | ours | dict(unit.headers), self._flags(gpus, unit.flags)
         return CompileJob(unit.source, headers, tuple(gpu.name for gpu in gpus), flags, {})
 
     def _workers(self) -> contextlib.closing[Machine | Cluster]:

@@ -1,7 +1,9 @@
 """Find the user's HIP compiler, and what it accepts."""
 
 import functools
+import os
 import re
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -15,7 +17,7 @@ from ck_gen.ck.rocm import installed_compiler, named_compiler
 from ck_gen.errors import CkGenError, Location
 from ck_gen.io import process
 from ck_gen.io.cache import cache_dir, read_record, write_record
-from ck_gen.io.digests import digest_of
+from ck_gen.io.digests import digest_of, fingerprint
 from ck_gen.io.files import report_os_errors
 from ck_gen.io.paths import StrPath
 
@@ -53,6 +55,20 @@ class Compiler(NamedTuple):
             if not self._probe([*base_flags(gpu), *words], cache_failure=True):
                 known += words
         return known
+
+    def habits(self, gpu: Gpu) -> list[str]:
+        """What it really hands to clang, with what a wrapper or a configuration file adds.
+
+        Its device libraries count by their content, and no other path counts.
+        """
+        command = [self.path, "-###", *base_flags(gpu), "-cuid=0", "-c", os.devnull]
+        with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
+            lines = process.run(command, Path(folder), seconds=60).output.splitlines()
+        words = [word for line in lines if '"-cc1"' in line for word in shlex.split(line)]
+        libraries = [fingerprint(word) for word in words if word.endswith(".bc")]
+        # How many folders are searched differs between machines too.
+        others = [word for word in words if "/" not in word and not word.endswith("isystem")]
+        return [*others, *libraries]
 
     def numbers(self, macros: Sequence[str], headers: Iterable[str], gpu: Gpu) -> list[int]:
         """The values that these headers give the macros in host code."""

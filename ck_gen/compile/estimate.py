@@ -66,7 +66,8 @@ class Estimator:
         for time in times:
             heapq.heapreplace(ends, ends[0] + time)
         count = sum(map(len, groups))
-        return CompileEstimate(count, selected - count, sum(times), max(ends, default=0), jobs)
+        whole, longest = round(sum(times), 1), round(max(ends, default=0), 1)
+        return CompileEstimate(count, selected - count, whole, longest, jobs)
 
     def learn(self, estimate: CompileEstimate, outcomes: Sequence[Outcome]) -> None:
         """A failure ends early, and says nothing about the machine."""

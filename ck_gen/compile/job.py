@@ -37,6 +37,7 @@ _OF_THE_MACHINE = re.compile(
     r"No space left|Disk quota|File (size limit|too large)|Killed|out of memory|Cannot allocate"
     r"|Interrupt|Input/output error|Too many open files|Permission denied|Stale file handle"
 )
+_FOLDER_OF_A_HEADER = re.compile(r'(?<=#include ["<])/.*(?=/)')
 _UNREADABLE = (CkGenError, ELFError, OSError, ValueError, struct.error, msgspec.DecodeError)
 
 
@@ -50,6 +51,16 @@ class CompileJob(NamedTuple):
     """By id, the symbol that makes each instance. A source of host code has none."""
     device_only: bool = False
     uses_matrix_cores: bool = False
+
+    @property
+    def own_folders(self) -> list[str]:
+        """Those with the user's headers."""
+        named = (flag.removeprefix("-I") for flag in self.flags if flag.startswith("-I"))
+        return [*named, *_FOLDER_OF_A_HEADER.findall(self.source)]
+
+    def without_paths(self) -> "CompileJob":
+        flags = tuple(flag for flag in self.flags if not flag.startswith("-I"))
+        return self._replace(source=_FOLDER_OF_A_HEADER.sub("", self.source), flags=flags)
 
 
 class Outcome(NamedTuple):
@@ -108,7 +119,7 @@ def options_of(job: CompileJob) -> list[str]:
     """All but those that depend on where CK lies."""
     mode = ["--cuda-device-only"] if job.device_only else SECTION_FLAGS
     # The compiler would derive this id from the file's name, which is the same for every job.
-    unit = f"-cuid={digest_of([job.source, job.flags])}"
+    unit = f"-cuid={digest_of(job.without_paths())}"
     # Without a device pass, clang's driver doesn't hand it on.
     naming = ["-Xclang", unit] if HOST_ONLY in job.flags else [unit]
     return [*job.flags, *mode, *naming, "-ferror-limit=1"]
@@ -116,8 +127,9 @@ def options_of(job: CompileJob) -> list[str]:
 
 def _command(job: CompileJob, compiler: Compiler, include_dirs: Sequence[Path]) -> list[str]:
     includes = [f"-I{path}" for path in ("include", *include_dirs)]
-    # CK's messages name their files, and an object file may go to other machines.
-    unnamed = [f"-fmacro-prefix-map={path}/=" for path in include_dirs if "=" not in str(path)]
+    # Assertions name their files, and an object file may go to other machines.
+    folders = [*map(str, include_dirs), *job.own_folders]
+    unnamed = [f"-fmacro-prefix-map={folder}/=" for folder in folders if "=" not in folder]
     files = ["-c", "-o", "instance.o", "instance.cpp"]
     return [compiler.path, *includes, *unnamed, *options_of(job), *files]
 

@@ -22,8 +22,9 @@ _SECONDS = 1800
 def objects_of(plan: LibraryPlan, built: Mapping[str, Built], builder: Builder) -> list[Path]:
     """Those of the plan's instances and of its launcher."""
     units = launcher_units(plan.name, plan.served, built, plan.gpus)
-    instances = [file for entry in plan.whole if (file := built[entry.id].object_file)]
-    return [*dict.fromkeys(instances), *_compiled(units, builder)]
+    # If two machines have compiled the same source, their files define the same symbols.
+    instances = {built[entry.id].suffix: built[entry.id].object_file for entry in plan.whole}
+    return [*filter(None, instances.values()), *_compiled(units, builder)]
 
 
 def _compiled(units: Mapping[str, Unit], builder: Builder) -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 
 VARIABLE = "CK_GEN_SHARED_CACHE"
 _OWN_FOLDER = "ck-gen-v1"  # the version is that of the layout and of its records
-_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)\S*@|\?\S+")
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +19,7 @@ class Share:
     def __init__(self, address: str) -> None:
         self._address = address
         self._can_read = self._can_write = True
+        self._was_refused = False
 
     @functools.cached_property
     def location(self) -> tuple[Any, str]:
@@ -41,6 +42,12 @@ class Share:
                 return bytes(files.cat_file(f"{folder}/{path}"))
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             pass
+        except PermissionError as error:  # the others' files may still be readable
+            if not self._was_refused:
+                log.warning(
+                    "passing over what %s won't let us read: %s", VARIABLE, described(error)
+                )
+            self._was_refused = True
         except Exception as error:  # each kind of storage has errors of its own
             self._can_read = self._can_write = False
             log.warning("going on without %s, which can't be read: %s", VARIABLE, described(error))
@@ -65,5 +72,5 @@ def named_share() -> Share | None:
 
 
 def described(error: Exception) -> str:
-    """Without the password that an address may hold, as messages end up in the logs of CI."""
-    return _LOGIN.sub("", str(error) or type(error).__name__)
+    """Without the secrets that an address may hold, as messages end up in the logs of CI."""
+    return _LOGIN_OR_QUERY.sub("", str(error) or type(error).__name__)

@@ -12,15 +12,24 @@ from ck_gen.emit.library import launcher_sources, lookup_sources, registry_heade
 from ck_gen.emit.library_plan import LibraryPlan
 from ck_gen.emit.safeguards import name_of_objects
 from ck_gen.io.digests import digest_of
+from ck_gen.io.files import as_bytes
+from ck_gen.io.includes import includes_in
 
 
 class Unit(NamedTuple):
     source: str
     library: str
     """The name of the library whose headers it includes."""
-    options: tuple[str, ...] = (HOST_ONLY,)
+    options: tuple[str, ...] = ()
     headers: tuple[tuple[str, str], ...] = ()
     """The path and the text of each that it needs beside those of instances."""
+    has_kernels: bool = False
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        """A header of the user's may have device variables, which need the device pass."""
+        is_own = (each.name.startswith("/") for each in includes_in(as_bytes(self.source)))
+        return self.options if self.has_kernels or any(is_own) else (*self.options, HOST_ONLY)
 
 
 def launcher_units(
@@ -30,7 +39,7 @@ def launcher_units(
     shared = name_of_objects()
     suffix = "_" + digest_of([shared, [gpu.name for gpu in gpus]])[:8]
     kernels = {
-        adder.function: Unit(adding_source(shared, adder, suffix), shared, options=())
+        adder.function: Unit(adding_source(shared, adder, suffix), shared, has_kernels=True)
         for adder in adders_of(served)
     }
     sources = launcher_sources(name, served, _suffixes(built) | dict.fromkeys(kernels, suffix))

@@ -10,7 +10,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import ELEMENTWISE_SCOPE, OWN_EPILOGUE_SCOPE
 from ck_gen.families.shared.multi_d import c_vectors_for
 from ck_gen.families.shared.xdl_v3 import XdlV3
-from ck_gen.inductor.targets import TARGETS, as_multi_d
+from ck_gen.inductor.targets import TARGETS, as_multi_d, is_general
 from ck_gen.problems.dtypes import FP8_TYPES
 from ck_gen.problems.shape import Shape
 
@@ -50,7 +50,7 @@ def forms_of(kernel: XdlV3, gpu: Gpu) -> dict[str, XdlV3]:
     """By name, those that a PyTorch function can come to."""
     inputs = {kernel.a_dtype, kernel.b_dtype}
     is_fp8 = all(dtype in FP8_TYPES and dtype.endswith(gpu.fp8) for dtype in inputs)
-    is_plain = inputs == {kernel.c_dtype} and kernel.tuning().specialization == "Default"
+    is_plain = inputs == {kernel.c_dtype} and is_general(kernel)
     if not TARGETS[kernel.family].adds_epilogues:
         return {"plain": kernel} if is_plain else {}
     epilogues = _OF_FP8 if is_fp8 else _OF_OTHER_TYPES if is_plain else {}
@@ -70,7 +70,7 @@ def _with(epilogue: _Epilogue, kernel: XdlV3) -> XdlV3:
     )
 
 
-def forms_for(shapes: Iterable[Shape], gpu: Gpu) -> set[str]:
+def forms_asked_by(shapes: Iterable[Shape], gpu: Gpu) -> set[str]:
     """The names of those in which Inductor may ask for these shapes."""
     names = set()
     for shape in shapes:

@@ -11,7 +11,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import counted
 from ck_gen.inductor.contents import WheelContents
 from ck_gen.inductor.forms import DONE_BY_INDUCTOR
-from ck_gen.inductor.targets import requirements_in_inductor
+from ck_gen.inductor.targets import is_general, requirements_in_inductor
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning.ranking import Ranker
@@ -39,12 +39,17 @@ def for_workload(
     ids = {op.entry.id for op in contents.wmma}
     for gpu in gpus:
         plain = merged(_as_in_inductor(shape, gpu) for shape in shapes)
-        catalog = attrs.evolve(contents.catalog, gpu=gpu)
-        ranker = Ranker(catalog, compute_units, requirements_in_inductor)
+        ranker = Ranker(_pool(contents, gpu), compute_units, requirements_in_inductor)
         ids |= {use.id for use in candidate_uses(ranker, plain, top, allow_unserved=allow_unserved)}
         are_typed = all(shape.dtype for shape in plain)
         ids |= {entry.id for entry in ranker.fallbacks(plain if are_typed else None)}
     return contents.only(ids)
+
+
+def _pool(contents: WheelContents, gpu: Gpu) -> Catalog:
+    """The ops to choose from. A ranking would prefer the convolutions that Inductor passes over."""
+    general = {op.id for op in contents.ops if is_general(op.kernel)}
+    return attrs.evolve(contents.catalog.keep(lambda entry: entry.id in general), gpu=gpu)
 
 
 def _as_in_inductor(shape: Shape, gpu: Gpu) -> Shape:
@@ -63,7 +68,7 @@ def _as_in_inductor(shape: Shape, gpu: Gpu) -> Shape:
 
 def ids_for_table(contents: WheelContents, table: TunedTable) -> set[str]:
     """Each row's instance, or where Inductor would pass over that, the nearest that it takes."""
-    pool = attrs.evolve(contents.catalog, gpu=table.gpu)
+    pool = _pool(contents, table.gpu)
     ranker = Ranker(pool, None, requirements_in_inductor)
     ids, shapes, replaced, unserved = {op.entry.id for op in contents.wmma} & table.ids, [], 0, 0
     for row in table.rows:
@@ -95,9 +100,11 @@ def _typed(shape: Shape, signature: Signature) -> Shape:
 def _same_tile(pool: Catalog, entry: Entry, shape: Shape) -> list[Entry]:
     """Inductor wants padding for each partial tile, even where CK does without."""
     assert entry.typed is not None
-    forms = [entry.typed, *(entry.typed.vary(padding=name) for name in ("MPadding", "MNKPadding"))]
-    for form in forms:
+    own = entry.typed if is_general(entry.typed) else entry.typed.vary(specialization="Default")
+    for kernel in (own, *(own.vary(padding=name) for name in ("MPadding", "MNKPadding"))):
         for each in pool:
-            if each.typed == form and not requirements_in_inductor(form, pool.gpu).why_not(shape):
+            if each.typed == kernel and not requirements_in_inductor(kernel, pool.gpu).why_not(
+                shape
+            ):
                 return [each]
     return []

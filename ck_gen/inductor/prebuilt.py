@@ -43,8 +43,10 @@ class Toolchain(NamedTuple):
 class Prebuilt(NamedTuple):
     forms: dict[str, dict[str, str]]
     """By the id of an op and the name of a form, the id of the instance that is right."""
+    faulty: set[str]
+    """The ops of which a form is left out."""
     catalog: Catalog
-    """Those instances."""
+    """The instances that are right."""
     built: Mapping[str, Built]
     reports: Sequence[VerifyReport]
     toolchain: Toolchain
@@ -85,7 +87,8 @@ def prebuild(
     kept = plan.whole.keep(lambda entry: entry.id not in faults)
     places = "; ".join(report.place for report in reports)
     log.info("prebuilt %s as %s, right on %s", counted(len(right), "op"), _counts(right), places)
-    return Prebuilt(right, kept, built, reports, toolchain)
+    faulty = {op for op, ids in forms.items() if right.get(op) != ids}
+    return Prebuilt(right, faulty, kept, built, reports, toolchain)
 
 
 def _instances(
@@ -98,7 +101,7 @@ def _instances(
         for op in contents.ops:
             forms = forms_of(op.kernel, gpu)
             for name in [name for name in forms if name in wanted] or forms:
-                found.append(declarations.bind(forms[name], contents.catalog[op.id].origins[0]))
+                found.append(declarations.bind(forms[name]))
                 ids.setdefault(op.id, {})[name] = instance_id(found[-1].instance)
     if not ids:
         raise CkGenError("no function of PyTorch can come to any of these ops")

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import attrs
+
 from ck_gen.catalog import manifest
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.names import PIPELINES, SCHEDULERS
@@ -18,6 +20,7 @@ from ck_gen.inductor.forms import INDUCTORS_EPILOGUES
 from ck_gen.inductor.prebuilt import Prebuilt
 from ck_gen.inductor.targets import CONV
 from ck_gen.io.files import as_bytes, read_bytes
+from ck_gen.run.verdicts import VerifyReport
 
 _CK_HEADER = re.compile(r"(library/)?include/ck/.*\.hpp")
 # Inductor's source needs these as CK has them, and they are quick to read.
@@ -51,9 +54,15 @@ def with_prebuilt(package: Mapping[str, bytes], prebuilt: Prebuilt) -> dict[str,
         f"include/{NAMESPACE}/launch.h": launcher_headers(NAMESPACE)["launch.h"],
         **{f"include/{NAMESPACE}/{name}": text for name, text in _objects(prebuilt).items()},
         "data/prebuilt.json": manifest.dumps(prebuilt.catalog),
-        **{f"data/verified.{r.arch}.json": r.without_times().to_json() for r in prebuilt.reports},
+        **{f"data/verified.{r.arch}.json": _of_the_right(r).to_json() for r in prebuilt.reports},
     }
     return {**package, **skipped, **{path: as_bytes(text) for path, text in texts.items()}}
+
+
+def _of_the_right(report: VerifyReport) -> VerifyReport:
+    """The cause of a failure may hold paths of the machine that built the wheel."""
+    right = tuple(result for result in report.results if result.status == "right")
+    return attrs.evolve(report, results=right).without_times()
 
 
 def _header(prebuilt: Prebuilt) -> str:

@@ -52,10 +52,15 @@ def _without_groups(kernel: XdlV3, own: ConvRequirements) -> ConvRequirements:
     return attrs.evolve(own, why_no_groups=GROUPED)
 
 
+def is_general(kernel: Family) -> bool:
+    """Inductor takes no convolution that is specialized, such as for 1x1 filters."""
+    return kernel.tuning().specialization == "Default"
+
+
 def _takes_few_channels(kernel: XdlV3) -> bool:
-    """Only pipeline v1 runs so few steps along K, and Inductor takes no other specialization."""
-    is_general = (kernel.pipeline, kernel.tuning().specialization) == ("v1", "Default")
-    return is_general and kernel.a_compute_dtype == kernel.a_dtype
+    """Only pipeline v1 runs so few steps along K."""
+    is_plain = kernel.a_compute_dtype == kernel.a_dtype
+    return kernel.pipeline == "v1" and is_general(kernel) and is_plain
 
 
 @attrs.frozen(kw_only=True)

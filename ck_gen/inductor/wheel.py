@@ -19,7 +19,7 @@ from ck_gen.emit.render import render
 from ck_gen.emit.writer import require_output_folder, write_folder
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.inductor.contents import WheelContents, choose_contents
-from ck_gen.inductor.forms import forms_for
+from ck_gen.inductor.forms import forms_asked_by
 from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting, shapes_of_rows
 from ck_gen.inductor.package import package_files
 from ck_gen.inductor.prebuilt import PrebuildOptions, prebuild
@@ -123,10 +123,13 @@ def build_inductor_wheel(
 
     compiled = None
     if prebuilt:
-        wanted = forms_for([*(shapes or ()), *shapes_of_rows(tables)], gpus[0])
+        wanted = forms_asked_by([*(shapes or ()), *shapes_of_rows(tables)], gpus[0])
         build = BuildOptions(compiler, jobs, timeout, cluster, on_estimate)
         compiled = prebuild(chosen, tree, gpus, wanted, PrebuildOptions(build, device, lean))
         chosen = chosen.prebuilt_as(compiled.forms)
+        if shapes and compiled.faulty:  # a shape may have lost all of its ops
+            whole = chosen.only(compiled.forms.keys() - compiled.faulty)
+            for_workload(whole, gpus, shapes, top, compute_units, allow_unserved=allow_unserved)
     package = package_files(tree, gpus, chosen, compiled)
     name, archive = _wheel(package, gpus, licence, is_prebuilt=prebuilt)
     contents: dict[str, str | bytes] = {

@@ -20,8 +20,7 @@ from ck_gen.io.paths import StrPath, absolute
 FOLDER_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-isystem"}
 """The variables from which compilers take header folders, with the option that each stands for."""
 
-HIPCC_FLAGS_VARIABLE = "HIPCC_COMPILE_FLAGS_APPEND"
-HIPCC_VARIABLES = ("HIP_PATH", "HIP_CLANG_PATH", HIPCC_FLAGS_VARIABLE)
+HIPCC_VARIABLES = ("HIP_PATH", "HIP_CLANG_PATH", "HIPCC_COMPILE_FLAGS_APPEND")
 _SECONDS = 60
 # The options of clang's front end that decide what it reads, and what they are called outside it.
 _WITH_A_VALUE = {

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.compile.builder import Builder
-from ck_gen.compile.job import HOST_ONLY
 from ck_gen.compile.linking import link_command, run_on_objects
 from ck_gen.compile.store import Built
 from ck_gen.compile.units import Unit, launcher_units
@@ -63,7 +62,7 @@ def compile_programs(
             results[program] = program.verdict("failed", cause)
         else:
             source = driver_source(program.parts_of or program.entry, gpu)
-            drivers[program] = Unit(source, DEFAULT_NAME, (HOST_ONLY, "-O1"))
+            drivers[program] = Unit(source, DEFAULT_NAME, ("-O1",))
             units = launcher_units(DEFAULT_NAME, [program.served(gpu)], instances, plan.gpus)
             launchers[program] = units.values()
 

@@ -88,7 +88,6 @@ def _verify(
     verdicts = {
         id_: [Program(catalog[id_]).verdict("unjudged", why)] for id_, why in causes.items()
     }
-    builder.build(program.entry for program in problems)  # a dry run ends here, even with none
     if problems:
         emulator = emulator_setup(builder.compiler, gpu) if device == "cpu" else None
         seconds = options.timeout if sizes or uses else min(options.timeout, _SECONDS_FOR_TRIALS)

@@ -1,7 +1,9 @@
 """Each kernel is compiled once: for every command and name, and for a whole team."""
 
 import contextlib
+import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +11,9 @@ import fsspec
 import pytest
 
 import ck_gen
+from ck_gen.compile.job import HOST_ONLY
+from ck_gen.compile.share import described
+from ck_gen.compile.units import Unit
 from ck_gen.io.cache import cache_dir
 from tests.support.files import contents
 from tools.support.paths import MINI
@@ -120,13 +125,46 @@ def test_a_read_only_share_is_read_and_left_alone(machine, compiled, mini, compi
     assert contents(Path(os.environ["CK_GEN_SHARED_CACHE"])) == before
 
 
-@pytest.mark.parametrize("address", ["/dev/null/share", "nosuch://me:secret@host/share"])
+@pytest.mark.parametrize("address", ["/dev/null/share", "nosuch://share"])
 def test_a_share_that_cant_be_used_is_named_once(machine, compiled, caplog, address):
     machine("only", address)
     with caplog.at_level("INFO"):
         assert compiled() == 2
     assert caplog.text.count("CK_GEN_SHARED_CACHE") == 1
-    assert "secret" not in caplog.text
+
+
+@pytest.mark.parametrize("address", ["sftp://me:se/cret@host/a", "https://host/a?token=secret"])
+def test_a_message_leaves_out_the_secrets_of_an_address(address):
+    assert re.fullmatch(r"no \w+://host/a here", described(OSError(f"no {address} here")))
+
+
+def test_an_unreadable_file_leaves_the_rest_of_the_share_in_use(
+    machine, compiled, tmp_path, monkeypatch
+):
+    machine("first")
+    compiled()
+    files = type(fsspec.filesystem("file"))
+    private, read = str(files_in(tmp_path / "share/ck-gen-v1/results")[0]), files.cat_file
+
+    def read_others(self, path):
+        if path == private:
+            raise PermissionError(13, "Permission denied")
+        return read(self, path)
+
+    monkeypatch.setattr(files, "cat_file", read_others)
+    machine("second")
+    assert compiled() == 1
+
+
+def test_a_wrapper_that_adds_an_option_is_another_compiler(gemm, compiler, tmp_path):
+    def compiled(name, *added):
+        (wrapper := tmp_path / name).write_text(
+            f'#!/bin/sh\nexec {compiler} {" ".join(added)} "$@"'
+        )
+        wrapper.chmod(0o755)
+        return ck_gen.compile_instances(ck_gen.load(gemm, ck=MINI), compiler=wrapper).compiled
+
+    assert [compiled("a"), compiled("b"), compiled("c", "-ffast-math")] == [1, 0, 1]
 
 
 def test_any_storage_of_fsspec_serves_and_gets_what_was_compiled_before(
@@ -183,6 +221,13 @@ def test_pruning_a_share_removes_only_results(cli, machine, compiled, tmp_path):
     assert compiled() == 0
 
 
+def test_a_dry_run_answers_in_json_too(cli, mini, compiler):
+    estimate = json.loads(
+        cli("compile", "--dry-run", "--format=json", "--compiler", compiler).stdout
+    )
+    assert estimate["instances"] == len(mini) and estimate["cpu_seconds"] >= estimate["seconds"] > 0
+
+
 @pytest.mark.parametrize("size", ["5", "-1GB", "5GiB", "", "lots"])
 def test_a_size_needs_its_unit(cli, size):
     assert "such as 500MB" in cli("cache", f"--prune={size}", status=2).stderr
@@ -213,3 +258,8 @@ def test_a_dry_run_counts_what_the_real_one_compiles(
     count = sum(size for *_, size in calls())
     assert before.startswith(f"{count} instances to compile, 0 in the cache: about ")
     assert run("--dry-run").stdout == f"0 instances to compile, {count} in the cache\n"
+
+
+@pytest.mark.parametrize(("header", "is_host_only"), [("ck/a.hpp", True), ("/own/a.hpp", False)])
+def test_host_code_keeps_its_device_pass_for_a_users_device_variables(header, is_host_only):
+    assert (HOST_ONLY in Unit(f'#include "{header}"', "ck_gen").flags) == is_host_only

@@ -3,9 +3,9 @@
 import pytest
 
 import ck_gen
-from ck_gen import CkGenError, GemmShape
+from ck_gen import CkGenError, ConvShape, GemmShape
 from ck_gen.ck.gpus import find_gpu
-from ck_gen.inductor.forms import forms_for
+from ck_gen.inductor.forms import forms_asked_by
 
 WRONG = 'echo "wrong: $1: 3 of 4 values differ"; exit 1'
 DECLINES = 'for p; do echo "declined: $p"; done; exit 3'
@@ -39,7 +39,9 @@ def prebuilt(package, compiler, monkeypatch):
     ],
 )
 def test_a_shape_asks_for_the_forms_that_inductor_may_give_it(dtype, forms):
-    assert forms_for([GemmShape(1, 1, 1, dtype=dtype)], find_gpu("gfx942")) == set(forms.split())
+    assert forms_asked_by([GemmShape(1, 1, 1, dtype=dtype)], find_gpu("gfx942")) == set(
+        forms.split()
+    )
 
 
 def test_shapes_narrow_the_forms(prebuilt):
@@ -64,3 +66,19 @@ def test_only_what_is_right_is_offered(prebuilt, tmp_path, caplog, script):
 def test_it_never_prebuilds_everything_unasked(cli, tmp_path):
     assert "choose some" in cli("inductor", "--prebuilt", "-o", tmp_path, status=2).stderr
     assert "--lean needs --prebuilt" in cli("inductor", "--lean", "-o", tmp_path, status=2).stderr
+
+
+def test_a_shape_that_loses_all_its_ops_is_an_error(prebuilt, tmp_path):
+    # The other tiles have pipelines that need more steps along K.
+    shapes = [GemmShape(8192, 8192, k, dtype="f16", layout="rcr") for k in (512, 64)]
+    (tmp_path / "driver-128").write_text(WRONG)
+    with pytest.raises(CkGenError, match="no instance can run 8192x8192x64"):
+        prebuilt(where=F16_GEMMS, shapes=shapes)
+    assert set(prebuilt(where=F16_GEMMS, shapes=shapes, allow_unserved=True)) == {64, 256}
+
+
+def test_a_1x1_convolution_gets_ops_that_inductor_takes(pinned, tmp_path):
+    shape = ConvShape(n=32, c=256, k=64, image=(56, 56), filter=(1, 1), dtype="bf16", layout="NHWC")
+    ck_gen.build_inductor_wheel(tmp_path, ck=pinned, shapes=[shape], top=3)
+    offered = ck_gen.load(tmp_path / "ck4inductor.json")
+    assert {entry.typed.specialization for entry in offered} == {"Default"} and len(offered) >= 3

@@ -77,16 +77,17 @@ def objects_in(site, cache):
     return [next(cache.rglob(f"{name}.o")) for name in names]
 
 
-def test_what_inductor_has_cached_needs_no_wheel_and_another_place_compiles_alike(
-    wheel, site, mm, tmp_path
+def test_another_process_compiles_it_for_inductors_cache_which_then_needs_no_wheel(
+    wheel, mm, tmp_path, monkeypatch
 ):
     folder, call = mm
     elsewhere = wheels.install(wheel, tmp_path / "elsewhere")
-    run("sh", "-c", call["command"].replace(str(site), str(elsewhere)), cwd=folder)
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "cache"))
+    (library,) = wheels.ask_inductor(elsewhere, [("precompile", str(folder))])
+    assert library.startswith(str(tmp_path / "cache"))
     shutil.rmtree(elsewhere)
-    assert outcome(call, folder / "k.so", folder) == "right"
-    exported = run("nm", "-D", "--defined-only", folder / "k.so")
-    assert not re.search("launch_|kernel_|make_", exported)
+    assert outcome(call, library, folder) == "right"
+    assert not re.search("launch_|kernel_|make_", run("nm", "-D", "--defined-only", library))
 
 
 def preprocessed(mm, *options):

@@ -103,7 +103,9 @@ elif "-dM" in sys.argv:
     for name in ("HIP_VERSION_MAJOR", "HIP_VERSION_MINOR", "_GLIBCXX_RELEASE", "__GLIBC_MINOR__"):
         print("#define", name, 6)
 elif "-###" in sys.argv:
-    print(f'"clang" "-cc1" "-internal-isystem" "{HERE}/system" "-include" "wrapper.h"')
+    print(
+        f'"clang" "-cc1" "-internal-isystem" "{HERE}/system" "-include" "wrapper.h"', *sys.argv[1:]
+    )
 elif "-no-compiler-knows-this=1" in sys.argv:
     sys.exit("error: unknown argument")
 elif "list_gpus.cpp" in sys.argv:

@@ -31,6 +31,8 @@ for number, is_on_host in enumerate(call["on_host"]):
     inputs.append(create_string_buffer(content) if is_on_host else on_device(content))
 output = allocate(call["output_bytes"])
 sizes = [c_int(size) for size in call["sizes"]]
+# The autotuner closes each library after its benchmark, and the graph then opens the winner again.
+hip.dlclose(c_void_p(CDLL(library)._handle))
 function = getattr(CDLL(library), call["function"])
 
 workspace_size = c_size_t()

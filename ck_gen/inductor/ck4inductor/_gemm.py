@@ -74,7 +74,7 @@ class GemmOp(Op):
     least_k: int = note_field(1)
     prebuilt: tuple[str, ...] | None = note_field()
 
-    def forms_for(self, problem: Problem) -> list[GemmOp]:
+    def variants_for(self, problem: Problem) -> list[GemmOp]:
         a, b, *_ = problem.inputs
         # Inductor would drop another layout too, but asking it would leave needless guards.
         if (self.a_layout, self.b_layout) != (a.layout, b.layout):

@@ -41,10 +41,10 @@ class OpList(Generic[T]):
         try:
             reason = why_not_with_these_settings() or self._why_none(problem)
             if not reason and ops and ops[0].prebuilt is not None:
-                name = form_of(problem)
-                ops = [op for op in ops if name in (op.prebuilt or ())]
-                reason = None if ops else f"none is prebuilt in the form '{name}'"
-            suitable = [] if reason else [form for op in ops for form in op.forms_for(problem)]
+                form = form_of(problem)
+                ops = [op for op in ops if form in (op.prebuilt or ())]
+                reason = None if ops else f"none is prebuilt in the form '{form}'"
+            suitable = [] if reason else [each for op in ops for each in op.variants_for(problem)]
         except DamagedPackageError:
             raise
         except RuntimeError as error:  # PyTorch can't guard a size that depends on data

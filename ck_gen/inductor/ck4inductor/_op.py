@@ -47,7 +47,7 @@ class Op:
     n_per_block: int
     k_per_block: int
 
-    def forms_for(self: T, problem: Problem) -> list[T]:
+    def variants_for(self: T, problem: Problem) -> list[T]:
         """Empty if its `IsSupportedArgument` would decline. Inductor never looks at that answer,
         so such an op would leave the output unwritten, and the autotuner would find it fastest."""
         raise NotImplementedError

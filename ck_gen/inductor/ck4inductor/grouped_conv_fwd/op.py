@@ -73,7 +73,7 @@ class CKGroupedConvFwdOp(Op):
     least_k: int = note_field(1)
     prebuilt: tuple[str, ...] | None = note_field()
 
-    def forms_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
+    def variants_for(self, problem: Problem) -> list[CKGroupedConvFwdOp]:
         """For a 3D problem, PyTorch relabels the channels-last ops from version 2.16 on."""
         is_transposed = self.e_layout == "NGKHW"
         if is_transposed and any(operand.is_dynamic for operand in problem.inputs):
