@@ -16,7 +16,7 @@ from ck_gen.emit.launcher_table import Served, served_by
 from ck_gen.emit.patches.lean import kernel_switches
 from ck_gen.emit.pruning import kept_kernels
 from ck_gen.emit.safeguards import Safeguards
-from ck_gen.emit.speedups import Speedups, default_speedups
+from ck_gen.emit.speedups import Speedups, speedups_for
 from ck_gen.io.inputs import Inputs
 from ck_gen.tuning.shortlist import Use
 from ck_gen.tuning.table import TunedTable
@@ -87,16 +87,16 @@ class LibraryPlan:
 
     @functools.cached_property
     def speedups(self) -> Speedups:
-        default = default_speedups(self.tree, self.gpus)
+        unpruned = speedups_for(self.tree, self.gpus, is_lean=self.is_lean)
         has_waves_of_64 = all(gpu.wave_size == 64 for gpu in self.gpus)  # no others are pruned
         if not (self.is_lean or (self.is_unsplit and has_waves_of_64)):
-            return default
+            return unpruned
         prunable = self.whole.keep(lambda entry: entry.typed and entry.typed.is_prunable)
         headers = {entry.id: entry.instance.operation.header for entry in prunable}
         switches = kernel_switches(self.tree, set(headers.values()), self.gpus)
         pruned = [id_ for id_, header in headers.items() if header in switches]
         kept = kept_kernels(pruned, self.ranked_uses, self.tuned_uses)
-        return default._replace(is_lean=self.is_lean, kept=kept, switches=switches)
+        return unpruned._replace(kept=kept, switches=switches)
 
     @functools.cached_property
     def served(self) -> list[Served]:

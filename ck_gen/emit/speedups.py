@@ -7,7 +7,13 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.lean import KernelSwitch
-from ck_gen.emit.patches.speedups import QUICK_HELPERS, QUICK_SEQUENCES, Addition, only_wave_size
+from ck_gen.emit.patches.speedups import (
+    QUICK_SEQUENCES,
+    QUICK_SUBSETS,
+    QUICK_ZEROS,
+    Addition,
+    only_wave_size,
+)
 from ck_gen.emit.pruning import Kept
 
 # Without it, LLVM inlines the same calls later, when the functions have become far smaller.
@@ -47,6 +53,8 @@ class Speedups(NamedTuple):
 NO_SPEEDUPS = Speedups()
 
 
-def default_speedups(tree: CkTree, gpus: Sequence[Gpu]) -> Speedups:
-    helpers = tuple(helper for helper in QUICK_HELPERS if helper.applies_in(tree))
-    return Speedups(only_wave_size(tree, gpus), QUICK_SEQUENCES.applies_in(tree), helpers)
+def speedups_for(tree: CkTree, gpus: Sequence[Gpu], *, is_lean: bool) -> Speedups:
+    """With all kernels kept."""
+    wanted = (QUICK_ZEROS, QUICK_SUBSETS) if is_lean else (QUICK_ZEROS,)
+    helpers = tuple(helper for helper in wanted if helper.applies_in(tree))
+    return Speedups(only_wave_size(tree, gpus), QUICK_SEQUENCES.applies_in(tree), helpers, is_lean)

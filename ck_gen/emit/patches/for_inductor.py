@@ -11,8 +11,8 @@ from ck_gen.emit.patches.patch import Patch, why_not_applicable
 from ck_gen.emit.patches.report import report_patches
 from ck_gen.emit.patches.speedups import (
     ONE_WAVE_SIZE,
-    QUICK_HELPERS,
     QUICK_SEQUENCES,
+    QUICK_ZEROS,
     Addition,
     only_wave_size,
 )
@@ -108,7 +108,7 @@ def patched_headers(
         headers[header] = with_ordered_barriers(current(header).decode()).encode()
     if wave_size := only_wave_size(tree, gpus):
         append(ONE_WAVE_SIZE, wave_size=wave_size)
-    for addition in (QUICK_SEQUENCES, *QUICK_HELPERS):
+    for addition in (QUICK_SEQUENCES, QUICK_ZEROS):
         if addition.applies_in(tree):
             append(addition)
     return headers

@@ -1,4 +1,4 @@
-"""Additions to CK's headers with which the same kernels compile sooner."""
+"""Additions to CK's headers with which kernels compile sooner."""
 
 import re
 from collections.abc import Sequence
@@ -61,9 +61,9 @@ QUICK_SUBSETS = Addition(
         rb"Tuple<\w+\.{3}>& \w+, Sequence<\w+\.{3}> \w+, const Tuple<\w+\.{3}>& \w+\)",
     ),
 )
-QUICK_HELPERS = QUICK_ZEROS, QUICK_SUBSETS
-"""Unlike the sequences, these run in the kernels. `make same-code` compares the machine code."""
-ADDITIONS = ONE_WAVE_SIZE, QUICK_SEQUENCES, *QUICK_HELPERS
+"""Only for lean builds, since it changes the registers of a few kernels."""
+ADDITIONS = ONE_WAVE_SIZE, QUICK_SEQUENCES, QUICK_ZEROS
+"""These leave the machine code as it is, which `make same-code` checks."""
 
 
 def only_wave_size(tree: CkTree, gpus: Sequence[Gpu]) -> int | None:
