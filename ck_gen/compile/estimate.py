@@ -21,7 +21,7 @@ _FOR_A_KERNEL = 2
 _FOR_AN_ACCUMULATOR = 0.11  # of a thread, since CK unrolls every loop over its part of the tile
 _FOR_A_LOAD = 0.3
 _FOR_AN_UNKNOWN_TEMPLATE = 40
-_WITHOUT_EARLY_INLINING = 0.6
+_WITHOUT_EARLY_INLINING = 0.5
 # A pipeline has a kernel for each way in which its loop can end, and deeper ones have longer loops.
 _KERNELS_OF_A_PIPELINE = {"v1": 2, "v2": 5, "v3": 1, "v4": 3, "v5": 5}
 # What this machine has compiled outweighs the model once it has taken this long.
@@ -86,7 +86,9 @@ class Estimator:
         tuning = entry.typed.tuning()
         tile, kernels = tuning.tile, _KERNELS_OF_A_PIPELINE.get(tuning.pipeline, 2)
         if kept := self._plan.speedups.kept.get(entry.id):
-            kernels = kernels * kept.is_whole + len(kept.problems)
+            # Real sizes nearly all end their loops in the same way.
+            splits = {split > 1 for _, split in kept.problems}
+            kernels = kernels * kept.is_whole + len(splits)
         elif entry.typed.is_prunable:
             kernels *= 2  # with and without split-K
         accumulators, loads = tile.m * tile.n / tile.threads, tile.step_bytes / 16 / tile.threads

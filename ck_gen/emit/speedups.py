@@ -8,8 +8,8 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
 from ck_gen.emit.patches.lean import KernelSwitch
 from ck_gen.emit.patches.speedups import (
+    FOR_LEAN_BUILDS,
     QUICK_SEQUENCES,
-    QUICK_SUBSETS,
     QUICK_ZEROS,
     Addition,
     only_wave_size,
@@ -55,6 +55,6 @@ NO_SPEEDUPS = Speedups()
 
 def speedups_for(tree: CkTree, gpus: Sequence[Gpu], *, is_lean: bool) -> Speedups:
     """With all kernels kept."""
-    wanted = (QUICK_ZEROS, QUICK_SUBSETS) if is_lean else (QUICK_ZEROS,)
+    wanted = (QUICK_ZEROS, *FOR_LEAN_BUILDS) if is_lean else (QUICK_ZEROS,)
     helpers = tuple(helper for helper in wanted if helper.applies_in(tree))
     return Speedups(only_wave_size(tree, gpus), QUICK_SEQUENCES.applies_in(tree), helpers, is_lean)

@@ -1,5 +1,6 @@
 """What is left out to save time must leave the other kernels as they are."""
 
+import itertools
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,7 @@ import ck_gen
 from ck_gen import GemmShape
 from ck_gen.ck.flags import base_flags
 from ck_gen.ck.tree import find_tree
-from ck_gen.emit.patches.speedups import QUICK_SEQUENCES
+from ck_gen.emit.patches.speedups import QUICK_CURVES, QUICK_SEQUENCES, QUICK_SUBSETS, QUICK_ZEROS
 from ck_gen.emit.render import render
 from tools.support.plain import compile_plainly, machine_code
 from tools.support.toolchain import HIPCC, run
@@ -30,7 +31,21 @@ def test_a_group_has_the_machine_code_of_its_instances_alone(real, tmp_path):
     assert expected.items() <= machine_code(grouped, tmp_path).items()
 
 
-def test_the_quick_sequences_give_the_types_of_cks_own(real, pinned, tmp_path):
+@pytest.fixture
+def holds(real, pinned, tmp_path):
+    """Compiles a source with assertions about CK's templates."""
+
+    def check(source):
+        (tmp_path / "ck").mkdir()
+        (tmp_path / "ck/config.h").touch()
+        (tmp_path / "same.cpp").write_text(source)
+        includes = "-I.", f"-I{pinned}/include"
+        run(HIPCC, *base_flags(real.gpu), *includes, "-fsyntax-only", "same.cpp", cwd=tmp_path)
+
+    return check
+
+
+def test_the_quick_sequences_give_the_types_of_cks_own(pinned, holds):
     """CK's own forms stay in reach, under the other constness or through its plain sort."""
     assert QUICK_SEQUENCES.applies_in(find_tree(pinned))
     rng, checks = random.Random(0), []
@@ -44,9 +59,7 @@ def test_the_quick_sequences_give_the_types_of_cks_own(real, pinned, tmp_path):
             f"judges<{ordered}>",
             f"inverts<{ordered}>",
         ]
-    (tmp_path / "ck").mkdir()
-    (tmp_path / "ck/config.h").touch()
-    (tmp_path / "same.cpp").write_text(f"""
+    holds(f"""
         #include "ck/ck.hpp"
         #include "{QUICK_SEQUENCES.header}"
         {render(QUICK_SEQUENCES.template)}
@@ -61,8 +74,45 @@ def test_the_quick_sequences_give_the_types_of_cks_own(real, pinned, tmp_path):
             __is_same(typename sequence_sort<S, Less>::type, make_index_sequence<S::Size()>);
         {"".join(f"static_assert({check});" for check in checks)}
     """)
-    includes = "-I.", f"-I{pinned}/include"
-    run(HIPCC, *base_flags(real.gpu), *includes, "-fsyntax-only", "same.cpp", cwd=tmp_path)
+
+
+def test_the_quick_curves_have_the_points_of_cks_own(pinned, holds):
+    helpers = QUICK_ZEROS, QUICK_SUBSETS, QUICK_CURVES
+    assert all(helper.applies_in(find_tree(pinned)) for helper in helpers)
+    rng, checks = random.Random(0), []
+    for axes, is_snake in itertools.product([1, 2, 3, 4], ["true", "false"]):
+        scalars = rng.choices([1, 2, 4], k=axes)
+        lengths = [each * rng.choice([2, 3] if axes < 4 else [1, 2, 3]) for each in scalars]
+        lists = lengths, rng.sample(range(axes), axes), scalars
+        arguments = ", ".join(f"Sequence<{', '.join(map(str, each))}>" for each in lists)
+        checks.append(f"static_assert(agree<{arguments}, {is_snake}>());")
+    holds(f"""
+        #include "ck/ck.hpp"
+        #include "ck/utility/common_header.hpp"
+        {"".join(render(helper.template) for helper in helpers)}
+        using namespace ck;
+        template <class A, class B> constexpr bool equal(A a, B b)
+        {{
+            bool all = __is_same(A, B);
+            static_for<0, A::Size(), 1>{{}}([&](auto i) {{ all = all && a[i] == b[i]; }});
+            return all;
+        }}
+        template <class Lengths, class Order, class Scalars, bool IsSnake> constexpr bool agree()
+        {{
+            using Ours = SpaceFillingCurve<Lengths, Order, Scalars, IsSnake>;
+            using Cks = SpaceFillingCurve<Lengths, const Order, Scalars, IsSnake>;
+            bool all = Ours::axes > 0;
+            static_for<1, Cks::GetNumOfAccess(), 1>{{}}([&](auto i) {{
+                constexpr Number<i - 1> before;
+                all = all && equal(Ours::GetIndex(i), Cks::GetIndex(i))
+                    && equal(Ours::GetIndexTupleOfNumber(i), Cks::GetIndexTupleOfNumber(i))
+                    && equal(Ours::GetForwardStep(before), Cks::GetForwardStep(before))
+                    && equal(Ours::GetBackwardStep(i), Cks::GetBackwardStep(i));
+            }});
+            return all;
+        }}
+        {"".join(checks)}
+    """)
 
 
 def test_a_lean_instance_is_right_on_its_problems_and_refuses_the_rest(real, tmp_path):

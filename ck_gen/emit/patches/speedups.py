@@ -61,7 +61,19 @@ QUICK_SUBSETS = Addition(
         rb"Tuple<\w+\.{3}>& \w+, Sequence<\w+\.{3}> \w+, const Tuple<\w+\.{3}>& \w+\)",
     ),
 )
-"""Only for lean builds, since it changes the registers of a few kernels."""
+QUICK_CURVES = Addition(
+    "ck/tensor_description/tensor_space_filling_curve.hpp",
+    "patches/quick_curves",
+    "replace the lambdas that follow a space-filling curve",
+    needs=(
+        rb"template\s*<(\s*typename \w+,){3}\s*bool SnakeCurved[^>]*>"
+        rb"[^;{]*struct SpaceFillingCurve",
+        rb"forward_sweep_\(idim\) = tmp % 2 == 0;",
+        rb"container_reorder_given_old2new\(ordered_idx, dim_access_order\) \*",
+    ),
+)
+FOR_LEAN_BUILDS = QUICK_SUBSETS, QUICK_CURVES
+"""These may change the machine code, as the first does the registers of a few kernels."""
 ADDITIONS = ONE_WAVE_SIZE, QUICK_SEQUENCES, QUICK_ZEROS
 """These leave the machine code as it is, which `make same-code` checks."""
 
