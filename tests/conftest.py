@@ -48,6 +48,7 @@ def private_cache(tmp_path_factory):
     (home / "ck-gen/pinned").write_text("A test that needs the real tree asks for `pinned`.\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(home))
+        patch.setenv("TORCHINDUCTOR_CACHE_DIR", str(run_folder / "inductor"))
         patch.delenv("CK_DIR", raising=False)
         patch.delenv("CK_GEN_SHARED_CACHE", raising=False)
         patch.delenv("COLUMNS", raising=False)
