@@ -36,10 +36,11 @@ class OpList(Generic[T]):
             return []
         if problem is None:
             return ops
-        for note in filter(None, (note_on_hip(), why_not_with_these_settings())):
+        of_settings = why_not_with_these_settings()
+        for note in filter(None, (note_on_hip(), of_settings)):
             _warn_once(note)
         try:
-            reason = why_not_with_these_settings() or self._why_none(problem)
+            reason = of_settings or self._why_none(problem)
             if not reason and ops and ops[0].prebuilt is not None:
                 form = form_of(problem)
                 ops = [op for op in ops if form in (op.prebuilt or ())]
