@@ -1,12 +1,11 @@
 """`compile`, with and without `--lean`, against each instance alone with CK's flags.
 
-Times are the CPU time of the compilers. `SETS="gemms workload"` picks among the sets.
+Times are CPU time, ck-gen's own included. `SETS="gemms workload"` picks among the sets.
 """
 
 import os
-import resource
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from unittest import mock
 import attrs
 
 import ck_gen
-from benchmarks.measure import Figure
+from benchmarks.measure import Figure, cpu_timed
 from ck_gen.emit.patches.speedups import ADDITIONS
 from tools.support import inductor_cases, wheels
 from tools.support.measured import configs
@@ -44,16 +43,6 @@ def catalog_of(name: str, pinned: Path) -> ck_gen.Catalog:
     return attrs.evolve(shortlist, entries=listed.entries)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    def used() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    before = used()
-    result = work()
-    return used() - before, result
-
-
 def build(
     catalog: ck_gen.Catalog, cache: Path, *, lean: bool
 ) -> tuple[float, ck_gen.CompileReport, list[Path]]:
@@ -61,7 +50,7 @@ def build(
     with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(cache)):
         options: dict[str, Any] = {"compiler": HIPCC, "lean": lean, "jobs": 1 + (len(catalog) > 8)}
         options["on_estimate"] = lambda estimate: print(f"  {estimate}")
-        seconds, report = timed(lambda: ck_gen.compile_instances(catalog, **options))
+        seconds, report = cpu_timed(lambda: ck_gen.compile_instances(catalog, **options))
     if not report.ok:
         raise SystemExit(report.to_json())
     return seconds, report, list(cache.rglob("*.o"))
@@ -76,7 +65,7 @@ def figures_of(name: str, catalog: ck_gen.Catalog, scratch: Path) -> Iterator[Fi
         with ThreadPoolExecutor(2) as threads:
             return list(threads.map(lambda e: compile_plainly(catalog, e, scratch / e.id), catalog))
 
-    alone, plain = timed(compile_each)
+    alone, plain = cpu_timed(compile_each)
     yield Figure(f"{name}: {len(catalog)} alone ({megabytes(plain)})", alone, "s")
     for mode, goal in (("default", 1.5), ("lean", LEAN_GOALS[name])):
         seconds, report, objects = build(catalog, scratch / mode, lean=mode == "lean")
@@ -98,7 +87,7 @@ def inductor_figures(pinned: Path, scratch: Path) -> Iterator[Figure]:
     (scratch / "k.cpp").write_text(call["source"])
 
     def compile_it() -> tuple[float, Any]:
-        seconds, _ = timed(lambda: run("sh", "-c", call["command"], cwd=scratch))
+        seconds, _ = cpu_timed(lambda: run("sh", "-c", call["command"], cwd=scratch))
         return seconds, machine_code([scratch / "k.so"], scratch)
 
     after, found = compile_it()

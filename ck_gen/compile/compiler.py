@@ -1,6 +1,7 @@
 """Find the user's HIP compiler, and what it accepts."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
@@ -24,6 +25,8 @@ from ck_gen.io.paths import StrPath
 _REFUSAL = re.compile("unknown (command line )?argument|for the --?[\\w-]+ option", re.IGNORECASE)
 _VERSION = re.compile(r"(^|\s)version\b", re.IGNORECASE)  # not as a part of a path
 _NUMBER = re.compile(r"^#define (\w+) (\d+)$", re.MULTILINE)
+# A path, or the option for a folder, since machines also differ in how many they search.
+_OF_THIS_MACHINE = re.compile("(^|=)/|isystem$")
 _PROBE = "#include <hip/hip_runtime.h>\n__global__ void probe() {}\n"
 
 
@@ -56,18 +59,21 @@ class Compiler(NamedTuple):
                 known += words
         return known
 
-    def habits(self, gpu: Gpu) -> list[str]:
+    def real_options(self, gpu: Gpu) -> list[str]:
         """What it really hands to clang, with what a wrapper or a configuration file adds.
 
-        Its device libraries count by their content, and no other path counts.
+        Its device libraries count by their content, and no other path counts but in a macro.
         """
         command = [self.path, "-###", *base_flags(gpu), "-cuid=0", "-c", os.devnull]
         with tempfile.TemporaryDirectory(prefix="ck-gen-") as folder:
             lines = process.run(command, Path(folder), seconds=60).output.splitlines()
         words = [word for line in lines if '"-cc1"' in line for word in shlex.split(line)]
         libraries = [fingerprint(word) for word in words if word.endswith(".bc")]
-        # How many folders are searched differs between machines too.
-        others = [word for word in words if "/" not in word and not word.endswith("isystem")]
+        others = [
+            word
+            for before, word in itertools.pairwise(words)
+            if before == "-D" or not _OF_THIS_MACHINE.search(word)
+        ]
         return [*others, *libraries]
 
     def numbers(self, macros: Sequence[str], headers: Iterable[str], gpu: Gpu) -> list[int]:

@@ -21,12 +21,12 @@ class Keys:
     def __init__(self, compiler: Compiler, options: Sequence[str]) -> None:
         """`options` name the folders of headers, and the macros."""
         self._version = compiler.version
-        self._habits = functools.cache(lambda gpu: digest_of(compiler.habits(find_gpu(gpu))))
+        self._options = functools.cache(lambda gpu: digest_of(compiler.real_options(find_gpu(gpu))))
         self._headers = functools.cache(lambda gpu: Headers(compiler, find_gpu(gpu), options))
 
     def of(self, job: CompileJob) -> Key:
         """Paths only decide which headers are read, and those count by their content."""
         headers = self._headers(job.gpus[0]).state([job.source, *job.headers.values()])
-        compiler = [self._version, *map(self._habits, job.gpus)]
+        compiler = [self._version, *map(self._options, job.gpus)]
         portable = job.without_paths()
         return Key(digest_of([compiler, headers.digest, portable, options_of(portable)]), headers)

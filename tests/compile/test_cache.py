@@ -165,6 +165,9 @@ def test_a_wrapper_that_adds_an_option_is_another_compiler(gemm, compiler, tmp_p
         return ck_gen.compile_instances(ck_gen.load(gemm, ck=MINI), compiler=wrapper).compiled
 
     assert [compiled("a"), compiled("b"), compiled("c", "-ffast-math")] == [1, 0, 1]
+    assert [compiled("d", "-D", "X=8/2"), compiled("e", "-D", "X=8/4")] == [1, 1]
+    assert [compiled("f", "-D", "X=/a"), compiled("g", "-D", "X=/b")] == [1, 1]
+    assert compiled("h", "-fdebug-compilation-dir=/elsewhere") == 0
 
 
 def test_any_storage_of_fsspec_serves_and_gets_what_was_compiled_before(
