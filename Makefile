@@ -18,7 +18,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
-.PHONY: verdicts hit-rates judge-derived examples confirm operations no-crash same-code
+.PHONY: verdicts hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
 .PHONY: test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
@@ -32,6 +32,9 @@ inductor: .venv/.run
 
 inductor-sweep: .venv/.torch
 	$(BIN)/python -m tools.inductor_sweep
+
+prebuilt-layers: .venv/.torch
+	$(BIN)/python -m tools.prebuilt_layers
 
 verify: .venv/.dev
 	$(BIN)/python -m tools.verify_sample $(GPUS)
