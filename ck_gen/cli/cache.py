@@ -7,7 +7,7 @@ import click
 import ck_gen
 from ck_gen.cli.app import main, note, output
 
-_SIZE = re.compile(r"0|(\d{1,9}(?:\.\d+)?) ?([KMGT])B?", re.IGNORECASE)
+_SIZE = re.compile(r"0|(\d{1,9}(?:\.\d+)?) ?([KMGT])(i?)B?", re.IGNORECASE)
 
 
 def _bytes(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -15,7 +15,10 @@ def _bytes(context: click.Context, option: click.Parameter, text: str | None) ->
         return None
     if not (size := _SIZE.fullmatch(text)):
         raise click.BadParameter(f"'{text}' is not a size such as 500MB, 20GB or 0.")
-    return int(float(size[1]) * 1000 ** " KMGT".index(size[2].upper())) if size[1] else 0
+    if text == "0":
+        return 0
+    number, prefix, binary = size.groups()
+    return int(float(number) * (1024 if binary else 1000) ** " KMGT".index(prefix.upper()))
 
 
 @main.command(epilog="--prune 20GB")

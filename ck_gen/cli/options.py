@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from ck_gen.ck import DEFAULT_ARCH
-from ck_gen.cli.app import output
+from ck_gen.cli.app import note, output
 from ck_gen.commands.filters import Filters
 from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import RankingOptions, Selection
@@ -129,6 +129,7 @@ LIBRARY_OPTIONS = (
 def _end_with(estimate: "CompileEstimate") -> None:
     is_json = click.get_current_context().params.get("format_") == "json"
     output(f"{json.dumps(estimate._asdict()) if is_json else estimate}\n")
+    note("reading CK, compiling host code and any verifying come on top of that")
     raise click.exceptions.Exit
 
 

@@ -36,13 +36,20 @@ def cache_sizes(*, shared: bool = False) -> dict[str, int]:
 
 
 def prune_cache(most_bytes: int, *, shared: bool = False) -> int:
-    """Keep the newest of `compiled` and `parsed`, up to this size. Returns the bytes removed."""
+    """Keep the newest of `compiled` and `parsed` that fit in this size.
+
+    Returns the bytes removed.
+    """
     if most_bytes < 0:
         raise UsageError("a cache's size can't be negative")
-    seen = removed = 0
+    kept = removed = 0
     with _items(shared) as items:
         for item in sorted(items, key=lambda item: item.last_used(), reverse=True):
-            if item.remove and (seen := seen + item.size) > most_bytes:
+            if not item.remove:
+                continue
+            if kept + item.size <= most_bytes:
+                kept += item.size
+            else:
                 with contextlib.suppress(FileNotFoundError):  # another run has pruned it
                     item.remove()
                 removed += item.size
@@ -71,6 +78,8 @@ def _shared_items(named: share.Share) -> Iterator[_Item]:
             return float(files.modified(path).timestamp())
         return 0
 
+    with contextlib.suppress(FileNotFoundError):
+        files.ls(folder)  # `find` would pass over any error
     if not (found := files.find(folder, detail=True)):
         log.warning("%s names a place where ck-gen has shared nothing", share.VARIABLE)
     for path, facts in found.items():

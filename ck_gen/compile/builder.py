@@ -79,7 +79,10 @@ class Builder:
         """By id, for instances of the plan. With `device_only`, one may lack an object file."""
         wanted = list(dict.fromkeys(entries))
         if new := [entry for entry in wanted if entry.id not in self._built]:
-            self._build(new, device_only)
+            try:
+                self._build(new, device_only)
+            finally:  # a dry run ends in an exception
+                self._store.log_traffic()
         return {entry.id: self._built[entry.id] for entry in wanted}
 
     def _build(self, entries: Sequence[Entry], device_only: bool) -> None:

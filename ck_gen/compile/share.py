@@ -1,5 +1,6 @@
 """The cache that a team shares: a folder, or any storage that fsspec can reach."""
 
+import contextlib
 import functools
 import logging
 import os
@@ -8,7 +9,9 @@ from typing import Any
 
 VARIABLE = "CK_GEN_SHARED_CACHE"
 _OWN_FOLDER = "ck-gen-v1"  # the version is that of the layout and of its records
-_LOGIN_OR_QUERY = re.compile(r"(?<=://)\S*@|\?\S+")
+_LOGIN_OR_QUERY = re.compile(r"(?<=://)\S*@|\?[^\s\"]+")
+# `s3:/a` would be a local folder, and `s3://$UNSET/a` somebody's bucket named `a`.
+_COMPLETE = re.compile(r"[/~]|file:///|\S+://[^/]")
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +29,8 @@ class Share:
         """The file system of fsspec, and our folder in it."""
         import fsspec  # slow to import
 
+        if not _COMPLETE.match(self._address):
+            raise ValueError("it is neither an absolute path nor an address such as s3://bucket/ck")
         files, folder = fsspec.url_to_fs(self._address)
         return files, f"{folder.rstrip('/')}/{_OWN_FOLDER}"
 
@@ -57,13 +62,30 @@ class Share:
         """Whether it was written."""
         try:
             if self._can_write:
-                files, folder = self.location
-                files.makedirs(f"{folder}/{path}".rpartition("/")[0], exist_ok=True)
-                files.pipe_file(f"{folder}/{path}", content)
+                self._write(path, content)
         except Exception as error:
             self._can_write = False
-            log.info("not adding to %s, which can't be written: %s", VARIABLE, described(error))
+            say = log.info if isinstance(error, PermissionError) else log.warning  # often meant so
+            say("not adding to %s, which can't be written: %s", VARIABLE, described(error))
         return self._can_write
+
+    def lacks(self, path: str) -> bool:
+        """False if it can't tell. A read or a write reports why."""
+        with contextlib.suppress(Exception):
+            files, folder = self.location
+            return not files.exists(f"{folder}/{path}")
+        return False
+
+    def _write(self, path: str, content: bytes) -> None:
+        files, folder = self.location
+        try:
+            files.pipe_file(f"{folder}/{path}", content)
+        except FileNotFoundError:
+            # `makedirs` would also create a bucket, for a mistyped name.
+            if not files.exists(re.sub(r"(?<=.)/.*", "", folder)):
+                raise
+            files.makedirs(f"{folder}/{path}".rpartition("/")[0], exist_ok=True)
+            files.pipe_file(f"{folder}/{path}", content)
 
 
 def named_share() -> Share | None:

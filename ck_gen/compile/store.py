@@ -4,21 +4,26 @@ Both are checked whenever they are read. A share has the same files as the local
 """
 
 import contextlib
+import logging
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import msgspec
 
 from ck_gen.compile.job import Outcome
-from ck_gen.compile.share import named_share
+from ck_gen.compile.share import VARIABLE, named_share
+from ck_gen.errors import counted
 from ck_gen.io.cache import cache_dir, read_record, sealed, unsealed
 from ck_gen.io.digests import digest, fingerprint
 from ck_gen.io.files import read_bytes, write_atomically
 
 FOLDER = "compiled"
 OWN_FILE = re.compile(r"(results|objects)/\w\w/[0-9a-f]{32}(\.o)?")
+
+log = logging.getLogger(__name__)
 
 
 class Built(NamedTuple):
@@ -42,6 +47,8 @@ class Store:
         self._share = named_share()
         self._intact: set[str] = set()
         self._shared: set[str] = set()
+        self._traffic: Counter[str] = Counter()
+        self._damaged: set[str] = set()
 
     def get(self, key: str) -> Built | None:
         record = self._local(key)
@@ -69,8 +76,20 @@ class Store:
 
     def offer(self, key: str) -> None:
         """Give the share a local result that it lacks, such as one from before it was named."""
-        if self._share and self._share.is_writable and not self._record_in_share(key):
-            self._send(self._local(key))
+        if self._share and self._share.is_writable:
+            theirs = self._record_in_share(key)
+            if not theirs or self._share.lacks(_object_path(theirs.object)):
+                self._send(self._local(key))
+
+    def log_traffic(self) -> None:
+        """What the share has given and got since the last call."""
+        if self._damaged:
+            files, example = counted(len(self._damaged), "damaged file"), min(self._damaged)
+            log.warning("%s holds %s, such as %s", VARIABLE, files, example)
+        if self._traffic:
+            log.info("shared cache: %s", ", ".join(f"{n:,} {w}" for w, n in self._traffic.items()))
+        self._damaged.clear()
+        self._traffic.clear()
 
     def _local(self, key: str) -> _Record | None:
         record = _checked(read_record(self._folder / _record_path(key)), key)
@@ -85,7 +104,11 @@ class Store:
         write_atomically(self._folder / _record_path(record.key), _as_bytes(record))
 
     def _record_in_share(self, key: str) -> _Record | None:
-        return _checked(unsealed(self._share.read(_record_path(key))), key) if self._share else None
+        content = self._share.read(_record_path(key)) if self._share else b""
+        record = _checked(unsealed(content), key)
+        if content and not record:
+            self._damaged.add(_record_path(key))
+        return record
 
     def _fetched(self, key: str) -> _Record | None:
         if not (self._share and (record := self._record_in_share(key))):
@@ -93,9 +116,12 @@ class Store:
         if not self._has(record.object):
             code = self._share.read(_object_path(record.object))
             if digest(code) != record.object:
+                if code:
+                    self._damaged.add(_object_path(record.object))
                 return None
             self.put_object(code)
         self._keep(record)
+        self._traffic["fetched"] += 1
         return record
 
     def _send(self, record: _Record | None) -> None:
@@ -108,7 +134,8 @@ class Store:
             if self._share.read(path) != code and not self._share.write(path, code):
                 return
             self._shared.add(record.object)
-        self._share.write(_record_path(record.key), _as_bytes(record))
+        if self._share.write(_record_path(record.key), _as_bytes(record)):
+            self._traffic["added"] += 1
 
 
 def _checked(data: object, key: str) -> _Record | None:

@@ -57,7 +57,7 @@ def package_files(
         orders[f"{family}_wmma"] = argument_order(target, wmma[0].rendered_as) if wmma else []
     contents["data/preselected.json"] = _op_table(MM, preselect(wheel.ops), gpus[0])
     contents["data/argument_order.json"] = _data.seal(orders)
-    hip = ".".join(map(str, prebuilt.toolchain.hip)) if prebuilt else ""
+    hip = prebuilt.toolchain.hip_version if prebuilt else ""
     facts = {"name": gpus[0].model, "fp8": gpus[0].fp8, "prebuilt_with_hip": hip}
     contents["data/gpu.json"] = _data.seal(facts)
     left_out = [{**place._asdict(), "reason": reason} for place, reason in wheel.left_out.items()]

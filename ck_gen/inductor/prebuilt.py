@@ -1,13 +1,14 @@
 """Compile and verify a wheel's ops, in the forms in which Inductor renders them."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from ck_gen.catalog.catalog import Catalog, Context, collect
+from ck_gen.catalog.columns import column
 from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
@@ -38,6 +39,10 @@ class Toolchain(NamedTuple):
     hip: tuple[int, int]
     libstdcxx: int
     glibc: int
+
+    @property
+    def hip_version(self) -> str:
+        return ".".join(map(str, self.hip))
 
 
 class Prebuilt(NamedTuple):
@@ -86,7 +91,9 @@ def prebuild(
         raise CkGenError("no wheel was written, as no op was shown to be right")
     kept = plan.whole.keep(lambda entry: entry.id not in faults)
     places = "; ".join(report.place for report in reports)
-    log.info("prebuilt %s as %s, right on %s", counted(len(right), "op"), _counts(right), places)
+    ops = counted(len(right), "op")
+    log.info("prebuilt %s with HIP %s, right on %s:", ops, toolchain.hip_version, places)
+    _log_forms(contents, right)
     faulty = {op for op, ids in forms.items() if right.get(op) != ids}
     return Prebuilt(right, faulty, kept, built, reports, toolchain)
 
@@ -116,7 +123,12 @@ def _toolchain_of(compiler: Compiler, gpu: Gpu) -> Toolchain:
     return Toolchain((major, minor), libstdcxx, glibc)
 
 
-def _counts(forms: Mapping[str, Mapping[str, str]]) -> str:
-    """Such as `12 plain, 12 bias`."""
-    counts = Counter(name for names in forms.values() for name in names)
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+def _log_forms(contents: WheelContents, forms: Mapping[str, Mapping[str, str]]) -> None:
+    """A line such as `universal_gemm bf16 rcr: 12 plain, 12 bias` for each kind of op."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for entry in contents.catalog:
+        dtype, layout = (column(entry.instance, field) for field in ("dtype", "layout"))
+        for name in forms.get(entry.id, ()):
+            counts[f"{entry.family} {dtype} {layout}"][name] += 1
+    for kind, of_kind in sorted(counts.items()):
+        log.info("  %s: %s", kind, ", ".join(f"{n:,} {name}" for name, n in of_kind.items()))

@@ -22,7 +22,7 @@ from ck_gen.inductor.contents import WheelContents, choose_contents
 from ck_gen.inductor.forms import forms_asked_by
 from ck_gen.inductor.narrowing import for_workload, ids_for_table, meeting, shapes_of_rows
 from ck_gen.inductor.package import package_files
-from ck_gen.inductor.prebuilt import PrebuildOptions, prebuild
+from ck_gen.inductor.prebuilt import PrebuildOptions, Prebuilt, prebuild
 from ck_gen.inductor.rows import POOLS
 from ck_gen.inductor.targets import TARGETS
 from ck_gen.io.digests import digest, digest_of
@@ -131,7 +131,7 @@ def build_inductor_wheel(
             whole = chosen.only(compiled.forms.keys() - compiled.faulty)
             for_workload(whole, gpus, shapes, top, compute_units, allow_unserved=allow_unserved)
     package = package_files(tree, gpus, chosen, compiled)
-    name, archive = _wheel(package, gpus, licence, is_prebuilt=prebuilt)
+    name, archive = _wheel(package, gpus, licence, compiled)
     contents: dict[str, str | bytes] = {
         "ck4inductor.json": manifest.dumps(chosen.catalog),
         name: archive,
@@ -141,18 +141,19 @@ def build_inductor_wheel(
 
 
 def _wheel(
-    package: dict[str, bytes], gpus: Sequence[Gpu], licence: bytes, *, is_prebuilt: bool
+    package: dict[str, bytes], gpus: Sequence[Gpu], licence: bytes, prebuilt: Prebuilt | None
 ) -> tuple[str, bytes]:
     """Its name and its content."""
     # pip skips a wheel whose version is installed, so the version must follow the content.
     content = digest_of({name: digest(data) for name, data in package.items()})
     names = ".".join(gpu.name for gpu in gpus).replace("-", ".")
     version = f"{__version__}+{names}.h{content[:8]}"
-    tag = "py3-none-linux_x86_64" if is_prebuilt else "py3-none-any"
+    tag = "py3-none-linux_x86_64" if prebuilt else "py3-none-any"
     package["_version.py"] = f'__version__ = "{version}"\n'.encode()
     info = f"{_DISTRIBUTION}-{version}.dist-info"
+    about = render("inductor/METADATA", version=version, gpus=gpus, prebuilt=prebuilt)
     members = {f"ck4inductor/{name}": data for name, data in sorted(package.items())} | {
-        f"{info}/METADATA": render("inductor/METADATA", version=version, gpus=gpus).encode(),
+        f"{info}/METADATA": about.encode(),
         f"{info}/WHEEL": render("inductor/WHEEL", tag=tag).encode(),
         f"{info}/licenses/LICENSE": licence,
     }

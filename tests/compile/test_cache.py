@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 
 import fsspec
+import fsspec.implementations.dirfs
 import pytest
 
 import ck_gen
@@ -125,12 +126,62 @@ def test_a_read_only_share_is_read_and_left_alone(machine, compiled, mini, compi
     assert contents(Path(os.environ["CK_GEN_SHARED_CACHE"])) == before
 
 
-@pytest.mark.parametrize("address", ["/dev/null/share", "nosuch://share"])
-def test_a_share_that_cant_be_used_is_named_once(machine, compiled, caplog, address):
+@pytest.mark.parametrize(
+    "address",
+    ["/dev/null/share", "nosuch://share", "s3:/a/b", "s3//a", "a/b", "memory://", "memory:///a"],
+)
+def test_a_share_that_cant_be_used_is_named_once(
+    machine, compiled, caplog, tmp_path, monkeypatch, address
+):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
     machine("only", address)
-    with caplog.at_level("INFO"):
-        assert compiled() == 2
+    assert compiled() == 2
     assert caplog.text.count("CK_GEN_SHARED_CACHE") == 1
+    assert not any(Path().iterdir())
+
+
+def test_a_mistyped_bucket_is_not_created(machine, compiled, caplog, tmp_path):
+    """The folders in `buckets` stand for them."""
+    (tmp_path / "buckets/ours").mkdir(parents=True)
+
+    class Buckets(fsspec.implementations.dirfs.DirFileSystem):
+        protocol = "buckets"
+
+        def __init__(self):
+            super().__init__(str(tmp_path / "buckets"), fsspec.filesystem("file"))
+
+    fsspec.register_implementation("buckets", Buckets)
+    machine("only", "buckets://uors/ck")
+    assert compiled() == 2 and "can't be written" in caplog.text
+    machine("only", "buckets://ours/ck")
+    assert compiled() == 0
+    assert [path.parent.name for path in tmp_path.glob("buckets/*/ck")] == ["ours"]
+
+
+def test_damage_is_named_and_a_machine_that_has_the_file_puts_it_back(
+    machine, compiled, caplog, tmp_path
+):
+    caplog.set_level("INFO")
+    machine("first")
+    compiled()
+    assert "shared cache: 2 added" in caplog.text
+    file, _ = files_in(tmp_path / "share", "*.o")
+    file.write_text("damaged")
+    machine("second")
+    compiled()
+    assert f"1 damaged file, such as objects/{file.parent.name}/{file.name}" in caplog.text
+    file.unlink()
+    machine("first")
+    assert compiled() == 0
+    machine("third")
+    assert compiled() == 0 and "shared cache: 2 fetched" in caplog.text
+
+
+def test_a_share_that_cant_be_listed_is_not_called_empty(cli, machine, tmp_path):
+    (tmp_path / "share").write_text("a file")
+    machine("only")
+    assert "Not a directory" in cli("cache", "--shared", status=1).stderr
 
 
 @pytest.mark.parametrize("address", ["sftp://me:se/cret@host/a", "https://host/a?token=secret"])
@@ -211,6 +262,16 @@ def test_pruning_keeps_what_was_used_last_and_what_is_not_ours(cli, mini, compil
     assert (table["compiled"], table["pinned"]) == ("0 bytes", "6 bytes")
 
 
+def test_a_parsed_tree_that_doesnt_fit_takes_no_older_kernel_with_it(cli, machine, compiled):
+    machine("only", "")
+    compiled()
+    (cache_dir() / "parsed").unlink()  # other tests use it
+    (cache_dir() / "parsed/tree").mkdir(parents=True)
+    (cache_dir() / "parsed/tree/headers").write_bytes(bytes(2**20 + 1))
+    cli("cache", "--prune=1MiB")
+    assert "parsed" not in ck_gen.cache_sizes() and compiled() == 0
+
+
 def test_pruning_a_share_removes_only_results(cli, machine, compiled, tmp_path):
     machine("first")
     compiled()
@@ -231,7 +292,7 @@ def test_a_dry_run_answers_in_json_too(cli, mini, compiler):
     assert estimate["instances"] == len(mini) and estimate["cpu_seconds"] >= estimate["seconds"] > 0
 
 
-@pytest.mark.parametrize("size", ["5", "-1GB", "5GiB", "", "lots"])
+@pytest.mark.parametrize("size", ["5", "-1GB", "5iB", "", "lots"])
 def test_a_size_needs_its_unit(cli, size):
     assert "such as 500MB" in cli("cache", f"--prune={size}", status=2).stderr
 

@@ -56,6 +56,21 @@ def test_a_pytorch_that_asks_in_another_way_gets_no_op(package, caplog):
     assert "asks in a way that ck-gen doesn't know" in caplog.text
 
 
+def test_the_log_says_which_type_or_layout_the_wheel_lacks(package, caplog):
+    op_list = package(where=["dtype=f16", "layout=rcr"])("universal_gemm.gen_instances")
+
+    def logged(dtype, order):
+        caplog.clear()
+        a, b = tensor(dtype, 512, 512), tensor(dtype, 512, 512, order=order)
+        with caplog.at_level("INFO", "ck4inductor"):
+            Template(a, b, a).gen_ops(op_list.gen_ops_library)
+        return caplog.text
+
+    assert logged("torch.float16", (1, 0)) == ""
+    assert "those for F16 have the layouts Row/Col, and" in logged("torch.float16", (0, 1))
+    assert "the wheel has none of this kind for BF16" in logged("torch.bfloat16", (1, 0))
+
+
 def test_row_wise_scales_are_rendered_so_that_ck_reads_them_rightly(package):
     op = package()("universal_gemm.gen_instances").gen_ops_library()[0]
     op.c_elementwise_op = "MultiplyMultiplyAdd"

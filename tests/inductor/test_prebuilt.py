@@ -1,5 +1,8 @@
 """`inductor --prebuilt` with a stand-in compiler, whose programs say what the test tells them."""
 
+import re
+import zipfile
+
 import pytest
 
 import ck_gen
@@ -48,6 +51,17 @@ def test_shapes_narrow_the_forms(prebuilt):
     assert set(prebuilt(where=F16_GEMMS).values()) == {("plain", "bias")}
     shape = GemmShape(8192, 8192, 512, dtype="f16", layout="rcr")
     assert set(prebuilt(shapes=[shape]).values()) == {("plain",)}
+
+
+def test_the_build_and_the_wheel_say_what_was_prebuilt(cli, compiler, tmp_path):
+    (tmp_path / "s.csv").write_text("M,N,K,dtype,layout\n8192,8192,512,f16+bias,rcr\n")
+    options = "--shapes", tmp_path / "s.csv", "--top=1", "--compiler", compiler
+    ended = cli("inductor", "--prebuilt", *options, "-o", tmp_path / "dist", GPU="gfx942")
+    said = r"with HIP 6.6, right on .*\n  universal_gemm f16 rcr: (\d) plain, \1 bias\n"
+    assert re.search(said, ended.stderr)
+    with zipfile.ZipFile(ended.stdout.strip()) as wheel:
+        (about,) = (name for name in wheel.namelist() if name.endswith("METADATA"))
+        assert b"on gfx942, prebuilt with HIP 6.6 by ck-gen" in wheel.read(about)
 
 
 @pytest.mark.parametrize("script", [WRONG, DECLINES])

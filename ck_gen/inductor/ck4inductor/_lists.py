@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 from ._data import DamagedPackageError, clear_caches, op_rows
@@ -50,13 +50,24 @@ class OpList(Generic[T]):
             raise
         except RuntimeError as error:  # PyTorch can't guard a size that depends on data
             reason, suitable = str(error), []
-        if not suitable:
-            reason = reason or "each would decline these sizes, as all do beyond 2 GB"
-            _log().info("no ops for %s: %s", problem, reason)
+        # Inductor drops the ops of other types itself.
+        if not any(op.a_element_dtype == problem.inputs[0].ck_type for op in suitable):
+            _log().info("no ops, as %s: %s", reason or _lack_in(ops, problem), problem)
         return suitable
 
     def cache_clear(self) -> None:
         clear_caches()
+
+
+def _lack_in(ops: Sequence[Op], problem: Problem) -> str:
+    dtype = problem.inputs[0].ck_type
+    layouts = sorted({f"{op.a_layout}/{op.b_layout}" for op in ops if op.a_element_dtype == dtype})
+    if not layouts:
+        return f"the wheel has none of this kind for {dtype}"
+    return (
+        f"those for {dtype} have the layouts {', '.join(layouts)}, and none takes this layout "
+        "with these sizes (none takes more than 2 GB)"
+    )
 
 
 @functools.lru_cache(None)

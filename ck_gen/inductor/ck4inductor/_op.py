@@ -43,6 +43,8 @@ class Op:
     prebuilt: tuple[str, ...] | None
     """The forms that the wheel has compiled. None if Inductor compiles its ops."""
     a_element_dtype: str
+    a_layout: str
+    b_layout: str
     m_per_block: int
     n_per_block: int
     k_per_block: int

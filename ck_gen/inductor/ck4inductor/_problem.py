@@ -13,6 +13,15 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, NamedTuple
 
+_CK_TYPES = {
+    "torch.float32": "F32",
+    "torch.float16": "F16",
+    "torch.bfloat16": "BF16",
+    "torch.int8": "I8",
+    **dict.fromkeys(("torch.float8_e4m3fn", "torch.float8_e4m3fnuz"), "F8"),
+    **dict.fromkeys(("torch.float8_e5m2", "torch.float8_e5m2fnuz"), "BF8"),
+}
+
 
 class Operand(NamedTuple):
     dtype: str
@@ -30,6 +39,11 @@ class Operand(NamedTuple):
     @property
     def is_dynamic(self) -> bool:
         return not all(isinstance(length, int) for length in self.size)
+
+    @property
+    def ck_type(self) -> str:
+        """As ops name it, such as `BF16`."""
+        return _CK_TYPES.get(self.dtype, self.dtype)
 
     @property
     def layout(self) -> str:
