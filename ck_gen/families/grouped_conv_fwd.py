@@ -9,8 +9,9 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import FLAG, parameter
-from ck_gen.families.shared.rules import Rules, rule
+from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import (
+    VECTOR_WIDTHS,
     steps_divide_tile,
     threads_cover_output,
     tiles_fit_lds,
@@ -21,7 +22,10 @@ from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.limits.conv import ConvKernel
 from ck_gen.model import Value
 from ck_gen.problems.conv.requirements import ConvRequirements
+from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.requirements import Violation
+
+_DIRECT_BYTES = (4, 8, 12, 16)
 
 
 @attrs.frozen(kw_only=True)
@@ -50,7 +54,7 @@ class GroupedConvFwd(Conv, XdlV3):
             return rules
         # Direct loads bypass the registers, so the rules on a thread's loads don't apply.
         then = (steps_divide_tile, threads_cover_output, tiles_fit_lds)
-        return Rules((*rules.first, _pipeline_loads_directly), then)
+        return Rules((*rules.first, _pipeline_loads_directly, _loads_whole_words), then)
 
     def prefetched_steps(self, gpu: Gpu) -> int:
         is_direct_v4 = self.direct_load and self.pipeline == "v4"
@@ -89,6 +93,19 @@ def _pipeline_loads_directly(kernel: GroupedConvFwd, gpu: Gpu) -> Iterator[str]:
         yield "direct_load has no scheduler = Interwave; scheduler could be Intrawave"
     if kernel.pipeline in ("v2", "v3", "v5"):
         yield f"pipeline = {kernel.pipeline} has no direct_load; pipeline could be v1, v4"
+
+
+@rule("transfer")
+def _loads_whole_words(kernel: GroupedConvFwd, gpu: Gpu) -> Iterator[str]:
+    """Of these, CK turns a load of 8 bytes into two of 4."""
+    for name in "ab":
+        width, size = getattr(kernel, f"{name}_vector"), data_type(getattr(kernel, f"{name}_dtype"))
+        if size.bits and width * size.bytes not in _DIRECT_BYTES:
+            fitting = [each for each in VECTOR_WIDTHS if each * size.bytes in _DIRECT_BYTES]
+            yield (
+                f"direct_load moves 4 to 16 bytes at once, and {name}_vector = {width} has "
+                f"{width * size.bytes:g}{could_be(f'{name}_vector', fitting)}"
+            )
 
 
 @attrs.frozen

@@ -58,9 +58,10 @@ def is_general(kernel: Family) -> bool:
 
 
 def _takes_few_channels(kernel: XdlV3) -> bool:
-    """Only pipeline v1 runs so few steps along K."""
+    """Only pipeline v1 runs so few steps along K, and a direct load can't take one element."""
     is_plain = kernel.a_compute_dtype == kernel.a_dtype
-    return kernel.pipeline == "v1" and is_general(kernel) and is_plain
+    is_direct = isinstance(kernel, GroupedConvFwd) and kernel.direct_load
+    return kernel.pipeline == "v1" and is_general(kernel) and is_plain and not is_direct
 
 
 @attrs.frozen(kw_only=True)

@@ -40,6 +40,12 @@ def test_nothing_that_ck_registers_is_refused(pinned, arch):
     assert ck_gen.check(ck_gen.load(ck=pinned, arch=arch)) == []
 
 
+def test_a_direct_load_takes_whole_words(pinned):
+    direct = ck_gen.load(ck=pinned, arch="gfx950").select("direct_load=true", "dtype=f16")
+    (violation,) = direct.entries[0].typed.vary(b_vector=1).violations(GPUS["gfx950"])
+    assert violation.message.endswith("b_vector = 1 has 2; b_vector could be 2, 4, 8")
+
+
 def test_nothing_is_refused_in_the_other_folders_or_of_the_wmma_families(libraries):
     assert ck_gen.check(libraries("gfx942")) == []
     assert ck_gen.check(libraries("gfx1201").select("family=wmma*")) == []
