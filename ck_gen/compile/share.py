@@ -23,6 +23,7 @@ class Share:
         self._address = address
         self._can_read = self._can_write = True
         self._was_refused = False
+        self.lacks = functools.cache(self._lacks)  # several instances share an object file
 
     @functools.cached_property
     def location(self) -> tuple[Any, str]:
@@ -69,7 +70,7 @@ class Share:
             say("not adding to %s, which can't be written: %s", VARIABLE, described(error))
         return self._can_write
 
-    def lacks(self, path: str) -> bool:
+    def _lacks(self, path: str) -> bool:
         """False if it can't tell. A read or a write reports why."""
         with contextlib.suppress(Exception):
             files, folder = self.location

@@ -136,8 +136,10 @@ def test_a_share_that_cant_be_used_is_named_once(
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
     machine("only", address)
-    assert compiled() == 2
+    with caplog.at_level("INFO"):
+        assert compiled() == 2
     assert caplog.text.count("CK_GEN_SHARED_CACHE") == 1
+    assert re.search("WARNING.*CK_GEN_SHARED_CACHE", caplog.text)
     assert not any(Path().iterdir())
 
 
