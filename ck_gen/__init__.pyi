@@ -14,8 +14,11 @@ from .compile.results import CompileReport as CompileReport
 from .derivation.deriving import derive as derive
 from .errors import CkGenError as CkGenError
 from .families.batched_gemm import BatchedGemm as BatchedGemm
+from .families.classic_conv_bwd_weight import ClassicConvBwdWeight as ClassicConvBwdWeight
 from .families.classic_conv_fwd import ClassicConvFwd as ClassicConvFwd
 from .families.classic_gemm import ClassicGemm as ClassicGemm
+from .families.conv_bwd_data import ConvBwdData as ConvBwdData
+from .families.explicit_conv_bwd_weight import ExplicitConvBwdWeight as ExplicitConvBwdWeight
 from .families.gemm_block_scale import GemmBlockScale as GemmBlockScale
 from .families.gemm_block_scale_preshuffled import (
     GemmBlockScalePreshuffled as GemmBlockScalePreshuffled,
@@ -24,7 +27,9 @@ from .families.gemm_multi_d import GemmMultiD as GemmMultiD
 from .families.gemm_preshuffled import GemmPreshuffled as GemmPreshuffled
 from .families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
 from .families.large_conv_fwd import LargeConvFwd as LargeConvFwd
+from .families.two_stage_conv_bwd_weight import TwoStageConvBwdWeight as TwoStageConvBwdWeight
 from .families.universal_gemm import UniversalGemm as UniversalGemm
+from .families.v3_conv_bwd_weight import V3ConvBwdWeight as V3ConvBwdWeight
 from .families.wmma_conv_fwd import WmmaConvFwd as WmmaConvFwd
 from .families.wmma_gemm import WmmaGemm as WmmaGemm
 from .families.wmma_gemm_multi_d import WmmaGemmMultiD as WmmaGemmMultiD
@@ -33,6 +38,8 @@ from .library.generate import generate as generate
 from .library.reproducer import reproducer as reproducer
 from .loading.loader import load as load
 from .problems.conv.shape import ConvShape as ConvShape
+from .problems.conv_bwd_data.shape import ConvBwdDataShape as ConvBwdDataShape
+from .problems.conv_bwd_weight.shape import ConvBwdWeightShape as ConvBwdWeightShape
 from .problems.gemm.shape import GemmShape as GemmShape
 from .problems.signature import Signature as Signature
 from .report.listing import describe as describe

@@ -296,7 +296,7 @@ def _warn_of_changes(operation: Operation) -> None:
     family = next((family for family in all_families() if family.matches(operation)), None)
     if family is None:
         return
-    known = family.field_names()
+    known = {*family.field_names(), family.wrapping_parameter}
     if missing := family.fields_missing_from(operation):
         log.warning(
             "in this CK, %s has no parameter for %s, so its instances can't be checked or ranked",

@@ -7,6 +7,7 @@ from ck_gen.ck.names import brief
 from ck_gen.families import all_families, family_of
 from ck_gen.model import Instance, Operation
 from ck_gen.problems.dtypes import without_fp8_kind
+from ck_gen.problems.signature import named_order
 
 # What other operations call a field, beside the names that the families know.
 _OTHER_NAMES = {
@@ -34,19 +35,28 @@ HEADINGS = {"block_size": "block", "specialization": "conv"}
 
 @functools.cache
 def parameters_by_field() -> dict[str, list[str]]:
-    """Every name that CK's templates have for each field."""
+    """Every name that CK's templates have for each field.
+
+    A family that names its operands in another order means other things by some, such as
+    `InDataType`. So it adds only the fields that no other has.
+    """
     names: dict[str, list[str]] = {}
-    for family in all_families():
+    usual = [family for family in all_families() if named_order(family.op) == "abc"]
+    of_usual = {field for family in usual for field in family.parameter_names()}
+    for family in dict.fromkeys((*usual, *all_families())):
         for field, parameter in family.parameter_names().items():
-            names.setdefault(field, []).append(parameter)
+            if family in usual or field not in of_usual:
+                names.setdefault(field, []).append(parameter)
     for field, others in _OTHER_NAMES.items():
         names[field] += others.split()
     return names
 
 
 @functools.cache
-def field_of(parameter: str) -> str:
+def field_of(parameter: str, operation: Operation) -> str:
     """The field for one of CK's parameters, or else its own name."""
+    if (family := family_of(operation)) and parameter in family.field_names():
+        return family.plain_field_names().get(parameter, parameter)
     for field, names in parameters_by_field().items():
         if parameter in names:
             return field
@@ -61,9 +71,14 @@ def positions(operation: Operation) -> dict[str, int]:
         if present := [name for name in names if name in found]:
             found[field] = found[present[0]]
     if family := family_of(operation):
-        own = family.parameter_names().items()
-        found |= {field: found[name] for field, name in own if name in found}
+        own = family.plain_field_names().items()
+        found |= {field: found[name] for name, field in own if name in found}
     return found
+
+
+def _operands(operation: Operation) -> str:
+    family = family_of(operation)
+    return named_order(family.op if family else "")
 
 
 def column(instance: Instance, field: str) -> str:
@@ -75,10 +90,14 @@ def column(instance: Instance, field: str) -> str:
             return brief(value)
     match field:
         case "dtype":
-            types = [column(instance, f"{operand}_dtype") for operand in "abc"]
+            types = [
+                column(instance, f"{operand}_dtype") for operand in _operands(instance.operation)
+            ]
             return types[0] if len(set(types)) == 1 else "/".join(filter(None, types))
         case "layout":
-            layouts = [column(instance, f"{operand}_layout") for operand in "abc"]
+            layouts = [
+                column(instance, f"{operand}_layout") for operand in _operands(instance.operation)
+            ]
             if set(layouts) <= {"Row", "Col"}:
                 return "".join(layout[0] for layout in layouts).lower()
             return "/".join(filter(None, layouts))

@@ -168,6 +168,20 @@ CONV_SPECIALIZATIONS = Vocabulary(
         "Default Filter1x1Pad0 Filter1x1Stride1Pad0 OddC Filter3x3",
     ),
 )
+BWD_DATA_SPECIALIZATIONS = Vocabulary(
+    "convolution specialization",
+    _members(
+        "ck::tensor_operation::device::ConvolutionBackwardDataSpecialization",
+        "Default Filter1x1Stride1Pad0",
+    ),
+)
+BWD_WEIGHT_SPECIALIZATIONS = Vocabulary(
+    "convolution specialization",
+    _members(
+        "ck::tensor_operation::device::ConvolutionBackwardWeightSpecialization",
+        "Default Filter1x1Stride1Pad0 Filter1x1Pad0 OddC",
+    ),
+)
 SCHEDULERS = Vocabulary(
     "scheduler",
     _members("ck::BlockGemmPipelineScheduler", "Intrawave Interwave"),

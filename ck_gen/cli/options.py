@@ -16,7 +16,7 @@ from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import RankingOptions, Selection
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.loading.sources import Sources
-from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning import DEFAULT_TOP
 
 if TYPE_CHECKING:
     from ck_gen import CompileEstimate
@@ -187,9 +187,8 @@ _SELECTION = (
     click.option(
         "--max-split-k",
         type=click.IntRange(1),
-        default=DEFAULT_MAX_SPLIT_K,
-        show_default=True,
-        help="Let the ranking split K into up to this many parts, at a cost in accuracy.",
+        help="Let the ranking split K into up to this many parts, at a cost in accuracy. By "
+        "default it splits only weight gradients that are summed in f32.",
     ),
     click.option("--no-derived", is_flag=True, help="Take only the instances that CK has."),
     click.option(

@@ -8,13 +8,12 @@ import ck_gen
 from ck_gen.commands.input_files import InputFiles
 from ck_gen.commands.selection import Selection, load_each
 from ck_gen.errors import UsageError
-from ck_gen.tuning import DEFAULT_MAX_SPLIT_K
 
 
 def wheel_for(selections: Sequence[Selection], folder: str, **options: Any) -> Path:
     """There is one selection for each GPU, and they differ in nothing else."""
     sources, files, filters, ranking = selections[0]
-    if ranking.max_split_k != DEFAULT_MAX_SPLIT_K:
+    if (ranking.max_split_k or 1) > 1:
         raise UsageError("the wheel's ops never split K, so --max-split-k has no use here")
     if filters.always_derive:
         raise UsageError("for more tiles in the wheel, give it a spec or the table that tune wrote")

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class RankingOptions(NamedTuple):
     top: int
     compute_units: int | None
-    max_split_k: int
+    max_split_k: int | None
     allow_unserved: bool
 
 

@@ -23,7 +23,7 @@ from ck_gen.report.shape_tables import tuned_text
 from ck_gen.run.helpers import gpu_lister
 from ck_gen.run.tuning import Tuner, require_gpu
 from ck_gen.run.tuning_plan import plan_tuning, write_driver
-from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.ranking import rank, require_served
 from ck_gen.tuning.table_update import rows_of_table, updated
 
@@ -36,7 +36,7 @@ def tune(
     driver: StrPath | None = None,
     top: int = DEFAULT_TOP,
     compute_units: int | None = None,
-    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+    max_split_k: int | None = None,
     allow_unserved: bool = False,
     ck: StrPath | None = None,
     compiler: StrPath | None = None,

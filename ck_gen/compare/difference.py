@@ -80,7 +80,7 @@ def diff(old: Catalog, new: Catalog) -> Difference:
         for values in only_old.keys() & only_new.keys():
             kept_old_ids.add(only_old.pop(values).id)
             kept_new_ids.add(only_new.pop(values).id)
-        changed += _changes(only_old, only_new, alignment.names)
+        changed += _changes(only_old, only_new, alignment.names, after)
 
     paired_old_ids = kept_old_ids | {change.old.id for change in changed}
     paired_new_ids = kept_new_ids | {change.new.id for change in changed}
@@ -110,18 +110,21 @@ def _by_operation(catalog: Catalog) -> dict[Operation, list[Entry]]:
     return entries
 
 
-def _is_tuning(name: str, value: "Value | None") -> bool:
+def _is_tuning(field: str, value: "Value | None") -> bool:
     """Whether a value bears on how an instance computes, not on what."""
     first = value[0] if isinstance(value, tuple) and value else value
-    return isinstance(first, int) or field_of(name) in ("pipeline", "scheduler")
+    return isinstance(first, int) or field in ("pipeline", "scheduler")
 
 
-def _changes(olds: _EntriesByValues, news: _EntriesByValues, names: list[str]) -> Iterator[Change]:
+def _changes(
+    olds: _EntriesByValues, news: _EntriesByValues, names: list[str], operation: Operation
+) -> Iterator[Change]:
     """Pair the nearest first, among those that differ only in tuning or only in other values."""
     rows = [*olds, *news]
     tuning, others = [], []
-    for index, name in enumerate(names):
-        if any(_is_tuning(name, values[index]) for values in rows):
+    fields = [field_of(name, operation) for name in names]
+    for index, field in enumerate(fields):
+        if any(_is_tuning(field, values[index]) for values in rows):
             tuning.append(index)
         else:
             others.append(index)
@@ -137,8 +140,8 @@ def _changes(olds: _EntriesByValues, news: _EntriesByValues, names: list[str]) -
         paired_new.add(candidate.new_id)
         old, new = candidate.old_values, candidate.new_values
         values = tuple(
-            (field_of(name), _text(before), _text(after))
-            for name, before, after in zip(names, old, new, strict=True)
+            (field, _text(before), _text(after))
+            for field, before, after in zip(fields, old, new, strict=True)
             if before != after
         )
         yield Change(olds[old], news[new], values)

@@ -9,14 +9,14 @@ from ck_gen.derivation.setting import elements_in_a_load
 from ck_gen.derivation.shuffle import WIDEST_C_VECTOR
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.geometry import shuffle_axes
-from ck_gen.families.shared.tile_rules import VECTOR_WIDTHS
-from ck_gen.families.shared.tiled import Tiled
+from ck_gen.families.shared.tiled import VECTOR_WIDTHS, Tiled
 from ck_gen.problems.requirements import Multiple
 
 
 def vector_multiples(kernel: Tiled, gpu: Gpu) -> list[Multiple]:
     """Each says which size of a problem a vector runs along."""
-    return [each for each in kernel.requirements(gpu).multiples if each.rule == "vector"]
+    multiples = kernel.requirements(gpu).multiples
+    return [each for each in multiples if each.field in ("a_vector", "b_vector", "c_vector")]
 
 
 def limits_for(alignment: Mapping[str, int], multiples: list[Multiple]) -> dict[str, int]:

@@ -73,6 +73,7 @@ class Change:
         request = Request(
             {field: self._old[field] for field in needed} | self._asked.fields,
             self._asked.preshuffles_b or (was_preshuffled and not self._is_restated),
+            op=self._base.op,
         )
         return family_for(request, named or (None if must_leave else type(self._base)), self._gpu)
 
@@ -110,9 +111,9 @@ def _read_keys(base: Tiled, keys: Mapping[str, Any], old: Fields, gpu: Gpu) -> R
     steps = keys.get("epilogue")
     has_scales = base.signature().epilogue.name.startswith("MultiplyMultiply")
     if not (has_scales and steps and isinstance(steps, str)) or "+" in str(keys.get("dtype", "")):
-        return read_request(keys, gpu, old)
+        return read_request(keys, gpu, old, base.op)
     steps = f"rowwise+{steps.strip('+ ').removeprefix('rowwise')}".replace("++", "+")
-    request = read_request({**keys, "epilogue": steps}, gpu, old)
+    request = read_request({**keys, "epilogue": steps}, gpu, old, base.op)
     d_dtypes = (*old["d_dtypes"][:2], *request.fields["d_dtypes"][2:])
     return request._replace(fields=request.fields | {"d_dtypes": d_dtypes})
 

@@ -28,6 +28,7 @@ def derive(
     """The instance with these fields, and with CK's usual choice for each of the others.
 
     The keys `dtype`, `epilogue`, `layout`, `tile` and `alignment` each stand for several fields.
+    `op` asks for a gradient of a convolution, in any family.
     A `base` gives the fields that don't depend on those named. `family` defaults to that of the
     base, or to the plainest one for the GPU; it gives way if it can't compute what is asked.
     """
@@ -51,7 +52,7 @@ class Derivation:
         self._gpu = gpu
         named = require_derivable(family) if family else None
         if base is None:
-            self._requests = [read_request(keys, gpu)]
+            self._requests = [read_request(keys, gpu, op=named.op if named else "")]
             self._family = family_for(self._requests[0], named, gpu)
             require_known_sizes(self._requests[0].alignment, self._family)
         else:

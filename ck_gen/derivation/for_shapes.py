@@ -117,7 +117,7 @@ def tile_sources(signature: Signature, gpu: Gpu, model: Tiled | None = None) -> 
 
 
 def _request_for(signature: Signature, model: Tiled | None) -> Request:
-    fields = layout_fields(signature.layout) | signature_fields(signature)
+    fields = layout_fields(signature.layout, signature.op) | signature_fields(signature)
     name = signature.epilogue.name
     if name != "PassThrough" and not is_known(name):
         if model is None:

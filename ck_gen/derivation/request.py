@@ -19,14 +19,14 @@ from ck_gen.errors import CkGenError
 from ck_gen.families.shared.fields import POSITIVE, FieldError
 from ck_gen.families.shared.tiled import Fields
 from ck_gen.problems.dtypes import dtype_name
+from ck_gen.problems.kinds import kind_of
 from ck_gen.problems.requirements import Violation
-from ck_gen.problems.signature import Operand, Permuted, Preshuffled, Signature
+from ck_gen.problems.signature import Operand, Permuted, Preshuffled, Signature, named_order
 from ck_gen.problems.signature_text import parse_signature
 
-SHORT_KEYS = ("dtype", "epilogue", "layout", "tile", "alignment")
+SHORT_KEYS = ("op", "dtype", "epilogue", "layout", "tile", "alignment")
 TILE_FIELDS = ("m_per_block", "n_per_block", "k_per_block")
 EVERY_SIZE = "*"
-_LAYOUT_FIELDS = ("a_layout", "b_layout", "c_layout")
 
 
 class NoInstanceError(CkGenError):
@@ -45,36 +45,53 @@ class Request(NamedTuple):
     """What the problems' sizes are multiples of, by their names or for `EVERY_SIZE`."""
     widest: Mapping[str, int] = {}
     """Limits on `a_vector`, `b_vector` and `c_vector`."""
+    op: str = ""
+    """Empty for a GEMM or a forward convolution, which the layout tells apart."""
 
 
-def read_request(keys: Mapping[str, Any], gpu: Gpu, inherited: Fields | None = None) -> Request:
-    """`inherited` has the types and layouts to assume where `keys` name none."""
+def read_request(
+    keys: Mapping[str, Any], gpu: Gpu, inherited: Fields | None = None, op: str = ""
+) -> Request:
+    """`inherited` has the types and layouts to assume where `keys` name none.
+
+    `op` is that of the family or the base, if there is one.
+    """
+    if "op" in keys:
+        asked = kind_of(_text(keys, "op")).op
+        if op not in ("", asked):
+            raise FieldError(f"op = {asked} doesn't suit a family or a base that computes {op}")
+        op = asked
     fields = {key: value for key, value in keys.items() if key not in SHORT_KEYS}
     if "c_vector" in fields:  # a multi-D family has no such field to check it
         _positive("c_vector", fields["c_vector"])
     if "layout" in keys:
-        fields = _merged(fields, "layout", layout_fields(_text(keys, "layout")))
-    elif str(fields.get("a_layout")) in CONV_LAYOUTS.names:
-        fields = layout_fields(fields["a_layout"]) | fields
+        fields = _merged(fields, "layout", layout_fields(_text(keys, "layout"), op))
+    elif str(of_input := fields.get(_named("layout", op)[0])) in CONV_LAYOUTS.names:
+        fields = layout_fields(str(of_input), op) | fields
     if "tile" in keys:
         fields = _merged(fields, "tile", _tile_fields(keys["tile"]))
     preshuffles_b = False
     if "dtype" in keys or "epilogue" in keys:
-        signature = _signature(keys, (inherited or {}) | fields, gpu)
+        signature = _signature(keys, (inherited or {}) | fields, gpu, op)
         fields = _merged(
             fields, "epilogue" if "epilogue" in keys else "dtype", signature_fields(signature)
         )
         preshuffles_b = isinstance(signature.b.blocks, Preshuffled)
     if "epilogue" in keys:
         fields.setdefault("c_op", "PassThrough")
-    return Request(fields, preshuffles_b, _alignment(keys.get("alignment")))
+    return Request(fields, preshuffles_b, _alignment(keys.get("alignment")), op=op)
 
 
-def layout_fields(text: str) -> Fields:
+def layout_fields(text: str, op: str) -> Fields:
     names = layout_names(whole_layout(text))
     if len(names) != 3 or set(names) - {*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names}:
         raise FieldError(f"layout must be like rcr, TN, NHWC or NHWGC/GKYXC/NHWGK, not {text!r}")
-    return dict(zip(_LAYOUT_FIELDS, names, strict=True))
+    return dict(zip(_named("layout", op), names, strict=True))
+
+
+def _named(part: str, op: str) -> list[str]:
+    """The fields that the key `dtype` or `layout` stands for, in its order."""
+    return [f"{name}_{part}" for name in named_order(op)]
 
 
 def signature_fields(signature: Signature) -> Fields:
@@ -117,11 +134,11 @@ def _operation(name: str) -> str:
     return name if "::" in name else ELEMENTWISE.short(name) or f"{ELEMENTWISE_SCOPE}::{name}"
 
 
-def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu) -> Signature:
+def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu, op: str) -> Signature:
     if "dtype" in keys:
         text = _text(keys, "dtype")
     elif all(f"{name}_dtype" in known for name in "abc"):
-        text = "/".join(str(known[f"{name}_dtype"]) for name in "abc")
+        text = "/".join(str(known[field]) for field in _named("dtype", op))
     else:
         raise FieldError("epilogue needs a dtype beside it, such as bf16 or f8/f8/bf16")
     types = text.partition("+")[0].split("/")
@@ -129,8 +146,8 @@ def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu) -> Signature:
         raise FieldError(f"dtype must start like bf16 or f8/f8/bf16, not {text!r}")
     if "epilogue" in keys and (words := _text(keys, "epilogue").strip("+ ")):
         text += f"+{words}"
-    layouts = [str(known.get(field, "Row")) for field in _LAYOUT_FIELDS]
-    signature = parse_signature("", text, layout_text(layouts), gpu.fp8)
+    layouts = [str(known.get(field, "Row")) for field in _named("layout", op)]
+    signature = parse_signature(op, text, layout_text(layouts), gpu.fp8)
     name = signature.epilogue.name
     is_users = "::" in name and name in map(str.strip, text.split("+"))
     if not (name == "PassThrough" or is_known(name) or is_users):

@@ -12,6 +12,7 @@ from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.fields import FieldError
 from ck_gen.families.shared.tiled import Fields, Tiled
 from ck_gen.problems.dtypes import FP8_TYPES
+from ck_gen.problems.kinds import kind_of
 
 OPERATION_FIELDS = ("a_op", "b_op", "c_op")
 
@@ -39,11 +40,17 @@ def family_for(request: Request, named: type[Tiled] | None, gpu: Gpu) -> type[Ti
         family
         for family in derivable_families(gpu)
         if family.habits(gpu).takes_batch == habits.takes_batch
-        and (not named or family.op == named.op)
+        and _computes(family, named.op if named else request.op)
     ]
+    if not alike:
+        raise FieldError(f"no family derives a {request.op} for {gpu.name}")
     if family := next((family for family in alike if takes(family, request, gpu)), None):
         return family
     raise FieldError(_why_none(named or _nearest(alike, request.fields), request))
+
+
+def _computes(family: type[Tiled], op: str) -> bool:
+    return family.op == op if op else not kind_of(family.op).shape.needs_op_column
 
 
 def takes(family: type[Tiled], request: Request, gpu: Gpu) -> bool:

@@ -20,12 +20,15 @@ def transfer_fields(name: str) -> tuple[str, ...]:
 
 def k1_options(fields: Fields, setting: Setting) -> Iterator[Fields]:
     """K1 is the run along K that stays together in LDS."""
-    pairs = itertools.product(_k1s("a", fields, setting), _k1s("b", fields, setting))
+    of_a, of_b = _k1s("a", fields, setting), _k1s("b", fields, setting)
+    pairs = (
+        zip(of_a, of_a, strict=True) if setting.habits.has_one_k1 else itertools.product(of_a, of_b)
+    )
     return ({"ak1": ak1, "bk1": bk1} for ak1, bk1 in pairs)
 
 
 def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fields]:
-    k1, dimension = fields[f"{name}k1"], _vector_dim(name, fields)
+    k1, dimension = fields[f"{name}k1"], _vector_dim(name, fields, setting)
     tile = fields["k_per_block"] // k1, fields[_ROWS[name]], k1
     widest = setting.widest_vector(f"{name}_vector", fields[f"{name}_dtype"])
     order = (1, 0, 2) if dimension == _ALONG_K else (0, 2, 1)
@@ -48,7 +51,9 @@ def transfer_options(name: str, fields: Fields, setting: Setting) -> Iterator[Fi
         }
 
 
-def _vector_dim(name: str, fields: Fields) -> int:
+def _vector_dim(name: str, fields: Fields, setting: Setting) -> int:
+    if name in setting.habits.loaded_across_k:
+        return _ALONG_ROWS
     usual = _ALONG_K if is_k_contiguous(name, fields[f"{name}_layout"]) else _ALONG_ROWS
     dimension: int = fields.get(f"{name}_vector_dim", usual)
     return dimension
@@ -60,7 +65,7 @@ def _k1s(name: str, fields: Fields, setting: Setting) -> list[int]:
     dtype = fields[f"{name}_dtype"]
     whole_load, least = elements_in_a_load(dtype), REGISTER_BYTES / data_type(dtype).bytes
     k1s = list(halving(whole_load, math.ceil(least)))
-    if _vector_dim(name, fields) == _ALONG_K:
+    if _vector_dim(name, fields, setting) == _ALONG_K:
         return k1s
     # A thread loads K1 vectors along the rows and transposes them, so a long K1 narrows each.
     of_a_thread = fields[_ROWS[name]] * fields["k_per_block"] // fields["block_size"]

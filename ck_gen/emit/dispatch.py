@@ -30,7 +30,7 @@ def dispatch_header(plan: LibraryPlan) -> str:
 
 
 def _part(table: TunedTable, kind: ProblemKind) -> _Table:
-    sections = [own for signature, own in table.sections.items() if signature.op in kind.shape.ops]
+    sections = [own for signature, own in table.sections.items() if signature.op == kind.op]
     instances = [row for section in sections for row in section.instances]
     places = {row.entry.id: place for place, row in enumerate(instances)}
     rows = [row for section in sections for row in section.rows]

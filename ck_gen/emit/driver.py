@@ -45,7 +45,7 @@ def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: 
         limits_header(plan.namespace, kinds),
         *launcher_headers(plan.name, kinds).values(),
         launcher_source(plan.name, kinds),
-        table_source(plan.name, [Served(gpu, entry, [entry])], {}, kinds),
+        table_source(plan.name, [Served(gpu, entry, [entry], may_add_pieces=False)], {}, kinds),
     ]
     return _program(
         "driver/repro.cpp",
@@ -70,4 +70,5 @@ def reproducer_source(plan: LibraryPlan, entry: Entry, problem: str, file_name: 
 def _program(template: str, entry: Entry, gpu: Gpu, name: str, **context: object) -> str:
     kernel = callable_kernel(entry)
     context |= {"call": kernel.call(), "roles": kernel.signature().d_roles, "gpu": gpu}
+    context["adds_pieces"] = kernel.launch().adds_pieces
     return render(template, **context_of(name), kind=kind_of(kernel.op), **context)

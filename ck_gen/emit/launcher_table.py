@@ -30,6 +30,13 @@ class Served(NamedTuple):
     instances: Sequence[Entry]
     instances_for_parts: Sequence[Entry] = ()
     rows: Sequence[TunedRow] = ()
+    may_add_pieces: bool = True
+    """A reproducer is one file, and has no kernel for that."""
+
+    @property
+    def adder(self) -> Adder | None:
+        adds_pieces = self.may_add_pieces and _family(self.model).launch().adds_pieces
+        return adder_for(self.model) if adds_pieces or self.instances_for_parts else None
 
 
 def served_by(entries: Iterable[Entry], gpu: Gpu, table: TunedTable | None) -> list[Served]:
@@ -54,8 +61,7 @@ def served_by(entries: Iterable[Entry], gpu: Gpu, table: TunedTable | None) -> l
 
 
 def adders_of(served: Iterable[Served]) -> list[Adder]:
-    adders = (adder_for(each.model) for each in served if each.instances_for_parts)
-    return list({adder.function: adder for adder in adders}.values())
+    return list({adder.function: adder for each in served if (adder := each.adder)}.values())
 
 
 def table_source(
@@ -87,6 +93,7 @@ class _Instance(NamedTuple):
     id: str
     cost: TileCost
     takes_batch: bool
+    most_split_k: int
     needs: tuple[object, ...]
 
 
@@ -145,7 +152,7 @@ def _section(served: Served) -> _Section:
         ],
         instances=[_instance(entry, gpu) for entry in served.instances],
         instances_for_parts=[_instance(e, gpu) for e in served.instances_for_parts],
-        add_parts=adder_for(served.model).function if served.instances_for_parts else "",
+        add_parts=adder.function if (adder := served.adder) else "",
         rows=_rows(served),
     )
 
@@ -156,9 +163,11 @@ def _operand(role: str, operand: Operand) -> _Operand:
 
 def _instance(entry: Entry, gpu: Gpu) -> _Instance:
     kernel = _family(entry)
-    cost = kind_of(kernel.op).cost(kernel.tuning().tile, gpu).constants
+    tuning = kernel.tuning()
+    cost = kind_of(kernel.op).cost(tuning.tile, gpu).constants
     assert entry.launch is not None
-    return _Instance(entry.id, cost, entry.launch.takes_batch, entry.launch.needs)
+    most_split_k = tuning.most_parts(None)
+    return _Instance(entry.id, cost, entry.launch.takes_batch, most_split_k, entry.launch.needs)
 
 
 def _rows(served: Served) -> list[_Row]:

@@ -80,7 +80,8 @@ class Safeguards:
         """The headers that mend its pipelines, in the order in which they are included."""
         if not entry.typed:
             return {}
-        header, race = entry.instance.operation.header, race_of(entry)
+        wrapped, race = entry.typed.wrapped(), race_of(entry)
+        header = wrapped.header if wrapped else entry.instance.operation.header
         if (header, race) not in self._by_pipeline:
             texts = {PurePosixPath(header).name: ordered_pipelines(self.tree, header)}
             if race:

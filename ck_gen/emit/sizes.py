@@ -4,8 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 
-import attrs
-
 from ck_gen.errors import CkGenError, UsageError, suggest
 from ck_gen.families.shared.family import Family
 from ck_gen.problems.kinds import kind_of
@@ -26,7 +24,7 @@ def shape_for(kernel: Family, given: str | Sizes) -> Shape:
         if name not in known:
             raise UsageError(f"unknown size '{name}'{suggest(name, known)}")
     try:
-        shape = attrs.evolve(shape_class.from_sizes(given, call.sizes), op=kernel.op)
+        shape = shape_class.from_sizes(given, call.sizes)
     except CkGenError as error:
         raise UsageError(error.message) from None
 

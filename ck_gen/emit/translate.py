@@ -39,9 +39,23 @@ _OPERATORS: dict[type[ast.AST], str] = {
 def limits_in_cpp(kinds: tuple[ProblemKind, ...] = ()) -> str:
     """The declarations for these kinds or else for all, in a namespace that defines `Size`."""
     own = [kind.name + ending for kind in kinds or all_kinds() for ending in ("", "_pieces")]
-    names = [f"{limits.__name__}.{name}" for name in ("common", *own)]
-    modules = map(importlib.import_module, filter(importlib.util.find_spec, names))
+    present = [name for name in own if importlib.util.find_spec(f"{limits.__name__}.{name}")]
+    modules = dict.fromkeys(each for name in ("common", *present) for each in _with_imports(name))
     return "\n\n".join(text for module in modules for text in _declarations(module, "constexpr"))
+
+
+def _with_imports(name: str) -> Iterator[ModuleType]:
+    """A module of the limits, after those that it imports. C++ has its own `extremes`."""
+    module = importlib.import_module(f"{limits.__name__}.{name}")
+    for node in _statements(module):
+        if isinstance(node, ast.ImportFrom) and node.level and node.module != "extremes":
+            yield from _with_imports(str(node.module))
+    yield module
+
+
+@functools.cache
+def _statements(module: ModuleType) -> list[ast.stmt]:
+    return _without_docstrings(ast.parse(inspect.getsource(module)).body)
 
 
 @functools.cache
@@ -65,7 +79,7 @@ def literal(value: object) -> str:
 
 
 def _declarations(module: ModuleType, specifier: str) -> Iterator[str]:
-    for node in _without_docstrings(ast.parse(inspect.getsource(module)).body):
+    for node in _statements(module):
         match node:
             case ast.ImportFrom():
                 pass

@@ -11,10 +11,11 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName, Tuning
-from ck_gen.families.shared.classic import Classic
+from ck_gen.families.shared.classic import Classic, with_sides_swapped
 from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import INDEX, POSITIVE, implied, parameter
-from ck_gen.families.shared.rules import Rules, could_be, rule
+from ck_gen.families.shared.merged_groups import groups_can_merge
+from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvKernel
@@ -22,11 +23,7 @@ from ck_gen.model import Value
 from ck_gen.problems.conv.requirements import ConvRequirements
 from ck_gen.problems.requirements import Multiple, Violation
 
-_MERGEABLE = (1, 2, 4, 8, 16, 32, 64)
 _DEPTHWISE_TRANSFORM = re.compile(r"ck::Xor<|Embed<ck::Tuple<ck::integral_constant<int, 3>")
-# The first letter of each field that belongs to A or B, or to M or N of the tile.
-_SIDED_FIELD = re.compile(r"^[ab](?=_|k1)|^[mn](?=_per_|_xdl_per_wave)")
-_OTHER_SIDE = {"a": "b", "b": "a", "m": "n", "n": "m"}
 
 
 @attrs.frozen(kw_only=True)
@@ -65,7 +62,7 @@ class ClassicConvFwd(Conv, Classic):
         return "G" if self.a_vector_dim == 1 and self.merged_groups > 1 else "C"
 
     def rules(self) -> Rules:
-        return super().rules().plus(first=[_groups_can_merge])
+        return super().rules().plus(first=[groups_can_merge])
 
     def requirements(self, gpu: Gpu) -> ConvRequirements:
         needs = super().requirements(gpu)
@@ -99,13 +96,6 @@ class ClassicConvFwd(Conv, Classic):
         ]
 
 
-@rule("groups")
-def _groups_can_merge(kernel: ClassicConvFwd, gpu: Gpu) -> Iterator[str]:
-    if kernel.merged_groups not in _MERGEABLE:
-        way_out = could_be("merged_groups", _MERGEABLE)
-        yield f"merged_groups = {kernel.merged_groups} is not a power of two up to 64{way_out}"
-
-
 @attrs.frozen
 class _ClassicKernelName(ConvKernelName):
     def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
@@ -122,4 +112,4 @@ class _TransposedKernelName(KernelName):
     def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
         if fields.get("b_vector_dim") != "1":
             return {}
-        return {_SIDED_FIELD.sub(lambda side: _OTHER_SIDE[side[0]], f): fields[f] for f in fields}
+        return with_sides_swapped(fields)

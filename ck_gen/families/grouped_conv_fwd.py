@@ -11,12 +11,11 @@ from ck_gen.families.shared.conv import Conv, ConvKernelName
 from ck_gen.families.shared.fields import FLAG, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import (
-    VECTOR_WIDTHS,
     steps_divide_tile,
     threads_cover_output,
     tiles_fit_lds,
 )
-from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
+from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS, VECTOR_WIDTHS
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.families.shared.xdl_v3 import XdlV3
 from ck_gen.limits.conv import ConvKernel

@@ -18,3 +18,8 @@ def divide_up(number: int, divisor: int) -> int:
 
 def round_up(number: int, multiple: int) -> int:
     return divide_up(number, multiple) * multiple
+
+
+def common_divisor(a: int, b: int) -> int:
+    """The greatest."""
+    return a if b == 0 else common_divisor(b, a % b)

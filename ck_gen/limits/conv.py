@@ -2,43 +2,32 @@
 
 from typing import NamedTuple
 
-from .common import MOST_BYTES, MOST_INDEX, Refusal, divide_up, round_up
+from .common import MOST_BYTES, Refusal, divide_up, round_up
+from .conv_tensors import (
+    Axes,
+    ConvProblem,
+    Piece,
+    Slide,
+    Tensor,
+    has_adjacent_channels,
+    has_adjacent_groups,
+    has_even_pixels,
+    has_narrow_strides,
+    has_packed_filters,
+    images,
+    images_of_part,
+    is_matrix,
+    is_packed_channels_first,
+    is_positive,
+    part,
+    pixels,
+    span,
+    transposed_reach,
+    why_bad_sizes,
+)
 from .extremes import largest, smallest
 
 MOST_PIECES = 16
-
-
-class Axes(NamedTuple):
-    """In CK's order. For the weights, `n` counts the filters. A missing axis has length 1."""
-
-    g: int
-    n: int
-    c: int
-    d: int
-    h: int
-    w: int
-
-
-class Tensor(NamedTuple):
-    lengths: Axes
-    strides: Axes
-
-
-class Slide(NamedTuple):
-    """How the filter moves along one axis of the image, or of a piece of it."""
-
-    image: int
-    output: int
-    left_pad: int
-    stride: int
-    window: int
-    """The pixels from the filter's first tap to its last."""
-
-
-class Piece(NamedTuple):
-    d: Slide
-    h: Slide
-    w: Slide
 
 
 class ConvKernel(NamedTuple):
@@ -69,96 +58,10 @@ class ConvD(NamedTuple):
     is_bias: bool = False
 
 
-class ConvProblem(NamedTuple):
-    a: Tensor
-    b: Tensor
-    c: Tensor
-    whole: Piece
-
-
-def pixels(tensor: Tensor) -> int:
-    return tensor.lengths.d * tensor.lengths.h * tensor.lengths.w
-
-
-def part(tensor: Tensor, n: int, d: int, h: int, w: int) -> Tensor:
-    return Tensor(Axes(tensor.lengths.g, n, tensor.lengths.c, d, h, w), tensor.strides)
-
-
-def images(tensor: Tensor, n: int) -> Tensor:
-    return part(tensor, n, tensor.lengths.d, tensor.lengths.h, tensor.lengths.w)
-
-
-def span(tensor: Tensor) -> int:
-    """The elements from the first of one group to its last."""
-    size = tensor.lengths
-    step = tensor.strides
-    of_image = (size.d - 1) * step.d + (size.h - 1) * step.h + (size.w - 1) * step.w
-    return (size.n - 1) * step.n + (size.c - 1) * step.c + of_image + 1
-
-
-def is_step(length: int, stride: int, expected: int) -> bool:
-    """An axis of one element may have any stride."""
-    return length == 1 or stride == expected
-
-
-def has_even_pixels(tensor: Tensor) -> bool:
-    size = tensor.lengths
-    step = tensor.strides
-    has_even_rows = is_step(size.h, step.h, size.w * step.w)
-    return has_even_rows and is_step(size.d, step.d, size.h * size.w * step.w)
-
-
-def has_adjacent_channels(tensor: Tensor) -> bool:
-    return is_step(tensor.lengths.c, tensor.strides.c, 1)
-
-
-def is_matrix(tensor: Tensor) -> bool:
-    """Whether each pixel of each image lies one `w` stride after the one before."""
-    has_even_images = is_step(tensor.lengths.n, tensor.strides.n, pixels(tensor) * tensor.strides.w)
-    return has_adjacent_channels(tensor) and has_even_pixels(tensor) and has_even_images
-
-
-def has_packed_planes(tensor: Tensor) -> bool:
-    size = tensor.lengths
-    step = tensor.strides
-    has_rows = is_step(size.w, step.w, 1) and is_step(size.h, step.h, size.w)
-    has_planes = has_rows and is_step(size.d, step.d, size.h * size.w)
-    return has_planes and is_step(size.c, step.c, pixels(tensor))
-
-
-def is_packed_channels_first(tensor: Tensor) -> bool:
-    size = tensor.lengths
-    group = size.c * pixels(tensor)
-    has_groups = has_packed_planes(tensor) and is_step(size.g, tensor.strides.g, group)
-    return has_groups and is_step(size.n, tensor.strides.n, size.g * group)
-
-
-def is_positive(tensor: Tensor) -> bool:
-    size = tensor.lengths
-    step = tensor.strides
-    has_elements = smallest(size.g, size.n, size.c, size.d, size.h, size.w) > 0
-    return has_elements and smallest(step.g, step.n, step.c, step.d, step.h, step.w) >= 0
-
-
-def has_narrow_strides(tensor: Tensor, at_once: int) -> bool:
-    """Whether 32 bits hold the steps from group to group, and from part to part of the batch."""
-    reaches_groups = tensor.lengths.g == 1 or tensor.strides.g <= MOST_INDEX
-    reaches_parts = tensor.lengths.n == at_once or at_once * tensor.strides.n <= MOST_INDEX
-    return reaches_groups and reaches_parts
-
-
 def images_at_once(kernel: ConvKernel, conv: ConvProblem) -> int:
-    """CK takes the first count of parts that divides the batch and keeps each within 2 GB."""
-    batch = conv.a.lengths.n
-    all_bytes = largest(span(conv.a) * kernel.a_bytes, span(conv.c) * kernel.c_bytes)
-    if not kernel.splits_batch or all_bytes <= MOST_BYTES:
-        return batch
-    parts = divide_up(all_bytes, MOST_BYTES)
-    while parts * parts <= batch:
-        if batch % parts == 0:
-            return batch // parts
-        parts += 1
-    return 1
+    if kernel.splits_batch:
+        return images_of_part(conv, kernel.a_bytes, kernel.c_bytes)
+    return conv.input.lengths.n
 
 
 def output_reach(kernel: ConvKernel, output: Tensor) -> int:
@@ -171,13 +74,6 @@ def output_reach(kernel: ConvKernel, output: Tensor) -> int:
     if kernel.merged_groups > 1:
         return (rows - 1) * step.w + 2 * (kernel.merged_groups - 1) * step.g + columns
     return (rows - 1) * step.w + columns
-
-
-def transposed_reach(kernel: ConvKernel, tensor: Tensor) -> int:
-    """The elements that CK's transposition covers, in its own whole tiles."""
-    channels = tensor.lengths.g * tensor.lengths.c
-    planes = round_up(round_up(tensor.lengths.n * channels, kernel.n_per_block), channels)
-    return planes * round_up(pixels(tensor), kernel.n_per_block)
 
 
 def can_halve(slide: Slide) -> bool:
@@ -208,8 +104,8 @@ def half_of(piece: Piece, is_left: bool) -> Piece:
 
 def count_pieces(kernel: ConvKernel, conv: ConvProblem, n: int, piece: Piece, most: int) -> int:
     """More than `most` if the piece needs more, or if one of them would be computed wrongly."""
-    a = part(conv.a, n, piece.d.image, piece.h.image, piece.w.image)
-    c = part(conv.c, n, piece.d.output, piece.h.output, piece.w.output)
+    a = part(conv.input, n, piece.d.image, piece.h.image, piece.w.image)
+    c = part(conv.output, n, piece.d.output, piece.h.output, piece.w.output)
     if largest(span(a) * kernel.a_bytes, span(c) * kernel.c_bytes) <= MOST_BYTES:
         is_right = is_matrix(c) and output_reach(kernel, c) * kernel.c_bytes <= MOST_BYTES
         return 1 if is_right else most + 1
@@ -222,19 +118,16 @@ def count_pieces(kernel: ConvKernel, conv: ConvProblem, n: int, piece: Piece, mo
 def why_bad_weights(kernel: ConvKernel, weights: Tensor) -> Refusal | None:
     size = weights.lengths
     step = weights.strides
-    one_filter = size.c * pixels(weights)
     is_channels_last = has_adjacent_channels(weights) and has_even_pixels(weights)
-    has_packed_taps = is_channels_last and is_step(pixels(weights), step.w, size.c)
     has_planes = kernel.are_weights_channels_first
-    has_packed_filters = has_packed_planes(weights) if has_planes else has_packed_taps
-    is_packed = has_packed_filters and is_step(size.n, step.n, one_filter)
+    is_packed = has_packed_filters(weights, has_planes)
     if not (is_channels_last if kernel.reads_weight_strides else is_packed):
         return Refusal("stride", "the weights have gaps, or another order than their layout")
     # With merged groups, CK steps from tap to tap by the stride of the one channel.
     steps_by_channel = kernel.merged_groups > 1 and not has_planes and pixels(weights) > 1
     if steps_by_channel and not (is_packed and step.c == 1):
         return Refusal("stride", "merged groups need packed weights with a channel stride of 1")
-    if kernel.is_transposed_first and not is_step(size.g, step.g, size.n * one_filter):
+    if kernel.is_transposed_first and not has_adjacent_groups(weights):
         return Refusal("stride", "the groups of the weights have gaps between them")
     groups_at_once = size.g if kernel.is_transposed_first else kernel.merged_groups
     if ((groups_at_once - 1) * step.g + span(weights)) * kernel.b_bytes > MOST_BYTES:
@@ -245,16 +138,16 @@ def why_bad_weights(kernel: ConvKernel, weights: Tensor) -> Refusal | None:
 def why_bad_layout(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Refusal | None:
     """CK reads only some of the strides, and takes the others for granted."""
     if kernel.is_channels_first:
-        if not (is_packed_channels_first(conv.a) and is_packed_channels_first(conv.c)):
+        if not (is_packed_channels_first(conv.input) and is_packed_channels_first(conv.output)):
             return Refusal("stride", "channels-first images can have no gaps")
         return None
-    if not has_adjacent_channels(conv.a):
+    if not has_adjacent_channels(conv.input):
         return Refusal("stride", "the input's channels are not adjacent")
-    if kernel.merged_groups > 1 and conv.a.strides.g != conv.a.lengths.c:
+    if kernel.merged_groups > 1 and conv.input.strides.g != conv.input.lengths.c:
         return Refusal("stride", "merged groups must be adjacent in the input")
-    has_pixels = at_once * pixels(conv.c) > 1
-    is_overlapping = has_pixels and conv.c.strides.w < conv.c.lengths.c
-    if is_overlapping or not is_matrix(images(conv.c, at_once)):
+    has_pixels = at_once * pixels(conv.output) > 1
+    is_overlapping = has_pixels and conv.output.strides.w < conv.output.lengths.c
+    if is_overlapping or not is_matrix(images(conv.output, at_once)):
         return Refusal("stride", "the output's pixels are not evenly spaced runs of channels")
     return None
 
@@ -265,36 +158,38 @@ def why_large_images(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Ref
             return Refusal("size", "an image doesn't fit in 16 pieces of 2 GB, in whole tiles")
         return None
     if kernel.is_transposed_first:
-        a_bytes = transposed_reach(kernel, conv.a) * kernel.a_bytes
-        if largest(a_bytes, transposed_reach(kernel, conv.c) * kernel.c_bytes) > MOST_BYTES:
+        tile = kernel.n_per_block
+        a_bytes = transposed_reach(conv.input, tile, tile) * kernel.a_bytes
+        c_bytes = transposed_reach(conv.output, tile, tile) * kernel.c_bytes
+        if largest(a_bytes, c_bytes) > MOST_BYTES:
             return Refusal("size", "in whole tiles, the input or the output takes more than 2 GB")
-    if span(images(conv.a, at_once)) * kernel.a_bytes > MOST_BYTES:
+    if span(images(conv.input, at_once)) * kernel.a_bytes > MOST_BYTES:
         return Refusal("size", "the input spans more than 2 GB")
-    if output_reach(kernel, images(conv.c, at_once)) * kernel.c_bytes > MOST_BYTES:
+    if output_reach(kernel, images(conv.output, at_once)) * kernel.c_bytes > MOST_BYTES:
         return Refusal("size", "in whole tiles, the output spans more than 2 GB")
-    has_narrow_images = has_narrow_strides(conv.a, at_once) and has_narrow_strides(conv.c, at_once)
-    if not (has_narrow_images and has_narrow_strides(conv.b, conv.b.lengths.n)):
+    has_narrow_images = has_narrow_strides(conv.input, at_once) and has_narrow_strides(
+        conv.output, at_once
+    )
+    if not (has_narrow_images and has_narrow_strides(conv.weights, conv.weights.lengths.n)):
         return Refusal("size", "its groups or its images lie 2^31 elements apart, or more")
     return None
 
 
 def why_large_product(kernel: ConvKernel, conv: ConvProblem, at_once: int) -> Refusal | None:
     """CK means to refuse these, but multiplies in 32 bits to find them."""
-    m = round_up(at_once * pixels(conv.c), kernel.m_per_block)
-    n = round_up(conv.b.lengths.n, kernel.n_per_block)
-    k = round_up(conv.b.lengths.c * pixels(conv.b), kernel.k_per_block)
+    m = round_up(at_once * pixels(conv.output), kernel.m_per_block)
+    n = round_up(conv.weights.lengths.n, kernel.n_per_block)
+    k = round_up(conv.weights.lengths.c * pixels(conv.weights), kernel.k_per_block)
     if largest(m * k * kernel.a_bytes, n * k * kernel.b_bytes, m * n * kernel.c_bytes) > MOST_BYTES:
         return Refusal("size", "as a GEMM, it has a matrix of more than 2 GB")
     return None
 
 
 def why_not_conv(kernel: ConvKernel, conv: ConvProblem) -> Refusal | None:
-    if not (is_positive(conv.a) and is_positive(conv.b) and is_positive(conv.c)):
-        return Refusal("size", "a length is less than 1, or a stride is negative")
-    if largest(conv.a.lengths.g, conv.a.lengths.n) > MOST_INDEX:
-        return Refusal("size", "it has 2^31 groups or images, or more")
+    if refusal := why_bad_sizes(conv):
+        return refusal
     at_once = images_at_once(kernel, conv)
-    if refusal := why_bad_weights(kernel, conv.b):
+    if refusal := why_bad_weights(kernel, conv.weights):
         return refusal
     if refusal := why_bad_layout(kernel, conv, at_once):
         return refusal
@@ -310,7 +205,7 @@ def why_not_conv_d(
 ) -> Refusal | None:
     """A D has the output's lengths. Strides of 0 repeat it."""
     at_once = images_at_once(kernel, conv)
-    whole = Tensor(conv.c.lengths, strides)
+    whole = Tensor(conv.output.lengths, strides)
     if not is_positive(whole):
         return Refusal("size", "a length is less than 1, or a stride is negative")
     if d.is_bias:

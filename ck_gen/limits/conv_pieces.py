@@ -1,18 +1,8 @@
 """How the launcher cuts a batch of images that is too large for one kernel into pieces."""
 
 from .common import divide_up
-from .conv import (
-    ConvKernel,
-    ConvProblem,
-    images,
-    images_at_once,
-    why_large_images,
-    why_large_product,
-)
-
-
-def with_images(conv: ConvProblem, n: int) -> ConvProblem:
-    return ConvProblem(images(conv.a, n), conv.b, images(conv.c, n), conv.whole)
+from .conv import ConvKernel, images_at_once, why_large_images, why_large_product
+from .conv_tensors import ConvProblem, with_images
 
 
 def is_too_large(kernel: ConvKernel, conv: ConvProblem) -> bool:
@@ -24,7 +14,7 @@ def is_too_large(kernel: ConvKernel, conv: ConvProblem) -> bool:
 
 def images_of_piece(kernel: ConvKernel, conv: ConvProblem) -> int:
     """Those of each piece but the last, which may have fewer."""
-    n = conv.a.lengths.n
+    n = conv.input.lengths.n
     while n > 1 and is_too_large(kernel, with_images(conv, n)):
         n = divide_up(n, 2)
     return n

@@ -17,6 +17,7 @@ from ck_gen.io.paths import absolute
 from ck_gen.model import Found, Instance, Operation, Origin, Value, unqualified
 from ck_gen.parse.outlines import read_declarations, read_names
 from ck_gen.parse.session import Session, open_session
+from ck_gen.spelling import spell_instance
 
 _IN_PYTHON = Origin(Location("<python>"))
 _COMMON_HEADER = "ck/utility/common_header.hpp"
@@ -45,7 +46,13 @@ class Declarations:
         if any(str(value).startswith(f"{OWN_EPILOGUE_SCOPE}::") for value in values.values()):
             own.append(OWN_EPILOGUE_HEADER)
         includes = tuple(dict.fromkeys((*VOCABULARY_HEADERS, *own)))
-        return Found(_fit(self._as_named_here(values), operation, includes), origin)
+        if not (wrapped := kernel.wrapped()):
+            return Found(_fit(self._as_named_here(values), operation, includes), origin)
+        inner = self.bind(wrapped, origin, beside).instance
+        values[kernel.wrapping_parameter] = spell_instance(inner)
+        outer = _fit(values, operation, tuple(dict.fromkeys((wrapped.header, *includes))))
+        nested = tuple(inner.values.items())
+        return Found(attrs.evolve(outer, nested=nested, nested_defaults=inner.defaults), origin)
 
     def has(self, family: type[Family]) -> bool:
         """An older CK lacks some templates."""

@@ -35,6 +35,8 @@ class Tile(NamedTuple):
     loop: Literal["v3", "classic", "classic in pieces"] = "v3"
     merged_groups: int = 1
     """The groups of a convolution that share one GEMM."""
+    has_second_stage: bool = False
+    """Whether another kernel converts its sums to the output's type."""
 
     @property
     def step_bytes(self) -> float:
@@ -81,7 +83,7 @@ class Cost(abc.ABC):
 
     def is_worth_splitting(self, gemms: Iterable[GemmSizes], parts: int) -> bool:
         blocks = max(blocks_of(self.constants, m, n, batch) for m, n, _, batch in gemms)
-        return leaves_units_idle(blocks, parts, self._units)
+        return leaves_units_idle(self.constants, blocks, parts, self._units)
 
     def cycles(self, gemms: Iterable[GemmSizes], parts: int = 1) -> float:
         total = 0.0

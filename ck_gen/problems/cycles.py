@@ -25,6 +25,8 @@ class TileCost(NamedTuple):
     to_split: float = 0
     """The cycles that a split K adds, and `to_add` those for each element of each part."""
     to_add: float = 0
+    blocks_to_fill: float = 1
+    """The blocks on each compute unit from which on a split doesn't pay."""
 
 
 def blocks_of(tile: TileCost, m: float, n: float, batch: float) -> float:
@@ -33,9 +35,9 @@ def blocks_of(tile: TileCost, m: float, n: float, batch: float) -> float:
     return ceil(m * merged / tile.m) * ceil(n * merged / tile.n) * ceil(batch / merged)
 
 
-def leaves_units_idle(blocks: float, parts: float, units: float) -> bool:
+def leaves_units_idle(tile: TileCost, blocks: float, parts: float, units: float) -> bool:
     """Whether half as many parts would, so that it is worth splitting K into this many."""
-    return blocks * parts < 2 * units
+    return blocks * parts < 2 * units * tile.blocks_to_fill
 
 
 def cycles_of(

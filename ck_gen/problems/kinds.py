@@ -19,8 +19,7 @@ class ProblemKind(NamedTuple):
 
     @property
     def op(self) -> str:
-        """The one that the launcher has a function for."""
-        return self.shape.ops[0]
+        return self.shape.op
 
 
 @functools.cache
@@ -33,7 +32,7 @@ def all_kinds() -> tuple[ProblemKind, ...]:
 
 @functools.cache
 def kind_of(op: str) -> ProblemKind:
-    by_op = {own: kind for kind in all_kinds() for own in kind.shape.ops}
+    by_op = {kind.op: kind for kind in all_kinds()}
     if op not in by_op:
         raise CkGenError(f"unknown op '{op}'{suggest(op, by_op)}")
     return by_op[op]

@@ -51,6 +51,11 @@ def whole_vectors(size: str, width: int, field: str) -> Multiple:
     return Multiple(size, width, field, "vector")
 
 
+def even_part(width: int) -> int:
+    """The largest power of two that divides it. Some vectors have 3, 5, 7 or 13 elements."""
+    return width & -width
+
+
 @attrs.frozen(kw_only=True)
 class Requirements(abc.ABC, Generic[S]):
     """Each kind of problem has a subclass, and a family fills in its fields."""
@@ -76,9 +81,12 @@ class Requirements(abc.ABC, Generic[S]):
         return math.lcm(*(multiple.of for multiple in self.multiples if multiple.size == size))
 
     def allows_vectors(self, shape: Shape) -> bool:
-        """The answer is the same for all shapes with one `alignment`."""
+        """Only powers of two count, so all shapes with one `alignment` get the same answer."""
         vectors = (each for each in self.multiples if each.rule == "vector")
-        return all(shape.extents[each.size] % each.of == 0 for each in (*vectors, *self.of_strides))
+        return all(
+            shape.extents[each.size] % even_part(each.of) == 0
+            for each in (*vectors, *self.of_strides)
+        )
 
     @property
     def variant(self) -> str:
@@ -106,8 +114,7 @@ class Requirements(abc.ABC, Generic[S]):
 
     def parts_of_k(self, shape: Shape) -> int:
         """Above 1, its pieces are along K, and so take an instance that computes f32 parts."""
-        piece = self.pieces(cast(S, shape))[0]
-        return divide_up(shape.gemms[0].k, piece.gemms[0].k)
+        return 1
 
     def why_not_parts(self, shape: Shape, parts: int) -> Violation | None:
         """None if this instance can compute the problem in at least so many f32 parts."""
@@ -120,6 +127,10 @@ class Requirements(abc.ABC, Generic[S]):
     def pieces(self, shape: S) -> list[S]:
         """One piece of each size, the largest first. A problem that isn't cut is its only piece."""
         return [shape]
+
+    def shrunk(self, shape: S, split_k: int) -> S | None:
+        """A problem of a few tiles that takes the same kernel. None if the trials cover that."""
+        return None
 
     def _match(self, shape: S) -> Match | None:
         return "exact"

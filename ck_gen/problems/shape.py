@@ -10,7 +10,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import problem_layout
-from ck_gen.errors import CkGenError, UsageError, suggest
+from ck_gen.errors import CkGenError, UsageError
 from ck_gen.io.tables import CsvRow
 from ck_gen.problems.signature import Signature
 from ck_gen.problems.signature_text import normal_dtype, parse_signature
@@ -46,10 +46,20 @@ def not_compared(default: Any, **options: Any) -> Any:
     return attrs.field(default=default, kw_only=True, eq=False, **options)
 
 
+def requested_split() -> Any:
+    """The field for the parts into which a shape asks K to be split. None leaves that open."""
+    is_valid = attrs.validators.optional(in_range())
+    return attrs.field(default=None, validator=is_valid, eq=lambda parts: parts or 1)
+
+
+def split_in(row: CsvRow) -> int | None:
+    return row.number("split_k", "KBatch") if row.text("split_k", "KBatch") else None
+
+
 @attrs.frozen(kw_only=True)
 class Shape(abc.ABC):
-    ops: ClassVar[tuple[str, ...]]
-    """The values of the column `op` that this class is for. The first is the default."""
+    op: ClassVar[str]
+    """What the column `op` has for it."""
     columns: ClassVar[tuple[str, ...]]
     """Those that `cells` may have, in the order of a table."""
     required_columns: ClassVar[tuple[str, ...]]
@@ -66,23 +76,17 @@ class Shape(abc.ABC):
     positional_sizes: ClassVar[tuple[str, ...]] = ()
     """The sizes that `--size` takes without their names, as in 128x128x64."""
 
-    op: str = attrs.Factory(lambda shape: shape.ops[0], takes_self=True)
     dtype: str = not_compared("", converter=normal_dtype)
     """The types and whatever else the signature has. Empty for any, as is `layout`."""
     layout: str = not_compared("", converter=problem_layout)
     calls: int = not_compared(1, validator=in_range())
-
-    def __attrs_post_init__(self) -> None:
-        if self.op not in self.ops:
-            name = type(self).__name__
-            raise CkGenError(f"a {name} has no op '{self.op}'{suggest(str(self.op), self.ops)}")
 
     # As text.
 
     @classmethod
     @abc.abstractmethod
     def from_row(cls: type[S], row: CsvRow, **keywords: Any) -> S:
-        """`keywords` are the op, and the other fields that every shape has."""
+        """`keywords` are the fields that every shape has."""
 
     def cells(self, split_k: int | None = None) -> dict[str, object]:
         """By column, what `from_row` reads back. `split_k` is a choice that is to go with it."""
@@ -156,10 +160,6 @@ class Shape(abc.ABC):
     def multiplications(self) -> int:
         return sum(m * n * k * batch for m, n, k, batch in self.gemms)
 
-    def shrunk(self: S, tile_m: int, tile_n: int) -> S | None:
-        """A problem of a few tiles that takes the same kernel. None if the trials cover that."""
-        return None
-
     # Its signature.
 
     def signature(self, gpu: Gpu, layout: str = "") -> Signature:
@@ -178,7 +178,7 @@ class Shape(abc.ABC):
     @property
     def label(self) -> str:
         """Its sizes, and its op, type and layout as far as those say more."""
-        op = "" if self.op == self.ops[0] else self.op
+        op = self.op if self.needs_op_column else ""
         return " ".join(filter(None, (op, str(self), self.dtype, self.layout)))
 
 

@@ -15,6 +15,15 @@ from ck_gen.ck.names import LINEAR_EPILOGUES, brief, is_provided, layout_text
 from ck_gen.problems.dtypes import DataType, without_fp8_kind
 
 DRole = Literal["a_scales", "b_scales", "bias", "ds"]
+_NAMED_ORDERS = {"conv_bwd_data": "cba", "conv_bwd_weight": "bca"}
+
+
+def named_order(op: str) -> str:
+    """The order in which a `dtype` and a `layout` name the operands A, B and C.
+
+    In each direction of a convolution, they name the input, the weights and the output.
+    """
+    return _NAMED_ORDERS.get(op, "abc")
 
 
 class Scales(NamedTuple):
@@ -69,7 +78,11 @@ class Epilogue:
 
 @attrs.frozen(cache_hash=True)
 class Signature:
-    """c = epilogue(op(a, b), ds). For a convolution, a is the input and b the weights."""
+    """c = epilogue(op(a, b), ds).
+
+    For a convolution, a is the input and b the weights. For its gradients, a is the gradient of the
+    output, and b the weights or the input.
+    """
 
     op: str
     """Such as `gemm` or `conv_fwd`."""
@@ -105,7 +118,7 @@ class Signature:
     @functools.cached_property
     def layout(self) -> str:
         """As tables have it: `rcr`, or `NHWGC/GKYXC/NHWGK`."""
-        return layout_text((self.a.layout, self.b.layout, self.c.layout))
+        return layout_text([each.layout for each in self._named_operands()])
 
     @functools.cached_property
     def dtype(self) -> str:
@@ -116,9 +129,12 @@ class Signature:
         """As tuned tables and `dispatch` have it, where `f8` means the GPU's own kind."""
         return without_fp8_kind(self.dtype, gpu.fp8)
 
+    def _named_operands(self) -> list[Operand]:
+        return [getattr(self, name) for name in named_order(self.op)]
+
     def _words(self) -> Iterator[str]:
         a, b = self.a, self.b
-        yield _one_or_each(a.dtype, b.dtype, self.c.dtype)
+        yield _one_or_each(*(each.dtype for each in self._named_operands()))
         computed = _one_or_each(a.computed_as or a.dtype, b.computed_as or b.dtype)
         if computed == "tf32" and a.computed_as:  # stored tables have it here, and any other last
             yield computed

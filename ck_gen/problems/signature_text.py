@@ -15,6 +15,7 @@ from ck_gen.problems.signature import (
     Scales,
     Signature,
     bias_layout,
+    named_order,
 )
 
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
@@ -68,7 +69,8 @@ class _Reader:
         self._op, self._fp8 = op, fp8
         types, *self._words = normal_dtype(dtype).split("+")
         pairs = zip(self._types(types, 3), (*layout_names(layout), "", "")[:3], strict=True)
-        self._a, self._b, self._c = (Operand(*pair) for pair in pairs)
+        named = {name: Operand(*pair) for name, pair in zip(named_order(op), pairs, strict=True)}
+        self._a, self._b, self._c = named["a"], named["b"], named["c"]
         self._ds = self._take_ds()
         self._epilogue = ""
         self._shuffled_as: DataType | None = None

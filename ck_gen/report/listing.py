@@ -105,7 +105,7 @@ def describe(entry: Entry, arch: str | None = None) -> str:
         facts.append(("written at", str(origin.location)))
         if origin.registered_at.file:
             facts.append(("registered at", str(origin.registered_at)))
-    fields = entry.typed.field_names() if entry.typed else {}
+    fields = entry.typed.plain_field_names() if entry.typed else {}
     first_default = len(operation.parameters) - entry.origins[0].defaulted
     rows = []
     for index, (name, value) in enumerate(entry.values.items()):

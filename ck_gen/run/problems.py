@@ -61,7 +61,9 @@ def choose_problems(
                 )
                 for shape in shapes
             ]
-            for shape, split_k in () if sizes else _like_uses(entry, used_for[entry.id]):
+            for shape, split_k in (
+                () if sizes else _like_uses(entry, used_for[entry.id], catalog.gpu)
+            ):
                 texts.append(driver_argument(shape, split_k, epilogue_state))
         except UsageError:
             raise
@@ -92,16 +94,17 @@ def problems_of_rows(
             problems[Program(row.entry)].append(text)
         if row.parts:
             problems[Program(row.parts.entry, models[row.signature])] += [
-                small_problem_in(row.parts, shape, epilogue_state),
+                small_problem_in(row.parts, shape, table.gpu, epilogue_state),
                 driver_argument(shape, 1, epilogue_state, parts=row.parts.number, **settings),
             ]
     return {program: list(dict.fromkeys(texts)) for program, texts in problems.items()}
 
 
-def small_problem_in(parts: Parts, shape: Shape, epilogue_state: Sequence[float] = ()) -> str:
+def small_problem_in(
+    parts: Parts, shape: Shape, gpu: Gpu, epilogue_state: Sequence[float] = ()
+) -> str:
     """A few tiles of a problem in parts. Unlike a sample, it is judged whole."""
-    tile = callable_kernel(parts.entry).tuning().tile
-    small = shape.shrunk(tile.m, tile.n) or shape
+    small = callable_kernel(parts.entry).requirements(gpu).shrunk(shape, 1) or shape
     sample = _WHOLE_SIZE.is_exceeded_by(small)
     return driver_argument(small, 1, epilogue_state, parts=parts.number, sample=sample)
 
@@ -112,13 +115,13 @@ def _trials(entry: Entry, gpu: Gpu) -> list[Shape]:
     return list(kernel.trials(gpu)) or [shape_for(kernel, "")]
 
 
-def _like_uses(entry: Entry, uses: Sequence[Use]) -> list[tuple[Shape, int]]:
+def _like_uses(entry: Entry, uses: Sequence[Use], gpu: Gpu) -> list[tuple[Shape, int]]:
     """One problem of a few tiles for each K and split, which ends as the real one does."""
-    tile = callable_kernel(entry).tuning().tile
+    needs = callable_kernel(entry).requirements(gpu)
     real = [(use.shape, use.split_k) for use in uses if use.shape]
     shapes: dict[tuple[int, ...], tuple[Shape, int]] = {}
     for shape, split_k in sorted(real, key=lambda pair: pair[0].gemms):
-        small = shape.shrunk(tile.m, tile.n)
+        small = needs.shrunk(shape, split_k)
         if small and not _WHOLE_SIZE.is_exceeded_by(small):
             shapes.setdefault((*(gemm.k for gemm in small.gemms), split_k), (small, split_k))
     return [shapes[key] for key in sorted(shapes)]

@@ -71,7 +71,7 @@ class Planned(NamedTuple):
     programs: list[Program]
 
 
-def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int) -> Planned:
+def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int | None) -> Planned:
     fallbacks = fallbacks_for(catalog, (ranked.shape for ranked in ranking))
     rows = candidates_by_row(ranking)
     tried = [
@@ -98,7 +98,9 @@ def plan_tuning(catalog: Catalog, ranking: Sequence[Ranked], max_split_k: int) -
     for (ranked, (best, *_)), parts in zip(rows, parts_of_rows(catalog, rows), strict=True):
         if parts:
             programs.append(program := Program(parts.entry, best))
-            checks.setdefault(program.name, []).append(small_problem_in(parts, ranked.shape))
+            checks.setdefault(program.name, []).append(
+                small_problem_in(parts, ranked.shape, catalog.gpu)
+            )
             timing = _timing_in_parts(catalog, ranked.shape, best, parts)
             timings[timing.id, timing.problem] = timing
     fallback_rows = [cells_of(catalog, entry) for entry in fallbacks]
@@ -122,10 +124,11 @@ def _timing_in_parts(catalog: Catalog, shape: Shape, best: Entry, parts: Parts) 
     return Timing(_key(shape, best), name, problem, row, adds_parts=not is_needed)
 
 
-def _splits(catalog: Catalog, ranked: Ranked, entry: Entry, most: int) -> list[int]:
+def _splits(catalog: Catalog, ranked: Ranked, entry: Entry, max_split_k: int | None) -> list[int]:
     """No split, the one that the ranking expects most of, and its two neighbours."""
     kernel = callable_kernel(entry)
-    if ranked.shape.requested_split_k or not kernel.tuning().may_split_k:
+    most = kernel.tuning().most_parts(max_split_k)
+    if ranked.shape.requested_split_k or most == 1:
         return [ranked.split_k[entry.id]]
     expected = ranked.split_k[entry.id]
     counts = sorted(n for n in {1, expected // 2, expected, 2 * expected} if 1 <= n <= most)

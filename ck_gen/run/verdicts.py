@@ -15,8 +15,10 @@ FORMAT = Format("ck-gen-verify-report", version=1)
 
 Judgement = Literal["right", "wrong", "failed", "unjudged"]
 # The driver prints one such line for each problem, and stops at the first wrong one.
-_LINE = re.compile(r"^(right|wrong|declined|unproven): ([^:\n]*)(?:: (.*))?$", re.MULTILINE)
-_EXITS_WHEN_DONE = (0, 3)  # all right, and some declined or unproven
+_LINE = re.compile(
+    r"^(right|wrong|declined|unproven|accepted): ([^:\n]*)(?:: (.*))?$", re.MULTILINE
+)
+_EXITS_WHEN_DONE = (0, 3)  # all right, and some not judged
 _WORST_FIRST = ("wrong", "failed", "unjudged", "right")
 
 log = logging.getLogger(__name__)
@@ -109,6 +111,8 @@ def judge(
             return verdict("unjudged", f"it refuses its row {problem}: {cause}")
         if word == "unproven" and cause:
             log.warning("%s: %s proves nothing at its true size, as %s", id_, problem, cause)
+    if not right and any(word == "accepted" for word, _, _ in lines):
+        return verdict("unjudged", "it accepts the problem, which is too large for the emulator")
     if not right and len(declined) < len(lines):
         cause = "the reference is all one value, which proves nothing; try verify --epilogue-state"
         return verdict("unjudged", cause)

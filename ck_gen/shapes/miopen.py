@@ -7,6 +7,8 @@ import attrs
 
 from ck_gen.ck.names import conv_layout
 from ck_gen.problems.conv.shape import ConvShape
+from ck_gen.problems.conv_bwd_data.shape import ConvBwdDataShape, transposed_size
+from ck_gen.problems.conv_bwd_weight.shape import ConvBwdWeightShape
 from ck_gen.shapes.log_options import Options
 from ck_gen.shapes.skipped import SkipError
 
@@ -27,8 +29,8 @@ _AXES = {
     "dilation": ("--dilation_d -^", "-l --dilation_h", "-j --dilation_w"),
 }
 _DEFAULTS = {"stride": 1, "pad": 0, "dilation": 1}
-
-_DIRECTIONS = {1: "conv_fwd", 2: "conv_bwd_data", 4: "conv_bwd_weight"}
+_OUTPUT_PADS = ("--trans_output_pad_d -%", "-Y --trans_output_pad_h", "-X --trans_output_pad_w")
+_ALL_DIRECTIONS = 0b111
 _LAYOUT_OPTIONS = ("--in_layout -I", "--fil_layout -f", "--out_layout -O")
 
 
@@ -36,29 +38,31 @@ def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
     """One for each direction that the command names."""
     if operation not in _TYPES:
         raise SkipError(f"MIOpenDriver {operation[:20]} is not a plain convolution")
-    if options.text("-m --mode", "conv") != "conv":
-        raise SkipError("a transposed convolution")
+    if (mode := options.text("-m --mode", "conv")) not in ("conv", "trans"):
+        raise SkipError("a --mode that is neither conv nor trans")
     if options.text("-z --pad_mode", "default") != "default":
         raise SkipError("a --pad_mode instead of the padding itself")
     if any(options.has(f"--{tensor}_cast_type") for tensor in ("in", "wei", "out")):
         raise SkipError("a convolution that casts its tensors")
     directions = options.number("-F --forw", default=0)  # a bit for each, or 0 for all
-    if directions > sum(_DIRECTIONS):
+    if directions > _ALL_DIRECTIONS:
         raise SkipError("-F names no direction")
-    forward = _forward(_TYPES[operation], options)
-    has_bias = options.number("-b --bias", default=0)
-    return [
-        attrs.evolve(
-            forward, op=op, dtype=forward.dtype + ("+bias" if has_bias and bit == 1 else "")
-        )
-        for bit, op in _DIRECTIONS.items()
-        if directions & bit or not directions
-    ]
+    forward = _forward(_TYPES[operation], options, is_transposed=mode == "trans")
+    data, weights = ConvBwdDataShape.of(forward), ConvBwdWeightShape.of(forward)
+    by_bit = {1: forward, 2: data, 4: weights}
+    if mode == "trans":
+        by_bit |= {1: data, 2: forward}
+    elif options.number("-b --bias", default=0):
+        by_bit[1] = attrs.evolve(forward, dtype=f"{forward.dtype}+bias")
+    return [shape for bit, shape in by_bit.items() if directions & bit or not directions]
 
 
-def _forward(dtype: str, options: Options) -> ConvShape:
+def _forward(dtype: str, options: Options, *, is_transposed: bool) -> ConvShape:
+    """For a transposed convolution, the plain one that leads from its output to its input."""
     groups = max(options.number("-g --group_count", default=1), 1)
     c, k = options.number("-c --in_channels"), options.number("-k --out_channels")
+    if is_transposed:
+        c, k = k * groups, c  # MIOpen logs the weights' second axis as -k
     if c % groups or k % groups:
         raise SkipError("-g doesn't divide the channels")
     dims = 3 if options.number("--spatial_dim -_", default=2) == 3 else 2
@@ -66,6 +70,9 @@ def _forward(dtype: str, options: Options) -> ConvShape:
         name: tuple(options.number(axis, _DEFAULTS.get(name)) for axis in axes[-dims:])
         for name, axes in _AXES.items()
     }
+    if is_transposed:
+        extras = [options.number(name, default=0) for name in _OUTPUT_PADS[-dims:]]
+        per_axis["image"] = tuple(map(transposed_size, *per_axis.values(), extras))
     return ConvShape(
         n=options.number("-n --batchsize"),
         c=c // groups,

@@ -10,7 +10,7 @@ from ck_gen.problems.shape import Shape
 
 def required_columns() -> list[tuple[str, ...]]:
     """A table needs all of one of these."""
-    return [kind.shape.required_columns for kind in all_kinds()]
+    return list(dict.fromkeys(kind.shape.required_columns for kind in all_kinds()))
 
 
 def size_columns() -> list[str]:
@@ -27,7 +27,7 @@ def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shap
             raise CkGenError(f"{error.message} (if that column is your own, rename it)") from None
         if not with_strides:
             row = row.without(*shape.stride_columns)
-        return shape.from_row(row, op=op, **keywords)
+        return shape.from_row(row, **keywords)
 
 
 def _implied_op(row: CsvRow) -> str:
@@ -44,4 +44,4 @@ def _implied_op(row: CsvRow) -> str:
         cells = [row.text(name) for name in shape.required_columns]
         return sum(map(bool, cells)), len(cells)
 
-    return max(shapes, key=filled).ops[0]
+    return max(shapes, key=filled).op

@@ -91,9 +91,8 @@ class KernelIdentifier:
             fields = {
                 f: v for f, v in (declared or by_pattern).items() if f not in kernel_name.ignored
             }
-            if all(size in fields for size in _TILE) and (
-                fields := kernel_name.complete(fields, other_arguments)
-            ):
+            fields = kernel_name.complete(fields, other_arguments)
+            if all(size in fields for size in _TILE):
                 matches += self._matches(family, fields, kernel_name.may_differ(fields))
                 description = description or _describe(family, fields)
         if not description:
@@ -125,9 +124,9 @@ class KernelIdentifier:
         arguments = printed_arguments(grid)
         if len(arguments) != len(parameters):
             return {}
-        fields = {}
+        fields, own = {}, dict(kernel_name.own_parameters)
         for (parameter, enumerators), argument in zip(parameters, arguments, strict=True):
-            if field := _fields_by_parameter().get(_normal_name(parameter)):
+            if field := own.get(parameter) or _fields_by_parameter().get(_normal_name(parameter)):
                 value = printed_value(argument, BUILT_IN_TYPES | declared["types"])
                 fields[field] = brief(enumerators.get(str(value), value))
         return fields

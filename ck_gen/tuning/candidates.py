@@ -46,7 +46,6 @@ class _SameTile(NamedTuple):
     name: tuple[object, ...]
     """Their template and the sizes of their tile."""
     cost: Cost
-    may_split_k: bool
     members: list[Candidate]
 
     def choices(self, shape: Shape, split_k: int, can_run: CanRun) -> Iterator[Choice]:
@@ -61,17 +60,20 @@ class CandidateGroup:
     def __init__(self, candidates: list[Candidate], op: str, gpu: Gpu) -> None:
         self.candidates = sorted(candidates, key=lambda c: (*c.tuning.precedence, c.entry.id))
         cost = kind_of(op).cost
-        alike: dict[tuple[str, Tile, bool], list[Candidate]] = defaultdict(list)
+        alike: dict[tuple[str, Tile, bool, int], list[Candidate]] = defaultdict(list)
         for candidate in self.candidates:
             entry, _, requirements, tuning = candidate
             if not requirements.fault:
-                alike[entry.kind, as_modelled(tuning.tile), tuning.may_split_k].append(candidate)
+                splits = tuning.may_split_k, tuning.usual_split_k
+                alike[(entry.kind, as_modelled(tuning.tile), *splits)].append(candidate)
         self._tiles = [
-            _SameTile((template, tile.m, tile.n, tile.k), cost(tile, gpu), may_split_k, members)
-            for (template, tile, may_split_k), members in alike.items()
+            _SameTile((template, tile.m, tile.n, tile.k), cost(tile, gpu), members)
+            for (template, tile, *_), members in alike.items()
         ]
 
-    def best_first(self, shape: Shape, max_split_k: int, can_run: CanRun) -> Iterator[Choice]:
+    def best_first(
+        self, shape: Shape, max_split_k: int | None, can_run: CanRun
+    ) -> Iterator[Choice]:
         """Each instance that can run the problem, once, with the split of K that suits it best."""
         seen = set()
         for choice in self._in_order(shape, max_split_k, can_run):
@@ -79,7 +81,7 @@ class CandidateGroup:
                 seen.add(choice.id)
                 yield choice
 
-    def _in_order(self, shape: Shape, max_split_k: int, can_run: CanRun) -> Iterator[Choice]:
+    def _in_order(self, shape: Shape, max_split_k: int | None, can_run: CanRun) -> Iterator[Choice]:
         """Each tile is listed once before any is repeated, since the model may be wrong."""
         gemms = shape.gemms
         plans = sorted(self._plans(shape, max_split_k), key=lambda p: p[0].cost.cycles(gemms, p[1]))
@@ -94,13 +96,13 @@ class CandidateGroup:
         for next_of_each_plan in itertools.zip_longest(*rest_of_each_plan):
             yield from filter(None, next_of_each_plan)
 
-    def _plans(self, shape: Shape, max_split_k: int) -> Iterator[tuple[_SameTile, int]]:
+    def _plans(self, shape: Shape, max_split_k: int | None) -> Iterator[tuple[_SameTile, int]]:
         """A tile that leaves compute units idle may split K in two, again and again."""
         requested = shape.requested_split_k
-        splits = [] if requested else [2**power for power in range(1, max_split_k.bit_length())]
         for tile in self._tiles:
             yield tile, requested or 1
-            for parts in splits if tile.may_split_k else ():
+            most = 1 if requested else tile.members[0].tuning.most_parts(max_split_k)
+            for parts in (2**power for power in range(1, most.bit_length())):
                 if tile.cost.is_worth_splitting(shape.gemms, parts):
                     yield tile, parts
 

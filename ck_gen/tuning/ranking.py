@@ -16,7 +16,7 @@ from ck_gen.families.shared.family import Family, MissingAbilityError
 from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
-from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.candidates import Candidate, CanRun, Choice, runs_at_once
 from ck_gen.tuning.parts import best_parts
 from ck_gen.tuning.rivals import Rivals
@@ -71,12 +71,12 @@ class Ranker:
         catalog: Catalog,
         compute_units: int | None = None,
         requirements_of: RequirementsOf = _own_requirements,
-        max_split_k: int = 1,
+        max_split_k: int | None = None,
     ) -> None:
         """`requirements_of` serves a caller other than the launcher, with demands of its own."""
         if compute_units is not None and compute_units < 1:
             raise UsageError(f"compute_units must be at least 1, not {compute_units}")
-        if max_split_k < 1:
+        if max_split_k is not None and max_split_k < 1:
             raise UsageError(f"max_split_k must be at least 1, not {max_split_k}")
         self._catalog, self._max_split_k = catalog, max_split_k
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
@@ -190,7 +190,7 @@ def rank(
     top: int = DEFAULT_TOP,
     *,
     compute_units: int | None = None,
-    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+    max_split_k: int | None = None,
 ) -> list[Ranked]:
     """For each shape, the `top` most promising instances of each signature that it asks for."""
     ranker = Ranker(catalog, compute_units, max_split_k=max_split_k)

@@ -26,7 +26,13 @@ class Rivals:
         self._group = functools.cache(self._make_group)
 
     def best(
-        self, shape: Shape, top: int, max_split_k: int, can_run: CanRun, *, with_derived: bool
+        self,
+        shape: Shape,
+        top: int,
+        max_split_k: int | None,
+        can_run: CanRun,
+        *,
+        with_derived: bool,
     ) -> list[Choice]:
         """Derived instances serve where no listed one can. `with_derived` adds `top` more."""
         listed, derived = self._groups_for(shape)

@@ -8,7 +8,7 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.problems.shape import Shape, merged
-from ck_gen.tuning import DEFAULT_MAX_SPLIT_K, DEFAULT_TOP
+from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.parts import parts_for
 from ck_gen.tuning.ranking import Ranker, require_served
 
@@ -58,7 +58,7 @@ def for_shapes(
     top: int = DEFAULT_TOP,
     *,
     compute_units: int | None = None,
-    max_split_k: int = DEFAULT_MAX_SPLIT_K,
+    max_split_k: int | None = None,
     allow_unserved: bool = False,
 ) -> Shortlist:
     """The candidates of `rank`, and a padded fallback for each signature."""

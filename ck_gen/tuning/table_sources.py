@@ -15,7 +15,6 @@ from ck_gen.catalog.ids import instance_id, other_ids
 from ck_gen.ck.gpus import find_gpu
 from ck_gen.ck.tree import find_tree
 from ck_gen.errors import CkGenError, errors_at
-from ck_gen.families import all_families
 from ck_gen.io.paths import absolute
 from ck_gen.loading.binding import Declarations
 from ck_gen.loading.compile_options import split_command
@@ -24,6 +23,7 @@ from ck_gen.loading.needed_folders import folders_for
 from ck_gen.loading.sources import Sources
 from ck_gen.model import Origin
 from ck_gen.parse.session import open_session
+from ck_gen.problems.kinds import all_kinds
 from ck_gen.problems.signature_text import parse_signature
 from ck_gen.tuning.stored_instance import instance_cell, instance_in
 from ck_gen.tuning.stored_table import StoredRow, StoredTable
@@ -150,11 +150,12 @@ def _default_folders(rows: Sequence[StoredRow], sources: Sources) -> list[str]:
 
 
 def _folders_by_type(rows: Sequence[StoredRow], sources: Sources) -> set[str]:
+    implied = [kind.op for kind in all_kinds() if not kind.shape.needs_op_column]
     asked = [
-        parse_signature(family_op, row.cells.text("dtype"), row.cells.text("layout"), row.gpu.fp8)
+        parse_signature(op, row.cells.text("dtype"), row.cells.text("layout"), row.gpu.fp8)
         for row in rows
         if row.cells.text("dtype")
-        for family_op in {family.op for family in all_families()}
+        for op in ([row.cells.text("op").lower()] if row.cells.text("op") else implied)
     ]
     return folders_for(set(asked), rows[0].gpu)
 

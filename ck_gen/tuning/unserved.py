@@ -9,7 +9,6 @@ from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.ck.names import whole_layout
 from ck_gen.derivation.for_shapes import tile_sources
 from ck_gen.errors import counted
-from ck_gen.families import all_families
 from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.requirements import Violation
 from ck_gen.problems.shape import Shape
@@ -32,8 +31,6 @@ def commonest_causes(violations: Iterable[Violation]) -> str:
 
 def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> str:
     """`offered` are the signatures of the instances that are for this kind of problem."""
-    if not any(family.op == shape.op for family in all_families()):
-        return f"ck-gen can't rank or run {shape.op} yet"
     if not offered:
         return "none of the selected instances is for this kind of problem"
     in_any_layout = attrs.evolve(shape, layout="")

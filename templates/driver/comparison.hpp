@@ -47,11 +47,18 @@ double input_error()
         return precision<T>();
 }
 
-// How far a sum may be off before the epilogue. Only the types of the tensors and of the sum count.
-double sum_error(const Sum& sum, int64_t parts, Data data)
+// Those that are rounded before they are added: of a split K, and of a batch that is too large.
+struct Parts
 {
-    // Each part of a split K is rounded, and so is each addition of one.
-    const double of_parts = parts > 1 ? 2 * parts * rounding<CType>(sum.peak, data) : 0;
+    int64_t of_split, of_batch;
+};
+
+// How far a sum may be off before the epilogue. Only the types of the tensors and of the sum count.
+double sum_error(const Sum& sum, Parts parts, Data data)
+{
+    // Each part is rounded, and so is each addition of one.
+    const auto of_each    = [](int64_t count, double error) { return count > 1 ? 2 * count * error : 0; };
+    const double of_parts = of_each(parts.of_split, rounding<PartType>(sum.peak, data)) + of_each(parts.of_batch, rounding<CType>(sum.peak, data));
     if(data == Data::integers || sum.terms == 0)
         return of_parts;
     // The errors of many roundings add up as their square root does.
@@ -67,7 +74,7 @@ struct Expected
 
 // `epilogue` takes a sum and its place among the sums, and returns that element.
 template <class Epilogue>
-std::vector<Expected> expected_output(const std::vector<Sum>& sums, Epilogue epilogue, int64_t parts, Data data)
+std::vector<Expected> expected_output(const std::vector<Sum>& sums, Epilogue epilogue, Parts parts, Data data)
 {
     constexpr bool has_operations = !(is_plain<AOp> && is_plain<BOp> && is_plain<COp>);
     std::vector<Expected> output;

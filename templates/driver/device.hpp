@@ -21,6 +21,15 @@ const auto touched_pages = named<std::size_t(const void*, uint64_t*, std::size_t
 
 } // namespace emulator
 
+// What a sample of blocks writes, for a kind of problem.
+enum class Sampling
+{
+    in_order,     // the last block writes the last element
+    in_any_order, // it may not
+    over_zeros,   // CK may clear the output first, so a zero counts as unwritten
+    none          // the emulator only asks whether the launcher accepts the problem
+};
+
 // Memory on the GPU. It starts as all ones, which is a NaN in f16, bf16 and f32.
 struct DeviceBytes
 {

@@ -1,6 +1,6 @@
 struct Outcome
 {
-    enum { right, wrong, declined, unproven } verdict;
+    enum { right, wrong, declined, unproven, accepted } verdict;
     std::string cause = "";
 };
 
@@ -18,7 +18,7 @@ Outcome judge(const Operands& operands, const Elements& found)
             a.known.clear(), b.known.clear();
     }
     const auto epilogue = [&](double total, std::size_t i) { return operands.epilogue(total, found.indices[i]); };
-    const auto expected = expected_output(sums, epilogue, operands.call.split_k, operands.data);
+    const auto expected = expected_output(sums, epilogue, operands.parts(), operands.data);
     if(const auto difference = compare(operands.c, found, expected); !difference.empty())
         return {Outcome::wrong, (operands.data == Data::reals && !is_sample ? "with real numbers, " : "") + difference};
     return {is_all_one_value(expected) ? Outcome::unproven : Outcome::right};
@@ -28,8 +28,9 @@ Outcome judge(const Operands& operands, const Elements& found)
 Outcome judge_sample(const Operands& operands)
 {
     const bool has_run_all = !emulator::run_blocks;
-    Elements found         = operands.c.corners(has_run_all || last_block_writes_last_element);
-    if(found.indices.size() < 2)
+    const bool skips_zeros = !has_run_all && sampling == Sampling::over_zeros;
+    Elements found         = skips_zeros ? Elements{} : operands.c.corners(has_run_all || sampling == Sampling::in_order);
+    if(found.indices.size() < 2 && !skips_zeros)
         return {Outcome::unproven, "the sample of blocks doesn't write the last element"};
 
     // Where one kernel feeds another, a block may get what the sample has left out.
@@ -39,8 +40,8 @@ Outcome judge_sample(const Operands& operands)
         return outcome.verdict == Outcome::right ? outcome : Outcome{Outcome::unproven, "the sample of blocks computes no whole result"};
     }
     constexpr int64_t most_products = 1 << 25;
-    operands.c.add_sample(found, std::clamp<int64_t>(most_products / Reference(operands.problem).terms, 64, 1 << 16), has_run_all);
-    return judge(operands, found);
+    operands.c.add_sample(found, std::clamp<int64_t>(most_products / Reference(operands.problem).terms, 64, 1 << 16), has_run_all, skips_zeros);
+    return found.indices.empty() ? Outcome{Outcome::unproven, "the sample of blocks writes only zeros"} : judge(operands, found);
 }
 
 // Where only the corners are judged, the pieces between the first and the last needn't run.
@@ -58,6 +59,9 @@ Outcome run_on(Data data, const Problem& problem)
     if(const char* refusal = operands.prepare())
         return {Outcome::declined, refusal};
     const bool is_sample = problem.has("sample"), is_split = operands.call.parts > 0 || operands.call.split_k > 1;
+    const bool is_one_kernel = operands.call.workspace_bytes == 0 && !is_split;
+    if(emulator::run_blocks && is_sample && (sampling == Sampling::none || (sampling == Sampling::over_zeros && !is_one_kernel)))
+        return {Outcome::accepted};
     if(emulator::run_blocks)
         emulator::run_blocks(!is_sample ? emulator::all : is_split ? emulator::sample_with_all_parts : emulator::sample);
     if(emulator::skip_launches && is_sample && operands.call.workspace_bytes > 0 && operands.choice.pieces > 2)
@@ -78,8 +82,8 @@ int run(const Problem& problem)
         if(is_proven && outcome.verdict == Outcome::unproven)
             outcome.verdict = Outcome::right;
     }
-    constexpr std::array words{"right", "wrong", "declined", "unproven"};
+    constexpr std::array words{"right", "wrong", "declined", "unproven", "accepted"};
     const std::string cause = outcome.cause.empty() ? "" : ": " + outcome.cause;
     std::printf("%s: %s%s\n", words[outcome.verdict], problem.text.c_str(), cause.c_str());
-    return std::array{0, 1, 3, 3}[outcome.verdict];
+    return std::array{0, 1, 3, 3, 3}[outcome.verdict];
 }

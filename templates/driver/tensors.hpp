@@ -143,12 +143,12 @@ struct Output : Tensor
     }
 
     // Adds about so many of the elements in the sampled pages.
-    void add_sample(Elements& elements, std::size_t count, bool keeps_unwritten) const
+    void add_sample(Elements& elements, std::size_t count, bool keeps_unwritten, bool skips_zeros) const
     {
         constexpr int64_t of_a_page = DeviceBytes::page / sizeof(T);
         Elements sampled;
         for(const int64_t page : device.sampled_pages())
-            add_to(sampled, page * of_a_page, std::min(of_a_page, size - page * of_a_page), keeps_unwritten);
+            add_to(sampled, page * of_a_page, std::min(of_a_page, size - page * of_a_page), keeps_unwritten, skips_zeros);
         for(std::size_t i = 0; i < sampled.indices.size(); i += sampled.indices.size() / count | 1)
         {
             elements.indices.push_back(sampled.indices[i]);
@@ -158,7 +158,7 @@ struct Output : Tensor
     }
 
     private:
-    void add_to(Elements& elements, int64_t first, int64_t length, bool keeps_unwritten) const
+    void add_to(Elements& elements, int64_t first, int64_t length, bool keeps_unwritten, bool skips_zeros = false) const
     {
         std::vector<T> stored(length);
         check(hipMemcpy(stored.data(), device.address + first * sizeof(T), length * sizeof(T), hipMemcpyDeviceToHost));
@@ -166,7 +166,7 @@ struct Output : Tensor
         for(int64_t i = 0; i < length; ++i)
         {
             const bool is_written = std::memcmp(&stored[i], &ones, sizeof(T)) != 0;
-            if(!is_written && !keeps_unwritten)
+            if((!is_written && !keeps_unwritten) || (skips_zeros && to_double(stored[i]) == 0))
                 continue;
             if(const auto index = index_at(first + i))
             {

@@ -15,7 +15,7 @@ def derived_again(kernel, arch):
     It also gets the padding and the specialization, which say what problems it is for.
     """
     signature, given = kernel.signature(), kernel.keywords()
-    fields = layout_fields(signature.layout) | signature_fields(signature)
+    fields = layout_fields(signature.layout, signature.op) | signature_fields(signature)
     fields |= {name: given[name] for name in (*_OUTLINE, "c_op") if name in given}
     try:
         return ck_gen.derive(family=type(kernel), arch=arch, **fields)

@@ -27,7 +27,12 @@ class Tuning(NamedTuple):
     pipeline: str
     specialization: str = "Default"
     may_split_k: bool = False
-    """Whether `select` may choose to split K."""
+    """Whether `select` may choose to split K, if `--max-split-k` allows it."""
+    usual_split_k: int = 1
+    """The most parts that it chooses without that option."""
+
+    def most_parts(self, max_split_k: int | None) -> int:
+        return (max_split_k or self.usual_split_k) if self.may_split_k else 1
 
     @property
     def precedence(self) -> tuple[int, ...]:
@@ -60,6 +65,9 @@ class Habits(NamedTuple):
     """`m_per_xdl` and `n_per_xdl`, the preferred first."""
     k1_of_transposed: int = 4
     """The K1 of an input that is contiguous along M or N."""
+    loaded_across_k: str = ""
+    """The inputs, of `a` and `b`, that are so whatever their layouts are called."""
+    has_one_k1: bool = False
     lds_extra: tuple[int, ...] = (0, 1)
     """The padding of a tile in LDS, the preferred first."""
     writes_fp8: bool = True
@@ -91,6 +99,8 @@ class Launch(NamedTuple):
     needs: tuple[object, ...]
     """The fields of the `Needs` in launcher.j2."""
     takes_batch: bool = False
+    adds_pieces: bool = False
+    """Whether the launcher adds up the results of a problem's pieces, with add_parts.cpp.j2."""
 
 
 class Tensor(NamedTuple):
@@ -151,6 +161,8 @@ class Call(NamedTuple):
     blocks: tuple[Blocks, ...] = ()
     scales: tuple[ScaleTensor, ...] = ()
     """Those of A and of B, if the instance takes any."""
+    part_dtype: str = ""
+    """The type that each part of a split K is rounded to, if that is not the output's."""
 
 
 @attrs.frozen
@@ -169,6 +181,8 @@ class KernelName:
     """The fields in which the kernel's value is not the instance's."""
     grid_word: str = ""
     """A word in the name of its `Gridwise` class, if another family has the same function."""
+    own_parameters: tuple[tuple[str, str], ...] = ()
+    """Those of that class that no other template has, each with its field."""
 
     def complete(self, fields: dict[str, str], other_arguments: Sequence[str]) -> dict[str, str]:
         """The fields, with those that follow from them or from the kernel's other arguments."""

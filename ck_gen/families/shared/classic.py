@@ -1,5 +1,6 @@
 """The loop along K of the kernels that CK had before V3."""
 
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -11,6 +12,10 @@ from ck_gen.families.shared.fields import POSITIVE, Name, parameter
 from ck_gen.families.shared.rules import Rules, rule
 from ck_gen.families.shared.tile_rules import TILE_RULES
 from ck_gen.families.shared.tiled import Tiled
+
+# The first letter of each field that belongs to A or B, or to M or N of the tile.
+_SIDED_FIELD = re.compile(r"^[ab](?=_|k1)|^[mn](?=_per_|_xdl_per_wave)")
+_OTHER_SIDE = {"a": "b", "b": "a", "m": "n", "n": "m"}
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -33,6 +38,11 @@ class Classic(Tiled):
     def tuning(self) -> Tuning:
         tuning = super().tuning()
         return tuning._replace(tile=tuning.tile._replace(loop="classic"))
+
+
+def with_sides_swapped(fields: dict[str, str]) -> dict[str, str]:
+    """An instance's fields, from those of a kernel that computes the transpose of its output."""
+    return {_SIDED_FIELD.sub(lambda side: _OTHER_SIDE[side[0]], f): fields[f] for f in fields}
 
 
 @rule("pipeline")

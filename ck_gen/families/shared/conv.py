@@ -13,6 +13,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import CONV_LAYOUTS, CONV_SPECIALIZATIONS
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, KernelName, Launch, Limits, Tuning
+from ck_gen.families.shared.conv_layouts import OUTPUT_PIXELS, axes_of, letters_of
 from ck_gen.families.shared.fields import (
     CONV_LAYOUT,
     DTYPE,
@@ -28,15 +29,15 @@ from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import SHUFFLE_CLUSTER, Fields, Tiled, tensor
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv import ConvD, ConvKernel
-from ck_gen.problems.conv.requirements import ConvRequirements, best_specialization
+from ck_gen.problems.conv.requirements import ConvRequirements
 from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.conv.trials import conv_trials
+from ck_gen.problems.conv.window import best_specialization
 from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.requirements import Multiple, Violation, whole_tiles, whole_vectors
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Epilogue, Signature
 
-_OUTPUT_PIXELS = str.maketrans("DHW", "dhw")
 _FOLDERS_BY_EPILOGUE = {
     "AddClamp": "bias_clamp",
     "BiasNormalizeInInferClamp": "bias_bnorm_clamp",
@@ -83,7 +84,7 @@ class Conv(Tiled):
 
     @classmethod
     def usual_fields(cls, given: Mapping[str, Any]) -> Fields:
-        axes = _axes_of(given.get("a_layout", ""))
+        axes = axes_of(given.get("a_layout", ""))
         usual = super().usual_fields(given) | {"spatial_dims": axes, "specialization": "Default"}
         is_depthwise = (
             given.get("specialization") == "Filter3x3" or given.get("merged_groups", 1) > 1
@@ -165,7 +166,7 @@ class Conv(Tiled):
         if self.is_transposed_first() and self.c_layout in self.d_layouts:
             yield Violation("layout", f"CK transposes no D, so none can be {self.c_layout}")
         for layout in (self.a_layout, self.b_layout, self.c_layout):
-            if layout in CONV_LAYOUTS.names and _axes_of(layout) != self.spatial_dims:
+            if layout in CONV_LAYOUTS.names and axes_of(layout) != self.spatial_dims:
                 yield Violation("layout", f"{layout} is not in {self.spatial_dims}D")
         if self.b_vector_dim != 2:
             yield Violation("vector", "a convolution needs b_vector_dim = 2")
@@ -229,11 +230,11 @@ class Conv(Tiled):
 
     def call(self) -> Call:
         tensors = [
-            tensor(self.a_dtype, "GNDHWC", _letters(self.a_layout), self.a_compute_dtype),
-            tensor(self.b_dtype, "GKZYXC", _letters(self.b_layout), self.b_compute_dtype),
+            tensor(self.a_dtype, "GNDHWC", letters_of(self.a_layout), self.a_compute_dtype),
+            tensor(self.b_dtype, "GKZYXC", letters_of(self.b_layout), self.b_compute_dtype),
         ]
         for dtype, layout in (*self.ds(), (self.c_dtype, self.c_layout)):
-            tensors.append(tensor(dtype, "GNdhwK", _letters(layout).translate(_OUTPUT_PIXELS)))
+            tensors.append(tensor(dtype, "GNdhwK", letters_of(layout).translate(OUTPUT_PIXELS)))
         width = 1 if self.specialization.startswith("Filter1x1") else 3
         channels = {"G": 1, "N": 4, "C": 12 * self.k_per_block // width, "K": self.n_per_block}
         if self.is_depthwise():
@@ -267,15 +268,11 @@ def _layouts_belong_together(kernel: Conv, gpu: Gpu) -> Iterator[str]:
         yield "CK takes no channels-first images in 1D; write them as NCHW, with a height of 1"
     if c in CONV_LAYOUTS.names and kernel.is_channels_first() != c.startswith("NGK"):
         yield f"a_layout = {a} and c_layout = {c} disagree on whether channels come first"
-    window = "ZYX"[-_axes_of(b) :]
+    window = "ZYX"[-axes_of(b) :]
     readable = [layout.replace("*", window) for layout in kernel.readable_weights()]
     if b in CONV_LAYOUTS.names and b not in readable:
         way_out = could_be("b_layout", readable)
         yield f"with a_layout = {a}, this template reads no b_layout = {b}{way_out}"
-
-
-def _axes_of(layout: str) -> int:
-    return sum(letter in "DHWZYX" for letter in layout)
 
 
 def _widest(dtypes: str | tuple[str, ...]) -> int:
@@ -284,13 +281,6 @@ def _widest(dtypes: str | tuple[str, ...]) -> int:
         data_type(name).addressed_bytes
         for name in ([dtypes] if isinstance(dtypes, str) else dtypes)
     )
-
-
-def _letters(layout: str) -> str:
-    """A layout's name lists its axes from the outermost, as `NHWGC` and `G_K` do."""
-    if layout not in CONV_LAYOUTS.names:
-        raise CkGenError(f"cannot make inputs in the layout {layout}")
-    return layout.replace("_", "")
 
 
 @attrs.frozen

@@ -72,6 +72,10 @@ class Family(metaclass=_CheckedKeywords):
     """What it computes, as the column `op` of a table names it."""
     later_added: ClassVar[Mapping[str, Value]] = {}
     """The parameters that older CK trees lack, each with the value that such a tree implies."""
+    converted_fields: ClassVar[tuple[str, ...]] = ()
+    """Those whose values are in another unit than their parameters'."""
+    wrapping_parameter: ClassVar[str] = ""
+    """The one that takes another operation, which `wrapped` returns."""
     is_prunable: ClassVar[bool] = False
     """Whether `--lean` knows how it picks a kernel by K. See emit/pruning.py."""
 
@@ -127,6 +131,10 @@ class Family(metaclass=_CheckedKeywords):
     def llvm_options(self) -> tuple[str, ...]:
         """Those without which a compiler may get it wrong."""
         return ()
+
+    def wrapped(self) -> "Family | None":
+        """The operation whose kernels it runs, if that is one of its template arguments."""
+        return None
 
     def as_compiled(self: F, gpu: Gpu) -> F:
         """With CK's own values in the fields that it ignores. Equal results make equal kernels."""
@@ -191,13 +199,17 @@ class Family(metaclass=_CheckedKeywords):
 
     @classmethod
     def from_instance(cls: type[F], instance: Instance) -> F:
-        others = instance.values
+        return cls.from_values(instance.values, instance.includes)
+
+    @classmethod
+    def from_values(cls: type[F], values: Mapping[str, Value], includes: Sequence[str] = ()) -> F:
+        others = dict(values)
         keywords = {
             field: others.pop(parameter)
             for field, parameter in cls.parameter_names().items()
             if parameter in others
         }
-        return cls(**keywords, extra=others, includes=instance.includes)
+        return cls(**keywords, extra=others, includes=includes)
 
     @classmethod
     @functools.cache
@@ -225,6 +237,12 @@ class Family(metaclass=_CheckedKeywords):
     def field_names(cls) -> dict[str, str]:
         """The field for each of CK's template parameters."""
         return {parameter: field for field, parameter in cls.parameter_names().items()}
+
+    @classmethod
+    def plain_field_names(cls) -> dict[str, str]:
+        """Those of `field_names` that have their parameters' own values."""
+        pairs = cls.field_names().items()
+        return {name: field for name, field in pairs if field not in cls.converted_fields}
 
     @classmethod
     @functools.cache

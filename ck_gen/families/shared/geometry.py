@@ -39,8 +39,7 @@ def lds_bytes(kernel: Tiled, gpu: Gpu) -> int:
     """The LDS that a block takes. The inputs and the shuffle use the same bytes in turn."""
     inputs = 0.0
     for operand in kernel.operands_in_lds():
-        k0, rows, k1 = operand.tile
-        gaps = (k0 - 1) * k1 * operand.lds_extra
-        inputs += (k0 * rows * k1 + gaps) * data_type(operand.lds_dtype).bytes
+        elements = math.prod(operand.tile) + kernel.lds_padding(operand)
+        inputs += elements * data_type(operand.lds_dtype).bytes
     shuffled = math.prod(axis.length for axis in shuffle_axes(kernel, gpu))
     return int(max(inputs, shuffled * data_type(kernel.shuffle_dtype).bytes)) * kernel.lds_buffers()

@@ -48,7 +48,7 @@ def may_be_miscompiled(per_thread: Iterable[int]) -> bool:
 
 
 def _swizzled(kernel: Tiled) -> list[BlockTransfer]:
-    if kernel.pipeline == "v4":  # it has the padded layout
+    if kernel.pipeline == "v4" and kernel.pads_lds_in_v4:
         return []
     return [operand for operand in kernel.operands_in_lds() if not operand.lds_extra]
 

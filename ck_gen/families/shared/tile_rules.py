@@ -1,16 +1,15 @@
 """The rules on tiles, transfers and shuffles. Each family lists those that hold for it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES
 from ck_gen.families.shared.geometry import lds_bytes, shuffle_axes
 from ck_gen.families.shared.rules import Rules, could_be, rule
-from ck_gen.families.shared.tiled import Tiled
+from ck_gen.families.shared.tiled import VECTOR_WIDTHS, Tiled
 from ck_gen.problems.dtypes import FP8_TYPES, data_type
 
-VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
 _MOST_VECTOR_BYTES = 64
 _LARGEST_SUGGESTION = 1024
 
@@ -136,7 +135,11 @@ def threads_cover_inputs(kernel: Tiled, gpu: Gpu) -> Iterator[str]:
             continue
         part = operand.per_thread
         yield from vector_faults(
-            f"{name}_vector", operand.vector, part[operand.vector_dim], operand.dtype
+            f"{name}_vector",
+            operand.vector,
+            part[operand.vector_dim],
+            operand.dtype,
+            kernel.load_widths,
         )
         yield from vector_faults(
             f"{name}_lds_vector", operand.lds_vector, part[2], operand.lds_dtype
@@ -218,12 +221,15 @@ def _why_uneven(field: str, cluster: tuple[int, ...], tile: tuple[int, ...], thr
     return f"{field} = {cluster} {fault}{could_be(field, [tuple(fitting)])}"
 
 
-def vector_faults(field: str, width: int, elements: int, dtype: str) -> Iterator[str]:
+def vector_faults(
+    field: str, width: int, elements: int, dtype: str, widths: Sequence[int] = VECTOR_WIDTHS
+) -> Iterator[str]:
     widest = _MOST_VECTOR_BYTES / data_type(dtype).bytes
-    fitting = [n for n in VECTOR_WIDTHS if elements % n == 0 and n <= widest]
+    fitting = [n for n in widths if elements % n == 0 and n <= widest]
     if width not in fitting:
+        kind = "a power of two" if widths is VECTOR_WIDTHS else f"a width up to {widths[-1]}"
         yield (
-            f"{field} = {width} must be a power of two, within {_MOST_VECTOR_BYTES} bytes, that "
+            f"{field} = {width} must be {kind}, within {_MOST_VECTOR_BYTES} bytes, that "
             f"divides the {elements} elements of a thread along that dimension"
             f"{could_be(field, fitting)}"
         )

@@ -34,6 +34,7 @@ Fields = dict[str, Any]
 """Some or all of the keywords of a family's class."""
 X = TypeVar("X", bound="Tiled")
 
+VECTOR_WIDTHS = (1, 2, 4, 8, 16, 32, 64)
 _CLUSTER = Several(POSITIVE, 3)
 _ORDER = Several(INDEX, 3)
 SHUFFLE_CLUSTER = Several(POSITIVE, 4)
@@ -100,7 +101,7 @@ class _DeclaredByEachFamily:
 class Tiled(Family, _DeclaredByEachFamily):
     """The tile, the block transfers and the shuffle.
 
-    A family derives from one subclass for its problem, `Gemm` or `Conv`, and from one for its loop
+    A family derives from one subclass for its problem, such as `Gemm`, and from one for its loop
     along K, `XdlV3` or `Classic`. So that they can be combined, those have no slots.
     """
 
@@ -110,6 +111,10 @@ class Tiled(Family, _DeclaredByEachFamily):
     """The sizes of a problem that its vectors may run along."""
     layers_lds_rows: ClassVar[bool] = True
     """Whether its swizzle lays short rows of a tile side by side."""
+    pads_lds_in_v4: ClassVar[bool] = True
+    """Whether that pipeline has padded tiles in LDS in the place of the swizzle."""
+    load_widths: ClassVar[Sequence[int]] = VECTOR_WIDTHS
+    """What `a_vector` and `b_vector` may be."""
 
     a_op: str = parameter("AElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
     b_op: str = parameter("BElementwiseOperation", ELEMENTWISE_OP, "PassThrough")
@@ -181,6 +186,11 @@ class Tiled(Family, _DeclaredByEachFamily):
 
     def lds_buffers(self) -> int:
         return 1
+
+    def lds_padding(self, operand: BlockTransfer) -> int:
+        """The elements that its tile leaves unused in LDS."""
+        k0, _, k1 = operand.tile
+        return (k0 - 1) * k1 * operand.lds_extra
 
     def lds_dtypes(self) -> tuple[str, str]:
         """The types in which A and B lie in LDS."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 _LABELLED = re.compile(r"(\w+): ?(\w+)")
-_LISTED = re.compile(r"\s*(\w+)\s*<([^<>]*)>")
+_LISTED = re.compile(r"\s*(\w+(?:<\w+(?=<))?)\s*<([^<>]*)>")  # a wrapper's has two names
 # CK computes these, and not alike on each GPU or in each version.
 _COMPUTED = {"BlkGemmPipelinePrefetchStages", "Kpack", "KPack"}
 
@@ -18,6 +18,8 @@ class TypeString(NamedTuple):
     labelled: Mapping[str, str]
     has_labels_inside: bool = False
     """Whether those stand within the brackets too."""
+    text: str = ""
+    """The whole of one that has yet another form."""
 
     @classmethod
     def of(cls, name: str, values: Iterable[object], **labelled: object) -> "TypeString":
@@ -29,6 +31,12 @@ class TypeString(NamedTuple):
             return None
         values = [value.strip() for value in listed[2].split(",") if ":" not in value]
         return cls(listed[1], tuple(values), dict(_LABELLED.findall(text)))
+
+    @classmethod
+    def exactly(cls, text: str) -> "TypeString":
+        read = cls.read(text)
+        assert read is not None
+        return read._replace(text=text)
 
     def plus(self, **labelled: object) -> "TypeString":
         more = {label: str(value) for label, value in labelled.items()}
@@ -46,6 +54,8 @@ class TypeString(NamedTuple):
         )
 
     def __str__(self) -> str:
+        if self.text:
+            return self.text
         labels = [f"{label}: {value}" for label, value in self.labelled.items()]
         if self.has_labels_inside:
             return f"{self.name}<{', '.join([*self.values, *labels])}>"

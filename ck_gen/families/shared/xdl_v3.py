@@ -11,8 +11,8 @@ from ck_gen.ck.names import PIPELINES, SCHEDULERS
 from ck_gen.families.shared.fields import Name, parameter
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.swizzle import options_for_swizzle, swizzle_stays_in_tile
-from ck_gen.families.shared.tile_rules import TILE_RULES, VECTOR_WIDTHS
-from ck_gen.families.shared.tiled import Tiled
+from ck_gen.families.shared.tile_rules import TILE_RULES
+from ck_gen.families.shared.tiled import VECTOR_WIDTHS, Tiled
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.problems.dtypes import FP8_TYPES, data_type
 

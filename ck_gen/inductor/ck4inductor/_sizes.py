@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from ._limits import conv, gemm
+from ._limits import conv, conv_tensors, gemm
 from ._problem import Operand, Problem
 
 # Thousands of ops have a few dozen tiles between them, and a dynamic size is slow to reckon with.
@@ -55,21 +55,21 @@ def is_convolution_within_limits(
         splits_batch=not is_transposed,
         limits_matrices=True,
     )
-    unused = conv.Slide(1, 1, 0, 1, 1)  # only a kernel that cuts images reads these
-    sizes = conv.ConvProblem(
+    unused = conv_tensors.Slide(1, 1, 0, 1, 1)  # only a kernel that cuts images reads these
+    sizes = conv_tensors.ConvProblem(
         _packed(a, is_channels_first=is_transposed),
         _packed(b, is_channels_first=False),
         _packed(c, is_channels_first=is_transposed),
-        conv.Piece(unused, unused, unused),
+        conv_tensors.Piece(unused, unused, unused),
     )
     return not conv.why_not_conv(kernel, sizes)
 
 
-def _packed(operand: Operand, *, is_channels_first: bool) -> conv.Tensor:
+def _packed(operand: Operand, *, is_channels_first: bool) -> conv_tensors.Tensor:
     n, c, *image = operand.size
     d, h, w = (1, *image)[-3:]
     if is_channels_first:
-        strides = conv.Axes(0, c * d * h * w, d * h * w, h * w, w, 1)
+        strides = conv_tensors.Axes(0, c * d * h * w, d * h * w, h * w, w, 1)
     else:
-        strides = conv.Axes(0, c * d * h * w, 1, h * w * c, w * c, c)
-    return conv.Tensor(conv.Axes(1, n, c, d, h, w), strides)
+        strides = conv_tensors.Axes(0, c * d * h * w, 1, h * w * c, w * c, c)
+    return conv_tensors.Tensor(conv_tensors.Axes(1, n, c, d, h, w), strides)

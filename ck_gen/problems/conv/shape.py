@@ -4,19 +4,21 @@ import functools
 import math
 import re
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import attrs
 
 from ck_gen.ck.names import conv_layout
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.io.tables import CsvRow
+from ck_gen.limits.conv_tensors import Piece, Slide
 from ck_gen.problems.shape import GemmSizes, Shape, Sizes, in_range, not_compared, one_number
 
 # The column of the filter's size, for each column of the image's.
 _FILTER_AXES = {"D": "Z", "H": "Y", "W": "X"}
 _SETTINGS = {"stride": 1, "pad": 0, "dilation": 1}
 _SETTING_COLUMNS = sorted(name + axis for name in _SETTINGS for axis in ("", "_d", "_h", "_w"))
+C = TypeVar("C", bound="ConvShape")
 _PER_AXIS = ("image", "filter", *_SETTINGS)
 
 
@@ -39,13 +41,18 @@ def _per_axis(default: Any = attrs.NOTHING, least: int = 1) -> Any:
 
 @attrs.frozen(kw_only=True)
 class ConvShape(Shape):
-    """A convolution of n images. As in CK, c and k are the channels of one group.
+    """A convolution of n images. As in CK, c and k are the channels of one group."""
 
-    A gradient has the sizes of its forward convolution.
-    """
-
-    ops: ClassVar = ("conv_fwd", "conv_bwd_data", "conv_bwd_weight")
-    columns: ClassVar = ("G", "N", "C", "K", *_FILTER_AXES, *_FILTER_AXES.values(), *_SETTINGS)
+    op: ClassVar[str] = "conv_fwd"
+    columns: ClassVar[tuple[str, ...]] = (
+        "G",
+        "N",
+        "C",
+        "K",
+        *_FILTER_AXES,
+        *_FILTER_AXES.values(),
+        *_SETTINGS,
+    )
     required_columns: ClassVar = ("N", "C", "K", "W", "X")
     column_synonyms: ClassVar = dict.fromkeys(("groups", "group", "group_count"), "G")
     needs_op_column: ClassVar = False
@@ -67,7 +74,6 @@ class ConvShape(Shape):
     """The unused elements after each pixel of the input and of the output."""
 
     def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
         if not 1 <= len(self.image) <= 3:
             raise CkGenError(f"an image has 1, 2 or 3 axes, not {len(self.image)}")
         if min(self.output) < 1:
@@ -76,7 +82,7 @@ class ConvShape(Shape):
             raise CkGenError("as a GEMM, it has a size of 2^31 or more")
 
     @classmethod
-    def from_row(cls, row: CsvRow, **keywords: Any) -> "ConvShape":
+    def from_row(cls: type[C], row: CsvRow, **keywords: Any) -> C:
         # Other columns are ignored, but ignoring `padding` would give another convolution.
         for name in row.header.names:
             if re.search("stride|pad|dilat", name) and name not in _SETTING_COLUMNS:
@@ -97,7 +103,7 @@ class ConvShape(Shape):
         )
 
     def cells(self, split_k: int | None = None) -> dict[str, object]:
-        cells = self.named_sizes()
+        cells = self.named_sizes(split_k)
         del cells["image"], cells["filter"]
         axes = list(_FILTER_AXES)[-len(self.image) :]
         for axis, size, window in zip(axes, self.image, self.filter, strict=True):
@@ -105,7 +111,7 @@ class ConvShape(Shape):
         return cells
 
     @classmethod
-    def from_sizes(cls, given: Sizes, defaults: Sizes) -> "ConvShape":
+    def from_sizes(cls: type[C], given: Sizes, defaults: Sizes) -> C:
         """One number stands for every axis."""
         sizes: Any = {"gap": 0, **defaults, **given}
         image, axes = _as_tuple(sizes["image"]), len(_as_tuple(defaults["image"]))
@@ -130,8 +136,15 @@ class ConvShape(Shape):
         )
 
     @functools.cached_property
+    def slides(self) -> Piece:
+        pairs = zip(self.filter, self.dilation, strict=True)
+        windows = [(taps - 1) * dilation + 1 for taps, dilation in pairs]
+        sizes = self.image, self.output, self.pad, self.stride, windows, self.dilation
+        return Piece(*[Slide(1, 1, 0, 1, 1)] * (3 - len(windows)), *map(Slide, *sizes))
+
+    @functools.cached_property
     def gemms(self) -> tuple[GemmSizes]:
-        """That of the forward direction, which has a row for each pixel of the output."""
+        """It has a row for each pixel of the output."""
         rows, depth = self.n * math.prod(self.output), self.c * math.prod(self.filter)
         return (GemmSizes(rows, self.k, depth, self.groups),)
 
@@ -161,14 +174,13 @@ class ConvShape(Shape):
     def strides(self) -> dict[str, int]:
         return {"gap": self.gap} if self.gap else {}
 
-    def packed(self) -> "ConvShape":
+    def packed(self: C) -> C:
         return attrs.evolve(self, gap=0)
 
     @property
     def largest_tensor(self) -> int:
-        (gemm,) = self.gemms
-        inputs = self.n * self.c * math.prod(self.image)
-        return self.groups * max(inputs, gemm.n * gemm.k, gemm.m * gemm.n)
+        image = max(self.c * math.prod(self.image), self.k * math.prod(self.output))
+        return self.groups * max(self.n * image, self.k * self.c * math.prod(self.filter))
 
 
 def _setting(row: CsvRow, name: str, axes: list[str]) -> tuple[int, ...]:

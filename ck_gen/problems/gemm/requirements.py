@@ -9,7 +9,7 @@ from ck_gen.limits.gemm import GemmKernel, GemmProblem, line_count, packed_gemm,
 from ck_gen.limits.gemm_pieces import GemmSteps, gemm_piece
 from ck_gen.problems.gemm.shape import GemmShape
 from ck_gen.problems.requirements import Match, Requirements, Violation
-from ck_gen.problems.shape import piece_sizes
+from ck_gen.problems.shape import Shape, piece_sizes
 
 
 @attrs.frozen(kw_only=True)
@@ -58,6 +58,16 @@ class GemmRequirements(Requirements[GemmShape]):
             attrs.evolve(whole, batch=batch, m=m, n=n, k=k)
             for batch, m, n, k in itertools.product(*sizes)
         ]
+
+    def parts_of_k(self, shape: Shape) -> int:
+        assert isinstance(shape, GemmShape)
+        return divide_up(shape.k, self.pieces(shape)[0].k)
+
+    def shrunk(self, shape: GemmShape, split_k: int) -> GemmShape:
+        """K picks the kernel, so it stays. M and N end in the same partial tile."""
+        tile_m, tile_n = self.limits.m_per_block, self.limits.n_per_block
+        m, n = min(shape.m, tile_m + shape.m % tile_m), min(shape.n, tile_n + shape.n % tile_n)
+        return GemmShape(m, n, shape.k, min(shape.batch, 2))
 
     def _why_beyond_limits(self, shape: GemmShape, split_k: int) -> Violation | None:
         refusal = why_not_gemm(self.limits, self.problem(shape, split_k))

@@ -6,7 +6,16 @@ from typing import Any, ClassVar
 import attrs
 
 from ck_gen.io.tables import CsvRow
-from ck_gen.problems.shape import GemmSizes, Shape, Sizes, in_range, not_compared, one_number
+from ck_gen.problems.shape import (
+    GemmSizes,
+    Shape,
+    Sizes,
+    in_range,
+    not_compared,
+    one_number,
+    requested_split,
+    split_in,
+)
 
 LEADING_DIMENSIONS = ("lda", "ldb", "ldc")
 _NO_GAPS = ("", "0", "-1")  # as benchmarks write it
@@ -20,7 +29,7 @@ def _leading_dimension() -> Any:
 class GemmShape(Shape):
     """A batch of GEMMs, each of an m x k and a k x n matrix."""
 
-    ops: ClassVar = ("gemm",)
+    op: ClassVar = "gemm"
     columns: ClassVar = ("M", "N", "K", "B", "split_k", *LEADING_DIMENSIONS)
     required_columns: ClassVar = ("M", "N", "K")
     stride_columns: ClassVar = LEADING_DIMENSIONS
@@ -39,9 +48,7 @@ class GemmShape(Shape):
     n: int = attrs.field(validator=in_range())
     k: int = attrs.field(validator=in_range())
     batch: int = attrs.field(default=1, validator=in_range())
-    _split_k: int | None = attrs.field(
-        default=None, validator=attrs.validators.optional(in_range()), eq=lambda parts: parts or 1
-    )
+    _split_k: int | None = requested_split()
     lda: int | None = _leading_dimension()
     """The elements from one row of A to the next, or one column. None if A has no gaps."""
     ldb: int | None = _leading_dimension()
@@ -57,7 +64,7 @@ class GemmShape(Shape):
             n=row.number("N"),
             k=row.number("K"),
             batch=row.number("B", "batch", "batch_size", "batch_count", default=1),
-            split_k=row.number("split_k", "KBatch") if row.text("split_k", "KBatch") else None,
+            split_k=split_in(row),
             **keywords,
         )
 
@@ -127,8 +134,3 @@ class GemmShape(Shape):
     @property
     def largest_tensor(self) -> int:
         return self.batch * max(self.m * self.k, self.n * self.k, self.m * self.n)
-
-    def shrunk(self, tile_m: int, tile_n: int) -> "GemmShape":
-        """K picks the kernel, so it stays. M and N end in the same partial tile."""
-        m, n = min(self.m, tile_m + self.m % tile_m), min(self.n, tile_n + self.n % tile_n)
-        return GemmShape(m, n, self.k, min(self.batch, 2))
