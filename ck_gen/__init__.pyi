@@ -49,6 +49,7 @@ from .report.shape_tables import tuned_csv as tuned_csv
 from .run.verification import verify as verify
 from .shapes.files import read_shapes as read_shapes
 from .shapes.models import shapes_of as shapes_of
+from .shapes.models import training_shapes_of as training_shapes_of
 from .torch_package.wheel import build_package as build_package
 from .trace.comparison import compare_traces as compare_traces
 from .trace.profile import read_trace as read_trace

@@ -1,8 +1,9 @@
-"""Record the GEMMs and convolutions of a forward pass. Importing this imports PyTorch."""
+"""Record the GEMMs and convolutions that a model runs. Importing this imports PyTorch."""
 
+import contextlib
 import copy
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
 
@@ -13,42 +14,71 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ck_gen.errors import CkGenError
 from ck_gen.problems.shape import Shape
-from ck_gen.shapes import torch_shapes
+from ck_gen.shapes import torch_convolutions, torch_shapes, torch_training
 from ck_gen.shapes.skipped import SkipError, Skipped
 
 _GEMMS = ("mm", "bmm", "_int_mm")
 _GEMMS_WITH_AN_ADDEND = ("addmm", "baddbmm", "_addmm_activation")
-_READERS: dict[str, Callable[..., Shape]] = {
+_READERS: dict[str, Callable[..., Shape | Sequence[Shape]]] = {
     **dict.fromkeys(_GEMMS, torch_shapes.gemm),
     **dict.fromkeys(_GEMMS_WITH_AN_ADDEND, torch_shapes.gemm_with_addend),
     "_scaled_mm": torch_shapes.scaled_gemm,
     "_scaled_mm_v2": torch_shapes.scaled_gemm_v2,
-    "convolution": torch_shapes.convolution,
-    "_convolution": torch_shapes.convolution,  # as a traced module calls it
+    "convolution": torch_convolutions.convolution,
+    "_convolution": torch_convolutions.convolution,  # as a traced module calls it
+    "convolution_backward": torch_convolutions.gradients,
 }
 # Any other operator that multiplies matrices is counted, so that none vanishes.
 _MULTIPLIES = re.compile(r".*(_mm|mm$|mv$|matmul|linear$|convolution|conv_|conv\dd|rnn|lstm|gru).*")
 # These want one type for all their tensors, even before they come apart.
 _FOLLOWS_AUTOCAST = re.compile(
-    r"_?convolution|conv(_transpose)?\dd|(b|add|addb|baddb)?mm|(add)?mv|scaled_dot_product_attention"
+    r"_?convolution(_backward)?|conv(_transpose)?\dd|(b|add|addb|baddb)?mm|(add)?mv"
+    r"|scaled_dot_product_attention"
 )
 _AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 _INIT_OF_AUTOCAST = torch.autocast.__init__
 
 
-def record(model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> list[Shape]:
+class _CallsBackwardError(Exception):
+    pass
+
+
+def record(
+    model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any], *, adds_backward: bool
+) -> list[Shape]:
+    """A model that calls `backward` itself is run again, with gradients."""
+    if not adds_backward:
+        with contextlib.suppress(_CallsBackwardError):
+            return _record(model, inputs, keywords, has_gradients=False, then=None)
+    then = torch_training.run_backward if adds_backward else None
+    return _record(model, inputs, keywords, has_gradients=True, then=then)
+
+
+def _record(
+    model: Any,
+    inputs: tuple[Any, ...],
+    keywords: dict[str, Any],
+    *,
+    has_gradients: bool,
+    then: Callable[[Any], None] | None,
+) -> list[Shape]:
     """Tensors on the meta device have sizes and strides, but no memory."""
     inputs, keywords = tree_map_only(torch.Tensor, _without_data, (inputs, keywords))
     stand_in = _copy_without_data(model)
     autocast = _Autocast()
+    recorder = _Recorder(autocast)
     with (
-        torch.inference_mode(),
+        torch_training.with_gradients(recorder.skip_attention)
+        if has_gradients
+        else torch.inference_mode(),
         torch.device("meta"),
         mock.patch.object(torch.autocast, "__init__", _start_autocast),
         autocast,
-        _Recorder(autocast) as recorder,
+        recorder,
     ):
-        stand_in(*inputs, **keywords)
+        outputs = stand_in(*inputs, **keywords)
+        if then:
+            then(outputs)
     recorder.skipped.report("call")
     return list(recorder.shapes)
 
@@ -89,12 +119,22 @@ class _Autocast(TorchFunctionMode):  # type: ignore[misc]
     dtype: Any = None
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in torch_training.STARTS_OF_BACKWARD and torch.is_inference_mode_enabled():
+            raise _CallsBackwardError
         enabled = filter(torch.is_autocast_enabled, ("cuda", "cpu"))
         self.dtype = next(map(torch.get_autocast_dtype, enabled), None)
         return func(*args, **(kwargs or {}))
 
-    def cast(self, tensor: Any) -> Any:
-        return tensor.to(self.dtype) if self.dtype and tensor.dtype in _AUTOCAST else tensor
+    def cast(self, args: Any) -> Any:
+        """Autograd saves tensors before this cast, so a gradient's operands need it again."""
+        types = {each.dtype for each in tree_leaves(args) if isinstance(each, torch.Tensor)}
+        is_backward = torch._C._current_autograd_node() is not None
+        narrow = [each for each in _AUTOCAST[1:] if each in types] if is_backward else [self.dtype]
+        if not any(narrow):
+            return args
+        return tree_map_only(
+            torch.Tensor, lambda each: each.to(narrow[0]) if each.dtype in _AUTOCAST else each, args
+        )
 
 
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
@@ -104,14 +144,17 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         self.shapes: list[Shape] = []
         self.skipped = Skipped()
 
+    def skip_attention(self, result: Any) -> Any:
+        self.skipped.add("fused attention, which runs on kernels of its own")
+        return result
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         # An operator that works in place ends in an underscore.
         kwargs, name = kwargs or {}, func.overloadpacket.__name__.removesuffix("_")
         if _FOLLOWS_AUTOCAST.fullmatch(name):
-            args = tree_map_only(torch.Tensor, self._autocast.cast, args)
+            args = self._autocast.cast(args)
         if "attention" in name:
-            self.skipped.add("fused attention, which runs on kernels of its own")
-            return func(*args, **kwargs)
+            return self.skip_attention(func(*args, **kwargs))
         if name not in _READERS:
             with self:  # `linear`, `matmul` and `conv2d` come apart into those
                 result = func.decompose(*args, **kwargs)
@@ -120,14 +163,15 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             if _MULTIPLIES.fullmatch(name) and not name.startswith("upsample"):
                 self.skipped.add(f"{name}, which is not a plain GEMM or convolution")
             result = func(*args, **kwargs)
-            if func.is_view and name != "detach" and args[0].requires_grad:
+            is_view = func.is_view and name != "detach" and torch.is_inference_mode_enabled()
+            if is_view and args[0].requires_grad:
                 tree_map_only(torch.Tensor, _require_a_gradient, result)
             return result
-        result = torch_shapes.as_on_a_gpu(func(*args, **kwargs), name, args)
+        result = torch_convolutions.as_on_a_gpu(func(*args, **kwargs), name, args)
         if name == "_addmm_activation":
             kwargs = {"use_gelu": False, **kwargs}
         try:
-            self.shapes.append(_READERS[name](result, *args, **kwargs))
+            self.shapes += tree_leaves(_READERS[name](result, *args, **kwargs))
         except (SkipError, CkGenError) as error:
             self.skipped.add(str(error))
         return result

@@ -1,31 +1,17 @@
-"""The shape of one call of a PyTorch operator. Each function takes its result and its arguments."""
+"""The shapes of PyTorch's matrix products. Each function takes a result and the arguments."""
 
 import math
 from typing import Any
 
 import torch
 
-from ck_gen.ck.names import conv_layout
-from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.gemm.shape import GemmShape
 from ck_gen.problems.signature_text import normal_dtype
 from ck_gen.shapes.skipped import SkipError
 from ck_gen.shapes.words import bias_word, scaled_sum_words
 
-_CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 # The rows and the K that one factor serves, by PyTorch's `ScalingType`. 0 stands for all.
 _RECIPES = [(0, 0), (1, 0), (1, 16), (1, 32), (1, 128), (128, 128)]
-
-
-def as_on_a_gpu(result: Any, name: str, args: Any) -> Any:
-    """There a convolution's output has its channels last if an input has."""
-    if name.endswith("convolution") and any(map(_is_channels_last, args[:2])):
-        return result.contiguous(memory_format=_CHANNELS_LAST[result.dim()])
-    return result
-
-
-def _is_channels_last(tensor: Any) -> bool:
-    return torch._prims_common.suggest_memory_format(tensor) in _CHANNELS_LAST.values()
 
 
 def gemm(c: Any, a: Any, b: Any, *_: Any, **__: Any) -> GemmShape:
@@ -126,39 +112,3 @@ def _leading_dimension(matrix: Any, layout: str) -> int | None:
     if not has_gaps or matrix.stride(inner) != 1:
         return None
     return int(matrix.stride(outer)) * (2 if str(matrix.dtype).endswith("_x2") else 1)
-
-
-def convolution(
-    result: Any,
-    images: Any,
-    weights: Any,
-    bias: Any,
-    stride: list[int],
-    pad: list[int],
-    dilation: list[int],
-    is_transposed: bool,
-    output_pad: list[int],
-    groups: int,
-    *_: Any,
-) -> ConvShape:
-    if is_transposed:
-        raise SkipError("a transposed convolution")
-    n, image = images.shape[0], images.shape[2:]
-    filters, c, *window = weights.shape
-    if len(image) == 1:  # PyTorch runs it as an image of one row
-        image, window, stride, dilation = ([1, *each] for each in (image, window, stride, dilation))
-        pad = [0, *pad]
-    channels_last = _is_channels_last(images) or _is_channels_last(weights)
-    return ConvShape(
-        n=n,
-        c=c,
-        k=filters // groups,
-        groups=groups,
-        image=image,
-        filter=tuple(window),
-        stride=tuple(stride),
-        pad=tuple(pad),
-        dilation=tuple(dilation),
-        dtype=str(images.dtype) + ("" if bias is None else "+bias"),
-        layout=conv_layout(len(image), channels_last=channels_last),
-    )

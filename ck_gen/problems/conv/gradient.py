@@ -1,7 +1,6 @@
 """What the two gradients of a convolution share, as shapes and in their requirements."""
 
 import abc
-import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, TypeVar
@@ -74,10 +73,6 @@ class GradientShape(ConvShape):
 
     def packed(self: G) -> G:
         return attrs.evolve(self, gap=0, split_k=None)
-
-    @functools.cached_property
-    def extents(self) -> dict[str, int]:
-        return super().extents | {"G * K": self.groups * self.k}
 
 
 @attrs.frozen(kw_only=True)

@@ -150,11 +150,15 @@ class ConvShape(Shape):
 
     @functools.cached_property
     def extents(self) -> dict[str, int]:
+        return self._extents()
+
+    def _extents(self) -> dict[str, int]:
         return {
             "G": self.groups,
             "C": self.c,
             "K": self.k,
             "G * C": self.groups * self.c,
+            "G * K": self.groups * self.k,
             "C * filter": self.c * math.prod(self.filter),
             "input pixels": math.prod(self.image),
             "output pixels": math.prod(self.output),

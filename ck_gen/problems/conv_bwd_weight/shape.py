@@ -26,7 +26,8 @@ class ConvBwdWeightShape(GradientShape):
         columns, depth = self.c * math.prod(self.filter), self.n * math.prod(self.output)
         return (GemmSizes(self.k, columns, depth, self.groups),)
 
-    @functools.cached_property
-    def extents(self) -> dict[str, int]:
+    def _extents(self) -> dict[str, int]:
         is_one_run = (self.groups, self.pad[-1], self.dilation[-1], self.gap) == (1, 0, 1, 0)
-        return super().extents | {ADJACENT_INPUTS: self.c * (self.filter[-1] if is_one_run else 1)}
+        return super()._extents() | {
+            ADJACENT_INPUTS: self.c * (self.filter[-1] if is_one_run else 1)
+        }

@@ -8,7 +8,19 @@ scales, they go in `ds`. If it has members, such as the bounds of a clamp, they 
 """
 
 from ._autotune import compete_in_max_autotune
-from ._functions import bmm, conv1d, conv2d, conv3d, linear, mm, preshuffle, scaled_mm
+from ._functions import (
+    bmm,
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+    linear,
+    mm,
+    preshuffle,
+    scaled_mm,
+)
 from ._library import Choice, UnservedError
 from ._modules import Switched, switch
 from ._ops import fallbacks
@@ -23,6 +35,9 @@ __all__ = [
     "conv1d",
     "conv2d",
     "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
     "fallbacks",
     "linear",
     "mm",

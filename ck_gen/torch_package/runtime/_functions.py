@@ -9,6 +9,8 @@ from typing import Any
 import torch
 
 from . import _ops
+from ._conv_gradients import is_deterministic
+from ._convolutions import has_channels_last
 from ._library import UnservedError
 
 Tensor = Any
@@ -102,6 +104,39 @@ def convolution(
     return _ops.convs[axes](input, weight, bias, stride, pads, dilation, groups, **fused)
 
 
+def transposed_convolution(
+    axes: int,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    settings: tuple[Sides, Sides, Sides, Sides, int],
+    *,
+    falls_back: bool = False,
+) -> Tensor:
+    """`settings` are the stride, padding, output padding, dilation and groups."""
+    if input.dim() == axes + 1:
+        batch = input[None]
+        return transposed_convolution(axes, batch, weight, bias, settings, falls_back=falls_back)[0]
+    stride, padding, extra, dilation = (_for_each_axis(each, axes) for each in settings[:4])
+    if {input.dim() - 2, weight.dim() - 2, *map(len, (stride, padding, extra, dilation))} != {axes}:
+        raise RuntimeError(f"conv_transpose{axes}d takes tensors and settings of {axes} axes")
+    image: list[int] = []
+    ends: list[int] = []
+    for axis in range(axes):
+        step, more, apart = stride[axis], extra[axis], dilation[axis]
+        if step < 1 or not 0 <= more < max(step, apart):
+            raise RuntimeError("output_padding must be less than the stride or the dilation")
+        window = apart * (weight.shape[2 + axis] - 1) + 1
+        image.append((input.shape[2 + axis] - 1) * step + window + more - 2 * padding[axis])
+        ends = [0, more // step, *ends]
+    channels_last = has_channels_last(input, weight)
+    if any(ends):  # a convolution of that image has more pixels than the input
+        input = torch.nn.functional.pad(input, ends)
+    own = stride, padding, dilation, settings[4], channels_last, is_deterministic(), falls_back
+    result = _ops.conv_bwd_data(input, weight, image, *own)
+    return result if bias is None else result + bias.to(result.dtype).view(-1, *[1] * axes)
+
+
 def _for_each_axis(sides: Sides, axes: int) -> list[int]:
     given = list(sides) if isinstance(sides, Sequence) else [sides]
     return given * axes if len(given) == 1 else given
@@ -125,4 +160,24 @@ def _conv(axes: int) -> Any:
     return conv
 
 
+def _conv_transpose(axes: int) -> Any:
+    def conv(
+        input: Tensor,
+        weight: Tensor,
+        bias: Tensor = None,
+        stride: Sides = 1,
+        padding: Sides = 0,
+        output_padding: Sides = 0,
+        groups: int = 1,
+        dilation: Sides = 1,
+    ) -> Tensor:
+        settings = stride, padding, output_padding, dilation, groups
+        return transposed_convolution(axes, input, weight, bias, settings)
+
+    conv.__name__ = conv.__qualname__ = f"conv_transpose{axes}d"
+    conv.__doc__ = f"Like `torch.nn.functional.conv_transpose{axes}d`."
+    return conv
+
+
 conv1d, conv2d, conv3d = map(_conv, (1, 2, 3))
+conv_transpose1d, conv_transpose2d, conv_transpose3d = map(_conv_transpose, (1, 2, 3))

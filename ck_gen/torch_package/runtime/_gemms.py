@@ -70,6 +70,14 @@ def product_problems(
     return _problems(a, b, output, _Fused(None, *fused))
 
 
+def matmul_output(input: Any, mat2: Any, _falls_back: bool = False) -> Any:
+    return product_output(input.dim(), input, mat2)
+
+
+def matmul_problems(output: Any, input: Any, mat2: Any, *_: Any) -> Iterator[Problem]:
+    return product_problems(output, input, mat2)
+
+
 def scaled_output(
     input: Any, mat2: Any, _a: Any, _b: Any, _bias: Any = None, out_dtype: Any = None, *_: Any
 ) -> Any:
@@ -98,7 +106,7 @@ def _problems(a: _Matrix, b: _Matrix, output: Any, fused: _Fused) -> Iterator[Pr
     of_a, of_b = "c" if is_transposed else "r", "c" if right.stride(-2) == 1 else "r"
     attempts = [(of_a, of_b, False), (of_a, of_b, True), ("r", of_b, True)]
     if not fused.is_preshuffled:
-        attempts += [("r", "c", True), ("r", "r", True)]
+        attempts += [("r", "c", True), ("r", "r", True), ("c", "r", True)]
     for of_a, of_b, copies in dict.fromkeys(attempts):
         call = GemmCall(m=left.shape[-2], n=right.shape[-1], k=left.shape[-1])
         call.batch = math.prod(left.shape[:-2])

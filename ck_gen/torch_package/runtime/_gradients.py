@@ -1,4 +1,8 @@
-"""The gradients of the ops, which PyTorch's own kernels compute."""
+"""The gradients of the ops. Each is made of ops that have gradients themselves.
+
+Those are the products that PyTorch's autograd would run, and that `ck_gen.training_shapes_of`
+therefore lists. PyTorch's own kernels compute any that this package doesn't serve.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +11,11 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves
 
+from ._conv_gradients import is_deterministic
+from ._convolutions import has_channels_last
+from ._library import NAME
+
+_OPS = getattr(torch.ops, NAME)
 _FUSED = ("epilogue", "ds")
 
 Gradient = Callable[..., tuple[Any, ...]]
@@ -16,28 +25,61 @@ Gradient = Callable[..., tuple[Any, ...]]
 def of_linear(
     grad: Any, needed: Any, input: Any, weight: Any, bias: Any = None, *_: Any
 ) -> tuple[Any, ...]:
-    rows = grad.reshape(-1, grad.shape[-1])
+    rows, inputs = grad.reshape(-1, grad.shape[-1]), input.reshape(-1, input.shape[-1])
+    of_input, of_transposed = of_product(rows, needed, inputs, weight.mT)
     return (
-        grad @ weight if needed[0] else None,
-        rows.mT @ input.reshape(-1, input.shape[-1]) if needed[1] else None,
+        of_input.reshape(input.shape) if needed[0] else None,
+        of_transposed.mT if needed[1] else None,
         None if bias is None else grad.sum_to_size(bias.shape),
     )
 
 
 def of_product(grad: Any, needed: Any, input: Any, mat2: Any, *_: Any) -> tuple[Any, ...]:
     grad = grad.to(input.dtype)
-    return grad @ mat2.mT if needed[0] else None, input.mT @ grad if needed[1] else None
+    return (
+        _product_like(input, grad, mat2.mT) if needed[0] else None,
+        _product_like(mat2, input.mT, grad) if needed[1] else None,
+    )
+
+
+def _product_like(matrix: Any, left: Any, right: Any) -> Any:
+    """The gradient of a column-major matrix is column-major too."""
+    if matrix.dim() == 2 and matrix.stride(0) == 1 and matrix.stride(1) == matrix.shape[0]:
+        return _OPS.matmul(right.mT, left.mT, True).mT
+    return _OPS.matmul(left, right, True)
 
 
 def of_conv(
     grad: Any, needed: Any, input: Any, weight: Any, bias: Any, *rest: Any
 ) -> tuple[Any, ...]:
-    stride, padding, dilation, groups, *_ = rest
-    sizes = None if bias is None else bias.shape
-    settings = stride, padding, dilation, False, [0] * len(stride), groups
-    return tuple(
-        torch.ops.aten.convolution_backward(grad, input, weight, sizes, *settings, needed[:3])
+    settings = *rest[:4], has_channels_last(input, weight), is_deterministic(), True
+    return (
+        _OPS.conv_bwd_data(grad, weight, input.shape[2:], *settings) if needed[0] else None,
+        _OPS.conv_bwd_weight(grad, input, weight.shape[2:], *settings) if needed[1] else None,
+        None if bias is None else grad.sum([0, *range(2, grad.dim())]),
     )
+
+
+def of_bwd_data(grad: Any, needed: Any, images: Any, weight: Any, *rest: Any) -> tuple[Any, ...]:
+    """`grad` is in the place of the convolution's input, and `images` in that of its output."""
+    settings = *rest[1:6], is_deterministic(), True
+    return (
+        _conv(grad, weight, settings) if needed[0] else None,
+        _OPS.conv_bwd_weight(images, grad, weight.shape[2:], *settings) if needed[1] else None,
+    )
+
+
+def of_bwd_weight(grad: Any, needed: Any, images: Any, input: Any, *rest: Any) -> tuple[Any, ...]:
+    """`grad` is in the place of the convolution's weights, and `images` in that of its output."""
+    settings = *rest[1:6], is_deterministic(), True
+    return (
+        _conv(input, grad, settings) if needed[0] else None,
+        _OPS.conv_bwd_data(images, grad, input.shape[2:], *settings) if needed[1] else None,
+    )
+
+
+def _conv(input: Any, weight: Any, settings: tuple[Any, ...]) -> Any:
+    return getattr(_OPS, f"conv{input.dim() - 2}d")(input, weight, None, *settings[:4], True)
 
 
 def autograd_kernel(op: Any, gradient: Gradient | None) -> Callable[..., Any]:

@@ -72,7 +72,7 @@ def _fields(sizes: list[tuple[str, Any]], tensor: Any) -> list[tuple[str, Any]]:
         ("ds", tensor * MOST_DS),
         *((name, State) for name in ("epilogue", "a_op", "b_op")),
         *(("workspace", c_void_p), ("workspace_bytes", c_size_t), ("stream", c_void_p)),
-        *(("id", c_char_p), ("split_k", c_int), ("parts", c_int64)),
+        *(("id", c_char_p), ("split_k", c_int), ("parts", c_int64), ("deterministic", c_int)),
     ]
 
 
@@ -102,6 +102,14 @@ class ConvCall(Call):
         ],
         ConvTensor,
     )
+
+
+class BwdDataCall(ConvCall):
+    op = "conv_bwd_data"
+
+
+class BwdWeightCall(ConvCall):
+    op = "conv_bwd_weight"
 
 
 @functools.cache

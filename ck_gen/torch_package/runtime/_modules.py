@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from . import _ops
-from ._functions import convolution
+from ._convolutions import output_sides
+from ._functions import convolution, transposed_convolution
 from ._plans import Op, Plan, plan_for
 
 _TRIAL_SIDE = 16
@@ -56,12 +57,37 @@ class Conv2d(_Conv, nn.Conv2d): ...  # type: ignore[misc]
 class Conv3d(_Conv, nn.Conv3d): ...  # type: ignore[misc]
 
 
-_OURS = {nn.Linear: Linear, nn.Conv1d: Conv1d, nn.Conv2d: Conv2d, nn.Conv3d: Conv3d}
+class _ConvTranspose:
+    def forward(self: Any, input: Any, output_size: Any = None) -> Any:
+        if input.is_meta:
+            return super().forward(input, output_size)  # type: ignore[misc]
+        axes, stride, padding, dilation = len(self.stride), self.stride, self.padding, self.dilation
+        extra = self._output_padding(
+            input, output_size, stride, padding, self.kernel_size, axes, dilation
+        )
+        settings = stride, padding, extra, dilation, self.groups
+        weight, bias = self.weight, self.bias
+        return transposed_convolution(axes, input, weight, bias, settings, falls_back=True)
+
+
+class ConvTranspose1d(_ConvTranspose, nn.ConvTranspose1d): ...  # type: ignore[misc]
+
+
+class ConvTranspose2d(_ConvTranspose, nn.ConvTranspose2d): ...  # type: ignore[misc]
+
+
+class ConvTranspose3d(_ConvTranspose, nn.ConvTranspose3d): ...  # type: ignore[misc]
+
+
+_OURS = {
+    getattr(nn, own.__name__): own
+    for own in (Linear, Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d)
+}
 _MULTIPLYING = (nn.Linear, nn.modules.conv._ConvNd, nn.MultiheadAttention, nn.Bilinear, nn.RNNBase)
 
 
 def switch(model: Any) -> Switched:
-    """Make each Linear, Conv1d, Conv2d and Conv3d call this package, if that has kernels for it.
+    """Make each Linear, Conv and ConvTranspose layer call this package, if that has kernels for it.
 
     The model must have its device and type, and an autocast must be on. Its parameters stay the
     same. If an input turns out to be unserved, PyTorch runs that call, and `fallbacks` counts it.
@@ -105,8 +131,13 @@ def _trial(layer: Any) -> tuple[Op, tuple[Any, ...]]:
     weight, bias = layer.weight, layer.bias
     if isinstance(layer, nn.Linear):
         return _ops.LINEAR, (weight.new_empty(_TRIAL_SIDE, layer.in_features), weight, bias)
-    images = weight.new_empty(1, layer.in_channels, *(_TRIAL_SIDE * each for each in layer.stride))
+    image = [_TRIAL_SIDE * each for each in layer.stride]
     sides = zip(layer.dilation, layer.kernel_size, strict=True)
     pads = [(apart * (taps - 1) + 1) // 2 for apart, taps in sides]
     settings = list(layer.stride), pads, list(layer.dilation), layer.groups
+    if layer.transposed:
+        smaller = output_sides(image, layer.kernel_size, *settings[:3])
+        images = weight.new_empty(1, layer.in_channels, *smaller)
+        return _ops.BWD_DATA, (images, weight, image, *settings, False, False)
+    images = weight.new_empty(1, layer.in_channels, *image)
     return _ops.CONVS[len(pads)], (images, weight, bias, *settings)

@@ -7,14 +7,18 @@ from typing import Any
 
 import torch
 
-from . import _convolutions, _gemms, _gradients
+from . import _conv_gradients, _convolutions, _gemms, _gradients
 from ._library import NAME, UnservedError
 from ._plans import Op, run
 
 fallbacks: Counter[str] = Counter()
-"""By their cause, the calls of switched layers and of max-autotune that PyTorch ran instead."""
+"""By their cause, the gradients, switched layers and calls of max-autotune that PyTorch ran."""
 
 _FUSED = 'str epilogue="", Tensor[]? ds=None, float[]? state=None'
+_SETTINGS_OF_A_GRADIENT = (
+    "int[] stride, int[] padding, int[] dilation, int groups, "
+    "bool channels_last, bool deterministic, bool falls_back=False"
+)
 _CAST_BY_AUTOCAST = (torch.float32, torch.float16, torch.bfloat16)
 _library = torch.library.Library(NAME, "DEF")
 
@@ -25,6 +29,7 @@ CONVS = {
     axes: Op(functools.partial(_convolutions.conv_output, axes), _convolutions.conv_problems)
     for axes in (1, 2, 3)
 }
+BWD_DATA = Op(_conv_gradients.data_output, _conv_gradients.data_problems)
 
 
 def _register(
@@ -88,6 +93,13 @@ mm, bmm = (
     )
     for name, op in (("mm", MM), ("bmm", BMM))
 )
+_register(
+    "matmul",
+    "Tensor input, Tensor mat2, bool falls_back=False",
+    Op(_gemms.matmul_output, _gemms.matmul_problems),
+    _gradients.of_product,
+    torch.matmul,
+)
 scaled_mm = _register(
     "scaled_mm",
     "Tensor input, Tensor mat2, Tensor scale_a, Tensor scale_b, Tensor? bias=None, "
@@ -106,3 +118,17 @@ convs = {
     )
     for axes, op in CONVS.items()
 }
+conv_bwd_data = _register(
+    "conv_bwd_data",
+    f"Tensor grad, Tensor weight, SymInt[] image, {_SETTINGS_OF_A_GRADIENT}",
+    BWD_DATA,
+    _gradients.of_bwd_data,
+    _conv_gradients.data_of_pytorch,
+)
+_register(
+    "conv_bwd_weight",
+    f"Tensor grad, Tensor input, SymInt[] filter, {_SETTINGS_OF_A_GRADIENT}",
+    Op(_conv_gradients.weight_output, _conv_gradients.weight_problems),
+    _gradients.of_bwd_weight,
+    _conv_gradients.weight_of_pytorch,
+)
