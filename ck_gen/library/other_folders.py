@@ -1,6 +1,5 @@
-"""Name the folders that a program needs beside a drop-in library's, before its link fails."""
+"""Find the folders that a program needs beside a drop-in library's, or else its link fails."""
 
-import logging
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -12,11 +11,11 @@ _FACTORIES = "library/include/ck/library/tensor_operation_instance/gpu"
 _CALL = re.compile(rb"(?<!void )\b(add_device_\w+)\(\s*op_ptrs")
 _DEFINITION = re.compile(rb"\bvoid\s+(add_device_\w+)\s*\(")
 
-log = logging.getLogger(__name__)
 
-
-def warn_of_other_folders(tree: CkTree, defined: set[str], folders: Collection[str]) -> None:
-    """One factory may call functions of several folders, each for some types and layouts.
+def other_folders(
+    tree: CkTree, defined: set[str], folders: Collection[str]
+) -> dict[str, list[str]]:
+    """By the header of a factory that calls a defined function, the folders of its other calls.
 
     Only the user's own template arguments decide which it calls, so this goes by the text.
     """
@@ -27,7 +26,7 @@ def warn_of_other_folders(tree: CkTree, defined: set[str], folders: Collection[s
         name: own - defined for name, own in called.items() if own & defined and own - defined
     }
     if not lacking:
-        return
+        return {}
     folder_of = {
         function: folder
         for folder in tree.present_folders()
@@ -35,12 +34,11 @@ def warn_of_other_folders(tree: CkTree, defined: set[str], folders: Collection[s
         for source in (tree.library / folder).rglob("*.cpp")
         for function in _names(_DEFINITION, source)
     }
-    for header, functions in lacking.items():
-        if others := sorted({folder_of[name] for name in functions if name in folder_of}):
-            options = " ".join(f"--folder {name}" for name in others)
-            log.warning(
-                "for some types and layouts, the factory in %s links only with %s", header, options
-            )
+    return {
+        header: others
+        for header, functions in lacking.items()
+        if (others := sorted({folder_of[name] for name in functions if name in folder_of}))
+    }
 
 
 def _names(pattern: re.Pattern[bytes], file: Path) -> set[str]:

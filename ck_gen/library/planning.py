@@ -49,6 +49,10 @@ def plan_library(
     tree, inputs = find_tree(ck or given[0].context.tree), Inputs()
     require_free_name(name, tree, given[0])
     fitted = tuple(_fitted_to(tree, catalog, inputs) for catalog in given)
+    registrations = None
+    if drop_in:
+        is_for_workload = bool(uses or tables)
+        registrations = read_registrations(fitted, tree, inputs, is_for_workload=is_for_workload)
     return LibraryPlan(
         catalogs=fitted,
         tables=tables,
@@ -56,7 +60,7 @@ def plan_library(
         tree=tree,
         name=name,
         is_lean=lean,
-        registrations=read_registrations(fitted, tree, inputs) if drop_in else None,
+        registrations=registrations,
         inputs=inputs,
     )
 

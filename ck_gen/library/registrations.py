@@ -10,7 +10,7 @@ from ck_gen.ck.tree import CkTree
 from ck_gen.emit.library_plan import Registered, Registration
 from ck_gen.errors import CkGenError, counted
 from ck_gen.io.inputs import Inputs
-from ck_gen.library.other_folders import warn_of_other_folders
+from ck_gen.library.other_folders import other_folders
 from ck_gen.model import Instance, unqualified
 from ck_gen.parse.ck_library import ExportedFunction, read_exported
 from ck_gen.parse.requests import ANY_OTHER_DEVICE
@@ -23,13 +23,24 @@ log = logging.getLogger(__name__)
 
 
 def read_registrations(
-    catalogs: Sequence[Catalog], tree: CkTree, inputs: Inputs
+    catalogs: Sequence[Catalog], tree: CkTree, inputs: Inputs, *, is_for_workload: bool
 ) -> list[Registration]:
-    """Each function of the catalogs' folders, with only the catalogs' instances."""
+    """Each function of the catalogs' folders, with only the catalogs' instances.
+
+    A workload names no folders, so it gets all that its factories call.
+    """
     includes: dict[_Key, list[str]] = {}
     rows: dict[_Key, list[Registered]] = defaultdict(list)
+    lacking: dict[str, list[str]] = {}
     for catalog in catalogs:
-        functions = _functions_of(catalog, tree, inputs)
+        folders = _folders_of(catalog)
+        functions = _functions_in(folders, catalog, tree, inputs)
+        needed = other_folders(tree, {unqualified(name) for name, _ in functions}, folders)
+        if needed and is_for_workload:
+            folders = sorted(set(folders).union(*needed.values()))
+            functions = _functions_in(folders, catalog, tree, inputs)
+        else:
+            lacking |= needed
         for key, function in functions.items():
             includes[key] = function.includes
             rows[key] += _registered(
@@ -42,8 +53,11 @@ def read_registrations(
             "CK's factories won't return %s that CK doesn't register",
             counted(len(others), "instance"),
         )
-    folders = {folder for catalog in catalogs for folder in _folders_of(catalog)}
-    warn_of_other_folders(tree, {unqualified(name) for name, _ in includes}, folders)
+    for header, folders in lacking.items():
+        options = " ".join(f"--folder {name}" for name in folders)
+        log.warning(
+            "for some types and layouts, the factory in %s links only with %s", header, options
+        )
     return [Registration(*key, includes[key], rows[key]) for key in sorted(includes)]
 
 
@@ -52,8 +66,10 @@ def _folders_of(catalog: Catalog) -> list[str]:
     return sorted({*catalog.context.folders, *(origin.folder for origin in origins)} - {""})
 
 
-def _functions_of(catalog: Catalog, tree: CkTree, inputs: Inputs) -> dict[_Key, ExportedFunction]:
-    if not (folders := _folders_of(catalog)):
+def _functions_in(
+    folders: Sequence[str], catalog: Catalog, tree: CkTree, inputs: Inputs
+) -> dict[_Key, ExportedFunction]:
+    if not folders:
         raise CkGenError("--drop-in stands in for folders of CK's library; name one with --folder")
     with open_session(tree, catalog.gpu, catalog.context.compiler) as session:
         functions = read_exported(session, folders)

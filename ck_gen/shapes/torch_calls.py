@@ -123,6 +123,8 @@ class _Autocast(TorchFunctionMode):  # type: ignore[misc]
             raise _CallsBackwardError
         enabled = filter(torch.is_autocast_enabled, ("cuda", "cpu"))
         self.dtype = next(map(torch.get_autocast_dtype, enabled), None)
+        if _FOLLOWS_AUTOCAST.fullmatch(func.__name__):  # autograd runs before a dispatch mode
+            args, kwargs = self.cast((args, kwargs))
         return func(*args, **(kwargs or {}))
 
     def cast(self, args: Any) -> Any:

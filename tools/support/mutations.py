@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import attrs
 
-from tools.support.paths import ROOT, V3_FAMILIES
+from ck_gen import CkGenError
+from tools.support.paths import GRADIENT_FAMILIES, ROOT, V3_FAMILIES
 
 FOLDER = ROOT / "fixtures/verdicts"
 _V3_NAMES = {"pipeline": ["v1", "v2", "v3", "v4", "v5"], "scheduler": ["Intrawave", "Interwave"]}
@@ -33,6 +34,7 @@ BATCHES = [
     Batch(_NEWER_XDL, 84, 64, verifies_all=True),
     Batch(_NEWER_XDL, 7, 512, verifies_all=True),
     Batch(("wmma_gemm", "wmma_gemm_multi_d", "wmma_conv_fwd"), 12, 64, "gfx1201"),
+    Batch(GRADIENT_FAMILIES, 60, 64, verifies_all=True),
 ]
 
 
@@ -73,10 +75,18 @@ def drawn(library, number):
         ]
         fields = rng.sample(tunable, rng.choice([1, 1, 2]))
         changes = {field: _changed(field, values[field], rng, names) for field in fields}
-        if batch.verifies_all and base.typed.vary(**changes) == base.typed:
+        if batch.verifies_all and not _is_another(base.typed, changes):
             continue
         turn += 1
         yield {"base": base.id, "changes": changes}
+
+
+def _is_another(kernel, changes):
+    """The classic weight gradient can't even be written with a K that K1 doesn't divide."""
+    try:
+        return kernel.vary(**changes).to_values() and kernel.vary(**changes) != kernel
+    except CkGenError:
+        return False
 
 
 def kernel_of(row, library):

@@ -10,6 +10,15 @@ SOURCES = ROOT / "fixtures/sources"
 LIBRARY = "library/src/tensor_operation_instance/gpu"
 GEMM_HEADER = "include/ck/tensor_operation/gpu/device/impl/device_gemm_xdl_cshuffle_v3.hpp"
 GEMM_TABLES = f"{LIBRARY}/gemm_universal/tables.hpp"
+GRADIENT_FOLDERS = (
+    "grouped_conv2d_bwd_data",
+    "grouped_conv2d_bwd_weight",
+    "grouped_convnd_bwd_weight",
+)
+GRADIENT_FAMILIES = (
+    "conv_bwd_data",
+    *(f"{name}_conv_bwd_weight" for name in ("classic", "v3", "two_stage", "explicit")),
+)
 # The folders of CK's library that between them have every family.
 FAMILY_FOLDERS = (
     *DEFAULT_FOLDERS,
@@ -18,6 +27,7 @@ FAMILY_FOLDERS = (
     "gemm_blockscale_wp",
     "gemm_multiply_multiply",
     "gemm_multiply_multiply_wp",
+    *GRADIENT_FOLDERS,
 )
 
 # The families of the default folders that are built on V3 kernels. `SOURCES` has a file for each.

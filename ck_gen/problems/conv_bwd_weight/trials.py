@@ -57,7 +57,7 @@ def _variants(
         c = k = 1
     outer_sides = (1, 2) if window is POINTWISE else (3, 4)
     depth = steps * parts * tile.k
-    for width in range(1 if window is POINTWISE else 5, 70 + depth):
+    for width in range(2 if window is POINTWISE else 5, 70 + depth):
         image = (*outer_sides, width)[-axes:]
         shape = ConvBwdWeightShape(
             n=2, c=c, k=k, groups=groups, image=image, split_k=parts, **per_axis
