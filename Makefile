@@ -18,7 +18,7 @@ export CK_DIR ARCH
 CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
-.PHONY: verdicts hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
+.PHONY: verdicts hit-rates gradient-hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
 .PHONY: test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
@@ -56,6 +56,9 @@ verdicts: .venv/.dev
 
 hit-rates: .venv/.dev
 	$(BIN)/python -m tools.rank_convolutions "$$WINNERS"
+
+gradient-hit-rates: .venv/.dev
+	$(BIN)/python -m tools.rank_gradients "$$WINNERS" $(SAMPLE)
 
 confirm: .venv/.dev
 	$(BIN)/python -m tools.confirm_registrations "$$ARCH" $(TREES)

@@ -37,6 +37,8 @@ class Tile(NamedTuple):
     """The groups of a convolution that share one GEMM."""
     has_second_stage: bool = False
     """Whether another kernel converts its sums to the output's type."""
+    is_pointwise: bool = False
+    """Whether it takes only 1x1 filters, and so works out fewer addresses."""
 
     @property
     def step_bytes(self) -> float:
@@ -76,6 +78,11 @@ class Cost(abc.ABC):
             occupancy=max(1, blocks_that_fit),
             **self._fitted(tile, tile.m * tile.n * tile.k / products_per_cycle),
         )
+
+    @staticmethod
+    def sizes_to_vary(tile: Tile) -> tuple[int, ...]:
+        """Those in which a template's first candidates differ, since the model may be wrong."""
+        return tile.m, tile.n, tile.k
 
     @abc.abstractmethod
     def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, float]:

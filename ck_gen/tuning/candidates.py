@@ -67,7 +67,7 @@ class CandidateGroup:
                 splits = tuning.may_split_k, tuning.usual_split_k
                 alike[(entry.kind, as_modelled(tuning.tile), *splits)].append(candidate)
         self._tiles = [
-            _SameTile((template, tile.m, tile.n, tile.k), cost(tile, gpu), members)
+            _SameTile((template, *cost.sizes_to_vary(tile)), cost(tile, gpu), members)
             for (template, tile, *_), members in alike.items()
         ]
 

@@ -104,7 +104,9 @@ class ConvGradient(Tiled):
 
     def tuning(self) -> Tuning:
         specialization = POINTWISE if self.is_pointwise else "Default"
-        return super().tuning()._replace(specialization=specialization)
+        tuning = super().tuning()
+        tile = tuning.tile._replace(is_pointwise=self.is_pointwise)
+        return tuning._replace(tile=tile, specialization=specialization)
 
     def usual_sizes(self, c: int, k: int, groups: int = 1) -> Sizes:
         """For `call`, with these channels."""
