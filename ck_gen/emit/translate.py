@@ -26,7 +26,9 @@ _TYPES = {
 }
 _CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
 _EXTREMES = {"largest": "std::max<Size>", "smallest": "std::min<Size>"}
-_OF_FLOATS = {"min": "std::min<double>"} | {n: f"std::{n}" for n in ("ceil", "fmod", "hypot")}
+_OF_FLOATS = {"min": "std::min<double>"} | {
+    n: f"std::{n}" for n in ("ceil", "fmod", "hypot", "pow")
+}
 _OPERATORS: dict[type[ast.AST], str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "/", ast.Mod: "%"},
     ast.Div: "/",

@@ -27,6 +27,8 @@ class TileCost(NamedTuple):
     to_add: float = 0
     blocks_to_fill: float = 1
     """The blocks on each compute unit from which on a split doesn't pay."""
+    overlap: float = 0
+    """Blocks that share a compute unit are quicker by this power of their number."""
 
 
 def blocks_of(tile: TileCost, m: float, n: float, batch: float) -> float:
@@ -51,6 +53,7 @@ def cycles_of(
     busy_simds = min(1, sharing * tile.waves_per_simd)
     step = hypot(tile.multiply / busy_simds, tile.load) + tile.wait / sharing
     cycles = rounds * (tile.start / sharing + steps * step + tile.store) * tile.penalty
+    cycles /= pow(sharing, tile.overlap)
     if fmod(n, tile.n) > 0 or fmod(k, tile.k) > 0:
         cycles *= tile.partial_tile_penalty
     if parts > 1:

@@ -8,8 +8,8 @@ from ck_gen.problems.cost import Cost, Tile, slowdown_of_loads
 
 _USUAL_THREADS_AND_SIDES = (128, 64, 64)
 # These two were fitted to weight gradients. No measured data gradient has a split.
-_CYCLES_TO_SPLIT = 800
-_CYCLES_TO_ADD_AN_ELEMENT = 0.0094
+_CYCLES_TO_SPLIT = 720
+_CYCLES_TO_ADD_AN_ELEMENT = 0.0084
 
 
 class Fit(NamedTuple):
@@ -24,10 +24,11 @@ class Fit(NamedTuple):
     cycles_for_each_byte_of_a_thread: float
     share_if_pointwise: float
     """Of the loading and the waiting, since a 1x1 filter has simpler addresses."""
-    shares_in_f32: tuple[float, float]
-    """Of those two, for each byte."""
+    factors_in_f32: tuple[float, float, float]
+    """For the multiplying, the loading and the waiting."""
     powers: tuple[float, float, float]
     """A block's time also grows with these powers of its threads, its M and its N."""
+    overlap: float
     penalty: float = 1
     partial_tile_penalty: float = 1
     blocks_to_fill: float = 1
@@ -50,20 +51,19 @@ class GradientCost(Cost):
         wait = fit.cycles_to_wait_for_a_load + of_a_thread
         if tile.is_pointwise:
             load, wait = load * fit.share_if_pointwise, wait * fit.share_if_pointwise
-        if tile.a_bytes >= 4:
-            load, wait = load * fit.shares_in_f32[0], wait * fit.shares_in_f32[1]
+        to_multiply, to_load, to_wait = fit.factors_in_f32 if tile.a_bytes >= 4 else (1, 1, 1)
         sizes = zip((tile.threads, tile.m, tile.n), _USUAL_THREADS_AND_SIDES, strict=True)
         factors = map(pow, (size / usual for size, usual in sizes), fit.powers)
         return {
             "start": fit.cycles_to_start,
-            # The SIMDs work out each load's address, so both kinds of work need busy ones.
-            "multiply": math.hypot(multiply_at_peak / fit.share_of_peak, load),
-            "load": 0,
-            "wait": wait,
+            "multiply": multiply_at_peak / fit.share_of_peak * to_multiply,
+            "load": load * to_load,
+            "wait": wait * to_wait,
             "store": tile.m * tile.n * tile.c_bytes / fit.store_bytes_per_cycle,
             "penalty": fit.penalty * math.prod(factors),
             "partial_tile_penalty": fit.partial_tile_penalty,
             "to_split": _CYCLES_TO_SPLIT,
             "to_add": _CYCLES_TO_ADD_AN_ELEMENT,
             "blocks_to_fill": fit.blocks_to_fill,
+            "overlap": fit.overlap,
         }
