@@ -1,6 +1,6 @@
 """The cost model's formula. The launcher has it in C++, so it keeps to what can be translated."""
 
-from math import ceil, fmod, hypot
+from math import ceil, fmod, hypot, pow
 from typing import NamedTuple
 
 

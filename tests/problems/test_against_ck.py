@@ -28,13 +28,15 @@ READ_GEMM = """
     stride_ds.fill(ldd);
 """
 READ_CONV = """
-    std::array<long, Axes + 3> a_lengths, a_strides, b_lengths, b_strides, c_lengths, c_strides, d;
-    std::array<long, Axes> strides, dilations, pads;
+    std::array<Index, Axes + 3> a_lengths, a_strides, b_lengths, b_strides, c_lengths, c_strides, d;
+    std::array<Index, Axes> strides, dilations, pads;
     for(auto* list : {&a_lengths, &a_strides, &b_lengths, &b_strides, &c_lengths, &c_strides, &d})
-        for(long& x : *list) std::cin >> x;
+        for(Index& x : *list) std::cin >> x;
     for(auto* list : {&strides, &dilations, &pads})
-        for(long& x : *list) std::cin >> x;
-    std::array<std::array<long, Axes + 3>, Ds> ds_lengths, ds_strides;
+        for(Index& x : *list) std::cin >> x;
+    int split_k;
+    std::cin >> split_k;
+    std::array<std::array<Index, Axes + 3>, Ds> ds_lengths, ds_strides;
     ds_lengths.fill(c_lengths);
     ds_strides.fill(d);
 """
@@ -67,7 +69,8 @@ def program(entries, safeguards):
         sizes = f"{entry.values.get('NDimSpatial', 0)}, {len(entry.typed.limits().ds)}"
         cases.append(f"case {number}: ask<{entry.name}, {sizes}>(*make_{entry.id}()); break;")
     kernel = entries[0].typed
-    read = READ_CONV if kernel.op == "conv_fwd" else READ_GEMM
+    index = "long" if kernel.op == "conv_fwd" else "int"
+    read = READ_GEMM if kernel.op == "gemm" else READ_CONV.replace("Index", index)
     known = set(read.replace(",", " ").replace(";", " ").split()) - {"d"}
     names = kernel.launch().arguments.split(", ")
     arguments = [name if name in known else "{}" for name in names]
@@ -110,7 +113,7 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
     printed = run(binary, input=numbers, env={"GPU": home, "NAMES": ""}).split("\n@")[:-1]
     assert printed == [str(entry.type_string(GPUS[home])) for entry in entries]
 
-    question = conv_question if entries[0].typed.op == "conv_fwd" else gemm_question
+    question = gemm_question if entries[0].typed.op == "gemm" else conv_question
     asked = [
         (number, entry, question(entry.typed, GPUS[home], rng))
         for number, entry in enumerate(entries)

@@ -6,7 +6,10 @@ from typing import NamedTuple
 from unittest import mock
 
 from ck_gen import CkGenError, ConvShape, GemmShape
-from ck_gen.limits import conv, gemm
+from ck_gen.limits import conv, conv_bwd_data, gemm
+from ck_gen.limits.conv_tensors import Tensor
+from ck_gen.problems.kinds import kind_of
+from ck_gen.problems.signature import named_order
 
 LIMIT = 2**31
 
@@ -66,7 +69,9 @@ def gemm_question(kernel, gpu, rng):
 
 def conv_shape(kernel, rng):
     axes, width = kernel.spatial_dims, rng.choice([1, 1, 3])
-    is_depthwise = rng.random() < (0.8 if kernel.is_depthwise() else 0.1)
+    merges = kernel.tuning().tile.merged_groups > 1
+    needs_depthwise = kernel.is_depthwise() if kernel.op == "conv_fwd" else merges
+    is_depthwise = rng.random() < (0.8 if needs_depthwise else 0.1)
     sides, batches = [4, 7, 8, 16, 16], [1, 2, 8, 32, 36, 256]
     if rng.random() < 0.2:  # around 2 GB in each image
         sides = [round((pixels * 1e6) ** (1 / axes)) for pixels in (1, 3, 7, 30)]
@@ -89,6 +94,20 @@ def conv_shape(kernel, rng):
         return conv_shape(kernel, rng)
 
 
+def gradient_shape(kernel, rng):
+    forward = conv_shape(kernel, rng)
+    changes = {"dilation": rng.choice([1, 1, 1, 2]), "layout": kernel.signature().layout}
+    if kernel.is_pointwise and rng.random() < 0.7:
+        changes |= {"filter": 1, "stride": 1, "pad": 0}
+    if forward.c == 1 and rng.random() < 0.8:
+        changes["k"] = 1
+    try:
+        split_k = rng.choice([1, 1, 1, 2, 3, 16, 128])
+        return kind_of(kernel.op).shape.of(forward, split_k=split_k, **changes)
+    except CkGenError:
+        return gradient_shape(kernel, rng)
+
+
 def why_not_strided(needs, shape, problem):
     """For tensors of this shape with any strides."""
     with mock.patch.object(type(needs), "problem", return_value=problem):
@@ -96,24 +115,33 @@ def why_not_strided(needs, shape, problem):
 
 
 def conv_question(kernel, gpu, rng):
+    """For any direction. CK's interfaces for gradients have 32 bits for a stride."""
     facts, ds, *_ = kernel.limits()
-    shape, axes = conv_shape(kernel, rng), kernel.spatial_dims
+    is_forward, axes = kernel.op == "conv_fwd", kernel.spatial_dims
+    shape = (conv_shape if is_forward else gradient_shape)(kernel, rng)
     problem = kernel.requirements(gpu).problem(shape)
     if rng.random() < 0.2:  # one stride that its layout doesn't have
-        name, axis = rng.choice("abc"), rng.choice("gnc" + "dhw"[-axes:])
+        name, axis = rng.choice(problem._fields[:3]), rng.choice("gnc" + "dhw"[-axes:])
         lengths, strides = getattr(problem, name)
-        at_limit = near(rng, LIMIT // facts.c_bytes // getattr(lengths, axis))
-        changed = rng.choice([getattr(strides, axis) + 8, at_limit, 2**32])
-        problem = problem._replace(
-            **{name: conv.Tensor(lengths, strides._replace(**{axis: changed}))}
+        at_limit = near(
+            rng, int(LIMIT / kernel.signature().c.dtype.bytes) // getattr(lengths, axis)
         )
-    if math.prod(problem.c.lengths) > 2**40:
+        changed = rng.choice([getattr(strides, axis) + 8, at_limit, 2**32])
+        problem = problem._replace(**{name: Tensor(lengths, strides._replace(**{axis: changed}))})
+    a, b, c = (problem[named_order(kernel.op).index(name)] for name in "abc")
+    lists = [*a, *b, *c, c.strides]
+    numbers = [number for each in lists for number in (*each[:3], *each[-axes:])]
+    if math.prod(c.lengths) > 2**40 or (max(numbers) >= LIMIT and not is_forward):
         return conv_question(kernel, gpu, rng)
 
-    def why_not(needs):
-        of_ds = (conv.why_not_conv_d(facts, d, problem, problem.c.strides) for d in ds)
-        return why_not_strided(needs, shape, problem) or next(filter(None, of_ds), None)
+    def why_not_d(d):
+        if is_forward:
+            return conv.why_not_conv_d(facts, d, problem, c.strides)
+        return conv_bwd_data.why_not_bwd_data_d(d, problem, c.strides)
 
-    lists = [*problem.a, *problem.b, *problem.c, problem.c.strides]
-    numbers = [number for each in lists for number in (*each[:3], *each[-axes:])]
-    return Question([*numbers, *shape.stride, *shape.dilation, *shape.pad], why_not)
+    def why_not(needs):
+        of_ds = filter(None, map(why_not_d, ds))
+        return why_not_strided(needs, shape, problem) or next(of_ds, None)
+
+    split_k = shape.requested_split_k or 1
+    return Question([*numbers, *shape.stride, *shape.dilation, *shape.pad, split_k], why_not)

@@ -84,6 +84,8 @@ extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int)
 { strcpy(p->gcnArchName, getenv("GPU")); return hipSuccess; }
 extern "C" hipError_t hipDeviceGetAttribute(int* wave_size, hipDeviceAttribute_t, int)
 { *wave_size = strncmp(getenv("GPU"), "gfx1", 4) ? 64 : 32; return hipSuccess; }
+extern "C" hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* n, const void*, int, size_t)
+{ *n = 1; return hipSuccess; }
 extern "C" void** __hipRegisterFatBinary(const void*) { return nullptr; }
 extern "C" void __hipRegisterFunction() {}
 extern "C" void __hipUnregisterFatBinary() {}
