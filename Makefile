@@ -19,7 +19,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
 .PHONY: verdicts hit-rates gradient-hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
-.PHONY: test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
+.PHONY: verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -41,6 +41,9 @@ verify: .venv/.dev
 
 verify-layers: .venv/.dev
 	$(BIN)/python -m tools.verify_layers
+
+verify-gradients: .venv/.dev
+	$(BIN)/python -m tools.verify_gradients "$$ARCH"
 
 verify-derived: .venv/.dev
 	$(BIN)/python -m tools.verify_derived
