@@ -84,11 +84,11 @@ test: .venv/.dev
 test-tree: .venv/.dev
 	$(BIN)/pytest -n 2 -m 'pinned_tree and not toolchain and not wide' --durations 10
 
-test-wide: .venv/.dev
-	$(BIN)/pytest -m wide
+test-wide: .venv/.torch
+	$(BIN)/pytest -n 2 -m wide
 
 test-toolchain: .venv/.torch
-	$(BIN)/pytest -n 2 -m toolchain --dist loadfile --durations 10
+	$(BIN)/pytest -n 2 -m 'toolchain and not wide' --dist loadfile --durations 10
 
 # These two install what keeps changing, so CI depends on neither.
 test-rocm7: .venv/.torch

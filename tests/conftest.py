@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 import ck_gen
 from ck_gen.cli import main
 from tests.support.compiler import calls, compiler  # noqa: F401
-from tools.support.paths import FAMILY_FOLDERS, MINI, MINI_STD, ROOT, SOURCES
+from tools.support.paths import MINI, MINI_STD, ROOT, SOURCES, folders_of_families
 
 settings.register_profile(
     "seeded",
@@ -99,7 +99,9 @@ def real(pinned):
 @pytest.fixture(scope="session")
 def libraries(pinned):
     """Gives, for a GPU, the folders of the pinned tree that between them have every family."""
-    return functools.cache(lambda arch: ck_gen.load(ck=pinned, arch=arch, folders=FAMILY_FOLDERS))
+    return functools.cache(
+        lambda arch: ck_gen.load(ck=pinned, arch=arch, folders=folders_of_families(arch))
+    )
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ import sys
 import ck_gen
 from ck_gen.report.tabulate import text_table
 from tools.support.judging import scores
-from tools.support.paths import FAMILY_FOLDERS
+from tools.support.paths import folders_of_families
 
 _SHARES = ("valid", "no narrower", "same")
 
 
 def main(arch, *sources):
-    catalogs = {"CK": ck_gen.load(arch=arch, folders=FAMILY_FOLDERS)}
+    catalogs = {"CK": ck_gen.load(arch=arch, folders=folders_of_families(arch))}
     catalogs |= {source: ck_gen.load(source, arch=arch) for source in sources}
     rows = [
         [name, family, own["rows"], *(f"{own[share] / own['rows']:.1%}" for share in _SHARES)]

@@ -12,7 +12,7 @@ from collections import Counter
 
 import ck_gen
 from tools.support import mutations
-from tools.support.paths import FAMILY_FOLDERS
+from tools.support.paths import folders_of_families
 from tools.support.toolchain import ROCM
 
 TIME_LIMIT = 900
@@ -20,7 +20,7 @@ TIME_LIMIT = 900
 
 @functools.cache
 def library_for(arch):
-    return ck_gen.load(folders=FAMILY_FOLDERS, arch=arch)
+    return ck_gen.load(folders=folders_of_families(arch), arch=arch)
 
 
 def results_by_row(rows, library, command, **options):

@@ -11,7 +11,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import counted
 from ck_gen.inductor.contents import WheelContents
 from ck_gen.inductor.forms import DONE_BY_INDUCTOR
-from ck_gen.inductor.targets import is_general, requirements_in_inductor
+from ck_gen.inductor.targets import TARGETS, is_general, requirements_in_inductor
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning.ranking import Ranker
@@ -37,8 +37,14 @@ def for_workload(
 ) -> WheelContents:
     """The best on each GPU. Unless each shape names its type, every problem keeps a fallback."""
     ids = {op.entry.id for op in contents.wmma}
+    ops = {target.family.op for target in TARGETS.values()}
+    if others := sum(shape.op not in ops for shape in shapes):
+        log.warning(
+            "Inductor asks CK only for GEMMs and forward convolutions; left out: %s",
+            counted(others, "shape"),
+        )
     for gpu in gpus:
-        plain = merged(_as_in_inductor(shape, gpu) for shape in shapes)
+        plain = merged(_as_in_inductor(shape, gpu) for shape in shapes if shape.op in ops)
         ranker = Ranker(_pool(contents, gpu), compute_units, requirements_in_inductor)
         ids |= {use.id for use in candidate_uses(ranker, plain, top, allow_unserved=allow_unserved)}
         are_typed = all(shape.dtype for shape in plain)

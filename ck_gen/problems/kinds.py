@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ck_gen.errors import CkGenError, suggest
 from ck_gen.problems.cost import Cost
 from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import named_order
 
 
 class ProblemKind(NamedTuple):
@@ -20,6 +21,10 @@ class ProblemKind(NamedTuple):
     @property
     def op(self) -> str:
         return self.shape.op
+
+    @property
+    def named_order(self) -> str:
+        return named_order(self.op)
 
 
 @functools.cache

@@ -7,7 +7,7 @@ import attrs
 
 from ck_gen.ck.names import conv_layout
 from ck_gen.problems.conv.shape import ConvShape
-from ck_gen.problems.conv_bwd_data.shape import ConvBwdDataShape, transposed_size
+from ck_gen.problems.conv_bwd_data.shape import ConvBwdDataShape
 from ck_gen.problems.conv_bwd_weight.shape import ConvBwdWeightShape
 from ck_gen.shapes.log_options import Options
 from ck_gen.shapes.skipped import SkipError
@@ -54,6 +54,8 @@ def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
         by_bit |= {1: data, 2: forward}
     elif options.number("-b --bias", default=0):
         by_bit[1] = attrs.evolve(forward, dtype=f"{forward.dtype}+bias")
+    if operation == "convint8" and not directions:
+        directions = 1  # MIOpen has no gradients in int8
     return [shape for bit, shape in by_bit.items() if directions & bit or not directions]
 
 
@@ -71,8 +73,10 @@ def _forward(dtype: str, options: Options, *, is_transposed: bool) -> ConvShape:
         for name, axes in _AXES.items()
     }
     if is_transposed:
-        extras = [options.number(name, default=0) for name in _OUTPUT_PADS[-dims:]]
-        per_axis["image"] = tuple(map(transposed_size, *per_axis.values(), extras))
+        extras = [
+            options.number(name) if options.text(name) else None for name in _OUTPUT_PADS[-dims:]
+        ]
+        per_axis["image"] = tuple(map(_transposed_size, *per_axis.values(), extras))
     return ConvShape(
         n=options.number("-n --batchsize"),
         c=c // groups,
@@ -82,6 +86,16 @@ def _forward(dtype: str, options: Options, *, is_transposed: bool) -> ConvShape:
         dtype=dtype,
         layout=_layout(dims, options),
     )
+
+
+def _transposed_size(
+    size: int, taps: int, stride: int, pad: int, dilation: int, output_pad: int | None
+) -> int:
+    """MIOpen logs no output padding. Models use it to make an image `stride` times as large."""
+    least = (size - 1) * stride - 2 * pad + dilation * (taps - 1) + 1
+    if output_pad is None and least <= size * stride < least + stride:
+        return size * stride
+    return least + (output_pad or 0)
 
 
 def _layout(dims: int, options: Options) -> str:

@@ -49,18 +49,13 @@ def record(
     """A model that calls `backward` itself is run again, with gradients."""
     if not adds_backward:
         with contextlib.suppress(_CallsBackwardError):
-            return _record(model, inputs, keywords, has_gradients=False, then=None)
-    then = torch_training.run_backward if adds_backward else None
-    return _record(model, inputs, keywords, has_gradients=True, then=then)
+            return _record(model, inputs, keywords, has_gradients=False)
+    with torch.inference_mode(False):
+        return _record(model, inputs, keywords, has_gradients=True)
 
 
 def _record(
-    model: Any,
-    inputs: tuple[Any, ...],
-    keywords: dict[str, Any],
-    *,
-    has_gradients: bool,
-    then: Callable[[Any], None] | None,
+    model: Any, inputs: tuple[Any, ...], keywords: dict[str, Any], *, has_gradients: bool
 ) -> list[Shape]:
     """Tensors on the meta device have sizes and strides, but no memory."""
     inputs, keywords = tree_map_only(torch.Tensor, _without_data, (inputs, keywords))
@@ -77,8 +72,8 @@ def _record(
         recorder,
     ):
         outputs = stand_in(*inputs, **keywords)
-        if then:
-            then(outputs)
+        if has_gradients and not autocast.has_seen_backward:
+            torch_training.run_backward(outputs)
     recorder.skipped.report("call")
     return list(recorder.shapes)
 
@@ -117,10 +112,13 @@ class _Autocast(TorchFunctionMode):  # type: ignore[misc]
     """PyTorch's autocast passes over the meta device, and a dispatch mode can't see its state."""
 
     dtype: Any = None
+    has_seen_backward = False
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in torch_training.STARTS_OF_BACKWARD and torch.is_inference_mode_enabled():
-            raise _CallsBackwardError
+        if func in torch_training.STARTS_OF_BACKWARD:
+            if torch.is_inference_mode_enabled():
+                raise _CallsBackwardError
+            self.has_seen_backward = True
         enabled = filter(torch.is_autocast_enabled, ("cuda", "cpu"))
         self.dtype = next(map(torch.get_autocast_dtype, enabled), None)
         if _FOLLOWS_AUTOCAST.fullmatch(func.__name__):  # autograd runs before a dispatch mode

@@ -1,6 +1,7 @@
 """What recording a training step takes beyond a forward pass. Importing this imports PyTorch."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -14,10 +15,15 @@ STARTS_OF_BACKWARD = (torch.Tensor.backward, torch.autograd.backward, torch.auto
 
 def run_backward(outputs: Any) -> None:
     """As from a loss that depends on all of them."""
-    tracked = [each for each in tree_leaves(outputs) if getattr(each, "requires_grad", False)]
+    tracked = [each for each in _leaves(outputs) if getattr(each, "requires_grad", False)]
     if not tracked:
         raise CkGenError("no output of the model requires a gradient, so nothing would be trained")
     torch.autograd.backward(tracked, [torch.empty_like(each) for each in tracked])
+
+
+def _leaves(outputs: Any) -> Iterator[Any]:
+    for leaf in tree_leaves(outputs):
+        yield from _leaves(vars(leaf)) if dataclasses.is_dataclass(leaf) else [leaf]
 
 
 @contextlib.contextmanager

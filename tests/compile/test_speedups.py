@@ -18,6 +18,7 @@ from tools.support.toolchain import HIPCC, run
 pytestmark = pytest.mark.toolchain
 
 
+@pytest.mark.wide
 def test_a_group_has_the_machine_code_of_its_instances_alone(real, tmp_path):
     catalog = real.select(ids=["0d39f3e0e9fd", "556bd1db0dd2"])
     with ThreadPoolExecutor(2) as threads:

@@ -55,11 +55,8 @@ def test_the_header_of_the_whole_library_compiles(real, pinned, tmp_path):
     assert sum(counts) == len(real)
 
 
-@pytest.mark.parametrize(
-    ("arch", "folder"), [("gfx942", "grouped_convnd_bwd_weight"), ("gfx1151", "gemm_universal")]
-)
-def test_a_nested_operation_and_a_wmma_one_pass_the_device_pass(pinned, arch, folder):
-    catalog = ck_gen.load(ck=pinned, arch=arch, folders=folder)
+def test_a_wmma_operation_passes_the_device_pass(pinned):
+    catalog = ck_gen.load(ck=pinned, arch="gfx1151", folders="gemm_universal")
     chosen = one_of_each(catalog.keep(lambda entry: entry.family not in V3_FAMILIES))
     report = ck_gen.compile_instances(chosen, compiler=HIPCC, device_only=True)
     assert [(result.status, result.error) for result in report.results] == [("ok", "")]

@@ -55,17 +55,25 @@ def test_vary_lets_defaults_follow_and_evolve_does_not(gemm):
 def test_the_view_of_every_real_instance_is_lossless(libraries, arch):
     for entry in libraries(arch):
         if entry.typed:
-            assert entry.instance.operation.bind(entry.typed.to_values()) == entry.instance
-        else:  # only this folder also has templates with no family
-            assert {origin.folder for origin in entry.origins} == {"gemm"}
+            values = entry.typed.to_values()
+            if inner := entry.typed.wrapped():
+                assert inner.to_values().items() <= dict(entry.instance.nested).items()
+                values = entry.instance.values | values
+            assert entry.instance.operation.bind(values) == entry.instance
+        else:  # only these folders also have templates with no family
+            assert entry.origins[0].folder in ("gemm", "grouped_conv2d_bwd_weight")
 
 
-@pytest.mark.parametrize("family", FAMILY_NAMES)
+@pytest.mark.parametrize("family", [name for name in FAMILY_NAMES if "explicit" not in name])
 def test_defaults_are_those_of_the_real_headers(libraries, pinned, tmp_path, family):
-    """Types all differ, so a default that follows the wrong field shows."""
+    """Types all differ, so a default that follows the wrong field shows.
+
+    The explicit weight gradient has no defaults of its own.
+    """
     arch = "gfx1201" if "wmma" in family else "gfx942"
     entry = libraries(arch).select(family=family).entries[0]
     mixed = {"a_dtype": "f16", "b_dtype": "bf16", "c_dtype": "f32", "shuffle_dtype": "f64"}
+    mixed = {name: mixed[name] for name in mixed if name in entry.typed.keyword_names()}
     kernel = type(entry.typed)(**required(entry.typed) | mixed)
     operation = entry.instance.operation
     arguments = operation.bind(kernel.to_values()).values

@@ -39,7 +39,9 @@ def test_every_instance_of_ck_gets_problems_that_it_can_run(libraries):
         is_depthwise = getattr(needs, "is_depthwise", False)
         assert len(trials) >= (2 if is_depthwise else 3), entry.id
         assert not any(map(needs.why_not, trials)), entry.id
-        assert all(shape.gemms[0].m > kernel.m_per_block for shape in trials), entry.id
+        # The rows of a weight gradient are its filters, of which merged groups have only one.
+        has_several_tiles = [shape.gemms[0].m > kernel.m_per_block for shape in trials]
+        assert all(has_several_tiles) or kernel.op == "conv_bwd_weight", entry.id
         if needs.variant != "GEMM without a batch":
             assert any(shape.gemms[0].batch > 1 for shape in trials), entry.id
         if getattr(kernel, "specialization", "") == "Default":

@@ -122,16 +122,16 @@ def test_a_deep_k_still_gets_ops(site):
 
 
 def test_a_sample_of_cases_runs_and_is_right(site, tmp_path):
+    """`make inductor-sweep` runs them all."""
     bmm = random.Random(3).choice([label for label in wheels.CASES if label.startswith("bmm")])
     labels = [
-        *("rowwise with a bias", "conv nchw, 3 channels", "conv nchw, odd image", bmm),
-        *("addmm, a sliced bias of (M, N)", "addmm, split-K", "mm, a dynamic M", "conv3d"),
+        *("rowwise with a bias", "conv nchw, 3 channels", bmm, "addmm, split-K"),
         *(label for label, case in inductor_cases.CASES.items() if not case["is_served"]),
     ]
     offered = ck_gen.load(site.parent / "ck4inductor.json")
     for label, provenance, library, result in run_cases(site, labels, tmp_path, tmp_path):
         assert is_as_promised(label, result), (label, result)
-        if library and label != "conv3d":  # PyTorch has relabelled its op
+        if library:
             (ids,) = traced_ids(library, offered, tmp_path)
             assert provenance[0] in ids
             # A convolution's name tells neither its two layouts apart, nor OddC from Default.

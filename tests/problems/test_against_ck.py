@@ -20,6 +20,11 @@ pytestmark = pytest.mark.toolchain
 
 INSTANCES, PROBLEMS = 8, 400
 ARCHES = ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
+# Each shares most of its check with a family that CI asks.
+LIKE_OTHERS = (
+    *("gemm_preshuffled", "gemm_block_scale", "wmma_gemm", "gemm_multi_d"),
+    *("classic_conv_fwd", "v3_conv_bwd_weight", "classic_conv_bwd_weight"),
+)
 READ_GEMM = """
     int M, N, K, batch, split_k, stride_a, stride_b, stride_c, batch_stride_c, ldd;
     std::cin >> M >> N >> K >> batch >> split_k >> stride_a >> stride_b >> stride_c;
@@ -93,7 +98,10 @@ def varied(entries, rng):
         yield best
 
 
-@pytest.mark.parametrize("family", FAMILY_NAMES)
+@pytest.mark.parametrize(
+    "family",
+    [pytest.param(name, marks=[pytest.mark.wide] * (name in LIKE_OTHERS)) for name in FAMILY_NAMES],
+)
 def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, family):
     rng, tree = random.Random(6), find_tree(pinned)
     home = "gfx1201" if "wmma" in family else "gfx942"

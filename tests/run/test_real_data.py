@@ -52,8 +52,14 @@ def test_an_epilogue_gets_state_that_matters_and_a_row_its_own_split(real, pinne
     assert (result.status, len(result.right), len(result.declined)) == ("right", 1, 1)
 
 
-def test_the_mended_pipelines_are_right(libraries):
+@pytest.mark.parametrize(
+    "id_",
+    [
+        "86be8350f25e",
+        *(pytest.param(each, marks=pytest.mark.wide) for each in ("119aaeb2a02a", "d7d0bd500794")),
+    ],
+)
+def test_the_mended_pipelines_are_right(libraries, id_):
     """As CK has them, both preshuffled v3 pipelines race, and so does a GEMM that spills."""
-    catalog = libraries("gfx942").select(ids=["86be8350f25e", "119aaeb2a02a", "d7d0bd500794"])
-    results = ck_gen.verify(catalog, compiler=HIPCC).results
-    assert [(result.status, result.cause) for result in results] == [("right", "")] * 3
+    (result,) = ck_gen.verify(libraries("gfx942").select(ids=id_), compiler=HIPCC).results
+    assert (result.status, result.cause) == ("right", "")

@@ -91,6 +91,7 @@ def test_the_programs_that_a_program_starts_are_emulated_too(tmp_path):
     assert (escaped.returncode, "no HIP call reached the emulator" in escaped.stderr) == (1, True)
 
 
+@pytest.mark.wide
 def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     example = "01_gemm/gemm_xdl_fp8"
     program = emulate_examples.built(example, "gfx942", pinned, tmp_path)
@@ -101,7 +102,8 @@ def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     ("arch", "folder", "family"),
     [
         ("gfx90a", "gemm_universal_batched", "batched_gemm"),
-        ("gfx950", "gemm_ab_scale", "gemm_block_scale"),
+        ("gfx950", "gemm_universal_batched", "batched_gemm"),
+        pytest.param("gfx950", "gemm_ab_scale", "gemm_block_scale", marks=pytest.mark.wide),
         ("gfx1100", "grouped_conv2d_fwd", "wmma_conv_fwd"),
         ("gfx1201", "gemm_multiply_multiply", "wmma_gemm_multi_d"),  # it has a race without fences
     ],

@@ -111,11 +111,28 @@ def test_a_convolution_has_each_direction_that_its_line_names(read, flag, ops):
     assert [shape.op for shape, *_ in read(MIOPEN.replace("-F 1", flag))] == ops
 
 
+@pytest.mark.parametrize(
+    ("window", "side"),
+    [("-y 3 -x 3 -p 1 -q 1", 28), ("-y 3 -x 3", 29), ("-y 3 -x 3 -p 1 -q 1 -Y 0 -X 0", 27)],
+)
+def test_a_transposed_convolution_is_a_data_gradient(read, window, side):
+    line = f"MIOpenDriver convfp16 -n 2 -c 64 -H 14 -W 14 -k 8 -u 2 -v 2 -g 2 -m trans {window}"
+    shapes = [shape for shape, *_ in read(line)]
+    assert [shape.op for shape in shapes] == ["conv_bwd_data", "conv_fwd", "conv_bwd_weight"]
+    sizes = {(shape.c, shape.k, shape.image, shape.output) for shape in shapes}
+    assert sizes == {(8, 32, (side, side), (14, 14))}
+
+
+def test_int8_has_no_gradients(read):
+    line = "MIOpenDriver convint8 -n 2 -c 64 -H 14 -W 14 -k 8 -y 1 -x 1"
+    assert [shape.op for shape, *_ in read(line)] == ["conv_fwd"]
+
+
 def test_what_is_skipped_is_counted_with_its_cause(read, caplog):
-    transposed, cut = MIOPEN.replace("-m conv", "-m trans"), HIPBLASLT[:40]
+    unknown, cut = MIOPEN.replace("-m conv", "-m other"), HIPBLASLT[:40]
     others = "MIOpenDriver pool -n 1", "rocblas-bench -f gemv -m 1 -n 1", f"{HIPBLASLT} --scaleA 1"
-    assert len(read(transposed, MIOPEN + HIPBLASLT, transposed, cut, *others)) == 2
-    assert "skipped 2 lines, first at" in caplog.text and "a.log:1: a transposed" in caplog.text
+    assert len(read(unknown, MIOPEN + HIPBLASLT, unknown, cut, *others)) == 2
+    assert "skipped 2 lines, first at" in caplog.text and "a.log:1: a --mode" in caplog.text
     for cause in (
         "no number after -n",
         "not a plain convolution",
@@ -124,7 +141,7 @@ def test_what_is_skipped_is_counted_with_its_cause(read, caplog):
     ):
         assert cause in caplog.text
     with pytest.raises(CkGenError, match="lists no shape"):
-        read(transposed)
+        read(unknown)
 
 
 @given(st.sampled_from([MIOPEN, HIPBLASLT]), st.integers(0, 250), st.text("0 -x\\9", max_size=4))

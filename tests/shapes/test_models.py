@@ -41,7 +41,7 @@ def test_a_batch_is_folded_into_m_where_pytorch_folds_it(trainable, transposed):
     assert [shape.batch, shape.m, shape.k] == [1, *call.input_shapes[0]][-3:]
 
 
-def test_convolutions_keep_their_groups_and_layout(caplog):
+def test_convolutions_keep_their_groups_and_layout():
     import torch
     from torch import nn
 
@@ -60,8 +60,10 @@ def test_convolutions_keep_their_groups_and_layout(caplog):
         ConvShape(n=2, c=8, k=8, image=(1, 81), filter=(1, 3), dilation=(1, 2)),
     ]
     first = "NGCHW/GKCYX/NGKHW"
-    assert described(ck_gen.shapes_of(model, images)) == [(s, "f16+bias", first, 1) for s in layers]
-    assert "a transposed convolution" in caplog.text
+    expected = [(shape, "f16+bias", first, 1) for shape in layers]
+    transposed = ck_gen.ConvBwdDataShape(n=2, c=8, k=64, image=(9, 9), filter=2)
+    expected.insert(2, (transposed, "f16", first, 1))
+    assert described(ck_gen.shapes_of(model, images)) == expected
     assert model[1].num_batches_tracked == 0 and model[0].weight.device.type == "cpu"
 
     last = ck_gen.shapes_of(model[:3], images.contiguous(memory_format=torch.channels_last))

@@ -63,3 +63,21 @@ def examples():
 
 def shapes():
     return [shape for pair in examples().values() for shape in ck_gen.shapes_of(*pair)]
+
+
+def trained(*, is_whole):
+    """A CNN with a strided, a grouped and a transposed layer, and its input, in f16.
+
+    The whole one also has biases, three channels of input and a linear layer.
+    """
+    torch.manual_seed(0)
+    channels = 3 if is_whole else 8
+    layers = [
+        *(nn.Conv2d(channels, 16, 3, stride=2, padding=1, bias=is_whole), nn.Tanh()),
+        *(nn.Conv2d(16, 16, 3, padding=1, groups=2, bias=False), nn.Tanh()),
+        nn.ConvTranspose2d(16, 8, 3, stride=2, padding=1, output_padding=1),
+    ]
+    if is_whole:
+        layers += [nn.AdaptiveAvgPool2d(4), nn.Flatten(), nn.Linear(WIDTH, 16)]
+    images = torch.randn(8, channels, 20, 20).to(memory_format=torch.channels_last)
+    return nn.Sequential(*layers).half(), images.half()

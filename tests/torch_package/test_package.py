@@ -1,6 +1,5 @@
 """`package` with the real compiler. The wheel is installed and used as a model's CI would."""
 
-import os
 import re
 import shutil
 import sys
@@ -8,9 +7,10 @@ import sys
 import pytest
 
 import ck_gen
+from tests.support.packages import command, installed
 from tools.support.hip_stub import build_stub
 from tools.support.paths import ROOT
-from tools.support.toolchain import HIPCC, run
+from tools.support.toolchain import run
 
 pytestmark = pytest.mark.toolchain
 
@@ -74,18 +74,6 @@ for by_blocks, shuffled in [(False, True), (True, False), (True, True)]:
 """
 
 
-def command(*arguments, **options):
-    return run(sys.executable, "-m", "ck_gen", *arguments, **options)
-
-
-def installed(folder, *options):
-    """The environment in which Python finds the package."""
-    wheel = command("package", *options, "--lean", "--compiler", HIPCC, "-o", "dist", cwd=folder)
-    pip = sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--target=site"
-    run(*pip, wheel.strip(), cwd=folder)
-    return {**os.environ, "PYTHONPATH": str(folder / "site"), "ROCM_PATH": str(HIPCC.parents[1])}
-
-
 @pytest.fixture(scope="module")
 def toy(pinned, tmp_path_factory):
     from tests.torch_package import models
@@ -116,7 +104,8 @@ def test_it_needs_nothing_of_ck_gen_and_no_particular_hip_or_pytorch(toy, tmp_pa
     needed = re.findall(r"NEEDED.*\[(?:lib)?([a-z_+]+)", run("readelf", "-d", library))
     assert set(needed) <= {"gcc_s", "m", "stdc++", "c", "ld"}
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
-    assert exported == ["toy_choose_conv_fwd", "toy_choose_gemm", "toy_conv_fwd", "toy_gemm"]
+    ops = "conv_bwd_data", "conv_bwd_weight", "conv_fwd", "gemm"
+    assert exported == [f"toy_{verb}{op}" for verb in ("choose_", "") for op in ops]
 
 
 def test_for_a_gpu_it_takes_pytorchs_hip_and_stream_and_only_calls_what_a_graph_may(toy, tmp_path):
@@ -140,6 +129,7 @@ def test_for_a_gpu_it_takes_pytorchs_hip_and_stream_and_only_calls_what_a_graph_
     assert printed.splitlines() == ["1 True", "2 True", "3 True"]
 
 
+@pytest.mark.wide
 def test_block_scales_and_preshuffled_weights(pinned, tmp_path):
     folders = "gemm_ab_scale", "gemm_blockscale_wp", "gemm_multiply_multiply_wp"
     chosen = "--id=720704e96936,74751cb4225b,b251a4705e40", *(f"--folder={x}" for x in folders)

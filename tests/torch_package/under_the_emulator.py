@@ -191,6 +191,7 @@ def test_switch_leaves_the_unserved_to_pytorch_and_counts_both():
     assert str(switched).startswith(
         "1 switched, 2 left to PyTorch\n  1: toy has no instance of f32"
     )
+    assert "conv_bwd_data for gfx942" in switched.left["2"]
     torch.testing.assert_close(model.state_dict(), weights)
 
     x = torch.randn(4, 64)

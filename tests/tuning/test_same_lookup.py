@@ -6,10 +6,11 @@ import attrs
 import pytest
 
 import ck_gen
-from ck_gen import ConvShape, GemmShape
+from ck_gen import GemmShape
+from ck_gen.problems.kinds import kind_of
 from ck_gen.report.shape_tables import tuned_text
 from ck_gen.tuning.table_rows import cells_of
-from tools.support.paths import FAMILY_FOLDERS, MINI
+from tools.support.paths import MINI, folders_of_families
 from tools.support.toolchain import run
 
 PROGRAM = """
@@ -30,7 +31,12 @@ int main() {
             std::cin >> c.groups >> c.n >> c.c >> c.k;
             for(auto* sides : {&c.image, &c.filter, &c.stride, &c.pad, &c.dilation})
                 for(int& side : *sides) std::cin >> side;
-            if(const auto ids = ck_gen::dispatch(dtype, layout, c, units); !ids.empty())
+            const auto of_gradient = op == "conv_bwd_data" ? ck_gen::dispatch_bwd_data
+                                                           : ck_gen::dispatch_bwd_weight;
+            if(op != "conv_fwd") {
+                if(const auto choices = of_gradient(dtype, layout, c, units); !choices.empty())
+                    std::cout << choices.front().id << ' ' << choices.front().split_k;
+            } else if(const auto ids = ck_gen::dispatch(dtype, layout, c, units); !ids.empty())
                 std::cout << ids.front() << " 1";
         }
         std::cout << '\\n';
@@ -61,7 +67,7 @@ def random_shape(rng, entry):
     if entry.signature.op == "gemm":
         return GemmShape(size(), size(), 2 * size(), rng.choice([1, 1, 8]))
     axes, window = entry.typed.spatial_dims, rng.choice([1, 1, 3])
-    return ConvShape(
+    return kind_of(entry.signature.op).shape(
         groups=rng.choice([1, 1, 32]),
         n=rng.choice([1, 2, 8, 64]),
         c=min(size(), 512),
@@ -82,7 +88,10 @@ def with_other_batch(rng, shape):
 
 @pytest.mark.parametrize(("arch", "seed"), [("gfx942", 1), ("gfx1201", 2)])
 def test_seeded_tables_with_epilogues_batches_and_convolutions(pinned, tmp_path, arch, seed):
-    rng, folders = random.Random(seed), (*FAMILY_FOLDERS, "grouped_conv2d_fwd_bias_clamp")
+    rng, folders = (
+        random.Random(seed),
+        (*folders_of_families(arch), "grouped_conv2d_fwd_bias_clamp"),
+    )
     catalog = ck_gen.load(ck=pinned, arch=arch, folders=folders).runnable()
     by_signature = {}
     for entry in catalog.keep(lambda entry: entry.signature):
@@ -97,7 +106,7 @@ def test_seeded_tables_with_epilogues_batches_and_convolutions(pinned, tmp_path,
             layer = random_shape(rng, rng.choice(entries))
             for entry in rng.choices(entries, k=12):
                 shape, units = with_other_batch(rng, layer), rng.choice([0, 80, 304])
-                split_k = rng.choice([1, 2, 4]) if shape.op == "gemm" else 1
+                split_k = 1 if shape.op == "conv_fwd" else rng.choice([1, 2, 4])
                 if not entry.typed.requirements(catalog.gpu).why_not(shape, split_k):
                     cells = cells_of(catalog, entry, shape, split_k) | {"cu_num": units or ""}
                     rows[shape, signature, units] = cells
@@ -111,7 +120,8 @@ def test_seeded_tables_with_epilogues_batches_and_convolutions(pinned, tmp_path,
     assert in_python == in_cpp
     served = [shape for (shape, _), answer in zip(questions, in_cpp, strict=True) if answer]
     assert 0.2 < len(served) / len(questions) < 0.9
-    assert {(shape.op, "+" in shape.dtype) for shape in served} == {
+    assert len({shape.op for shape in served}) == (4 if arch == "gfx942" else 2)
+    assert {(shape.op, "+" in shape.dtype) for shape in served} >= {
         (op, has_epilogue) for op in ("gemm", "conv_fwd") for has_epilogue in (False, True)
     }
     assert arch != "gfx942" or any(getattr(shape, "batch", 1) > 1 for shape in served)

@@ -59,7 +59,6 @@ def test_only_instances_of_the_signature_are_ranked(select, text, dtype):
         ("M,N,K,dtype\n64,64,64,f8+bias", "pass --unfused bias"),
         ("M,N,K,dtype\n64,64,64,f8/f8/bf16+rowise", "the usual words are rowwise,"),
         (f"{MIOPEN} --out_layout NHWC -F 1", "no selected instance has this layout"),
-        (f"{CHANNELS_LAST} -F 0", "can't rank or run conv_bwd_weight yet"),
     ],
 )
 def test_nothing_stands_in(select, text, cause):

@@ -9,6 +9,8 @@ FOLDERS = (
     *(f"grouped_conv3d_bwd_data_{epilogue}" for epilogue in ("bilinear", "scale")),
     *(f"grouped_conv{n}d_bwd_weight" for n in (1, 2, 3, "n")),
 )
+SMALL_IDS = {"conv_bwd_data": "905f0e584ee0", "conv_bwd_weight": "355381eaf9c9"}
+"""For each op, one of CK's in f16 and NHWC that compiles soon."""
 _MOST_COMPILE_COST = 64
 # For each family, a tile and a signature of which CK's library has no instance.
 _DERIVED = {

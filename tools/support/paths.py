@@ -19,7 +19,7 @@ GRADIENT_FAMILIES = (
     "conv_bwd_data",
     *(f"{name}_conv_bwd_weight" for name in ("classic", "v3", "two_stage", "explicit")),
 )
-# The folders of CK's library that between them have every family.
+# The folders of CK's library that between them have every other family.
 FAMILY_FOLDERS = (
     *DEFAULT_FOLDERS,
     "gemm",
@@ -27,8 +27,12 @@ FAMILY_FOLDERS = (
     "gemm_blockscale_wp",
     "gemm_multiply_multiply",
     "gemm_multiply_multiply_wp",
-    *GRADIENT_FOLDERS,
 )
 
 # The families of the default folders that are built on V3 kernels. `SOURCES` has a file for each.
 V3_FAMILIES = ("universal_gemm", "batched_gemm", "grouped_conv_fwd")
+
+
+def folders_of_families(arch):
+    """The gradients have no family for RDNA's own templates, so one GPU stands for all."""
+    return (*FAMILY_FOLDERS, *(GRADIENT_FOLDERS if arch == "gfx942" else ()))

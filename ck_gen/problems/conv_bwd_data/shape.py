@@ -25,10 +25,3 @@ class ConvBwdDataShape(GradientShape):
         depth = divide_up(self.k * math.prod(self.filter), count)
         rows = self.n * rows_of_an_image(self.slides)
         return (GemmSizes(rows, self.c, depth, self.groups * count),)
-
-
-def transposed_size(
-    size: int, taps: int, stride: int, pad: int, dilation: int, output_pad: int
-) -> int:
-    """What a transposed convolution makes of so many pixels along one axis."""
-    return (size - 1) * stride - 2 * pad + dilation * (taps - 1) + 1 + output_pad

@@ -9,8 +9,6 @@ from typing import Any
 import torch
 
 from . import _ops
-from ._conv_gradients import is_deterministic
-from ._convolutions import has_channels_last
 from ._library import UnservedError
 
 Tensor = Any
@@ -118,23 +116,8 @@ def transposed_convolution(
         batch = input[None]
         return transposed_convolution(axes, batch, weight, bias, settings, falls_back=falls_back)[0]
     stride, padding, extra, dilation = (_for_each_axis(each, axes) for each in settings[:4])
-    if {input.dim() - 2, weight.dim() - 2, *map(len, (stride, padding, extra, dilation))} != {axes}:
-        raise RuntimeError(f"conv_transpose{axes}d takes tensors and settings of {axes} axes")
-    image: list[int] = []
-    ends: list[int] = []
-    for axis in range(axes):
-        step, more, apart = stride[axis], extra[axis], dilation[axis]
-        if step < 1 or not 0 <= more < max(step, apart):
-            raise RuntimeError("output_padding must be less than the stride or the dilation")
-        window = apart * (weight.shape[2 + axis] - 1) + 1
-        image.append((input.shape[2 + axis] - 1) * step + window + more - 2 * padding[axis])
-        ends = [0, more // step, *ends]
-    channels_last = has_channels_last(input, weight)
-    if any(ends):  # a convolution of that image has more pixels than the input
-        input = torch.nn.functional.pad(input, ends)
-    own = stride, padding, dilation, settings[4], channels_last, is_deterministic(), falls_back
-    result = _ops.conv_bwd_data(input, weight, image, *own)
-    return result if bias is None else result + bias.to(result.dtype).view(-1, *[1] * axes)
+    own = stride, padding, extra, dilation, settings[4], falls_back
+    return _ops.conv_transpose(input, weight, bias, *own)
 
 
 def _for_each_axis(sides: Sides, axes: int) -> list[int]:

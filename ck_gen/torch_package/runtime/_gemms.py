@@ -75,7 +75,9 @@ def matmul_output(input: Any, mat2: Any, _falls_back: bool = False) -> Any:
 
 
 def matmul_problems(output: Any, input: Any, mat2: Any, *_: Any) -> Iterator[Problem]:
-    return product_problems(output, input, mat2)
+    """Only in their own layouts. Rather than transpose a gradient's operands, PyTorch runs it."""
+    first, *others = product_problems(output, input, mat2)
+    return (each for each in (first, *others) if each.call.layout == first.call.layout)
 
 
 def scaled_output(
@@ -106,7 +108,7 @@ def _problems(a: _Matrix, b: _Matrix, output: Any, fused: _Fused) -> Iterator[Pr
     of_a, of_b = "c" if is_transposed else "r", "c" if right.stride(-2) == 1 else "r"
     attempts = [(of_a, of_b, False), (of_a, of_b, True), ("r", of_b, True)]
     if not fused.is_preshuffled:
-        attempts += [("r", "c", True), ("r", "r", True), ("c", "r", True)]
+        attempts += [("r", "c", True), ("r", "r", True)]
     for of_a, of_b, copies in dict.fromkeys(attempts):
         call = GemmCall(m=left.shape[-2], n=right.shape[-1], k=left.shape[-1])
         call.batch = math.prod(left.shape[:-2])

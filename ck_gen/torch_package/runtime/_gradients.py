@@ -11,7 +11,7 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves
 
-from ._conv_gradients import is_deterministic
+from ._conv_gradients import Settings, is_deterministic
 from ._convolutions import has_channels_last
 from ._library import NAME
 
@@ -52,7 +52,9 @@ def _product_like(matrix: Any, left: Any, right: Any) -> Any:
 def of_conv(
     grad: Any, needed: Any, input: Any, weight: Any, bias: Any, *rest: Any
 ) -> tuple[Any, ...]:
-    settings = *rest[:4], has_channels_last(input, weight), is_deterministic(), True
+    stride, padding, dilation, groups, *_ = rest
+    is_last = has_channels_last(input, weight)
+    settings = _for_a_gradient(stride, padding, dilation, groups, is_last, False)
     return (
         _OPS.conv_bwd_data(grad, weight, input.shape[2:], *settings) if needed[0] else None,
         _OPS.conv_bwd_weight(grad, input, weight.shape[2:], *settings) if needed[1] else None,
@@ -60,26 +62,35 @@ def of_conv(
     )
 
 
-def of_bwd_data(grad: Any, needed: Any, images: Any, weight: Any, *rest: Any) -> tuple[Any, ...]:
+def of_bwd_data(
+    grad: Any, needed: Any, images: Any, weight: Any, _image: Any, *rest: Any
+) -> tuple[Any, ...]:
     """`grad` is in the place of the convolution's input, and `images` in that of its output."""
-    settings = *rest[1:6], is_deterministic(), True
+    settings = _for_a_gradient(*rest)
     return (
         _conv(grad, weight, settings) if needed[0] else None,
         _OPS.conv_bwd_weight(images, grad, weight.shape[2:], *settings) if needed[1] else None,
     )
 
 
-def of_bwd_weight(grad: Any, needed: Any, images: Any, input: Any, *rest: Any) -> tuple[Any, ...]:
+def of_bwd_weight(
+    grad: Any, needed: Any, images: Any, input: Any, _filter: Any, *rest: Any
+) -> tuple[Any, ...]:
     """`grad` is in the place of the convolution's weights, and `images` in that of its output."""
-    settings = *rest[1:6], is_deterministic(), True
+    settings = _for_a_gradient(*rest)
     return (
         _conv(input, grad, settings) if needed[0] else None,
         _OPS.conv_bwd_data(images, grad, input.shape[2:], *settings) if needed[1] else None,
     )
 
 
-def _conv(input: Any, weight: Any, settings: tuple[Any, ...]) -> Any:
-    return getattr(_OPS, f"conv{input.dim() - 2}d")(input, weight, None, *settings[:4], True)
+def _for_a_gradient(*settings: Any) -> Settings:
+    return Settings(*settings)._replace(deterministic=is_deterministic(), falls_back=True)
+
+
+def _conv(input: Any, weight: Any, own: Settings) -> Any:
+    conv = getattr(_OPS, f"conv{input.dim() - 2}d")
+    return conv(input, weight, None, own.stride, own.padding, own.dilation, own.groups, True)
 
 
 def autograd_kernel(op: Any, gradient: Gradient | None) -> Callable[..., Any]:
@@ -107,7 +118,8 @@ def autograd_kernel(op: Any, gradient: Gradient | None) -> Callable[..., Any]:
                     f"{op} has no gradient with scales or an epilogue; use no_grad()"
                 )
             tensors, needed = ctx.saved_tensors, (*ctx.needs_input_grad[1:], False)
-            return None, *gradient(grad, needed, *tensors, *ctx.others)[: len(tensors)]
+            with torch._C._DisableAutocast():  # a gradient has the types of its forward pass
+                return None, *gradient(grad, needed, *tensors, *ctx.others)[: len(tensors)]
 
     def kernel(*arguments: Any) -> Any:
         is_tracked = torch.is_grad_enabled() and torch._C._any_requires_grad(*arguments)

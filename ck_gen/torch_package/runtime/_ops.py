@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from . import _conv_gradients, _convolutions, _gemms, _gradients
+from . import _conv_gradients, _convolutions, _gemms, _gradients, _transposed
 from ._library import NAME, UnservedError
 from ._plans import Op, run
 
@@ -118,7 +118,7 @@ convs = {
     )
     for axes, op in CONVS.items()
 }
-conv_bwd_data = _register(
+_register(
     "conv_bwd_data",
     f"Tensor grad, Tensor weight, SymInt[] image, {_SETTINGS_OF_A_GRADIENT}",
     BWD_DATA,
@@ -132,3 +132,12 @@ _register(
     _gradients.of_bwd_weight,
     _conv_gradients.weight_of_pytorch,
 )
+
+# As an op of its own, it also works out its sizes after `torch.jit.trace`.
+_library.define(
+    "conv_transpose(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
+    "int[] output_padding, int[] dilation, int groups, bool falls_back=False) -> Tensor",
+    tags=[torch.Tag.pt2_compliant_tag],
+)
+_library.impl("conv_transpose", _transposed.conv_transpose, "CompositeImplicitAutograd")
+conv_transpose = getattr(torch.ops, NAME).conv_transpose.default
