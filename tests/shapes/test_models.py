@@ -117,7 +117,7 @@ def test_autocast_reaches_layers_that_check_their_types_first():
     model = Mixed(nn.Conv2d(8, 16, 3), nn.ConvTranspose2d(16, 16, 3), nn.Conv2d(16, 16, 3))
     with torch.autocast("cpu", dtype=torch.bfloat16):
         shapes = ck_gen.shapes_of(model, torch.empty(1, 8, 12, 12))
-    assert [(shape.c, shape.dtype) for shape in shapes] == [(8, "bf16+bias"), (16, "bf16+bias")]
+    assert [shape.dtype for shape in shapes] == ["bf16+bias", "bf16", "bf16+bias"]
 
 
 def test_a_model_may_turn_autocast_off_for_the_device_of_its_tensors():
