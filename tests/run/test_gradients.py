@@ -33,11 +33,11 @@ def test_the_reported_problems_are_right(libraries, op):
     assert (result.status, result.cause, len(result.right)) == ("right", "", len(sizes))
 
 
-def test_a_weight_gradient_of_4_gb_is_right_in_pieces_and_wrong_without(libraries, monkeypatch):
+def test_a_weight_gradient_of_4_gb_is_right_in_pieces_and_declined_without(libraries, monkeypatch):
     result = verdict(libraries, "conv_bwd_weight", SPREAD, f"{SPREAD},split_k=2")
     assert (result.status, len(result.right)) == ("right", 2)
     monkeypatch.setenv("CK_GEN_NO_LIMITS", "1")
-    assert verdict(libraries, "conv_bwd_weight", SPREAD).status == "wrong"
+    assert verdict(libraries, "conv_bwd_weight", SPREAD).cause.startswith("it declines")
 
 
 def test_a_row_of_a_real_size_is_sampled_or_shrunk(libraries, tmp_path):

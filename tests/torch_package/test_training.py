@@ -22,7 +22,11 @@ def assert_trains(environment, chosen):
 
 def test_with_one_instance_for_each_direction(real, pinned, tmp_path):
     plain = "dtype=f16", "a_layout=NHWGC", "conv=Default", "c_op=PassThrough"
-    forward = min(real.select(*plain, family="classic_conv_fwd"), key=compile_cost)
+    classic = real.select(*plain, family="classic_conv_fwd")
+    unable = ck_gen.why_unsupported(
+        classic, ck_gen.ConvShape(n=2, c=8, k=8, image=(7, 7), filter=3)
+    )
+    forward = min((entry for entry in classic if entry.id not in unable), key=compile_cost)
     folders = (f"--folder={name}" for name in ("grouped_conv2d_fwd", *GRADIENT_FOLDERS))
     ids = ",".join([forward.id, SMALL_IDS["conv_bwd_data"], SMALL_IDS["conv_bwd_weight"]])
     options = *folders, f"--id={ids}", "--name=trainer", "--ck", pinned

@@ -6,6 +6,7 @@ import pytest
 import torch
 import trainer
 from torch.nn import functional
+from trainer import _conv_gradients, _plans
 
 from tests.torch_package import models
 
@@ -89,6 +90,40 @@ def test_a_transposed_convolution_is_pytorchs(sides, settings):
     assert torch.equal(getattr(trainer, name)(*tensors, **settings).float(), expected)
     with pytest.raises(RuntimeError, match="a bias of 1 doesn't fit"):
         getattr(trainer, name)(*tensors[:2], tensors[2][:1], **settings)
+
+
+def with_gaps(tensor, axis):
+    """A channels-last view with its values and NaNs after each run along that axis, and its memory."""
+    sizes = list(tensor.shape)
+    sizes[axis] += 8
+    memory = torch.full(sizes, torch.nan).half().contiguous(memory_format=torch.channels_last)
+    return memory.narrow(axis, 0, tensor.shape[axis]).copy_(tensor), memory
+
+
+@pytest.mark.parametrize(
+    ("op", "member", "axis"),
+    [("data", "c", 1), ("data", "b", 1), ("weight", "c", 1), ("weight", "a", 3)],
+)
+def test_the_strides_that_are_refused_would_be_wrong(op, member, axis, monkeypatch):
+    """The package itself copies such tensors, so this sets their strides in its call."""
+    grad, images, weight = (
+        torch.randint(-2, 3, sizes).half().contiguous(memory_format=torch.channels_last)
+        for sizes in [(2, 8, 3, 3), (2, 8, 8, 8), (8, 8, 3, 3)]
+    )
+    b, like = (weight, images) if op == "data" else (images, weight)
+    arguments = grad, b, like.shape[2:], [2, 2], [0, 0], [1, 1], 1, True, False
+    expected = getattr(_conv_gradients, f"{op}_of_pytorch")(*arguments)
+    problem = next(getattr(_conv_gradients, f"{op}_problems")(like, *arguments))
+    memory = {"a": grad, "b": b, "c": torch.full_like(like, torch.nan)}
+    views = dict(memory)
+    views[member], memory[member] = with_gaps(memory[member], axis)
+    getattr(problem.call, member).strides[:5] = 8, *views[member].stride()
+    with pytest.raises(trainer.UnservedError, match=r"gaps|evenly spaced"):
+        _plans.Plan(problem, like)
+
+    monkeypatch.setenv("CK_GEN_NO_LIMITS", "1")
+    _plans.Plan(problem, like).launch(memory["c"], [memory["a"], memory["b"]])
+    assert not torch.equal(views["c"], expected)
 
 
 def test_pytorch_computes_what_it_lacks_in_the_type_of_the_forward_pass():
