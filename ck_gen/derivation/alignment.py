@@ -15,8 +15,11 @@ from ck_gen.problems.requirements import Multiple
 
 def vector_multiples(kernel: Tiled, gpu: Gpu) -> list[Multiple]:
     """Each says which size of a problem a vector runs along."""
-    multiples = kernel.requirements(gpu).multiples
-    return [each for each in multiples if each.field in ("a_vector", "b_vector", "c_vector")]
+    return [
+        each._replace(size=each.factor or each.size)
+        for each in kernel.requirements(gpu).multiples
+        if each.field in ("a_vector", "b_vector", "c_vector")
+    ]
 
 
 def limits_for(alignment: Mapping[str, int], multiples: list[Multiple]) -> dict[str, int]:

@@ -89,7 +89,7 @@ class TwoStageConvBwdWeight(V3BwdWeight):
             yield Multiple("G", self.merged_groups, "merged_groups", "groups")
         else:
             yield whole_vectors("K", self.a_vector, "a_vector")
-            yield whole_vectors(ADJACENT_INPUTS, self.b_vector, "b_vector")
+            yield whole_vectors(ADJACENT_INPUTS, self.b_vector, "b_vector")._replace(factor="C")
             yield whole_vectors("C", self.c_vector, "c_vector")
 
     def kernel_limits(self) -> BwdWeightKernel:

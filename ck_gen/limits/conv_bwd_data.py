@@ -221,7 +221,7 @@ def why_not_bwd_data(kernel: BwdDataKernel, conv: ConvProblem, split_k: int) -> 
     if refusal := why_bad_sizes(conv):
         return refusal
     if split_k < 1 or (split_k > 1 and not kernel.takes_split_k):
-        return Refusal("split-k", "its kernels can't add the parts of a split K")
+        return Refusal("split-k", "a split takes atomic adds of 32 bits, and no epilogue")
     if refusal := why_unread_weights(kernel, conv.weights):
         return refusal
     if refusal := why_bad_data_layout(kernel, conv, split_k):

@@ -35,8 +35,6 @@ class Tile(NamedTuple):
     loop: Literal["v3", "classic", "classic in pieces"] = "v3"
     merged_groups: int = 1
     """The groups of a convolution that share one GEMM."""
-    has_second_stage: bool = False
-    """Whether another kernel converts its sums to the output's type."""
     is_pointwise: bool = False
     """Whether it takes only 1x1 filters, and so works out fewer addresses."""
 

@@ -41,6 +41,8 @@ class Multiple(NamedTuple):
     field: str
     rule: str
     message_end: str = ""
+    factor: str = ""
+    """A size that divides this one, and whose `alignment` stands for it."""
 
 
 def whole_tiles(size: str, tile: int) -> Multiple:
@@ -141,7 +143,7 @@ class Requirements(abc.ABC, Generic[S]):
 
     def _why_no_multiple(self, shape: Shape) -> Violation | None:
         extents = shape.extents
-        for size, of, field, rule, end in (*self.multiples, *self.of_strides):
+        for size, of, field, rule, end, _ in (*self.multiples, *self.of_strides):
             if extents[size] % of:
                 text = f"{size} = {extents[size]} is not a multiple of {field} = {of}{end}"
                 return Violation(rule, text)

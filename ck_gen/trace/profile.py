@@ -105,6 +105,9 @@ def read_trace(
             path,
             counted(count, "kernel"),
         )
+    if count := sum(bool(each.description) and not each.instances for each in kernels.values()):
+        unknown = counted(count, "CK kernel")
+        log.warning("%s: found no instance for %s; --all reads every folder of CK", path, unknown)
     ordered = sorted(kernels.values(), key=lambda kernel: (-kernel.microseconds, kernel.name))
     return Profile(tuple(ordered), streams, names)
 

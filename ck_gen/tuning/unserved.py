@@ -31,6 +31,9 @@ def commonest_causes(violations: Iterable[Violation]) -> str:
 
 def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> str:
     """`offered` are the signatures of the instances that are for this kind of problem."""
+    if not offered and shape.layout and whole_layout(shape.layout) not in shape.usual_layouts:
+        usual = ", ".join(shape.usual_layouts)
+        return f"no selected instance is for it in the layout {shape.layout}; the usual are {usual}"
     if not offered:
         return "none of the selected instances is for this kind of problem"
     in_any_layout = attrs.evolve(shape, layout="")

@@ -93,7 +93,7 @@ def test_a_transposed_convolution_is_pytorchs(sides, settings):
 
 
 def with_gaps(tensor, axis):
-    """A channels-last view with its values and NaNs after each run along that axis, and its memory."""
+    """A channels-last copy with NaNs after each run along that axis, and its memory."""
     sizes = list(tensor.shape)
     sizes[axis] += 8
     memory = torch.full(sizes, torch.nan).half().contiguous(memory_format=torch.channels_last)
@@ -123,7 +123,8 @@ def test_the_strides_that_are_refused_would_be_wrong(op, member, axis, monkeypat
 
     monkeypatch.setenv("CK_GEN_NO_LIMITS", "1")
     _plans.Plan(problem, like).launch(memory["c"], [memory["a"], memory["b"]])
-    assert not torch.equal(views["c"], expected)
+    has_kept_its_gaps = memory["c"].isnan().sum() == memory["c"].numel() - expected.numel()
+    assert not (torch.equal(views["c"], expected) and has_kept_its_gaps)
 
 
 def test_pytorch_computes_what_it_lacks_in_the_type_of_the_forward_pass():

@@ -33,7 +33,11 @@ def _traits(entry):
         *((entry.family, own) for own in (order, kernel.pipeline, kernel.is_pointwise)),
         (entry.family, "3D", kernel.spatial_dims == 3),
         (entry.family, "merges", tile.merged_groups > 1),
-        (entry.family, "has a second stage", tile.has_second_stage),
+        (
+            entry.family,
+            "has a second stage",
+            getattr(kernel.kernel_limits(), "has_workspace", False),
+        ),
         (entry.family, "odd vector", kernel.b_vector % 2 == 1),
         ("transposed", kernel.has_transposed_output()),
     }

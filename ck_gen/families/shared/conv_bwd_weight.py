@@ -101,11 +101,8 @@ class ConvBwdWeight(ConvGradient):
 
     def tuning(self) -> Tuning:
         tuning, sums = super().tuning(), data_type(self.sum_dtype())
-        tile = tuning.tile._replace(
-            c_bytes=sums.bytes, has_second_stage=self.kernel_limits().has_workspace
-        )
         return tuning._replace(
-            tile=tile,
+            tile=tuning.tile._replace(c_bytes=sums.bytes),
             may_split_k=bool(Epilogue.named(self.c_op).is_linear),
             usual_split_k=_USUAL_SPLIT_K if sums.name == "f32" else 1,
         )

@@ -10,6 +10,7 @@ import attrs
 from ck_gen.io.tables import CsvRow
 from ck_gen.limits.common import Refusal
 from ck_gen.limits.conv_tensors import ConvProblem
+from ck_gen.limits.gemm_pieces import MOST_BLOCKS_ALONG_Z
 from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.conv.window import WindowRequirements
 from ck_gen.problems.requirements import Violation
@@ -91,6 +92,8 @@ class GradientRequirements(WindowRequirements[G]):
             return violation
         if split_k > 1 and self.why_no_atomics:
             return Violation("split-k", self.why_no_atomics)
+        if split_k > MOST_BLOCKS_ALONG_Z:
+            return Violation("split-k", f"a grid has at most {MOST_BLOCKS_ALONG_Z:,} parts")
         refusal = self._beyond_limits(self.problem(shape), split_k)
         return Violation(*refusal) if refusal else self._why_no_loop(shape.gemms[0].k, split_k)
 

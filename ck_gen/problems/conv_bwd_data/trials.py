@@ -36,7 +36,11 @@ def bwd_data_trials(needs: BwdDataRequirements, tile: Tile) -> list[ConvBwdDataS
             one = ConvBwdDataShape(n=1, c=c, k=k, groups=groups, image=image, **per_axis)
             yield attrs.evolve(one, n=max(tile.m // one.gemms[0].m + 1, 2), split_k=split_k)
 
-    alternatives = [variants(POINTWISE, 1), variants(POINTWISE, 3, groups=2)]
+    alternatives = [
+        variants(POINTWISE, 1),
+        variants(POINTWISE, 2),
+        variants(POINTWISE, 3, groups=2),
+    ]
     alternatives += [variants(window, 1, groups) for groups, window in enumerate(WINDOWS, 1)]
     alternatives.append(variants(_STRIDED, 1))
     alternatives += [variants(POINTWISE, 2, split_k=2), variants(POINTWISE, 5, 2, split_k=2)]

@@ -3,7 +3,7 @@
 from ck_gen.problems.conv.gradient_cost import Fit, GradientCost
 from ck_gen.problems.cost import Tile
 
-_ONE_STAGE = Fit(
+_CLASSIC = Fit(
     cycles_to_start=17000,
     load_bytes_per_cycle=24,
     store_bytes_per_cycle=21,
@@ -18,13 +18,13 @@ _ONE_STAGE = Fit(
     partial_tile_penalty=1.1,
     blocks_to_fill=8,
 )
-_TWO_STAGES = _ONE_STAGE._replace(
+_V3 = _CLASSIC._replace(
     cycles_to_start=9500, load_bytes_per_cycle=23, store_bytes_per_cycle=18, penalty=3.3
 )
 
 
 class BwdWeightCost(GradientCost):
-    """The V3 and the explicit template are newer than the measurements, and borrow these."""
+    """Of the templates with V3 pipelines, only the two-stage one was measured."""
 
     def _fit(self, tile: Tile) -> Fit:
-        return _TWO_STAGES if tile.has_second_stage else _ONE_STAGE
+        return _V3 if tile.loop == "v3" else _CLASSIC

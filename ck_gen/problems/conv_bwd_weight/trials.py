@@ -15,6 +15,8 @@ from ck_gen.problems.trials import cut_short, step_range
 
 # With one group and no padding, a vector may span several taps of a row.
 _UNPADDED: Window = {"filter": (1, 2, 4), "stride": (1, 1, 2)}
+# The taps of all merged groups must fit into one tile.
+_TWO_TAPS: Window = {"filter": (1, 1, 2), "pad": (0, 1, 1), "dilation": (1, 1, 2)}
 
 
 def bwd_weight_trials(needs: BwdWeightRequirements, tile: Tile) -> list[ConvBwdWeightShape]:
@@ -26,7 +28,9 @@ def bwd_weight_trials(needs: BwdWeightRequirements, tile: Tile) -> list[ConvBwdW
     ]
     alternatives += [
         _variants(needs, tile, window, step_counts[-1], parts, is_ragged=True)
-        for parts, window in enumerate(WINDOWS, 1)
+        for parts, window in enumerate(
+            [*WINDOWS, _TWO_TAPS] if tile.merged_groups > 1 else WINDOWS, 1
+        )
     ]
     if (vector := needs.multiple(ADJACENT_INPUTS)) > needs.multiple("C"):
         unpadded = _variants(needs, tile, _UNPADDED, step_counts[0], 1, is_ragged=False)
