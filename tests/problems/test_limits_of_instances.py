@@ -52,7 +52,8 @@ def test_merged_groups_refuse_the_strides_of_pytorchs_depthwise_weights(real):
     needs = kernel.typed.requirements(real.gpu)
     shape = ConvShape(n=2, c=1, k=1, groups=32, image=(8, 8), filter=3)
     packed = needs.problem(shape)
-    contiguous = packed._replace(b=packed.b._replace(strides=packed.b.strides._replace(c=9)))
+    weights = packed.weights._replace(strides=packed.weights.strides._replace(c=9))
+    contiguous = packed._replace(weights=weights)
     assert why_not_strided(needs, shape, packed) is None
     assert "a channel stride of 1" in why_not_strided(needs, shape, contiguous).message
 
