@@ -8,7 +8,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import BWD_DATA_SPECIALIZATIONS, brief
-from ck_gen.families.shared.abilities import Call, Habits, KernelName, Launch, Limits
+from ck_gen.families.shared.abilities import Call, Habits, KernelName, Launch, Limits, Tuning
 from ck_gen.families.shared.classic import Classic, with_sides_swapped
 from ck_gen.families.shared.conv_gradient import (
     CHANNELS_FIRST,
@@ -188,6 +188,9 @@ class ConvBwdData(ConvGradient, Classic):
         ds = [BwdDataD(data_type(dtype).addressed_bytes) for dtype in self.d_dtypes]
         parameters = str(self.spatial_dims), str(len(ds)), *self.operations()
         return Limits(self.kernel_limits(), ds, "GuardedBwdData", parameters)
+
+    def tuning(self) -> Tuning:
+        return super().tuning()._replace(may_split_k=self.kernel_limits().takes_split_k)
 
     def launch(self) -> Launch:
         return Launch(

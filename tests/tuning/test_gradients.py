@@ -14,7 +14,7 @@ def choices(catalog, shape, **options):
     return [(entry.typed, ranked.split_k[entry.id]) for entry in ranked.candidates]
 
 
-@pytest.mark.parametrize("changes", [{}, {"filter": 1, "pad": 0}, {"split_k": 32}])
+@pytest.mark.parametrize("changes", [{}, {"filter": 1, "pad": 0}])
 def test_by_default_a_split_is_summed_in_f32(libraries, changes):
     chosen = choices(libraries("gfx942"), ConvBwdWeightShape.of(LAYER, **changes))
     assert chosen[0][1] >= 32
@@ -28,6 +28,8 @@ def test_other_splits_are_only_chosen_on_request(libraries):
     assert choices(catalog, skinny, max_split_k=16)[0][1] > 1
     kernel, split_k = choices(catalog, weights, max_split_k=128)[0]
     assert (kernel.sum_dtype(), split_k > 1) == ("bf16", True)
+    kernel, split_k = choices(catalog, attrs.evolve(weights, split_k=32))[0]
+    assert (kernel.sum_dtype(), split_k) == ("f32", 32)
     assert {split_k for _, split_k in choices(catalog, weights, max_split_k=1)} == {1}
     assert choices(catalog, attrs.evolve(weights, split_k=100_000)) == []
 
