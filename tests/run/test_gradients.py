@@ -13,7 +13,8 @@ SPREAD = f"N=8,C=16,K=16,image=4,gap={2**24}"
 # With the numbers of their reports in rocm-libraries.
 REPORTED = {
     7732: ("conv_bwd_data", "N=2,C=32,K=32,image=9x7,filter=3,stride=2,pad=1"),
-    10627: ("conv_bwd_data", f"{SPREAD},filter=3,stride=2,pad=1"),  # CK splits this batch itself
+    # The output's gradient spans 4 GB, so CK splits this batch itself.
+    10627: ("conv_bwd_data", f"N=8,C=16,K=16,image=8,filter=3,stride=2,pad=1,gap={2**24}"),
     12089: ("conv_bwd_data", "N=2,C=32,K=72,image=6,filter=3,pad=1,split_k=2"),
     5714: ("conv_bwd_weight", "N=1,C=896,K=224,image=1,filter=1,pad=0"),
     9088: ("conv_bwd_weight", "N=1,C=1,K=1,image=3,filter=3,pad=0"),
