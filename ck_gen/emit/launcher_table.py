@@ -35,7 +35,8 @@ class Served(NamedTuple):
 
     @property
     def adder(self) -> Adder | None:
-        adds_pieces = self.may_add_pieces and _family(self.model).launch().adds_pieces
+        launch = self.model.launch
+        adds_pieces = self.may_add_pieces and launch and launch.adds_pieces
         return adder_for(self.model) if adds_pieces or self.instances_for_parts else None
 
 

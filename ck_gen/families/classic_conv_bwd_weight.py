@@ -126,24 +126,17 @@ class ClassicConvBwdWeight(ImplicitBwdWeight, Classic):
 
     def lds_padding(self, operand: BlockTransfer) -> int:
         k0, rows, _ = operand.tile
-        runs = k0 * (rows // max(self.rows_between_paddings(operand), 1))
+        runs = k0 * (rows // max(self.rows_between_paddings(), 1))
         return (runs - 1) * _PADDING_AFTER_THOSE if operand.lds_extra else 0
 
-    def rows_between_paddings(self, operand: BlockTransfer) -> int:
+    def rows_between_paddings(self) -> int:
         return _BYTES_OF_ALL_BANKS // data_type(self.a_dtype).addressed_bytes // self.ak1
 
     def transpositions(self) -> list[Transposition]:
-        if not self.is_channels_first():
-            return []
         channels, pixels = self.transposed_by_a_thread()
         source = min(self.transpose_src_vector, max(pixels, 1))
         target = min(self.transpose_dst_vector, max(channels, 1))
-        return [
-            Transposition(
-                "transpose_src_vector", source, pixels, ("input pixels", "output pixels")
-            ),
-            Transposition("transpose_dst_vector", target, channels, ("G * C", "G * K")),
-        ]
+        return self.transpositions_with(source, target)
 
     def rules(self) -> Rules:
         return (
@@ -196,7 +189,7 @@ def _adds_whole_words(kernel: ClassicConvBwdWeight, gpu: Gpu) -> Iterator[str]:
 def _threads_stay_between_paddings(kernel: ClassicConvBwdWeight, gpu: Gpu) -> Iterator[str]:
     """A thread steps from row to row in LDS as if there were no padding."""
     for operand in kernel.operands():
-        between, of_a_thread = kernel.rows_between_paddings(operand), operand.per_thread[1]
+        between, of_a_thread = kernel.rows_between_paddings(), operand.per_thread[1]
         _, rows, _ = operand.tile
         if operand.lds_extra and (not between or rows % between or between % max(of_a_thread, 1)):
             yield (

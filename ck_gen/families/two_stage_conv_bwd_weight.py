@@ -63,16 +63,7 @@ class TwoStageConvBwdWeight(V3BwdWeight):
         return self.acc_dtype
 
     def transpositions(self) -> list[Transposition]:
-        if not self.is_channels_first():
-            return []
-        channels, pixels = self.transposed_by_a_thread()
-        source, target = self.transpose_src_vector, self.transpose_dst_vector
-        return [
-            Transposition(
-                "transpose_src_vector", source, pixels, ("input pixels", "output pixels")
-            ),
-            Transposition("transpose_dst_vector", target, channels, ("G * C", "G * K")),
-        ]
+        return self.transpositions_with(self.transpose_src_vector, self.transpose_dst_vector)
 
     def rules(self) -> Rules:
         return super().rules().plus(first=[groups_can_merge], then=[_vectors_stay_in_merged_groups])

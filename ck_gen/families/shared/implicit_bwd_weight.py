@@ -9,7 +9,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import BWD_WEIGHT_SPECIALIZATIONS
 from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.conv_bwd_weight import ConvBwdWeight, has_no_operations
-from ck_gen.families.shared.conv_gradient import POINTWISE
+from ck_gen.families.shared.conv_gradient import POINTWISE, Transposition
 from ck_gen.families.shared.fields import FLAG, POSITIVE, Name, Several, implied, parameter, same_as
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import COMPUTED_BY_CK, SHUFFLE_CLUSTER, Triple
@@ -59,6 +59,18 @@ class ImplicitBwdWeight(ConvBwdWeight):
         yield from super().faults(gpu)
         if {self.a_vector_dim, self.b_vector_dim} != {self.axis_of_rows}:
             yield Violation("vector", f"it needs a_vector_dim = b_vector_dim = {self.axis_of_rows}")
+
+    def transpositions_with(self, source: int, target: int) -> list[Transposition]:
+        """For a template that copies channels-first images with vectors of these widths."""
+        if not self.is_channels_first():
+            return []
+        channels, pixels = self.transposed_by_a_thread()
+        return [
+            Transposition(
+                "transpose_src_vector", source, pixels, ("input pixels", "output pixels")
+            ),
+            Transposition("transpose_dst_vector", target, channels, ("G * C", "G * K")),
+        ]
 
     def printed_values(self, k: int) -> list[object]:
         """How its type string starts, with this for the tile's K."""
