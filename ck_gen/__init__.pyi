@@ -24,6 +24,7 @@ from .families.gemm_block_scale_preshuffled import (
     GemmBlockScalePreshuffled as GemmBlockScalePreshuffled,
 )
 from .families.gemm_multi_d import GemmMultiD as GemmMultiD
+from .families.gemm_mx import GemmMx as GemmMx
 from .families.gemm_preshuffled import GemmPreshuffled as GemmPreshuffled
 from .families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
 from .families.large_conv_fwd import LargeConvFwd as LargeConvFwd

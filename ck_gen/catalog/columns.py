@@ -84,7 +84,10 @@ def _operands(operation: Operation) -> str:
 def column(instance: Instance, field: str) -> str:
     """A field in its short spelling; empty if the operation has no such field."""
     if (index := positions(instance.operation).get(field)) is not None:
-        return brief(instance.arguments[index])
+        value, family = instance.arguments[index], family_of(instance.operation)
+        if family and field in family.converted_fields and isinstance(value, int):
+            value *= family.unit_of(instance.values)
+        return brief(value)
     for name, value in instance.nested:
         if name == field or name in parameters_by_field().get(field, ()):
             return brief(value)

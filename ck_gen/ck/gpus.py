@@ -50,6 +50,8 @@ class Gpu:
     split_k_types: tuple[str, ...] = ("f16", "bf16", "f32", "i32")
     """The output types that it can add to atomically."""
     has_direct_load: bool = False
+    has_mx: bool = False
+    """Whether it has matrix instructions that scale each 32 elements of fp4, fp6 or fp8."""
     has_wmma: bool = False
     wmma_k_parts: int = 1
     """How many lanes share the K of one WMMA instruction."""
@@ -176,6 +178,7 @@ GPUS = {
             compute_units=256,
             f16_products_per_cycle=2048,
             has_direct_load=True,
+            has_mx=True,
         ),
         Gpu(
             name="gfx1030",

@@ -62,9 +62,13 @@ DATA_TYPES = Vocabulary(
         "u8": "uint8_t",
         "i32": "int32_t",
         "i4": "ck::pk_i4_t",
+        "f4": "ck::f4x2_pk_t",
+        "f6": "ck::f6x16_pk_t",
+        "bf6": "ck::bf6x16_pk_t",
+        "e8m0": "ck::e8m0_bexp_t",
     },
     {"fp16": "f16", "half": "f16", "float16": "f16", "bfloat16": "bf16", "fp32": "f32"}
-    | {"float64": "f64", "uint8": "u8"}
+    | {"float64": "f64", "uint8": "u8", "fp4": "f4", "fp6": "f6"}
     | {"float32": "f32", "int8": "i8", "int32": "i32", "int": "i32", "int4": "i4"}
     | {"_bitint(8)": "f8_fnuz", "unsigned _bitint(8)": "bf8_fnuz"},
 )

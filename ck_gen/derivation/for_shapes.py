@@ -73,7 +73,7 @@ class TileSource:
 
     def _tiles(self, sides: tuple[int, ...]) -> Iterator[Fields]:
         """A small tile also goes deeper, and a large one shallower. Only v1 runs every K."""
-        k = usual_k(self._request.fields)
+        k = usual_k(self.family, self._request.fields)
         v3 = fields_taken_by(self.family, {"pipeline": "v3"})
         for m, n in itertools.product(sides, sides):
             is_small = min(m, n) < _LEAST_SIDE_FOR_V3

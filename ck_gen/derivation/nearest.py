@@ -39,7 +39,7 @@ def _sizes_near(size: int) -> list[int]:
 
 
 def nearest_tiles(family: type[Tiled], request: Request, gpu: Gpu) -> list[str]:
-    fields = {"k_per_block": usual_k(family.checked(request.fields))} | request.fields
+    fields = {"k_per_block": usual_k(family, family.checked(request.fields))} | request.fields
     asked = [fields[field] for field in TILE_FIELDS]
 
     def distance(tile: tuple[int, ...]) -> float:

@@ -12,12 +12,15 @@ _FOR_EACH_SUM_AND_FURTHER_D = 0.55  # the first D takes the registers that the m
 _TO_ADDRESS_A_LOAD = 4
 # CK compiles pipeline v3 for two waves on a SIMD, which leaves each the 256 that RDNA has.
 _MOST_ON_XDL = 240
+_MOST_WITH_DIRECT_LOADS = 512
 _MOST_ON_WMMA = 192
 _MOST_VALUES_ON_WMMA = 174
 
 
 def may_spill(kernel: Tiled, gpu: Gpu) -> bool:
     sums = kernel.m_per_block * kernel.n_per_block / kernel.block_size
+    if kernel.habits(gpu).loads_into_lds:
+        return sums + 2 * _read_from_lds(kernel, gpu) > _MOST_WITH_DIRECT_LOADS
     loads = sum(map(_loads, kernel.operands()))
     loaded = sum(_loads(operand) * _registers_of_a_load(operand) for operand in kernel.operands())
     for_each_sum = _FOR_EACH_SUM + len(kernel.ds()[1:]) * _FOR_EACH_SUM_AND_FURTHER_D
@@ -34,6 +37,13 @@ def _loads(operand: BlockTransfer) -> float:
 
 def _registers_of_a_load(operand: BlockTransfer) -> int:
     return math.ceil(operand.vector * data_type(operand.dtype).bytes / REGISTER_BYTES)
+
+
+def _read_from_lds(kernel: Tiled, gpu: Gpu) -> float:
+    """The registers for one step of A and B."""
+    rows = kernel.m_xdl_per_wave * kernel.m_per_xdl + kernel.n_xdl_per_wave * kernel.n_per_xdl
+    step_bytes = rows * kernel.k_per_block * data_type(kernel.a_dtype).bytes
+    return step_bytes / gpu.wave_size / REGISTER_BYTES
 
 
 def _read_from_lds_on_wmma(kernel: Tiled, gpu: Gpu) -> float:

@@ -21,7 +21,14 @@ from ck_gen.families.shared.tiled import Fields
 from ck_gen.problems.dtypes import dtype_name
 from ck_gen.problems.kinds import kind_of
 from ck_gen.problems.requirements import Violation
-from ck_gen.problems.signature import Operand, Permuted, Preshuffled, Signature, named_order
+from ck_gen.problems.signature import (
+    MX_SCALES,
+    Operand,
+    Permuted,
+    Preshuffled,
+    Signature,
+    named_order,
+)
 from ck_gen.problems.signature_text import parse_signature
 
 SHORT_KEYS = ("op", "dtype", "epilogue", "layout", "tile", "alignment")
@@ -105,7 +112,9 @@ def signature_fields(signature: Signature) -> Fields:
         fields["d_layouts"] = tuple(d.layout for d in signature.ds)
     if signature.shuffled_as:
         fields["shuffle_dtype"] = signature.shuffled_as.name
-    if a.scales and b.scales:
+    if a.scales == MX_SCALES:
+        fields |= {"scale_block": MX_SCALES.k, "preshuffle_b": isinstance(b.blocks, Preshuffled)}
+    elif a.scales and b.scales:
         if not a.scales.k:
             fault = "no template takes one scale for a whole tensor"
             raise NoInstanceError(Violation("scale", fault))
@@ -124,7 +133,7 @@ def _input_fields(name: str, operand: Operand) -> Fields:
         fields[f"{name}_compute_dtype"] = operand.computed_as.name
     if operand.elementwise != "PassThrough":
         fields[f"{name}_op"] = _operation(operand.elementwise)
-    if operand.scales:
+    if operand.scales and operand.scales != MX_SCALES:
         fields[f"{name}_scale_dtype"] = operand.scales.dtype.name
     return fields
 

@@ -62,10 +62,10 @@ def search(family: type[Tiled], request: Request, gpu: Gpu) -> Tiled:
     return kernel
 
 
-def usual_k(fields: Fields) -> int:
-    """128 bytes of each row."""
+def usual_k(family: type[Tiled], fields: Fields) -> int:
+    """128 bytes of each row, unless the family has a habit of its own."""
     widths = (elements_in_a_load(fields[f"{name}_dtype"]) for name in "ab")
-    return _LOADS_IN_THE_USUAL_K * min(widths)
+    return family.usual_fields(fields).get("k_per_block") or _LOADS_IN_THE_USUAL_K * min(widths)
 
 
 def _before_the_search(family: type[Tiled], given: Fields, gpu: Gpu) -> Fields:
@@ -73,7 +73,7 @@ def _before_the_search(family: type[Tiled], given: Fields, gpu: Gpu) -> Fields:
     if missing := [key for key, fields in _NEEDED.items() if not given.keys() >= set(fields)]:
         raise FieldError(f"needs a {', and a '.join(missing)}")
     fields = family.checked(given)
-    fields = family.usual_fields(fields) | {"k_per_block": usual_k(fields)} | fields
+    fields = family.usual_fields(fields) | {"k_per_block": usual_k(family, fields)} | fields
     if fields.get("d_dtypes") and "d_layouts" not in fields:
         if len(fields["d_dtypes"]) > 1:
             raise FieldError("d_dtypes names several tensors, so it needs d_layouts beside it")

@@ -33,7 +33,7 @@ def require_derivable(family: type[Family]) -> type[Tiled]:
 def family_for(request: Request, named: type[Tiled] | None, gpu: Gpu) -> type[Tiled]:
     """The named one, unless its template can't compute what is asked."""
     habits = named.habits(gpu) if named else Habits()
-    request = request._replace(preshuffles_b=request.preshuffles_b or habits.preshuffles_b)
+    request = request._replace(preshuffles_b=request.preshuffles_b or bool(habits.preshuffles_b))
     if named and takes(named, request, gpu):
         return named
     alike = [
@@ -57,7 +57,7 @@ def takes(family: type[Tiled], request: Request, gpu: Gpu) -> bool:
     habits = family.habits(gpu)
     operations = [str(request.fields.get(field, "PassThrough")) for field in OPERATION_FIELDS]
     return (
-        habits.preshuffles_b == request.preshuffles_b
+        habits.preshuffles_b in (None, request.preshuffles_b)
         and (habits.passes_on_operations or all(map(is_stateless, operations)))
         and (habits.writes_fp8 or str(request.fields.get("c_dtype")) not in FP8_TYPES)
         and not _lacking(family, request.fields)

@@ -59,7 +59,7 @@ def _grids(fields: Fields, setting: Setting, waves: int, size: int) -> Iterator[
         for along_m in range(1, min(waves, setting.gpu.most_threads) + 1)
         if not (waves % along_m or m % (along_m * size) or n % (waves // along_m * size))
     ]
-    if not setting.habits.preshuffles_b:
+    if not fields.get("preshuffle_b", setting.habits.preshuffles_b):
         grids.sort(key=lambda grid: (m // grid[0] + n // grid[1], max(grid), -grid[0]))
     for along_m, along_n in grids:
         yield {

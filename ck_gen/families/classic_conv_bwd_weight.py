@@ -11,7 +11,6 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import brief
-from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Habits, KernelName
 from ck_gen.families.shared.classic import Classic
 from ck_gen.families.shared.conv_gradient import (
@@ -32,7 +31,7 @@ from ck_gen.families.shared.tiled import (
 )
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.limits.conv_bwd_weight import BwdWeightKernel
-from ck_gen.model import Instance, Value
+from ck_gen.model import Value
 from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.requirements import Violation
 
@@ -100,14 +99,8 @@ class ClassicConvBwdWeight(ImplicitBwdWeight, Classic):
     pipeline: str = implied("v1")
 
     @classmethod
-    def from_instance(cls, instance: Instance) -> "ClassicConvBwdWeight":
-        kernel = super().from_instance(instance)
-        return attrs.evolve(kernel, k_per_block=kernel.k_per_block * kernel.ak1)
-
-    def to_values(self) -> dict[str, Value]:
-        if self.k_per_block % self.ak1:
-            raise CkGenError(f"k_per_block = {self.k_per_block} is no multiple of ak1 = {self.ak1}")
-        return super().to_values() | {"K0PerBlock": self.k_per_block // self.ak1}
+    def unit_of(cls, values: Mapping[str, Value]) -> int:
+        return POSITIVE.check(values["K1"])
 
     @classmethod
     def habits(cls, gpu: Gpu) -> Habits:

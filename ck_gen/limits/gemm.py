@@ -9,6 +9,8 @@ from .extremes import largest, smallest
 class Matrix(NamedTuple):
     element_bytes: int
     is_row_major: bool
+    per_byte: int = 1
+    """The elements that share a byte, if CK addresses them in packs."""
 
 
 class GemmKernel(NamedTuple):
@@ -27,6 +29,9 @@ class GemmKernel(NamedTuple):
     """Whether B is permuted or preshuffled."""
     is_b_in_pairs: bool = False
     """Whether two elements of B share a byte."""
+    n_multiple: int = 1
+    packed_size: int = 1
+    """The elements along K that CK's argument counts as one."""
 
 
 class GemmProblem(NamedTuple):
@@ -55,7 +60,8 @@ def line_count(matrix: Matrix, rows: int, columns: int) -> int:
 def matrix_bytes(matrix: Matrix, rows: int, columns: int, ld: int) -> int:
     """From its first element to its last."""
     last_line = (line_count(matrix, rows, columns) - 1) * ld
-    return (last_line + line_length(matrix, rows, columns)) * matrix.element_bytes
+    elements = last_line + line_length(matrix, rows, columns)
+    return elements * matrix.element_bytes // matrix.per_byte
 
 
 def packed_gemm(
@@ -123,6 +129,8 @@ def why_not_gemm(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
         return Refusal("size", "a size or a leading dimension needs more than 32 bits")
     if gemm.k % kernel.k_multiple != 0:
         return Refusal("padding", "K ends in a partial tile, which it would leave out")
+    if gemm.n % kernel.n_multiple != 0:
+        return Refusal("padding", "N ends within a block of B or of its scales")
     if refusal := why_bad_strides(kernel, gemm):
         return refusal
     if refusal := why_large_matrix(kernel, gemm):

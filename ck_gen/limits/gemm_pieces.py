@@ -36,7 +36,8 @@ def even_piece(size: int, most: int, step: int) -> int:
 
 
 def most_lines(matrix: Matrix, rows: int, columns: int, ld: int) -> int:
-    return MOST_BYTES // (matrix.element_bytes * largest(ld, line_length(matrix, rows, columns)))
+    line = largest(ld, line_length(matrix, rows, columns))
+    return MOST_BYTES * matrix.per_byte // (matrix.element_bytes * line)
 
 
 def gemm_piece(kernel: GemmKernel, steps: GemmSteps, gemm: GemmProblem) -> GemmPiece:

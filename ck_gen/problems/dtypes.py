@@ -57,6 +57,8 @@ _KNOWN = {
         DataType("bf8_fnuz", 8, 3, 5),
         DataType("bf8_ocp", 8, 3, 5),
         DataType("e8m0", 8, 1, 8),
+        DataType("f6", 8, 4, 2),  # CK gives 16 bytes to each 16 of these two
+        DataType("bf6", 8, 3, 3),
         DataType("f4", 4, 2, 2),
         DataType("i32", 32, 31),
         DataType("u8", 8, 8),
@@ -65,6 +67,8 @@ _KNOWN = {
     )
 }
 FP8_TYPES = frozenset(name for name, dtype in _KNOWN.items() if dtype.fp8_kind)
+PACKED_SIZES = {"f4": 2, "f6": 16, "bf6": 16}
+"""The elements in one value of CK's type."""
 # These mean the fp8 of whichever GPU runs the problem.
 _ANY_FP8 = ("f8", "bf8")
 _OTHER_NAMES = {
@@ -75,7 +79,6 @@ _OTHER_NAMES = {
     "float8_e5m2": "bf8_ocp",
     "float8_e8m0fnu": "e8m0",
     "float4_e2m1fn_x2": "f4",
-    "fp4": "f4",
 }
 
 

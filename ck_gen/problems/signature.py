@@ -12,7 +12,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import LINEAR_EPILOGUES, brief, is_provided, layout_text
-from ck_gen.problems.dtypes import DataType, without_fp8_kind
+from ck_gen.problems.dtypes import DataType, data_type, without_fp8_kind
 
 DRole = Literal["a_scales", "b_scales", "bias", "ds"]
 _NAMED_ORDERS = {"conv_bwd_data": "cba", "conv_bwd_weight": "bca"}
@@ -35,6 +35,10 @@ class Scales(NamedTuple):
     k: int
     layout: str = ""
     """Empty for a single factor."""
+
+
+MX_SCALES = Scales(data_type("e8m0"), 1, 32, "Shuffled")
+"""A power of two for each 32 elements of a row, in the order in which the lanes take them."""
 
 
 class Permuted(NamedTuple):

@@ -8,6 +8,7 @@ import attrs
 from ck_gen.ck.names import CONV_LAYOUTS, ELEMENTWISE, GEMM_LAYOUTS, layout_names, problem_layout
 from ck_gen.problems.dtypes import DataType, data_type, dtype_name, with_fp8_kind
 from ck_gen.problems.signature import (
+    MX_SCALES,
     Epilogue,
     Operand,
     Permuted,
@@ -20,16 +21,17 @@ from ck_gen.problems.signature import (
 
 _LAYOUTS = {name.lower(): name for name in (*GEMM_LAYOUTS.names, *CONV_LAYOUTS.names)}
 _SIZE = "([0-9]{1,9})"
-COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "bias", "preshuffled16x16", "Gelu")
+_MX = "+scale1x1x32+e8m0+e8m0"
+COMMON_WORDS = ("rowwise", "tensorwise", "scale1x128x128", "mx", "bias", "preshuffled16x16", "Gelu")
 
 
 def in_short(dtype: str) -> str:
     """For messages. Tables have the long form."""
-    return dtype.replace("+MultiplyMultiply+f32+f32+Row+Col", "+rowwise")
+    return dtype.replace("+MultiplyMultiply+f32+f32+Row+Col", "+rowwise").replace(_MX, "+mx")
 
 
 def short_dtype(signature: Signature) -> str:
-    """Its `dtype` with the words `rowwise` and `bias`, as far as they say the same."""
+    """Its `dtype` with the words `rowwise`, `bias` and `mx`, as far as they say the same."""
     steps, name, others = [], signature.epilogue.name, []
     for d, role in zip(signature.ds, signature.d_roles, strict=True):
         if role == "a_scales":
@@ -41,7 +43,7 @@ def short_dtype(signature: Signature) -> str:
         elif role == "ds":
             others.append(d)
     if not steps or others:
-        return signature.dtype
+        return signature.dtype.replace(_MX, "+mx")
     types, *words = attrs.evolve(signature, ds=(), epilogue=Epilogue()).dtype.split("+")
     return "+".join(filter(None, [types, *steps, name, *words]))
 
@@ -132,6 +134,9 @@ class _Reader:
                 self._shuffled_as = self._type(value)
             case "tensorwise":
                 self._add_scales(0, 0, 0)
+            case "mx":
+                self._a = attrs.evolve(self._a, scales=MX_SCALES)
+                self._b = attrs.evolve(self._b, scales=MX_SCALES)
             case "rowwise":  # CK takes B's factors as one row, and A's as one column
                 self._epilogue += "MultiplyMultiply"
                 self._ds += [Operand(data_type("f32"), layout) for layout in ("Row", "Col")]
@@ -152,9 +157,11 @@ class _Reader:
         self._b = attrs.evolve(self._b, scales=Scales(of_b, n, k))
 
     def _with_scale_layout(self, operand: Operand) -> Operand:
-        """Factors lie like their matrix, except beside a preshuffled B."""
+        """Factors lie like their matrix, except those of MX and beside a preshuffled B."""
         if not (operand.scales and operand.scales.k):
             return operand
+        if operand.scales._replace(layout=MX_SCALES.layout) == MX_SCALES:
+            return attrs.evolve(operand, scales=MX_SCALES)
         layout = "Col" if isinstance(self._b.blocks, Preshuffled) else operand.layout
         return attrs.evolve(operand, scales=operand.scales._replace(layout=layout))
 

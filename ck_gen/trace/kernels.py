@@ -6,6 +6,7 @@ from another version of CK, they are read by their pattern.
 """
 
 import functools
+import itertools
 import logging
 import re
 from collections import defaultdict
@@ -23,10 +24,11 @@ from ck_gen.spelling import printed_arguments
 from ck_gen.trace.demangle import demangled
 from ck_gen.trace.grid_pattern import BUILT_IN_TYPES, fields_by_pattern, printed_value
 
-_FUNCTION = re.compile(r"\b(kernel_\w+?)(?:_2lds)?(?:_mended)?(?=<ck::Gridwise)")
+_FUNCTION = re.compile(r"\b(kernel_\w+?)(?:_2lds)?(?:_mended)?(?=<(?:true, |false, )?ck::Gridwise)")
 _OTHER_FUNCTION = re.compile(
     r"(?:void )?ck(?:_tile)?::(?:[\w:]|\(anonymous namespace\))*?(\w+)[<(]"
 )
+_FLAGS = ("true", "false")
 _DEEPEST_NAME = 100
 OF_ANOTHER_CK = "(another version of CK)"
 _TILE = ("m_per_block", "n_per_block", "k_per_block")
@@ -75,7 +77,8 @@ class KernelIdentifier:
         if not function:
             other = _OTHER_FUNCTION.match(name)
             return Identity(name, (), other[1] if other else "")
-        grid, *other_arguments = printed_arguments(_first_brackets(name[function.end() :])) or [""]
+        arguments = printed_arguments(_first_brackets(name[function.end() :]))
+        grid, *other_arguments = [*itertools.dropwhile(_FLAGS.__contains__, arguments)] or [""]
         by_pattern = fields_by_pattern(printed_arguments(grid))
         matches: list[_Match] = []
         description, is_declared = "", False

@@ -17,3 +17,30 @@ struct Scales : Input<T>
 
     int64_t K, block_rows, block_k;
 };
+
+// A power of two for each 32 elements of a row, in the order of docs/formats.md.
+struct MxScales : Tensor
+{
+    MxScales(int64_t rows, int64_t K, Data data) : MxScales(shuffled((rows + 31) / 32, (K + 255) / 256), K, data) {}
+
+    MxScales(const Layout& layout, int64_t K_, Data data) : Tensor(layout, layout.size), K(K_)
+    {
+        for(const double number : random_numbers(std::min(size, period), Data::integers, true))
+            stored.push_back(bias + (data == Data::integers ? number > 0 : number - 2));
+        device.fill_with(stored.data(), stored.size());
+    }
+
+    static Layout shuffled(int64_t of_32_rows, int64_t of_8_scales)
+    {
+        return { { {'P', of_32_rows}, {'Q', 2}, {'L', 16}, {'O', of_8_scales}, {'W', 2}, {'I', 4} }, "PQLOWI", "POILWQ"};
+    }
+
+    double of_element(int64_t index) const
+    {
+        return std::ldexp(1, stored[offset_of(index / K * index_strides['L'] + index % K / 32) % period] - bias);
+    }
+
+    static constexpr int bias = 127;
+    int64_t K;
+    std::vector<uint8_t> stored;
+};

@@ -38,13 +38,37 @@ std::vector<double> random_numbers(std::size_t count, Data data, bool is_integer
 }
 
 // A longer input repeats. Its period has a large prime factor, so a misplaced read still shows.
-constexpr int64_t period = 8 * 131071;
+constexpr int64_t period = 16 * 65521;
 
 struct Tensor : Layout
 {
     Tensor(const Layout& layout, std::size_t bytes) : Layout(layout), device(bytes) {}
 
     DeviceBytes device;
+};
+
+// fp4 or fp6. The elements of a pack follow each other from its lowest bit on.
+struct Minifloat
+{
+    int bits() const { return 1 + exponent_bits + mantissa_bits; }
+
+    double value_of(int code) const
+    {
+        const int mantissa = code % (1 << mantissa_bits), exponent = (code >> mantissa_bits) % (1 << exponent_bits);
+        const int bias     = (1 << (exponent_bits - 1)) - 1;
+        const double size  = std::ldexp(mantissa + (exponent > 0 ? 1 << mantissa_bits : 0), std::max(exponent, 1) - bias - mantissa_bits);
+        return code >> (bits() - 1) ? -size : size;
+    }
+
+    int code_near(double number) const
+    {
+        int best = 0;
+        for(int code = 1; code < 1 << bits(); ++code)
+            best = std::abs(value_of(code) - number) < std::abs(value_of(best) - number) ? code : best;
+        return best;
+    }
+
+    int exponent_bits, mantissa_bits, in_a_pack;
 };
 
 // `Computed` is the type to which the instance declares that it rounds this input.
@@ -74,6 +98,21 @@ struct Input : Tensor
             const std::size_t element = i / 8 * 8 + (nibbles[i % 8] - '0');
             const int nibble          = numbers.at(element) + 8; // CK's int4 counts from -8
             stored.at(i / 2) |= i % 2 == 0 ? nibble : nibble << 4;
+        }
+        device.fill_with(stored.data(), stored.size());
+    }
+
+    Input(const Layout& layout, Data data, Minifloat format)
+        : Tensor(layout, layout.size / format.in_a_pack * sizeof(T)), numbers(random_numbers(std::min(size, period), data, false))
+    {
+        std::vector<uint8_t> stored(numbers.size() / format.in_a_pack * sizeof(T));
+        for(std::size_t i = 0; i < numbers.size(); ++i)
+        {
+            const int code = format.code_near(data == Data::reals ? 6 * numbers[i] : numbers[i]); // each holds 6
+            numbers[i]     = format.value_of(code);
+            const std::size_t first = i / format.in_a_pack * sizeof(T) * 8 + i % format.in_a_pack * format.bits();
+            for(int bit = 0; bit < format.bits(); ++bit)
+                stored.at((first + bit) / 8) |= (code >> bit & 1) << (first + bit) % 8;
         }
         device.fill_with(stored.data(), stored.size());
     }

@@ -59,8 +59,10 @@ class Habits(NamedTuple):
     takes_batch: bool = False
     passes_on_operations: bool = True
     """False if its kernels make their own element-wise operations, and ignore the caller's."""
-    preshuffles_b: bool = False
-    """B then bypasses LDS, and each wave loads columns of its own."""
+    preshuffles_b: bool | None = False
+    """B then bypasses LDS, and each wave loads columns of its own. None leaves it to a field."""
+    loads_into_lds: bool = False
+    """Whether its inputs get there without passing through registers."""
     instruction_sizes: tuple[int, ...] = (32, 16)
     """`m_per_xdl` and `n_per_xdl`, the preferred first."""
     k1_of_transposed: int = 4
@@ -116,6 +118,8 @@ class Tensor(NamedTuple):
     """For int4, which of eight elements each half byte of a dword holds, from the lowest."""
     computed: str = ""
     """In C++, a type that holds an input as the matrix instruction gets it, if that is another."""
+    minifloat: tuple[int, ...] = ()
+    """For fp4 and fp6, the bits of the exponent and of the mantissa, and the elements of a pack."""
 
 
 class Blocks(NamedTuple):
@@ -138,7 +142,8 @@ class ScaleTensor(NamedTuple):
     """In C++."""
     rows: int
     k: int
-    is_k_innermost: bool
+    order: str
+    """`RK` or `KR` for the axes from the outermost in memory, or `MX`."""
 
 
 class Call(NamedTuple):

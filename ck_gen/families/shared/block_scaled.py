@@ -74,12 +74,9 @@ class BlockScaled(XdlMultiD):
     def call(self) -> Call:
         a_layout, b_layout = self.scale_layouts()
         a_dtype, b_dtype = map(DATA_TYPES.full, (self.a_scale_dtype, self.b_scale_dtype))
-        a = ScaleTensor(
-            a_dtype, self.m_per_scale, self.k_per_scale, is_k_innermost=a_layout == "Row"
-        )
-        b = ScaleTensor(
-            b_dtype, self.n_per_scale, self.k_per_scale, is_k_innermost=b_layout == "Col"
-        )
+        k = self.k_per_scale
+        a = ScaleTensor(a_dtype, self.m_per_scale, k, "RK" if a_layout == "Row" else "KR")
+        b = ScaleTensor(b_dtype, self.n_per_scale, k, "RK" if b_layout == "Col" else "KR")
         return super().call()._replace(scales=(a, b))
 
     def trials(self, gpu: Gpu) -> Sequence[Shape]:

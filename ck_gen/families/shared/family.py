@@ -73,7 +73,7 @@ class Family(metaclass=_CheckedKeywords):
     later_added: ClassVar[Mapping[str, Value]] = {}
     """The parameters that older CK trees lack, each with the value that such a tree implies."""
     converted_fields: ClassVar[tuple[str, ...]] = ()
-    """Those whose values are in another unit than their parameters'."""
+    """Those that count elements, where their parameters count the units of `unit_of`."""
     wrapping_parameter: ClassVar[str] = ""
     """The one that takes another operation, which `wrapped` returns."""
     is_prunable: ClassVar[bool] = False
@@ -195,6 +195,12 @@ class Family(metaclass=_CheckedKeywords):
         }
         if repeated := values.keys() & dict(self.extra):
             raise CkGenError(f"extra repeats {min(repeated)}, which has a field of its own")
+        for field in self.converted_fields:
+            name, unit = self.parameter_names()[field], self.unit_of(values)
+            values[name], rest = divmod(getattr(self, field), unit)
+            if rest:
+                given = f"{field} = {getattr(self, field)}"
+                raise CkGenError(f"{given} is no multiple of {unit}, the unit of CK's {name}")
         return {**values, **dict(self.extra)}
 
     @classmethod
@@ -209,7 +215,14 @@ class Family(metaclass=_CheckedKeywords):
             for field, parameter in cls.parameter_names().items()
             if parameter in others
         }
-        return cls(**keywords, extra=others, includes=includes)
+        kernel = cls(**keywords, extra=others, includes=includes)
+        converted = {f: getattr(kernel, f) * cls.unit_of(values) for f in cls.converted_fields}
+        return attrs.evolve(kernel, **converted) if converted else kernel
+
+    @classmethod
+    def unit_of(cls, values: Mapping[str, Value]) -> int:
+        """The elements that count as one in the parameters of `converted_fields`."""
+        return 1
 
     @classmethod
     @functools.cache

@@ -118,8 +118,10 @@ CONV_LAYOUT = Name(CONV_LAYOUTS)
 ELEMENTWISE_OP = Name(ELEMENTWISE)
 
 
-def checked_value(owner: str, field: "attrs.Attribute[Any]", value: object) -> Value:
-    kind: FieldKind = field.metadata["kind"]
+def checked_value(
+    owner: str, field: "attrs.Attribute[Any]", value: object, kind: FieldKind | None = None
+) -> Value:
+    kind = kind or field.metadata["kind"]
     try:
         return kind.check(value)
     except ValueError as error:
@@ -137,6 +139,16 @@ def parameter(name: str, kind: FieldKind, default: Any = attrs.NOTHING) -> Any:
         converter=attrs.Converter(convert, takes_self=True, takes_field=True),
         metadata={"parameter": name, "kind": kind},
     )
+
+
+def switch() -> Any:
+    """A flag that has no parameter of its own, since CK says it through another."""
+
+    def convert(value: object, owner: Any, field: Any) -> Value:
+        return checked_value(type(owner).__name__, field, value, FLAG)
+
+    converter = attrs.Converter(convert, takes_self=True, takes_field=True)
+    return attrs.field(default=False, converter=converter)
 
 
 def implied(default: Any) -> Any:

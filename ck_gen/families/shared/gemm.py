@@ -224,7 +224,8 @@ def _vectors_follow_layouts(kernel: Gemm, gpu: Gpu) -> Iterator[str]:
 
 
 def matrix(dtype: str, layout: str) -> Matrix:
-    return Matrix(data_type(dtype).addressed_bytes, is_row_major=layout == "Row")
+    per_byte = 2 if dtype == "f4" else 1
+    return Matrix(data_type(dtype).addressed_bytes, layout == "Row", per_byte)
 
 
 def like_output(dtype: str, layout: str) -> Tensor:

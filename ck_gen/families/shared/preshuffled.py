@@ -48,13 +48,16 @@ class Preshuffled(XdlMultiD):
         return super().in_whole_tiles() | {"N", "K"}
 
     def call(self) -> Call:
-        """A wave's lanes take `n_per_xdl` columns, and then the next `bk1` of K in each."""
-        call = super().call()
-        blocks = (
-            Blocks("N", "P", {"L": self.n_per_xdl}),
-            Blocks("K", "O", {"W": max(_LANES // self.n_per_xdl, 1), "I": self.bk1}),
-        )
-        return call._replace(b=call.b._replace(axes="BPLOWI", order="BPOWLI"), blocks=blocks)
+        return with_preshuffled_b(super().call(), self.blocks_of_b())
+
+
+def with_preshuffled_b(call: Call, of_b: signature.Preshuffled) -> Call:
+    """A wave's lanes take `n` columns, and then the next `k` of K in each."""
+    blocks = (
+        Blocks("N", "P", {"L": of_b.n}),
+        Blocks("K", "O", {"W": max(_LANES // of_b.n, 1), "I": of_b.k}),
+    )
+    return call._replace(b=call.b._replace(axes="BPLOWI", order="BPOWLI"), blocks=blocks)
 
 
 @rule("transfer")

@@ -29,6 +29,9 @@ class Rules(NamedTuple):
     def plus(self, first: Sequence[Rule] = (), then: Sequence[Rule] = ()) -> "Rules":
         return Rules((*self.first, *first), (*self.then, *then))
 
+    def without(self, *others: Rule) -> "Rules":
+        return Rules(*([each for each in stage if each not in others] for stage in self))
+
 
 def could_be(field: str, values: Iterable[object]) -> str:
     """The end of a message, with the values that would mend the fault."""

@@ -23,7 +23,7 @@ from ck_gen.families.shared.fields import (
 )
 from ck_gen.families.shared.precision import Stage, computed_as, precision_losses
 from ck_gen.problems.cost import Tile
-from ck_gen.problems.dtypes import FP8_TYPES, data_type
+from ck_gen.problems.dtypes import FP8_TYPES, PACKED_SIZES, data_type
 from ck_gen.problems.requirements import Violation
 from ck_gen.problems.shape import Shape, Sizes
 from ck_gen.problems.signature import Epilogue, Operand, Permuted, Preshuffled, Signature
@@ -381,6 +381,10 @@ def is_k_contiguous(name: str, layout: str) -> bool:
 def tensor(dtype: str, axes: str, order: str, compute_dtype: str = "") -> Tensor:
     if isinstance(dtype, tuple):
         raise CkGenError("cannot make inputs for an instance with several A or B")
+    if dtype in PACKED_SIZES:
+        own = data_type(dtype)
+        minifloat = own.exponent_bits, own.significant_bits - 1, PACKED_SIZES[dtype]
+        return Tensor(DATA_TYPES.full(dtype), axes, order, minifloat=minifloat)
     if dtype != "i4":
         # tf32 has the significant bits of f16.
         computed = {dtype: "", "tf32": "f16"}.get(compute_dtype, compute_dtype)

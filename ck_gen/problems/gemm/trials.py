@@ -42,10 +42,11 @@ def takes_gaps_in_b(kernel: GemmKernel) -> bool:
 
 def _with_gaps(needs: GemmRequirements, shape: GemmShape) -> GemmShape:
     packed = needs.problem(shape, 1)
+    gap = max(GAP, *(each.of for each in needs.of_strides))
     return attrs.evolve(
         shape,
         batch=2 if needs.takes_batch else 1,
-        lda=packed.lda + GAP,
-        ldb=packed.ldb + 2 * GAP if takes_gaps_in_b(needs.limits) else None,
-        ldc=packed.ldc + 3 * GAP,
+        lda=packed.lda + gap,
+        ldb=packed.ldb + 2 * gap if takes_gaps_in_b(needs.limits) else None,
+        ldc=packed.ldc + 3 * gap,
     )
