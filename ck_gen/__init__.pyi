@@ -27,7 +27,10 @@ from .families.gemm_multi_d import GemmMultiD as GemmMultiD
 from .families.gemm_mx import GemmMx as GemmMx
 from .families.gemm_preshuffled import GemmPreshuffled as GemmPreshuffled
 from .families.grouped_conv_fwd import GroupedConvFwd as GroupedConvFwd
+from .families.grouped_gemm import GroupedGemm as GroupedGemm
 from .families.large_conv_fwd import LargeConvFwd as LargeConvFwd
+from .families.moe_gemm import MoeGemm as MoeGemm
+from .families.moe_gemm_block_scale import MoeGemmBlockScale as MoeGemmBlockScale
 from .families.two_stage_conv_bwd_weight import TwoStageConvBwdWeight as TwoStageConvBwdWeight
 from .families.universal_gemm import UniversalGemm as UniversalGemm
 from .families.v3_conv_bwd_weight import V3ConvBwdWeight as V3ConvBwdWeight
@@ -42,6 +45,8 @@ from .problems.conv.shape import ConvShape as ConvShape
 from .problems.conv_bwd_data.shape import ConvBwdDataShape as ConvBwdDataShape
 from .problems.conv_bwd_weight.shape import ConvBwdWeightShape as ConvBwdWeightShape
 from .problems.gemm.shape import GemmShape as GemmShape
+from .problems.grouped_gemm.shape import GroupedGemmShape as GroupedGemmShape
+from .problems.moe.shape import MoeShape as MoeShape
 from .problems.signature import Signature as Signature
 from .report.listing import describe as describe
 from .report.listing import listing as listing

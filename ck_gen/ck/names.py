@@ -61,6 +61,8 @@ DATA_TYPES = Vocabulary(
         "i8": "int8_t",
         "u8": "uint8_t",
         "i32": "int32_t",
+        "u32": "uint32_t",
+        "i64": "int64_t",
         "i4": "ck::pk_i4_t",
         "f4": "ck::f4x2_pk_t",
         "f6": "ck::f6x16_pk_t",

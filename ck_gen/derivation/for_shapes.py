@@ -74,11 +74,12 @@ class TileSource:
     def _tiles(self, sides: tuple[int, ...]) -> Iterator[Fields]:
         """A small tile also goes deeper, and a large one shallower. Only v1 runs every K."""
         k = usual_k(self.family, self._request.fields)
+        depths = self.family.habits(self._gpu).depths
         v3 = fields_taken_by(self.family, {"pipeline": "v3"})
         for m, n in itertools.product(sides, sides):
             is_small = min(m, n) < _LEAST_SIDE_FOR_V3
-            for depth in (k, 2 * k if is_small or m == n == _LEAST_SIDE_FOR_V3 else k // 2):
-                tile = dict(zip(TILE_FIELDS, (m, n, depth), strict=True))
+            for depth in depths or (1, 2 if is_small or m == n == _LEAST_SIDE_FOR_V3 else 0.5):
+                tile = dict(zip(TILE_FIELDS, (m, n, int(depth * k)), strict=True))
                 yield tile
                 if v3 and not is_small:
                     yield tile | v3

@@ -18,7 +18,8 @@ _MOST_VALUES_ON_WMMA = 174
 
 
 def may_spill(kernel: Tiled, gpu: Gpu) -> bool:
-    sums = kernel.m_per_block * kernel.n_per_block / kernel.block_size
+    tile = kernel.tuning().tile
+    sums = tile.m * tile.n / kernel.block_size
     if kernel.habits(gpu).loads_into_lds:
         return sums + 2 * _read_from_lds(kernel, gpu) > _MOST_WITH_DIRECT_LOADS
     loads = sum(map(_loads, kernel.operands()))

@@ -15,6 +15,7 @@ from ck_gen.ck.names import (
     whole_layout,
 )
 from ck_gen.derivation.epilogues import STEPS, is_known
+from ck_gen.derivation.experts import expert_fields, why_no_experts
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.fields import POSITIVE, FieldError
 from ck_gen.families.shared.tiled import Fields
@@ -112,9 +113,13 @@ def signature_fields(signature: Signature) -> Fields:
         fields["d_layouts"] = tuple(d.layout for d in signature.ds)
     if signature.shuffled_as:
         fields["shuffle_dtype"] = signature.shuffled_as.name
+    if signature.op == "moe":
+        if fault := why_no_experts(signature):
+            raise NoInstanceError(Violation("signature", fault))
+        fields |= expert_fields(signature)
     if a.scales == MX_SCALES:
         fields |= {"scale_block": MX_SCALES.k, "preshuffle_b": isinstance(b.blocks, Preshuffled)}
-    elif a.scales and b.scales:
+    elif a.scales and b.scales and "per_token_quant" not in fields:
         if not a.scales.k:
             fault = "no template takes one scale for a whole tensor"
             raise NoInstanceError(Violation("scale", fault))
@@ -133,7 +138,7 @@ def _input_fields(name: str, operand: Operand) -> Fields:
         fields[f"{name}_compute_dtype"] = operand.computed_as.name
     if operand.elementwise != "PassThrough":
         fields[f"{name}_op"] = _operation(operand.elementwise)
-    if operand.scales and operand.scales != MX_SCALES:
+    if operand.scales and operand.scales.k and operand.scales != MX_SCALES:
         fields[f"{name}_scale_dtype"] = operand.scales.dtype.name
     return fields
 

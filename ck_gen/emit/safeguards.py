@@ -11,7 +11,7 @@ import attrs
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.tree import CkTree
-from ck_gen.emit.launcher import launcher_headers, namespace_of
+from ck_gen.emit.launcher import calls_header, launcher_headers, namespace_of
 from ck_gen.emit.patches.barriers import ordered_pipelines
 from ck_gen.emit.patches.fences import with_fences
 from ck_gen.emit.patches.races import mended_header, race_of
@@ -19,7 +19,7 @@ from ck_gen.emit.render import render
 from ck_gen.emit.translate import initializer, limits_in_cpp
 from ck_gen.families.shared.family import MissingAbilityError
 from ck_gen.io.digests import digest_of
-from ck_gen.problems.kinds import ProblemKind, all_kinds
+from ck_gen.problems.kinds import ProblemKind, all_kinds, kind_of
 
 
 class Guard(NamedTuple):
@@ -65,7 +65,8 @@ class Safeguards:
     def includes(self, entry: Entry) -> list[str]:
         """The headers of `headers` that a source with this instance includes."""
         guard = [f"{self.name}/guard.hpp"] if self.guard(entry) else []
-        calls = [f"{self.name}/calls.hpp"] if entry.launch else []
+        op = entry.typed.op if entry.typed and entry.launch else None
+        calls = [f"{self.name}/{calls_header(kind_of(op))}"] if op else []
         return [*self.pipelines(entry), *guard, *calls]
 
     def headers(self, entries: Iterable[Entry]) -> dict[str, str]:

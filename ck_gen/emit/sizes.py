@@ -29,7 +29,7 @@ def shape_for(kernel: Family, given: str | Sizes) -> Shape:
         raise UsageError(error.message) from None
 
     for blocks in call.blocks:
-        if shape.extents[blocks.axis] % blocks.length:
+        if shape.extents.get(blocks.axis, 0) % blocks.length:
             raise UsageError(
                 f"a permuted input needs {blocks.axis} to be a multiple of {blocks.length}"
             )

@@ -26,7 +26,7 @@ _TYPES = {
 }
 _CONSTANTS = {None: "std::nullopt", True: "true", False: "false"}
 _EXTREMES = {"largest": "std::max<Size>", "smallest": "std::min<Size>"}
-_OF_FLOATS = {"min": "std::min<double>"} | {
+_OF_FLOATS = {n: f"std::{n}<double>" for n in ("min", "max")} | {
     n: f"std::{n}" for n in ("ceil", "fmod", "hypot", "pow")
 }
 _OPERATORS: dict[type[ast.AST], str] = {

@@ -243,6 +243,12 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*
 {
     return give(blocks, 1);
 }
+// A kernel that sizes its grid by this loops over its tiles, and so does for a small problem too.
+hipError_t hipExtStreamGetCUMask(hipStream_t, uint32_t words, uint32_t* mask)
+{
+    std::fill_n(mask, words, 0);
+    return give(mask, 0b111);
+}
 hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
 hipError_t hipGetDevice(int* device) { return give(device, 0); }
 hipError_t hipSetDevice(int) { return hipSuccess; }

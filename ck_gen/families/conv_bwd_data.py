@@ -197,7 +197,7 @@ class ConvBwdData(ConvGradient, Classic):
             "a, b, ds, c, a_lengths, a_strides, b_lengths, b_strides, ds_lengths, ds_strides, "
             "c_lengths, c_strides, strides, dilations, pads, pads, a_op, b_op, c_op, split_k",
             self.operations(),
-            counts=(self.spatial_dims, len(self.ds())),
+            parameters=(self.spatial_dims, len(self.ds())),
             needs=(self.kernel_limits(), self.aligned_vectors(), self.has_known_types()),
         )
 

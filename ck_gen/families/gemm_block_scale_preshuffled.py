@@ -1,16 +1,15 @@
 """`DeviceGemmMultiD_BlockScale_Xdl_CShuffle_V3_BPreshuffle`: block scales, rearranged weights."""
 
-from collections.abc import Iterator
 from typing import ClassVar
 
 import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.abilities import KernelName
-from ck_gen.families.shared.block_scaled import BlockScaled
+from ck_gen.families.shared.block_scaled import BlockScaled, v3_takes_rows_in_pairs
 from ck_gen.families.shared.multi_d import MultiDKernelName
 from ck_gen.families.shared.preshuffled import Preshuffled
-from ck_gen.families.shared.rules import Rules, rule
+from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.tiled import DEVICE_HEADERS
 from ck_gen.problems.signature import Signature
 
@@ -27,7 +26,7 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
     )
 
     def rules(self) -> Rules:
-        return super().rules().plus(then=[_v3_takes_rows_in_pairs])
+        return super().rules().plus(then=[v3_takes_rows_in_pairs])
 
     def scale_layouts(self) -> tuple[str, str]:
         return "Col", "Col"
@@ -40,13 +39,3 @@ class GemmBlockScalePreshuffled(BlockScaled, Preshuffled):
     def kernel_names(cls) -> list[KernelName]:
         function = "kernel_gemm_xdl_cshuffle_v3_multi_d_blockscale_b_preshuffle"
         return [MultiDKernelName(function, cls.header, cls.computed_by_ck)]
-
-
-@rule("schedule")
-def _v3_takes_rows_in_pairs(kernel: GemmBlockScalePreshuffled, gpu: Gpu) -> Iterator[str]:
-    """It alternates between two buffers of A, and expects each step of K to start on the first."""
-    if kernel.pipeline == "v3" and kernel.m_xdl_per_wave % 2:
-        yield (
-            f"pipeline = v3 computes wrong sums with an odd m_xdl_per_wave = "
-            f"{kernel.m_xdl_per_wave}; pipeline could be v1"
-        )

@@ -226,16 +226,18 @@ def _instruction_takes_types(kernel: GemmMx, gpu: Gpu) -> Iterator[str]:
 def _inputs_load_directly(kernel: GemmMx, gpu: Gpu) -> Iterator[str]:
     """They go from memory to LDS as they are, 16 bytes at a time."""
     load = (int(_LOAD_BYTES / data_type(kernel.a_dtype).bytes),)
-    choices = {
+    choices: dict[str, Sequence[object]] = {
         **dict.fromkeys(("a_op", "b_op"), ("PassThrough",)),
         **dict.fromkeys(("ak1", "bk1", "a_vector", "b_vector"), load),
         **dict.fromkeys(("a_lds_extra", "b_lds_extra"), (True,)),
         "a_layout": ("Row",),
         "b_layout": ("Col",),
         "padding": ("Default",),
-        "pipeline": ("v3",) if kernel.preshuffle_b else kernel.pipelines,
     }
     yield from _others_than(choices, kernel, "its loads into LDS take")
+    if kernel.preshuffle_b:
+        choices = {"pipeline": ("v3",), "b_dtype": ("f4",)}
+        yield from _others_than(choices, kernel, "a preshuffled B takes")
 
 
 def _others_than(

@@ -96,7 +96,7 @@ class _Deriver:
     def instances_for(self, shapes: Iterable[Shape]) -> list[Tiled]:
         # Many shapes get the very same list, which is then looked at once.
         lists: dict[tuple[int, bool], tuple[Signature, Sequence[Derived]]] = {}
-        for shape in shapes:
+        for shape in (stage for whole in shapes for stage in whole.stages()):
             for signature in self._signatures(shape):
                 is_served = self._is_served(shape, signature)
                 if self._always or not is_served:
@@ -115,7 +115,7 @@ class _Deriver:
             asked = [each for each in self._entries if shape.asks_for(each, self._gpu)]
             if shape.dtype and not (asked or self._only_own_signatures):
                 layouts = [whole_layout(shape.layout)] if shape.layout else shape.usual_layouts
-                asked = [shape.signature(self._gpu, layout) for layout in layouts]
+                asked = [own for each in layouts for own in shape.signatures(self._gpu, each)]
             self._asked[key] = asked
         return self._asked[key]
 

@@ -6,7 +6,7 @@ docs/benchmarks.md has the method and its limits.
 
 import abc
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.problems.cycles import TileCost, blocks_of, cycles_of, leaves_units_idle
@@ -37,6 +37,8 @@ class Tile(NamedTuple):
     """The groups of a convolution that share one GEMM."""
     is_pointwise: bool = False
     """Whether it takes only 1x1 filters, and so works out fewer addresses."""
+    stage: int = 0
+    """1 or 2, if it computes only that of a shape's GEMMs."""
 
     @property
     def step_bytes(self) -> float:
@@ -83,7 +85,7 @@ class Cost(abc.ABC):
         return tile.m, tile.n, tile.k
 
     @abc.abstractmethod
-    def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, float]:
+    def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, Any]:
         """The other fields of `TileCost`."""
 
     def is_worth_splitting(self, gemms: Iterable[GemmSizes], parts: int) -> bool:

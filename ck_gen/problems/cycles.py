@@ -29,12 +29,16 @@ class TileCost(NamedTuple):
     """The blocks on each compute unit from which on a split doesn't pay."""
     overlap: float = 0
     """Blocks that share a compute unit are quicker by this power of their number."""
+    has_uneven_rows: bool = False
+    """Whether M is only a mean, so that a GEMM's last tile is half empty on average."""
 
 
 def blocks_of(tile: TileCost, m: float, n: float, batch: float) -> float:
     """Without a split K. A partial tile costs as much as a whole one."""
     merged = tile.merged_groups
-    return ceil(m * merged / tile.m) * ceil(n * merged / tile.n) * ceil(batch / merged)
+    on_average = max(1, (m + tile.m / 2) / tile.m)
+    along_m = on_average if tile.has_uneven_rows else ceil(m * merged / tile.m)
+    return along_m * ceil(n * merged / tile.n) * ceil(batch / merged)
 
 
 def leaves_units_idle(tile: TileCost, blocks: float, parts: float, units: float) -> bool:

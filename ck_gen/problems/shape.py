@@ -69,6 +69,8 @@ class Shape(abc.ABC):
     """Other headers for those columns, in lower case."""
     needs_op_column: ClassVar[bool] = True
     """If not, a row without an op is of this kind when it fills the required columns."""
+    telling_columns: ClassVar[tuple[str, ...]] = ()
+    """A row without an op is also of this kind when it fills one of these."""
     usual_layouts: ClassVar[tuple[str, ...]] = ()
     """Those in which instances are derived for a shape that leaves its layout open."""
     size_form: ClassVar[str]
@@ -166,6 +168,13 @@ class Shape(abc.ABC):
         """What it asks for, in this layout if it has none in full."""
         return parse_signature(self.op, self.dtype, layout or self.layout, gpu.fp8)
 
+    def stages(self: S) -> list[S]:
+        """The shape once for each instance that it takes, with the `dtype` of that."""
+        return [self]
+
+    def signatures(self, gpu: Gpu, layout: str = "") -> list[Signature]:
+        return [stage.signature(gpu, layout) for stage in self.stages()]
+
     def has_layout(self, layout: str) -> bool:
         """A shape may leave its layout open, or name only that of its input."""
         return not self.layout or f"{layout}/".startswith(f"{self.layout}/")
@@ -173,7 +182,7 @@ class Shape(abc.ABC):
     def asks_for(self, given: Signature, gpu: Gpu) -> bool:
         if self.op != given.op or not self.has_layout(given.layout):
             return False
-        return not self.dtype or self.signature(gpu, given.layout) == given
+        return not self.dtype or given in self.signatures(gpu, given.layout)
 
     @property
     def label(self) -> str:

@@ -15,6 +15,8 @@ from ck_gen.ck.names import LINEAR_EPILOGUES, brief, is_provided, layout_text
 from ck_gen.problems.dtypes import DataType, data_type, without_fp8_kind
 
 DRole = Literal["a_scales", "b_scales", "bias", "ds"]
+STEPS = {"moe": ("geglu", "doweight_stage1", "stage1", "stage2")}
+"""For an op whose kernels have more forms than their epilogue tells, the words that name them."""
 _NAMED_ORDERS = {"conv_bwd_data": "cba", "conv_bwd_weight": "bca"}
 
 
@@ -34,7 +36,7 @@ class Scales(NamedTuple):
     """0 if one factor serves all rows, as for `k`."""
     k: int
     layout: str = ""
-    """Empty for a single factor."""
+    """Empty if a row has no more than one factor."""
 
 
 MX_SCALES = Scales(data_type("e8m0"), 1, 32, "Shuffled")
@@ -97,6 +99,8 @@ class Signature:
     epilogue: Epilogue = attrs.Factory(Epilogue)
     shuffled_as: DataType | None = None
     """The type that a sum is rounded to on its way out, if that is coarser than the output's."""
+    steps: tuple[str, ...] = ()
+    """Those of its op's `STEPS` that it has."""
 
     @property
     def is_plain(self) -> bool:
@@ -159,6 +163,7 @@ class Signature:
             yield computed
         if self.shuffled_as:
             yield f"shuffle:{self.shuffled_as}"
+        yield from self.steps
 
     def __str__(self) -> str:
         return f"{self.op} {self.dtype} {self.layout}"
@@ -174,6 +179,9 @@ def _one_or_each(*dtypes: DataType) -> str:
 
 
 def _scale_words(of_a: Scales, of_b: Scales) -> Iterator[str]:
-    yield f"scale{of_a.rows}x{of_b.rows}x{of_a.k}" if of_a.k else "tensorwise"
+    if of_a.k:
+        yield f"scale{of_a.rows}x{of_b.rows}x{of_a.k}"
+    else:
+        yield "rowwise" if of_a.rows else "tensorwise"
     if {of_a.dtype.name, of_b.dtype.name} != {"f32"}:
         yield from (of_a.dtype.name, of_b.dtype.name)

@@ -9,6 +9,7 @@ from ck_gen.ck.names import CONV_LAYOUTS, ELEMENTWISE, GEMM_LAYOUTS, layout_name
 from ck_gen.problems.dtypes import DataType, data_type, dtype_name, with_fp8_kind
 from ck_gen.problems.signature import (
     MX_SCALES,
+    STEPS,
     Epilogue,
     Operand,
     Permuted,
@@ -75,12 +76,15 @@ class _Reader:
         self._a, self._b, self._c = named["a"], named["b"], named["c"]
         self._ds = self._take_ds()
         self._epilogue = ""
+        self._steps: set[str] = set()
         self._shuffled_as: DataType | None = None
 
     def signature(self) -> Signature:
         while self._words:
             self._read(self._words.pop(0))
         name = self._epilogue or "PassThrough"
+        if "stage2" in self._steps:  # a layer's dtype names the activation of its first stage
+            self._steps.discard("geglu")
         return Signature(
             self._op,
             self._with_scale_layout(self._a),
@@ -89,6 +93,7 @@ class _Reader:
             tuple(self._ds),
             Epilogue.named(name),
             self._shuffled_as,
+            tuple(step for step in STEPS.get(self._op, ()) if step in self._steps),
         )
 
     def _type(self, name: str) -> DataType:
@@ -118,6 +123,8 @@ class _Reader:
             self._b = attrs.evolve(self._b, blocks=Preshuffled(*map(int, sizes.groups())))
         elif sizes := re.fullmatch(f"permute_b{_SIZE}", word.lower()):
             self._b = attrs.evolve(self._b, blocks=Permuted(int(sizes[1])))
+        elif word.lower() in STEPS.get(self._op, ()):
+            self._steps.add(word.lower())
         elif all(map(dtype_name, word.split("/"))):
             of_a, of_b = self._types(word, 2)
             self._a, self._b = _computed_as(self._a, of_a), _computed_as(self._b, of_b)
@@ -137,6 +144,8 @@ class _Reader:
             case "mx":
                 self._a = attrs.evolve(self._a, scales=MX_SCALES)
                 self._b = attrs.evolve(self._b, scales=MX_SCALES)
+            case "rowwise" if self._op == "moe":  # it scales its sums before their activation
+                self._add_scales(1, 1, 0)
             case "rowwise":  # CK takes B's factors as one row, and A's as one column
                 self._epilogue += "MultiplyMultiply"
                 self._ds += [Operand(data_type("f32"), layout) for layout in ("Row", "Col")]

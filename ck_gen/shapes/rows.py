@@ -31,7 +31,10 @@ def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shap
 
 
 def _implied_op(row: CsvRow) -> str:
-    """That of the kind whose required columns the row fills most of."""
+    """That of the kind that a column tells, or whose required columns the row fills most of."""
+    for kind in all_kinds():
+        if row.text(*kind.shape.telling_columns):
+            return kind.op
     shapes = [
         kind.shape
         for kind in all_kinds()

@@ -84,7 +84,7 @@ class KernelIdentifier:
         description, is_declared = "", False
         # Several families may run on one kernel function.
         for family, kernel_name in self._by_function.get(function[1], ()):
-            if kernel_name.grid_word not in grid.partition("<")[0]:
+            if not re.search(kernel_name.grid_word, grid.partition("<")[0]):
                 continue
             declared = self._declared_fields(grid, kernel_name)
             # Two versions may have as many parameters, but in other places.

@@ -13,6 +13,7 @@ struct Sum
     }
 
     double total = 0, magnitude = 0, peak = 0, terms = 0;
+    double uncertainty = 0; // if the total is itself made from sums, how far those may move it
 };
 
 // The gap between 1 and the next value of a type, or 0 for an integer.
@@ -60,7 +61,7 @@ double sum_error(const Sum& sum, Parts parts, Data data)
     const auto of_each    = [](int64_t count, double error) { return count > 1 ? 2 * count * error : 0; };
     const double of_parts = of_each(parts.of_split, rounding<PartType>(sum.peak, data)) + of_each(parts.of_batch, rounding<CType>(sum.peak, data));
     if(data == Data::integers || sum.terms == 0)
-        return of_parts;
+        return of_parts + sum.uncertainty;
     // The errors of many roundings add up as their square root does.
     const double of_additions = 2 * std::sqrt(sum.terms) * precision<SumType>() * sum.magnitude;
     const double of_inputs    = input_error<AOp, AType>() + input_error<BOp, BType>();

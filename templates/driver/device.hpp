@@ -67,3 +67,13 @@ struct DeviceBytes
     char* address = nullptr;
     std::size_t size;
 };
+
+// A small array on the GPU, for as long as the program runs.
+template <class T>
+const T* uploaded(const std::vector<T>& values)
+{
+    T* address = nullptr;
+    check(hipMalloc(reinterpret_cast<void**>(&address), values.size() * sizeof(T)));
+    check(hipMemcpy(address, values.data(), values.size() * sizeof(T), hipMemcpyHostToDevice));
+    return address;
+}

@@ -1,7 +1,12 @@
-// One factor for each block of rows and of K.
+// One factor for each block of rows and of K. A block size of 0 stands for a whole matrix.
 template <class T>
 struct Scales : Input<T>
 {
+    Scales(const Layout& of, int64_t K_, int64_t rows, int64_t k, const char* order, Data data)
+        : Scales(of.count / K_, K_, rows ? rows : of.index_strides[of.axes[0]] / K_, k ? k : K_, order, data)
+    {
+    }
+
     Scales(int64_t rows, int64_t K_, int64_t block_rows_, int64_t block_k_, const char* order, Data data)
         : Input<T>(Layout(blocks((rows - 1) / block_rows_ + 1, (K_ - 1) / block_k_ + 1), "RK", order), data),
           K(K_), block_rows(block_rows_), block_k(block_k_)
@@ -21,7 +26,7 @@ struct Scales : Input<T>
 // A power of two for each 32 elements of a row, in the order of docs/formats.md.
 struct MxScales : Tensor
 {
-    MxScales(int64_t rows, int64_t K, Data data) : MxScales(shuffled((rows + 31) / 32, (K + 255) / 256), K, data) {}
+    MxScales(int64_t rows, int64_t K_, Data data) : MxScales(shuffled((rows + 31) / 32, (K_ + 255) / 256), K_, data) {}
 
     MxScales(const Layout& layout, int64_t K_, Data data) : Tensor(layout, layout.size), K(K_)
     {

@@ -1,4 +1,4 @@
-"""Mend the races in CK's two preshuffled v3 pipelines.
+"""Mend the races in CK's preshuffled v3 pipelines, and in its grouped GEMM.
 
 A mended pipeline is a copy of CK's in a namespace of its own. The template and its kernels get
 other names, so that a program that also links CK's own library never runs those instead.
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
+from ck_gen.ck.names import PIPELINES
 from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit.patches.barriers import with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch
@@ -24,17 +25,31 @@ _BEFORE_THE_CLASS = re.compile(r"#pragma once.*?namespace ck \{", re.DOTALL)
 class Race(NamedTuple):
     patch: Patch
     pipeline: str
-    """The class that the header defines."""
+    """The class that the header defines. Empty if it is the operation's own header."""
     cause: str
     mended_form: bytes
     """Finds the lines in a tree that has mended the race itself."""
 
     @property
     def file_name(self) -> str:
-        return PurePosixPath(self.patch.header).name
+        """An operation's own name is taken by the header that orders its pipelines' barriers."""
+        return ("" if self.pipeline else "copy_of_") + PurePosixPath(self.patch.header).name
 
 
+_BETWEEN_TILES = Race(
+    Patch(
+        "ck/tensor_operation/gpu/device/impl/"
+        "device_grouped_gemm_multiple_d_xdl_cshuffle_tile_loop.hpp",
+        rb"(?m)^( *)tile_id \+= get_grid_size\(\);",
+        rb"\1block_sync_lds();\n\g<0>",
+        "put a barrier between a block's tiles",
+    ),
+    pipeline="",
+    cause="a wave writes the next tile to LDS while another still reads the last one's results",
+    mended_form=rb"block_sync_lds\(\);\s*tile_id \+=",
+)
 RACES = {
+    **{("grouped_gemm", pipeline): _BETWEEN_TILES for pipeline in PIPELINES.names},
     ("gemm_preshuffled", "v3"): Race(
         Patch(
             f"{_PIPELINES}_b_preshuffle_v3.hpp",
@@ -84,7 +99,8 @@ def mended_header(entry: Entry, tree: CkTree) -> str | None:
     race = race_of(entry)
     if not race or not entry.typed or not (text := race.patch.applied_in(tree)):
         return None
-    copy = _BEFORE_THE_CLASS.sub("namespace ck::mended {", text.decode(), count=1)
+    namespace = "ck::mended" if race.pipeline else "ck"
+    copy = _BEFORE_THE_CLASS.sub(f"namespace {namespace} {{", text.decode(), count=1)
     kernels = [name.function for name in entry.typed.kernel_names()]
     return render(
         "patches/mended.hpp",

@@ -70,6 +70,8 @@ class Habits(NamedTuple):
     loaded_across_k: str = ""
     """The inputs, of `a` and `b`, that are so whatever their layouts are called."""
     has_one_k1: bool = False
+    depths: tuple[float, ...] = ()
+    """The multiples of the usual K in which every tile is derived, if it can't pad K."""
     lds_extra: tuple[int, ...] = (0, 1)
     """The padding of a tile in LDS, the preferred first."""
     writes_fp8: bool = True
@@ -93,16 +95,18 @@ class Launch(NamedTuple):
     """How the launcher calls an instance. Its kind's files are in templates/problems."""
 
     arguments: str
-    """Those of `MakeArgumentPointer`, as members of the `Arguments` in call.hpp.j2."""
+    """Those of `maker`, as members of the `Arguments` in call.hpp.j2 or kernels.hpp.j2."""
     operations: tuple[str, str, str]
     """Those on A, B and C, in C++."""
-    counts: tuple[int, ...]
+    parameters: tuple[object, ...]
     """The template arguments of that `Arguments`, such as the number of D."""
     needs: tuple[object, ...]
     """The fields of the `Needs` in launcher.j2."""
     takes_batch: bool = False
     adds_pieces: bool = False
     """Whether the launcher adds up the results of a problem's pieces, with add_parts.cpp.j2."""
+    maker: str = "MakeArgumentPointer"
+    """The instance's function that makes its argument."""
 
 
 class Tensor(NamedTuple):
@@ -141,6 +145,7 @@ class ScaleTensor(NamedTuple):
     dtype: str
     """In C++."""
     rows: int
+    """0 stands for all of a matrix, as for `k`."""
     k: int
     order: str
     """`RK` or `KR` for the axes from the outermost in memory, or `MX`."""
@@ -185,7 +190,7 @@ class KernelName:
     ignored: tuple[str, ...] = ()
     """The fields in which the kernel's value is not the instance's."""
     grid_word: str = ""
-    """A word in the name of its `Gridwise` class, if another family has the same function."""
+    """A pattern in the name of its `Gridwise` class, if another family has the same function."""
     own_parameters: tuple[tuple[str, str], ...] = ()
     """Those of that class that no other template has, each with its field."""
 

@@ -42,7 +42,7 @@ class BlockScaled(XdlMultiD):
         return super().habits(gpu)._replace(lds_extra=(0,))
 
     def rules(self) -> Rules:
-        return super().rules().plus(first=[_tile_fits_scales])
+        return super().rules().plus(first=[tile_fits_scales])
 
     def takes_short_fp8_instruction(self) -> bool:
         return False
@@ -87,7 +87,7 @@ class BlockScaled(XdlMultiD):
 
 
 @rule("scale")
-def _tile_fits_scales(kernel: BlockScaled, gpu: Gpu) -> Iterator[str]:
+def tile_fits_scales(kernel: BlockScaled, gpu: Gpu) -> Iterator[str]:
     n, k = kernel.n_per_scale, kernel.k_per_scale
     if kernel.k_per_block % k:
         way_out = could_be("k_per_block", (k, 2 * k))
@@ -98,4 +98,14 @@ def _tile_fits_scales(kernel: BlockScaled, gpu: Gpu) -> Iterator[str]:
         yield (
             f"pipeline = v3 takes one factor of B in each step, but n_per_block x k_per_block = "
             f"{kernel.n_per_block} x {kernel.k_per_block} exceeds {n} x {k}; pipeline could be v1"
+        )
+
+
+@rule("schedule")
+def v3_takes_rows_in_pairs(kernel: XdlMultiD, gpu: Gpu) -> Iterator[str]:
+    """With a preshuffled B, it alternates between two buffers of A, from the first in each step."""
+    if kernel.pipeline == "v3" and kernel.m_xdl_per_wave % 2:
+        yield (
+            f"pipeline = v3 computes wrong sums with an odd m_xdl_per_wave = "
+            f"{kernel.m_xdl_per_wave}; pipeline could be v1"
         )

@@ -112,7 +112,7 @@ class ConvBwdWeight(ConvGradient):
             "b, c, a, b_lengths, b_strides, c_lengths, c_strides, a_lengths, a_strides, "
             "strides, dilations, pads, pads, b_op, c_op, a_op, split_k",
             self.operations(),
-            counts=(self.spatial_dims, 0),
+            parameters=(self.spatial_dims, 0),
             needs=(self.kernel_limits(), self.aligned_vectors(), self.has_known_types()),
             adds_pieces=self.has_known_types(),
         )

@@ -52,7 +52,7 @@ class MultiD(Gemm):
         return super().from_derived({"c_vectors": c_vectors} | fields)
 
     def rules(self) -> Rules:
-        return super().rules().plus(first=[_each_d_is_described], then=[_d_vectors_follow_layouts])
+        return super().rules().plus(first=[_each_d_is_described], then=[d_vectors_follow_layouts])
 
     def d_tensors(self) -> list[Tensor]:
         tensors = []
@@ -97,7 +97,7 @@ def _each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
 
 
 @rule("d-tensors")
-def _d_vectors_follow_layouts(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
+def d_vectors_follow_layouts(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
     """With a width of 1, CK repeats one value of a D along the whole vector of C."""
     fitting = c_vectors_for(kernel.c_vector, kernel.d_layouts[: len(kernel.d_dtypes)])
     for index, (width, wanted) in enumerate(zip(kernel.c_vectors, fitting, strict=False)):

@@ -54,6 +54,16 @@ struct Scaled
 
 } // namespace detail
 
+// For a MoE kernel, which has used its D tensors by the time that it calls its epilogue.
+struct Cast
+{
+    template <class Out, class Sum, class... Ds>
+    __host__ __device__ void operator()(Out& out, const Sum& sum, const Ds&...) const
+    {
+        out = type_convert<Out>(sum);
+    }
+};
+
 // As in CK, a name lists the steps in their order.
 struct Relu : detail::Plain<detail::of_ck::Relu> {};
 struct Gelu : detail::Plain<detail::of_ck::Gelu> {};

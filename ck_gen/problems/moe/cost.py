@@ -1,0 +1,33 @@
+"""The constants of the cost model for a mixture of experts."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from ck_gen.ck.gpus import Gpu
+from ck_gen.problems.cost import Cost, Tile
+from ck_gen.problems.shape import GemmSizes
+
+
+class MoeCost(Cost):
+    _LOAD_BYTES_PER_CYCLE = 64
+    _STORE_BYTES_PER_CYCLE = 1.5
+    _CYCLES_TO_WAIT_FOR_A_LOAD = 700
+    _CYCLES_TO_START = 3000
+    _SHARE_OF_PEAK = 1.0
+
+    def __init__(self, tile: Tile, gpu: Gpu) -> None:
+        super().__init__(tile, gpu)
+        self._stage = tile.stage
+
+    def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, Any]:
+        return {
+            "start": self._CYCLES_TO_START,
+            "multiply": multiply_at_peak / self._SHARE_OF_PEAK,
+            "load": tile.step_bytes / self._LOAD_BYTES_PER_CYCLE,
+            "wait": self._CYCLES_TO_WAIT_FOR_A_LOAD,
+            "store": tile.m * tile.n * tile.c_bytes / self._STORE_BYTES_PER_CYCLE,
+            "has_uneven_rows": True,
+        }
+
+    def cycles(self, gemms: Iterable[GemmSizes], parts: int = 1) -> float:
+        return super().cycles(list(gemms)[: self._stage][-1:], parts)
