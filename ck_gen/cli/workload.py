@@ -57,7 +57,7 @@ def tune(selection: Selection, **options: Any) -> None:
 @click.argument("table")
 @selecting
 def convert(table: str, selection: Selection) -> None:
-    """Print aiter's tuned TABLE as ours, given its kernels' sources."""
+    """Print aiter's tuned TABLE as ours. GEMMs need their kernels' sources."""
     from ck_gen.report.shape_tables import tuned_text
     from ck_gen.tuning.aiter import converted
 

@@ -9,6 +9,8 @@ import attrs
 from ck_gen.commands.selection import Selection, for_distinct_gpus, load_each
 from ck_gen.errors import CkGenError, Location, UsageError, errors_at
 from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature_text import in_short
+from ck_gen.shapes.overrides import unfused
 from ck_gen.torch_package.wheel import build_package, require_package_name
 from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.ranking import rank, require_served
@@ -39,7 +41,9 @@ def package_for(selections: Sequence[Selection], folder: str, name: str, **optio
 
 
 def _as_called(shape: Shape) -> Shape:
-    """The package's `scaled_mm` repeats the scale of a whole tensor for each row."""
+    """The package repeats the scale of a whole tensor for each row, and adds a bias after MX."""
+    if "+mx" in in_short(shape.dtype):
+        return unfused(shape, ["bias"])
     return attrs.evolve(shape, dtype=shape.dtype.replace("tensorwise", "rowwise"))
 
 

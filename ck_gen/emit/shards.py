@@ -29,7 +29,7 @@ class _ShardKey(NamedTuple):
     own_headers: tuple[str, ...]
     is_typed: bool
     """An instance that its family doesn't take is left as CK has it."""
-    is_mended: bool
+    mended: str
     """A mended pipeline renames the template for the whole source."""
 
 
@@ -44,7 +44,7 @@ def compatible_groups(entries: Iterable[Entry]) -> dict[_ShardKey, list[Entry]]:
             llvm_options=entry.llvm_options,
             own_headers=own_headers,
             is_typed=bool(entry.typed),
-            is_mended=bool(race_of(entry)),
+            mended=race.label if (race := race_of(entry)) else "",
         )
         groups[key].append(entry)
     return groups
@@ -58,8 +58,7 @@ def shard(entries: Iterable[Entry], prefix: str = "") -> list[Shard]:
         stem = f"{prefix}shard"
         if not key.is_typed and groups[key][0].family:
             stem += "_unfit"
-        if key.is_mended:
-            stem += "_mended"
+        stem += key.mended
         if key.llvm_options or key.own_headers:
             stem += "_" + digest_of([key.llvm_options, key.own_headers])[:6]
         for node, members in _split([(likeness(entry), entry) for entry in groups[key]]):

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ck_gen.errors import CkGenError
 from ck_gen.problems.shape import Shape
-from ck_gen.shapes import torch_convolutions, torch_shapes, torch_training
+from ck_gen.shapes import torch_convolutions, torch_experts, torch_shapes, torch_training
 from ck_gen.shapes.skipped import SkipError, Skipped
 
 _GEMMS = ("mm", "bmm", "_int_mm")
@@ -24,6 +24,7 @@ _READERS: dict[str, Callable[..., Shape | Sequence[Shape]]] = {
     **dict.fromkeys(_GEMMS_WITH_AN_ADDEND, torch_shapes.gemm_with_addend),
     "_scaled_mm": torch_shapes.scaled_gemm,
     "_scaled_mm_v2": torch_shapes.scaled_gemm_v2,
+    "_grouped_mm": torch_shapes.grouped_gemm,
     "convolution": torch_convolutions.convolution,
     "_convolution": torch_convolutions.convolution,  # as a traced module calls it
     "convolution_backward": torch_convolutions.gradients,
@@ -62,6 +63,8 @@ def _record(
     stand_in = _copy_without_data(model)
     autocast = _Autocast()
     recorder = _Recorder(autocast)
+    if not has_gradients:  # the fused kernels have none
+        torch_experts.record_experts(stand_in, recorder.shapes.append)
     with (
         torch_training.with_gradients(recorder.skip_attention)
         if has_gradients

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 
 from ck_gen.problems.gemm.shape import GemmShape
+from ck_gen.problems.grouped_gemm.shape import GroupedGemmShape
+from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature_text import normal_dtype
 from ck_gen.shapes.skipped import SkipError
 from ck_gen.shapes.words import bias_word, scaled_sum_words
@@ -53,6 +55,16 @@ def scaled_gemm_v2(c: Any, a: Any, b: Any, *arguments: Any, **keywords: Any) -> 
         raise SkipError("a GEMM with two levels of scales")
     blocks = [_RECIPES[recipe] for recipe in (*a_recipes, *b_recipes)]
     return _scaled(a, b, c, blocks, [*a_scales, *b_scales], bias)
+
+
+def grouped_gemm(c: Any, a: Any, b: Any, offs: Any = None, *_: Any, **__: Any) -> Shape:
+    """The size that a matrix without a batch has beyond the other's is divided among the groups."""
+    if offs is None:
+        return _gemm(a, b, c, words=[])
+    one = _gemm(*(each[0] if each.dim() == 3 else each for each in (a, b, c)), words=[])
+    ragged = "M" if b.dim() == 3 else "N" if a.dim() == 3 else "K"
+    sizes = one.m, one.n, one.k, len(offs)
+    return GroupedGemmShape(*sizes, ragged, dtype=one.dtype, layout=one.layout)
 
 
 def _block_of(sizes: Any, rows: int, k: int) -> tuple[int, int]:

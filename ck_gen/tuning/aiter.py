@@ -10,12 +10,14 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.errors import CkGenError, Location
-from ck_gen.io.tables import CsvRow, read_rows
+from ck_gen.io.tables import CsvRow, has_header, read_rows
+from ck_gen.io.text import read_lines
 from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.gemm.shape import GemmShape
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature_text import normal_dtype
 from ck_gen.shapes.skipped import SkipError, Skipped
+from ck_gen.tuning import aiter_experts
 from ck_gen.tuning.ranking import Ranker
 from ck_gen.tuning.table import row_key
 from ck_gen.tuning.table_rows import Cells, cells_of, fallbacks_for
@@ -27,6 +29,8 @@ _TYPES_AT_THE_END = re.compile(r"(_(ab|[a-e])?(bf|fp|[bfi]|int)(4|8|16|32))+$", 
 
 def converted(path: Path, catalog: Catalog) -> list[Cells]:
     """A row for each type that a kernel has, with the instance that suits the row's shape best."""
+    if has_header(read_lines(path), [aiter_experts.COLUMNS]):
+        return aiter_experts.converted_experts(path, catalog)
     kernels = _Kernels(catalog)
     rows: dict[object, Cells] = {}
     shapes, skipped = [], Skipped()

@@ -1,5 +1,7 @@
 """Rank the instances that can run each shape."""
 
+import functools
+import itertools
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -13,6 +15,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
+from ck_gen.problems.kinds import kind_of
 from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
@@ -20,6 +23,7 @@ from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.candidates import Candidate, CanRun, Choice, runs_at_once
 from ck_gen.tuning.parts import best_parts
 from ck_gen.tuning.rivals import Rivals
+from ck_gen.tuning.stages import paired
 from ck_gen.tuning.unserved import commonest_causes, why_no_signature
 
 _UNSERVED_SHOWN = 5
@@ -89,6 +93,8 @@ class Ranker:
                 f"none of the selected instances can be ranked; that takes one of the families "
                 f"{', '.join(FAMILY_NAMES)}"
             )
+        self._tiles = {each.entry.id: each.tuning.tile for each in candidates}
+        self._cost = functools.cache(lambda op, tile: kind_of(op).cost(tile, gpu))
         groups: dict[tuple[Signature, str], list[Candidate]] = defaultdict(list)
         for candidate in candidates:
             groups[candidate.signature, candidate.requirements.variant].append(candidate)
@@ -108,6 +114,9 @@ class Ranker:
     def rank(self, shape: Shape, top: int) -> Ranked:
         if top < 1:
             raise UsageError(f"top must be at least 1, not {top}")
+        require_shape(shape)
+        if len(stages := shape.stages()) > 1:
+            return self._rank_together(shape, stages, top)
         # An instance that takes the problem whole comes first, as `dispatch` can return that.
         for can_run in (runs_at_once, self._runs_in_pieces)[: 1 + self._has_launcher]:
             if chosen := self._best(shape, top, can_run):
@@ -128,6 +137,20 @@ class Ranker:
                 return Ranked(shape, why_none=why)
         offered = [group.signature for group in self._of_its_kind(shape)]
         return Ranked(shape, why_none=why_no_signature(shape, offered, gpu))
+
+    def _rank_together(self, shape: Shape, stages: list[Shape], top: int) -> Ranked:
+        ranking = [self.rank(stage, len(self._catalog)) for stage in stages]
+        if why := next((ranked.why_none for ranked in ranking if ranked.why_none), ""):
+            return Ranked(shape, why_none=why)
+        choices = [list(itertools.starmap(Choice, ranked.split_k.items())) for ranked in ranking]
+        chosen = paired(
+            choices,
+            top,
+            block_of=lambda id_: self._tiles[id_].m,
+            cycles_of=lambda id_: self._cost(shape.op, self._tiles[id_]).cycles(shape.gemms),
+        )
+        candidates = tuple(self._catalog[id_] for id_, _ in chosen)
+        return attrs.evolve(ranking[0], shape=shape, candidates=candidates, split_k=dict(chosen))
 
     def _best(self, shape: Shape, top: int, can_run: CanRun) -> list[Choice]:
         with_derived = self._catalog.context.ranks_derived

@@ -172,6 +172,8 @@ class TunedTable:
         dtype, layout = dtype or shape.dtype, layout or shape.layout
         if not (dtype and layout):
             raise UsageError("name a dtype and a layout, since this shape has none of its own")
+        if len(attrs.evolve(shape, dtype=dtype).stages()) > 1:
+            raise UsageError("each stage has a row of its own; look up each of shape.stages()")
         section = self.sections.get(parse_signature(shape.op, dtype, layout, self.gpu.fp8))
         section = section or self._only_section(attrs.evolve(shape, dtype=dtype, layout=layout))
         units = compute_units or self.gpu.compute_units

@@ -34,14 +34,16 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
     if not offered and shape.layout and whole_layout(shape.layout) not in shape.usual_layouts:
         usual = ", ".join(shape.usual_layouts)
         return f"no selected instance is for it in the layout {shape.layout}; the usual are {usual}"
+    if shape.dtype and shape.signature(gpu).steps and (cause := _why_underivable(shape, gpu)):
+        return _why_foreign_fp8(shape.signature(gpu), gpu) or cause  # none is ever listed
     if not offered:
         return "none of the selected instances is for this kind of problem"
     in_any_layout = attrs.evolve(shape, layout="")
     if layouts := {each.layout for each in offered if in_any_layout.asks_for(each, gpu)}:
         return f"no selected instance has this layout; there are {', '.join(sorted(layouts))}"
     asked = shape.signature(gpu)
-    if foreign := {each.dtype.fp8_kind for each in (asked.a, asked.b, asked.c)} - {"", gpu.fp8}:
-        return _why_other_fp8(foreign.pop(), gpu)
+    if cause := _why_foreign_fp8(asked, gpu):
+        return cause
     dtype = without_fp8_kind(shape.dtype, gpu.fp8)
     text = f"no selected instance computes {dtype}; {_alternatives(asked, offered, gpu)}"
     if cause := _why_underivable(shape, gpu):
@@ -67,7 +69,10 @@ def _why_underivable(shape: Shape, gpu: Gpu) -> str:
     return causes[0] if causes and all(causes) else ""
 
 
-def _why_other_fp8(kind: str, gpu: Gpu) -> str:
+def _why_foreign_fp8(asked: Signature, gpu: Gpu) -> str:
+    kinds = {each.dtype.fp8_kind for each in (asked.a, asked.b, asked.c)} - {"", gpu.fp8}
+    if not (kind := min(kinds, default="")):
+        return ""
     gpus = ", ".join(name for name, other in GPUS.items() if f"f8_{kind}" in other.instructions)
     return (
         f"the shape is in {kind.upper()} fp8 (as on {gpus}), but {gpu.name} uses "

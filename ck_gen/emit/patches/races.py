@@ -29,11 +29,27 @@ class Race(NamedTuple):
     cause: str
     mended_form: bytes
     """Finds the lines in a tree that has mended the race itself."""
+    label: str = "_mended"
+    """What the names of its sources have. No two races of one template share it."""
 
     @property
     def file_name(self) -> str:
         """An operation's own name is taken by the header that orders its pipelines' barriers."""
         return ("" if self.pipeline else "copy_of_") + PurePosixPath(self.patch.header).name
+
+
+def _after_hints(variant: str) -> Race:
+    return Race(
+        Patch(
+            f"{_PIPELINES}_b_preshuffle_{variant}.hpp",
+            rb"(?m)^( *)HotLoopScheduler\(\);(?!\s*__builtin_amdgcn_sched_barrier\(0\))",
+            rb"\g<0>\n\1__builtin_amdgcn_sched_barrier(0);",
+            "put a scheduling barrier after each group of hints",
+        ),
+        pipeline=f"BlockwiseGemmXdlops_pipeline_bpreshuffle_{variant}",
+        cause="its scheduling hints let the compiler move reads of LDS past the next barrier",
+        mended_form=rb"HotLoopScheduler\(\);\s*__builtin_amdgcn_sched_barrier\(0\)",
+    )
 
 
 _BETWEEN_TILES = Race(
@@ -50,17 +66,9 @@ _BETWEEN_TILES = Race(
 )
 RACES = {
     **{("grouped_gemm", pipeline): _BETWEEN_TILES for pipeline in PIPELINES.names},
-    ("gemm_preshuffled", "v3"): Race(
-        Patch(
-            f"{_PIPELINES}_b_preshuffle_v3.hpp",
-            rb"(?m)^( *)HotLoopScheduler\(\);(?!\s*__builtin_amdgcn_sched_barrier\(0\))",
-            rb"\g<0>\n\1__builtin_amdgcn_sched_barrier(0);",
-            "put a scheduling barrier after each group of hints",
-        ),
-        pipeline="BlockwiseGemmXdlops_pipeline_bpreshuffle_v3",
-        cause="its scheduling hints let the compiler move reads of LDS past the next barrier",
-        mended_form=rb"HotLoopScheduler\(\);\s*__builtin_amdgcn_sched_barrier\(0\)",
-    ),
+    ("gemm_preshuffled", "v3"): _after_hints("v3"),
+    ("moe_gemm", "v3"): _after_hints("v3"),
+    ("moe_gemm", "v3_stage1"): _after_hints("gufusion_v3")._replace(label="_mended_stage1"),
     ("gemm_block_scale_preshuffled", "v3"): Race(
         Patch(
             f"{_PIPELINES}_blockscale_b_preshuffle_v3.hpp",
@@ -80,7 +88,8 @@ RACES = {
 def race_of(entry: Entry) -> Race | None:
     if entry.kind not in {family for family, _ in RACES}:  # `typed` is slow for a whole library
         return None
-    return RACES.get((entry.kind, getattr(entry.typed, "pipeline", "")))
+    stage = "_stage1" if getattr(entry.typed, "is_stage1", False) else ""
+    return RACES.get((entry.kind, getattr(entry.typed, "pipeline", "") + stage))
 
 
 def why_unmendable(entry: Entry, tree: CkTree) -> str | None:

@@ -9,11 +9,11 @@ from ck_gen.problems.shape import GemmSizes
 
 
 class MoeCost(Cost):
-    _LOAD_BYTES_PER_CYCLE = 64
-    _STORE_BYTES_PER_CYCLE = 1.5
-    _CYCLES_TO_WAIT_FOR_A_LOAD = 700
-    _CYCLES_TO_START = 3000
-    _SHARE_OF_PEAK = 1.0
+    _LOAD_BYTES_PER_CYCLE = 28
+    _STORE_BYTES_PER_CYCLE = 256
+    _CYCLES_TO_WAIT_FOR_A_LOAD = 240
+    _CYCLES_TO_START = 1000
+    _SHARE_OF_PEAK = 1 / 3
 
     def __init__(self, tile: Tile, gpu: Gpu) -> None:
         super().__init__(tile, gpu)

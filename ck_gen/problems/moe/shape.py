@@ -34,6 +34,7 @@ class MoeShape(Shape):
     topk: int = attrs.field(validator=in_range())
 
     def __attrs_post_init__(self) -> None:
+        object.__setattr__(self, "layout", self.layout or self.usual_layouts[0])  # it has no other
         if self.topk > self.experts:
             raise CkGenError(f"topk = {self.topk} is more than the {self.experts} experts")
 

@@ -8,6 +8,7 @@ scales, they go in `ds`. If it has members, such as the bounds of a clamp, they 
 """
 
 from ._autotune import compete_in_max_autotune
+from ._experts import Experts, moe
 from ._functions import (
     bmm,
     conv1d,
@@ -16,18 +17,21 @@ from ._functions import (
     conv_transpose1d,
     conv_transpose2d,
     conv_transpose3d,
+    grouped_mm,
     linear,
     mm,
     preshuffle,
     scaled_mm,
 )
 from ._library import Choice, UnservedError
+from ._microscaling import preshuffle_scales
 from ._modules import Switched, switch
 from ._ops import fallbacks
 from ._plans import recording
 
 __all__ = [
     "Choice",
+    "Experts",
     "Switched",
     "UnservedError",
     "bmm",
@@ -39,9 +43,12 @@ __all__ = [
     "conv_transpose2d",
     "conv_transpose3d",
     "fallbacks",
+    "grouped_mm",
     "linear",
     "mm",
+    "moe",
     "preshuffle",
+    "preshuffle_scales",
     "recording",
     "scaled_mm",
     "switch",

@@ -10,6 +10,7 @@ import torch
 
 from . import _ops
 from ._library import UnservedError
+from ._microscaling import is_mx
 
 Tensor = Any
 Sides = int | Sequence[int]
@@ -53,16 +54,32 @@ def scaled_mm(
     """Like `torch._scaled_mm`. With `preshuffled`, `mat2` is `preshuffle(weight).t()`."""
     if scale_result is not None:
         raise UnservedError("no instance takes a scale_result")
-    result = _ops.scaled_mm(input, mat2, scale_a, scale_b, bias, out_dtype, preshuffled, epilogue)
+    # CK's MX kernels take no bias.
+    fused, later = (None, bias) if is_mx(scale_a) else (bias, None)
+    result = _ops.scaled_mm(input, mat2, scale_a, scale_b, fused, out_dtype, preshuffled, epilogue)
+    if later is not None:
+        result += later
     return result if out is None else _copied(result, out)
 
 
+def grouped_mm(
+    input: Tensor, mat2: Tensor, offs: Tensor = None, bias: Tensor = None, out_dtype: Any = None
+) -> Tensor:
+    """Like `torch._grouped_mm`. It never waits for `offs`."""
+    if bias is not None:
+        raise UnservedError("grouped_mm takes no bias, as PyTorch's takes none")
+    if offs is None:
+        return bmm(input, mat2, out_dtype)
+    return _ops.grouped_mm(input, mat2, offs, out_dtype)
+
+
 def preshuffle(weight: Tensor) -> Tensor:
-    """An 8-bit weight of N x K in the order of `preshuffled16x16`, which is that of aiter too."""
+    """A weight of N x K bytes, of fp8, int8 or pairs of fp4, in the kernels' and aiter's order."""
     n, k = weight.shape
     if weight.element_size() != 1 or n % 16 or k % 64:
         raise ValueError("preshuffle takes 8-bit weights of N x K, in multiples of 16 x 64")
-    return weight.reshape(n // 16, 16, k // 16, 16).transpose(1, 2).reshape(n, k)
+    blocks = weight.view(torch.uint8).reshape(n // 16, 16, k // 16, 16)
+    return blocks.transpose(1, 2).reshape(n, k).view(weight.dtype)
 
 
 def _copied(result: Tensor, out: Tensor) -> Tensor:

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import torch
 
 from ._library import GemmCall, UnservedError
-from ._problems import Arrange, Problem, bias_word, require, sizes_of, type_name
+from ._microscaling import add_mx_scales, is_mx
+from ._problems import Arrange, Problem, as_integers, bias_word, require, sizes_of, type_name
 
 _SCALE_BLOCK = 128
 
 
-class _Matrix(NamedTuple):
+class Matrix(NamedTuple):
     argument: Any
     view: Arrange = lambda tensor: tensor
     """What makes the matrix, or the batch of them, out of that argument."""
@@ -44,8 +45,8 @@ def linear_problems(
     output: Any, input: Any, weight: Any, bias: Any = None, _falls_back: bool = False, *fused: Any
 ) -> Iterator[Problem]:
     rows = math.prod(input.shape[:-1])
-    a = _Matrix(input, lambda tensor: tensor.reshape(rows, tensor.shape[-1]))
-    return _problems(a, _Matrix(weight, torch.t), output, _Fused(bias, *fused))
+    a = Matrix(input, lambda tensor: tensor.reshape(rows, tensor.shape[-1]))
+    return _problems(a, Matrix(weight, torch.t), output, _Fused(bias, *fused))
 
 
 def product_output(axes: int, input: Any, mat2: Any, out_dtype: Any = None, *_: Any) -> Any:
@@ -64,9 +65,9 @@ def product_problems(
 ) -> Iterator[Problem]:
     # One B for the whole batch is a single GEMM, as `ck_gen.shapes_of` lists it.
     if input.dim() == 3 and mat2.stride(0) == 0 and input.is_contiguous():
-        a, b = _Matrix(input, lambda each: each.flatten(0, 1)), _Matrix(mat2, lambda each: each[0])
+        a, b = Matrix(input, lambda each: each.flatten(0, 1)), Matrix(mat2, lambda each: each[0])
     else:
-        a, b = _Matrix(input), _Matrix(mat2)
+        a, b = Matrix(input), Matrix(mat2)
     return _problems(a, b, output, _Fused(None, *fused))
 
 
@@ -98,32 +99,45 @@ def scaled_problems(
     epilogue: str = "",
 ) -> Iterator[Problem]:
     fused = _Fused(bias, epilogue, scales=(scale_a, scale_b), is_preshuffled=preshuffled)
-    return _problems(_Matrix(input), _Matrix(mat2), output, fused)
+    return _problems(Matrix(input), Matrix(mat2), output, fused)
 
 
-def _problems(a: _Matrix, b: _Matrix, output: Any, fused: _Fused) -> Iterator[Problem]:
-    """A matrix of one row or column has both layouts, and counts as a linear layer's would."""
+def _problems(a: Matrix, b: Matrix, output: Any, fused: _Fused) -> Iterator[Problem]:
     left, right = a.view(a.argument), b.view(b.argument)
-    is_transposed = left.stride(-2) == 1 and left.stride(-1) != 1 and left.shape[-2] > 1
-    of_a, of_b = "c" if is_transposed else "r", "c" if right.stride(-2) == 1 else "r"
-    attempts = [(of_a, of_b, False), (of_a, of_b, True), ("r", of_b, True)]
-    if not fused.is_preshuffled:
-        attempts += [("r", "c", True), ("r", "r", True)]
-    for of_a, of_b, copies in dict.fromkeys(attempts):
-        call = GemmCall(m=left.shape[-2], n=right.shape[-1], k=left.shape[-1])
+    for of_a, of_b, copies in attempts_for(left, right, may_transpose_b=not fused.is_preshuffled):
+        call = GemmCall(m=left.shape[-2], n=right.shape[-1], k=left.shape[-1] * _packed(left))
         call.batch = math.prod(left.shape[:-2])
         call.c.ld, call.c.batch_stride = call.n, call.m * call.n
         problem = Problem(call, f"{of_a}{of_b}r", fused.state)
-        _add_matrix(problem, call.a, a, of_a, copies=copies)
-        _add_matrix(problem, call.b, b, of_b, copies=copies)
+        add_matrix(problem, call.a, a, of_a, copies=copies)
+        add_matrix(problem, call.b, b, of_b, copies=copies)
+        call.a.ld, call.b.ld = call.a.ld * _packed(left), call.b.ld * _packed(right)
         words = _add_fused(problem, fused, output)
+        if fused.is_preshuffled:
+            words.append(f"preshuffled16x{16 * _packed(right)}")
         problem.set_dtype((left, right, output), *words)
         yield problem
 
 
-def _add_matrix(
-    problem: Problem, member: Any, matrix: _Matrix, layout: str, *, copies: bool
-) -> None:
+def _packed(tensor: Any) -> int:
+    """The values in one of its elements."""
+    return 2 if type_name(tensor.dtype) == "f4" else 1
+
+
+def attempts_for(left: Any, right: Any, *, may_transpose_b: bool) -> list[tuple[str, str, bool]]:
+    """The layouts of A and B, and whether to copy one that has gaps. Their own come first.
+
+    A matrix of one row or column has both layouts, and counts as a linear layer's would.
+    """
+    is_transposed = left.stride(-2) == 1 and left.stride(-1) != 1 and left.shape[-2] > 1
+    of_a, of_b = "c" if is_transposed else "r", "c" if right.stride(-2) == 1 else "r"
+    attempts = [(of_a, of_b, False), (of_a, of_b, True), ("r", of_b, True)]
+    if may_transpose_b:
+        attempts += [("r", "c", True), ("r", "r", True)]
+    return list(dict.fromkeys(attempts))
+
+
+def add_matrix(problem: Problem, member: Any, matrix: Matrix, layout: str, *, copies: bool) -> None:
     def lines(tensor: Any) -> Any:
         return matrix.view(tensor) if layout == "r" else matrix.view(tensor).mT
 
@@ -136,7 +150,7 @@ def _add_matrix(
         problem.add(member)
     else:
         member.ld, member.batch_stride = length, count * length
-        problem.add(member, lambda tensor: lines(tensor).contiguous())
+        problem.add(member, lambda tensor: as_integers(lines(tensor)).contiguous())
 
 
 def _add_line(problem: Problem, member: Any, tensor: Any, length: int) -> None:
@@ -154,8 +168,8 @@ def _add_like_output(problem: Problem, member: Any, tensor: Any, output: Any) ->
         _add_line(problem, member, tensor, call.n)
     else:
         sizes = call.batch, call.m, call.n
-        whole = _Matrix(tensor, functools.partial(_expanded, output.shape, sizes))
-        _add_matrix(problem, member, whole, "r", copies=True)
+        whole = Matrix(tensor, functools.partial(_expanded, output.shape, sizes))
+        add_matrix(problem, member, whole, "r", copies=True)
 
 
 def _expanded(shape: Sequence[int], sizes: Sequence[int], tensor: Any) -> Any:
@@ -182,13 +196,15 @@ def _add_fused(problem: Problem, fused: _Fused, output: Any) -> list[str]:
         *(type_name(d.dtype) for d in ds),
         *layouts,
     ]
-    words = [scales, *steps] if scales == "rowwise" else [*steps, scales]
-    return [*words, "preshuffled16x16" if fused.is_preshuffled else ""]
+    return [scales, *steps] if scales == "rowwise" else [*steps, scales]
 
 
 def _add_scales(problem: Problem, fused: _Fused) -> str:
     """As in PyTorch, their sizes tell their kind."""
     call, (of_a, of_b) = problem.call, fused.scales
+    if is_mx(of_a):
+        add_mx_scales(problem, of_a, of_b)
+        return "mx"
     if of_a.dtype != torch.float32 or of_b.dtype != torch.float32:
         raise UnservedError(f"scales must be float32, not {of_a.dtype} and {of_b.dtype}")
     is_by_row = of_a.numel() == 1 or of_a.shape == (call.m, 1)
@@ -208,6 +224,6 @@ def _add_scales(problem: Problem, fused: _Fused) -> str:
     for member, scales, layout in zip(
         (call.a_scales, call.b_scales), fused.scales, layouts, strict=False
     ):
-        _add_matrix(problem, member, _Matrix(scales), layout, copies=True)
+        add_matrix(problem, member, Matrix(scales), layout, copies=True)
         member.ld = 0
     return f"scale1x{_SCALE_BLOCK}x{_SCALE_BLOCK}"

@@ -49,6 +49,22 @@ def _product_like(matrix: Any, left: Any, right: Any) -> Any:
     return _OPS.matmul(left, right, True)
 
 
+def of_grouped(
+    grad: Any, needed: Any, input: Any, mat2: Any, offs: Any, *_: Any
+) -> tuple[Any, ...]:
+    def like(matrix: Any, left: Any, right: Any) -> Any:
+        if matrix.stride(-2) == 1 and matrix.stride(-1) == matrix.shape[-2]:
+            return _OPS.grouped_mm(right.mT, left.mT, offs, None, True).mT
+        return _OPS.grouped_mm(left, right, offs, None, True)
+
+    grad = grad.to(input.dtype).contiguous()
+    return (
+        like(input, grad, mat2.mT) if needed[0] else None,
+        like(mat2, input.mT, grad) if needed[1] else None,
+        None,
+    )
+
+
 def of_conv(
     grad: Any, needed: Any, input: Any, weight: Any, bias: Any, *rest: Any
 ) -> tuple[Any, ...]:
@@ -115,7 +131,7 @@ def autograd_kernel(op: Any, gradient: Gradient | None) -> Callable[..., Any]:
         def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
             if gradient is None or ctx.is_fused:
                 raise RuntimeError(
-                    f"{op} has no gradient with scales or an epilogue; use no_grad()"
+                    f"{op} has no gradient with scales, an epilogue or fused experts; use no_grad()"
                 )
             tensors, needed = ctx.saved_tensors, (*ctx.needs_input_grad[1:], False)
             with torch._C._DisableAutocast():  # a gradient has the types of its forward pass

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import re
-from ctypes import POINTER, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -25,6 +25,7 @@ class Choice(NamedTuple):
     """What a call launches."""
 
     id: str
+    """For a layer of experts, that of each stage, with a + between them."""
     is_tuned: bool
     """Whether the tuned table has a row for its very sizes."""
     split_k: int
@@ -64,6 +65,16 @@ class ConvTensor(ctypes.Structure):
     _fields_ = (("data", c_void_p), ("strides", c_int64 * 6))
 
 
+class MoeTensor(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("ld", c_int64))
+
+
+class Address(ctypes.Structure):
+    """A plain pointer, as a member whose place can be asked."""
+
+    _fields_ = (("data", c_void_p),)
+
+
 def _fields(sizes: list[tuple[str, Any]], tensor: Any) -> list[tuple[str, Any]]:
     return [
         *((name, c_char_p) for name in ("dtype", "layout")),
@@ -91,6 +102,31 @@ class Call(ctypes.Structure):
 class GemmCall(Call):
     op = "gemm"
     _fields_ = _fields([(name, c_int64) for name in ("m", "n", "k", "batch")], GemmTensor)
+
+
+class GroupedGemmCall(Call):
+    """The `batch_stride` of its tensors is that of the groups."""
+
+    op = "grouped_gemm"
+    _fields_ = _fields(
+        [
+            *((name, c_int64) for name in ("m", "n", "k", "groups")),
+            *(("ragged", c_char), ("offsets", Address)),
+        ],
+        GemmTensor,
+    )
+
+
+class MoeCall(Call):
+    op = "moe"
+    _fields_ = _fields(
+        [
+            *((name, c_int64) for name in ("tokens", "model_dim", "inter_dim", "experts", "topk")),
+            *((name, Address) for name in ("topk_ids", "topk_weights")),
+            *((name, MoeTensor) for name in ("down", "down_scales")),
+        ],
+        MoeTensor,
+    )
 
 
 class ConvCall(Call):

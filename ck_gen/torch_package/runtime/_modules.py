@@ -94,6 +94,8 @@ def switch(model: Any) -> Switched:
     """
     result = Switched([], {})
     for name, layer in model.named_modules():
+        if isinstance(getattr(layer, "gate_up_proj", None), torch.Tensor):
+            result.left[name or type(layer).__name__] = "its weights must be laid out; see Experts"
         if not isinstance(layer, _MULTIPLYING):
             continue
         if cause := _why_left(layer):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from . import _conv_gradients, _convolutions, _gemms, _gradients, _transposed
+from . import _conv_gradients, _convolutions, _gemms, _gradients, _grouped, _moe, _transposed
 from ._library import NAME, UnservedError
 from ._plans import Op, run
 
@@ -105,6 +105,20 @@ scaled_mm = _register(
     "Tensor input, Tensor mat2, Tensor scale_a, Tensor scale_b, Tensor? bias=None, "
     'ScalarType? out_dtype=None, bool preshuffled=False, str epilogue=""',
     SCALED_MM,
+    gradient=None,
+)
+grouped_mm = _register(
+    "grouped_mm",
+    "Tensor input, Tensor mat2, Tensor offs, ScalarType? out_dtype=None, bool falls_back=False",
+    Op(_grouped.grouped_output, _grouped.grouped_problems),
+    _gradients.of_grouped,
+    _grouped.of_pytorch,
+)
+moe = _register(
+    "moe",
+    "Tensor input, Tensor gate_up, Tensor down, Tensor topk_ids, Tensor topk_weights, "
+    "Tensor? gate_up_scales, Tensor? down_scales, int model_dim, int inter_dim, str words",
+    Op(_moe.moe_output, _moe.moe_problems),
     gradient=None,
 )
 convs = {

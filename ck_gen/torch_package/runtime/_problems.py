@@ -18,6 +18,7 @@ _SHORT_NAMES = {
     "float8_e4m3fn": "f8_ocp",
     "float8_e5m2fnuz": "bf8_fnuz",
     "float8_e5m2": "bf8_ocp",
+    "float4_e2m1fn_x2": "f4",
     "int32": "i32",
     "int8": "i8",
     "uint8": "u8",
@@ -64,6 +65,11 @@ class Problem:
 def type_name(dtype: Any) -> str:
     name = str(dtype).removeprefix("torch.")
     return _SHORT_NAMES.get(name, name)
+
+
+def as_integers(tensor: Any) -> Any:
+    """PyTorch can't copy or pad each of its types of one byte."""
+    return tensor.view(torch.uint8) if tensor.element_size() == 1 else tensor
 
 
 def bias_word(bias: Any, output: Any) -> str:

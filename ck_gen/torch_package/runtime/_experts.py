@@ -1,0 +1,117 @@
+"""The weights of a layer of experts, laid out as the kernels want them."""
+
+import math
+from typing import Any
+
+import torch
+from torch import nn
+
+from . import _ops
+from ._problems import as_integers, sizes_of
+
+_SCALE_BLOCK = 128
+_ROWS_TOGETHER, _LOAD_BYTES, _LOADS_IN_A_STEP = 16, 16, 4
+_ACTIVATIONS = {"silu": "", "gelu": "geglu"}
+_OCP = (torch.float8_e4m3fn, torch.float8_e5m2)
+
+
+class Experts(nn.Module):  # type: ignore[misc]
+    """It keeps a padded and preshuffled copy of the weights, and is for inference.
+
+    `gate_up` is E x 2I x H with each expert's gate first, and `down` is E x H x I. Weights of 8
+    bits have a scale for each expert, for each row, or for each block of 128 x 128.
+    """
+
+    def __init__(
+        self,
+        gate_up: Any,
+        down: Any,
+        gate_up_scales: Any = None,
+        down_scales: Any = None,
+        *,
+        activation: str = "silu",
+        doweight_stage1: bool = False,
+    ) -> None:
+        super().__init__()
+        if down.dim() != 3 or gate_up.shape != (len(down), 2 * down.shape[2], down.shape[1]):
+            given = f"{sizes_of(gate_up)} and {sizes_of(down)}"
+            raise ValueError(f"the weights must be E x 2I x H and E x H x I, not {given}")
+        if activation not in _ACTIVATIONS:
+            raise ValueError(f"activation must be 'silu' or 'gelu', not {activation!r}")
+        if gate_up.dtype != down.dtype or gate_up.element_size() > 2:
+            given = f"{gate_up.dtype} and {down.dtype}"
+            raise ValueError(f"the weights must share a type of 8 or 16 bits, not {given}")
+        _, self.model_dim, self.inter_dim = down.shape
+        halves = gate_up.detach().unflatten(1, (2, -1)), down.detach()[:, None]
+        kind = _kind_of_scales(halves, (gate_up_scales, down_scales))
+        is_coarse = kind.startswith("scale") or gate_up.dtype in _OCP
+        granule = 128 if is_coarse else _LOADS_IN_A_STEP * _LOAD_BYTES // gate_up.element_size()
+        for name, weights, scales in zip(
+            ("gate_up", "down"), halves, (gate_up_scales, down_scales), strict=True
+        ):
+            self.register_buffer(name, _preshuffled(weights, granule))
+            self.register_buffer(f"{name}_scales", _laid_out(scales, kind, weights, granule))
+        words = kind, _ACTIVATIONS[activation], "doweight_stage1" * doweight_stage1
+        self.words = "+".join(filter(None, words))
+
+    def forward(self, input: Any, topk_ids: Any, topk_weights: Any) -> Any:
+        return moe(input, self, topk_ids, topk_weights)
+
+
+def moe(input: Any, experts: Experts, topk_ids: Any, topk_weights: Any) -> Any:
+    """For each token, the sum over its experts of weight * down(activation(gate x) * up x).
+
+    An id that names no expert adds nothing. For experts of 8 bits, it quantizes the tokens itself.
+    """
+    if not isinstance(experts, Experts):
+        raise TypeError("moe takes the weights as Experts(gate_up, down), which lays them out once")
+    tokens, ids, weights = (
+        each.reshape(math.prod(each.shape[:-1]), each.shape[-1])
+        for each in (input, topk_ids, topk_weights)
+    )
+    tensors = experts.gate_up, experts.down, ids, weights
+    scales = experts.gate_up_scales, experts.down_scales
+    sizes = experts.model_dim, experts.inter_dim
+    return _ops.moe(tokens, *tensors, *scales, *sizes, experts.words).view(input.shape)
+
+
+def _kind_of_scales(weights: tuple[Any, Any], scales: tuple[Any, Any]) -> str:
+    """Their sizes tell it. Each of `weights` is E x halves x N x K."""
+    if [each is None for each in scales] != [weights[0].element_size() > 1] * 2:
+        raise ValueError("weights of 8 bits, and no others, need gate_up_scales and down_scales")
+    if scales[0] is None:
+        return ""
+    kinds = {
+        "tensorwise": lambda halves, n, k: [(), (1,), (1, 1)],
+        "rowwise": lambda halves, n, k: [(halves * n,), (halves * n, 1)],
+        "scale1x128x128": lambda halves, n, k: [
+            (halves * math.ceil(n / _SCALE_BLOCK), math.ceil(k / _SCALE_BLOCK))
+        ],
+    }
+    for kind, sizes in kinds.items():
+        pairs = zip(weights, scales, strict=True)
+        if all(s.shape in [(len(w), *own) for own in sizes(*w.shape[1:])] for w, s in pairs):
+            return kind
+    raise ValueError(
+        f"scales of {sizes_of(scales[0])} and {sizes_of(scales[1])} are neither one for each "
+        "expert, nor one for each row, nor one for each block of 128 x 128 of gate, up and down"
+    )
+
+
+def _preshuffled(weights: Any, granule: int) -> Any:
+    """E x rows/16 x loads x 16 x the elements of a load, with both widths padded with zeros."""
+    experts, _, n, k = weights.shape
+    padded = nn.functional.pad(as_integers(weights), (0, -k % granule, 0, -n % granule))
+    load = _LOAD_BYTES // weights.element_size()
+    blocks = padded.reshape(experts, -1, _ROWS_TOGETHER, padded.shape[-1] // load, load)
+    return blocks.transpose(2, 3).contiguous().view(weights.dtype)
+
+
+def _laid_out(scales: Any, kind: str, weights: Any, granule: int) -> Any:
+    if scales is None:
+        return None
+    experts, halves, n, _ = weights.shape
+    scales = scales.detach().to(weights.device, torch.float32)
+    if kind == "rowwise":
+        scales = nn.functional.pad(scales.reshape(experts, halves, n), (0, -n % granule))
+    return scales.flatten().clone()
