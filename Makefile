@@ -19,7 +19,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
 .PHONY: verdicts hit-rates gradient-hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
-.PHONY: verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
+.PHONY: expert-speeds verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -62,6 +62,9 @@ hit-rates: .venv/.dev
 
 gradient-hit-rates: .venv/.dev
 	$(BIN)/python -m tools.rank_gradients "$$WINNERS" $(SAMPLE)
+
+expert-speeds: .venv/.dev
+	$(BIN)/python -m tools.rank_experts "$$TIMES"
 
 confirm: .venv/.dev
 	$(BIN)/python -m tools.confirm_registrations "$$ARCH" $(TREES)

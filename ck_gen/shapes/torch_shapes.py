@@ -61,7 +61,8 @@ def grouped_gemm(c: Any, a: Any, b: Any, offs: Any = None, *_: Any, **__: Any) -
     """The size that a matrix without a batch has beyond the other's is divided among the groups."""
     if offs is None:
         return _gemm(a, b, c, words=[])
-    one = _gemm(*(each[0] if each.dim() == 3 else each for each in (a, b, c)), words=[])
+    of_a, of_b, of_c = (each[0] if each.dim() == 3 else each for each in (a, b, c))
+    one = _gemm(of_a, of_b, of_c, words=[])
     ragged = "M" if b.dim() == 3 else "N" if a.dim() == 3 else "K"
     sizes = one.m, one.n, one.k, len(offs)
     return GroupedGemmShape(*sizes, ragged, dtype=one.dtype, layout=one.layout)

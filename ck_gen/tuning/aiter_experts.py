@@ -21,7 +21,7 @@ from ck_gen.tuning.table import row_key
 from ck_gen.tuning.table_rows import Cells, cells_of
 
 COLUMNS = (*MoeShape.columns, "kernelName1", "kernelName2")
-_NAME = re.compile(
+KERNEL_NAME = re.compile(
     r"moe_ck2stages_gemm[12]_(?P<threads>\d{1,4})x(?P<tile>(?P<m>\d{1,4})x\d{1,4}x\d{1,4})"
     r"_(?P<waves>[1-9])x\d_\w+?_(?P<pipeline>v\d)_Nswizzle(?P<swizzle>[01])"
 )
@@ -57,7 +57,7 @@ def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
         raise SkipError(f"it is for {row.text('gfx')}")
     stages = []
     for number, shape in enumerate(shape_in(row, dtype=dtype_in(row)).stages(), start=1):
-        kernel = kernel_named(row.text(f"kernelName{number}"), shape.dtype, gpu)
+        kernel = _kernel_named(row.text(f"kernelName{number}"), shape.dtype, gpu)
         if refusal := kernel.requirements(gpu).why_not_in_pieces(shape):
             raise SkipError(f"its kernel can't run its shape: {refusal.message}")
         cells = {"cu_num": row.text("cu_num"), "us": row.text(f"us{number}")}
@@ -66,8 +66,8 @@ def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
 
 
 @functools.lru_cache(maxsize=1024)
-def kernel_named(name: str, dtype: str, gpu: Gpu) -> Tiled:
-    if not (named := _NAME.match(name)):
+def _kernel_named(name: str, dtype: str, gpu: Gpu) -> Tiled:
+    if not (named := KERNEL_NAME.match(name)):
         raise SkipError("a stage of it runs on a kernel that isn't CK's")
     keys = {
         "tile": named["tile"],

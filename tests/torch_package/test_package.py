@@ -104,7 +104,7 @@ def test_it_needs_nothing_of_ck_gen_and_no_particular_hip_or_pytorch(toy, tmp_pa
     needed = re.findall(r"NEEDED.*\[(?:lib)?([a-z_+]+)", run("readelf", "-d", library))
     assert set(needed) <= {"gcc_s", "m", "stdc++", "c", "ld"}
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", library).split()
-    ops = "conv_bwd_data", "conv_bwd_weight", "conv_fwd", "gemm"
+    ops = "conv_bwd_data", "conv_bwd_weight", "conv_fwd", "gemm", "grouped_gemm", "moe"
     assert exported == [f"toy_{verb}{op}" for verb in ("choose_", "") for op in ops]
 
 

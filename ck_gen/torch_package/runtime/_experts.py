@@ -1,5 +1,6 @@
 """The weights of a layer of experts, laid out as the kernels want them."""
 
+import itertools
 import math
 from typing import Any
 
@@ -81,21 +82,25 @@ def _kind_of_scales(weights: tuple[Any, Any], scales: tuple[Any, Any]) -> str:
         raise ValueError("weights of 8 bits, and no others, need gate_up_scales and down_scales")
     if scales[0] is None:
         return ""
-    kinds = {
-        "tensorwise": lambda halves, n, k: [(), (1,), (1, 1)],
-        "rowwise": lambda halves, n, k: [(halves * n,), (halves * n, 1)],
-        "scale1x128x128": lambda halves, n, k: [
-            (halves * math.ceil(n / _SCALE_BLOCK), math.ceil(k / _SCALE_BLOCK))
-        ],
-    }
-    for kind, sizes in kinds.items():
-        pairs = zip(weights, scales, strict=True)
-        if all(s.shape in [(len(w), *own) for own in sizes(*w.shape[1:])] for w, s in pairs):
-            return kind
+    of_gate_up, of_down = (_kinds_that_fit(*pair) for pair in zip(weights, scales, strict=True))
+    if kinds := [kind for kind in of_gate_up if kind in of_down]:
+        return kinds[0]
     raise ValueError(
         f"scales of {sizes_of(scales[0])} and {sizes_of(scales[1])} are neither one for each "
         "expert, nor one for each row, nor one for each block of 128 x 128 of gate, up and down"
     )
+
+
+def _kinds_that_fit(weights: Any, scales: Any) -> list[str]:
+    experts, halves, n, k = weights.shape
+    blocks = halves * math.ceil(n / _SCALE_BLOCK), math.ceil(k / _SCALE_BLOCK)
+    of_an_expert: dict[str, list[tuple[int, ...]]] = {
+        "tensorwise": [(), (1,), (1, 1)],
+        "rowwise": [(halves * n,), (halves * n, 1)],
+        "scale1x128x128": [blocks],
+    }
+    fitting = (scales.shape[1:] in sizes for sizes in of_an_expert.values())
+    return list(itertools.compress(of_an_expert, fitting)) if scales.shape[:1] == (experts,) else []
 
 
 def _preshuffled(weights: Any, granule: int) -> Any:

@@ -57,7 +57,8 @@ def moe_problems(
             problem.add(call.a, torch.Tensor.contiguous)
         _add_as(problem, call.b, gate_up, gate_up.dtype)
         _add_as(problem, call.down, down, down.dtype)
-        _add_as(problem, call.topk_ids, topk_ids, torch.int32)
+        is_ready = topk_ids.dtype == torch.int32 and topk_ids.is_contiguous()
+        problem.add(call.topk_ids, None if is_ready else _as_int32)
         _add_as(problem, call.topk_weights, topk_weights, torch.float32)
         for member, given, weights in zip(
             (call.b_scales, call.down_scales), scales, (gate_up, down), strict=True
@@ -69,6 +70,11 @@ def moe_problems(
                 _add_as(problem, member, given, torch.float32)
         problem.set_dtype((gate_up, down, output), own)
         yield problem
+
+
+def _as_int32(ids: Any) -> Any:
+    """An id that is too large for that still names no expert."""
+    return (ids.clamp(-1, 2**31 - 1) if ids.element_size() > 4 else ids).int().contiguous()
 
 
 def _add_as(problem: Problem, member: Any, tensor: Any, dtype: Any) -> None:
