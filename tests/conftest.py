@@ -105,6 +105,24 @@ def libraries(pinned):
 
 
 @pytest.fixture(scope="session")
+def of_family(pinned, libraries):
+    """Gives a family's instances, for a GPU that has it. CK registers no experts."""
+    own_folders = {"gemm_mx": "gemm_mx", "grouped_gemm": "grouped_gemm_tile_loop"}
+    types = "bf16", "f8/f8/f16+rowwise", "i8/i8/bf16+tensorwise", "f8/f8/bf16+scale1x128x128"
+    layers = [ck_gen.MoeShape(64, 512, 512, 8, 2, dtype=dtype) for dtype in types]
+    experts = functools.cache(lambda: ck_gen.load(ck=pinned, shapes=layers))
+
+    @functools.cache
+    def instances(family):
+        arch = "gfx1201" if "wmma" in family else "gfx950" if "mx" in family else "gfx942"
+        if family in own_folders:
+            return ck_gen.load(ck=pinned, arch=arch, folders=own_folders[family])
+        return (experts() if family.startswith("moe") else libraries(arch)).select(family=family)
+
+    return instances
+
+
+@pytest.fixture(scope="session")
 def mini():
     return ck_gen.load(ck=MINI)
 

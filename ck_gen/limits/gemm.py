@@ -64,6 +64,11 @@ def matrix_bytes(matrix: Matrix, rows: int, columns: int, ld: int) -> int:
     return elements * matrix.element_bytes // matrix.per_byte
 
 
+def most_bytes(matrix: Matrix) -> int:
+    """CK also counts the elements, in 32 bits with a sign."""
+    return MOST_INDEX if matrix.element_bytes == 1 else MOST_BYTES
+
+
 def packed_gemm(
     kernel: GemmKernel, m: int, n: int, k: int, batch: int, split_k: int
 ) -> GemmProblem:
@@ -89,11 +94,11 @@ def why_bad_strides(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
 def why_large_matrix(kernel: GemmKernel, gemm: GemmProblem) -> Refusal | None:
     # CK's own check counts a repeated row each time, and so must this one.
     packed = packed_gemm(kernel, gemm.m, gemm.n, gemm.k, gemm.batch, gemm.split_k)
-    if matrix_bytes(kernel.a, gemm.m, gemm.k, largest(gemm.lda, packed.lda)) > MOST_BYTES:
+    if matrix_bytes(kernel.a, gemm.m, gemm.k, largest(gemm.lda, packed.lda)) > most_bytes(kernel.a):
         return Refusal("size", "A spans more than 2 GB")
-    if matrix_bytes(kernel.b, gemm.k, gemm.n, largest(gemm.ldb, packed.ldb)) > MOST_BYTES:
+    if matrix_bytes(kernel.b, gemm.k, gemm.n, largest(gemm.ldb, packed.ldb)) > most_bytes(kernel.b):
         return Refusal("size", "B spans more than 2 GB")
-    if matrix_bytes(kernel.c, gemm.m, gemm.n, gemm.ldc) > MOST_BYTES:
+    if matrix_bytes(kernel.c, gemm.m, gemm.n, gemm.ldc) > most_bytes(kernel.c):
         return Refusal("size", "C spans more than 2 GB")
     # From 2 GB on, the skipped stores of a partial tile wrap around and land inside C.
     rows = round_up(gemm.m, kernel.m_per_block)

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .common import MOST_BYTES, MOST_INDEX, divide_up, round_up
+from .common import MOST_INDEX, divide_up, round_up
 from .extremes import largest, smallest
-from .gemm import GemmKernel, GemmProblem, Matrix, line_length, why_large_matrix
+from .gemm import GemmKernel, GemmProblem, Matrix, line_length, most_bytes, why_large_matrix
 
 MOST_BLOCKS_ALONG_Z = 65535  # a batch runs along that axis of the grid, and so does a split K
 
@@ -37,7 +37,7 @@ def even_piece(size: int, most: int, step: int) -> int:
 
 def most_lines(matrix: Matrix, rows: int, columns: int, ld: int) -> int:
     line = largest(ld, line_length(matrix, rows, columns))
-    return MOST_BYTES * matrix.per_byte // (matrix.element_bytes * line)
+    return most_bytes(matrix) * matrix.per_byte // (matrix.element_bytes * line)
 
 
 def gemm_piece(kernel: GemmKernel, steps: GemmSteps, gemm: GemmProblem) -> GemmPiece:

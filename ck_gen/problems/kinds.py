@@ -29,10 +29,10 @@ class ProblemKind(NamedTuple):
 
 @functools.cache
 def all_kinds() -> tuple[ProblemKind, ...]:
-    """In the order in which a table has their columns: the kind with the fewest comes first."""
+    """In the order in which a table has their columns: first those that need no op, and fewest."""
     packages = [each for each in pkgutil.iter_modules([str(Path(__file__).parent)]) if each.ispkg]
     kinds = [importlib.import_module(f"{__package__}.{each.name}").KIND for each in packages]
-    return tuple(sorted(kinds, key=lambda kind: len(kind.shape.columns)))
+    return tuple(sorted(kinds, key=lambda k: (k.shape.needs_op_column, len(k.shape.columns))))
 
 
 @functools.cache

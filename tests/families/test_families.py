@@ -65,13 +65,12 @@ def test_the_view_of_every_real_instance_is_lossless(libraries, arch):
 
 
 @pytest.mark.parametrize("family", [name for name in FAMILY_NAMES if "explicit" not in name])
-def test_defaults_are_those_of_the_real_headers(libraries, pinned, tmp_path, family):
+def test_defaults_are_those_of_the_real_headers(of_family, pinned, tmp_path, family):
     """Types all differ, so a default that follows the wrong field shows.
 
     The explicit weight gradient has no defaults of its own.
     """
-    arch = "gfx1201" if "wmma" in family else "gfx942"
-    entry = libraries(arch).select(family=family).entries[0]
+    arch, entry = of_family(family).gpu.name, of_family(family).entries[0]
     mixed = {"a_dtype": "f16", "b_dtype": "bf16", "c_dtype": "f32", "shuffle_dtype": "f64"}
     mixed = {name: mixed[name] for name in mixed if name in entry.typed.keyword_names()}
     kernel = type(entry.typed)(**required(entry.typed) | mixed)
@@ -82,7 +81,7 @@ def test_defaults_are_those_of_the_real_headers(libraries, pinned, tmp_path, fam
     )
     text = ", ".join(map(spell, list(arguments.values())[: last_required + 1]))
     (tmp_path / "a.cpp").write_text(
-        f'#include "ck/tensor_operation/gpu/element/element_wise_operation.hpp"\n'
+        f'#include "ck/gen/epilogues.hpp"\n'
         f'#include "{kernel.header}"\nusing X = {operation.name}<{text}>;'
     )
     (parsed,) = ck_gen.load(tmp_path / "a.cpp", ck=pinned, arch=arch)

@@ -2,6 +2,7 @@
 `GetTypeString` of the sources that we emit, run on the host."""
 
 import random
+import re
 from collections import Counter
 
 import attrs
@@ -13,7 +14,7 @@ from ck_gen.emit import cpp
 from ck_gen.emit.patches.races import race_of
 from ck_gen.emit.safeguards import Safeguards
 from ck_gen.families import FAMILY_NAMES
-from tests.support.questions import conv_question, gemm_question
+from tests.support.questions import conv_question, gemm_question, grouped_question, moe_question
 from tools.support.toolchain import host_program, run
 
 pytestmark = pytest.mark.toolchain
@@ -24,6 +25,7 @@ ARCHES = ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1201")
 LIKE_OTHERS = (
     *("gemm_preshuffled", "gemm_block_scale", "wmma_gemm", "gemm_multi_d"),
     *("classic_conv_fwd", "v3_conv_bwd_weight", "classic_conv_bwd_weight"),
+    *("gemm_mx", "grouped_gemm", "moe_gemm_block_scale"),
 )
 READ_GEMM = """
     int M, N, K, batch, split_k, stride_a, stride_b, stride_c, batch_stride_c, ldd;
@@ -45,13 +47,33 @@ READ_CONV = """
     ds_lengths.fill(c_lengths);
     ds_strides.fill(d);
 """
+READ_GROUPS = """
+    std::vector<ck::tensor_operation::device::GemmDesc> longest(2);
+    for(auto& it : longest)
+    {
+        std::cin >> it.M_ >> it.N_ >> it.K_ >> it.stride_A_ >> it.stride_B_ >> it.stride_C_;
+        it.stride_Ds_.resize(Ds);
+    }
+    std::vector<const void*> no_inputs;
+    std::vector<std::array<const void*, Ds>> no_ds;
+    std::vector<void*> no_outputs;
+"""
+READ_MOE = """
+    int tokens, topk, N, K, lda, ldc, M = 256, split_k = 1;
+    std::cin >> tokens >> topk >> N >> K >> lda >> ldc;
+"""
+BY_OP = {
+    "gemm": (READ_GEMM, gemm_question),
+    "grouped_gemm": (READ_GROUPS, grouped_question),
+    "moe": (READ_MOE, moe_question),
+}
 MAIN = """
 using namespace ck_gen::detail;
 template <class Op, int Axes, int Ds> void ask(ck::tensor_operation::device::BaseOperator& any) {
     auto& op = dynamic_cast<Op&>(any);
     if(getenv("NAMES")) return (void)printf("%%s\\n@", op.GetTypeString().c_str());
     %(read)s
-    auto argument = op.MakeArgumentPointer(%(arguments)s);
+    auto argument = ck_gen::launcher::as_pointer(op.%(maker)s(%(arguments)s));
     argument->p_workspace_ = &argument;
     printf("%%d", op.IsSupportedArgument(argument.get()));
     printf("%%d ", op.Op::IsSupportedArgument(argument.get()));
@@ -75,12 +97,14 @@ def program(entries, safeguards):
         cases.append(f"case {number}: ask<{entry.name}, {sizes}>(*make_{entry.id}()); break;")
     kernel = entries[0].typed
     index = "long" if kernel.op == "conv_fwd" else "int"
-    read = READ_GEMM if kernel.op == "gemm" else READ_CONV.replace("Index", index)
-    known = set(read.replace(",", " ").replace(";", " ").split()) - {"d"}
-    names = kernel.launch().arguments.split(", ")
+    read, _ = BY_OP.get(kernel.op, (READ_CONV.replace("Index", index), None))
+    known = set(re.findall(r"\w+", read)) - {"d"}
+    with_gaps = kernel.launch().arguments.replace("K, K, K, stride_ds, N", "K, lda, K, {}, ldc")
+    names = with_gaps.split(", ")
     arguments = [name if name in known else "{}" for name in names]
     return source + MAIN % {
         "read": read,
+        "maker": kernel.launch().maker,
         "arguments": ", ".join(arguments),
         "cases": " ".join(cases),
     }
@@ -90,6 +114,7 @@ def varied(entries, rng):
     """A sample with every pipeline, layout, type, padding and specialization, where it can."""
     fields = ("pipeline", "padding", "a_layout", "b_layout", "a_dtype", "b_dtype", "specialization")
     fields += ("prefetch_stages", "merged_groups", "a_vector_dim", "d_layouts", "permute_b")
+    fields += ("preshuffle_b", "is_stage1")
     pool, seen = rng.sample(entries, len(entries)), set()
     for _ in range(INSTANCES):
         traits = {e.id: {(f, getattr(e.typed, f, None)) for f in fields} for e in pool}
@@ -102,13 +127,16 @@ def varied(entries, rng):
     "family",
     [pytest.param(name, marks=[pytest.mark.wide] * (name in LIKE_OTHERS)) for name in FAMILY_NAMES],
 )
-def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, family):
+def test_we_say_what_the_compiled_instance_says(of_family, pinned, tmp_path, family):
     rng, tree = random.Random(6), find_tree(pinned)
-    home = "gfx1201" if "wmma" in family else "gfx942"
-    entries = list(varied(libraries(home).select(family=family).runnable().entries, rng))
+    catalog = of_family(family).runnable()
+    # One source has one mended pipeline.
+    usable = [each for each in catalog if not (race_of(each) and "stage1" in race_of(each).label)]
+    home, entries = catalog.gpu.name, list(varied(usable, rng))
     entries.sort(key=lambda entry: not race_of(entry))  # the first decides on a mended pipeline
     safeguards = Safeguards(tree, [GPUS[arch] for arch in ARCHES], "ck_gen")
     headers = {"ck/config.h": cpp.config_header(tree, [GPUS[home]])} | safeguards.headers(entries)
+    headers |= cpp.provided_headers()
     for name, text in headers.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -121,7 +149,7 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
     printed = run(binary, input=numbers, env={"GPU": home, "NAMES": ""}).split("\n@")[:-1]
     assert printed == [str(entry.type_string(GPUS[home])) for entry in entries]
 
-    question = gemm_question if entries[0].typed.op == "gemm" else conv_question
+    _, question = BY_OP.get(entries[0].typed.op, (None, conv_question))
     asked = [
         (number, entry, question(entry.typed, GPUS[home], rng))
         for number, entry in enumerate(entries)
@@ -144,4 +172,5 @@ def test_we_say_what_the_compiled_instance_says(libraries, pinned, tmp_path, fam
         assert wrong[:5] == []
         if arch == home:
             assert 0.05 < tally["yes"] / len(asked) < 0.9
-            assert tally["size"] > 50 and tally["stride"] and tally["only the guard declines"] > 50
+            assert tally["size"] > 50 and (tally["stride"] or tally["groups"])
+            assert tally["only the guard declines"] > 50 or family == "grouped_gemm"

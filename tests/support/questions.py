@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 from unittest import mock
 
-from ck_gen import CkGenError, ConvShape, GemmShape
-from ck_gen.limits import conv, conv_bwd_data, gemm
+import attrs
+
+from ck_gen import CkGenError, ConvShape, GemmShape, GroupedGemmShape, MoeShape
+from ck_gen.limits import conv, conv_bwd_data, gemm, grouped_gemm, moe
 from ck_gen.limits.conv_tensors import Tensor
 from ck_gen.problems.kinds import kind_of
 from ck_gen.problems.signature import named_order
@@ -40,17 +42,21 @@ def gemm_question(kernel, gpu, rng):
     if rng.random() < 0.25:  # a packed matrix of about 2 GB
         matrix, axes = rng.choice(list(matrices.values()))
         grown, other = rng.sample(axes, 2)
-        most = LIMIT // matrix.element_bytes // sizes[other]
+        most = LIMIT * matrix.per_byte // matrix.element_bytes // sizes[other]
         sizes[grown] = near(rng, most, rng.choice([1, 16, tile[grown]]))
+
+    pack = facts.packed_size  # CK's argument can't say anything less
+    sizes["K"] = max(sizes["K"] // pack, 1) * pack
 
     def stride(matrix, axes):
         lengths = [sizes[axis] for axis in axes]
         packed, lines = gemm.line_length(matrix, *lengths), gemm.line_count(matrix, *lengths)
-        at_limit = near(rng, LIMIT // matrix.element_bytes // lines)
+        at_limit = near(rng, LIMIT * matrix.per_byte // matrix.element_bytes // lines)
         others = [0, packed - 1, min(packed + rng.choice([1, 8]), LIMIT - 1), at_limit, at_limit]
         return packed if rng.random() < 0.8 else rng.choice(others)
 
     strides = {name: stride(*each) for name, each in matrices.items()}
+    strides |= {name: strides[name] // pack * pack for name in ("lda", "ldb")}
     ldd = stride(ds[0], "MN") if ds and rng.random() < 0.3 else 0
     batch = rng.choice([1, 2, 3, 4, 2000]) if kernel.takes_batch else 1
     split_k = rng.choice([1, 1, 1, 2, 3, 16]) if kernel.takes_split_k else 1
@@ -65,6 +71,42 @@ def gemm_question(kernel, gpu, rng):
         return needs.why_not(shape) or next(filter(None, of_ds), None)
 
     return Question([*problem, ldd], why_not)
+
+
+def grouped_question(kernel, gpu, rng):
+    """CK is asked about the shortest group and the longest that the launcher may describe."""
+    facts, tile, ragged = kernel.kernel_limits(), kernel.tile_sizes(), rng.choice("MMMMNK")
+    sizes = {name: size(rng, tile[name]) for name in "MNK"}
+    if rng.random() < 0.3:  # a matrix of about 2 GB
+        grown, other = rng.sample("MNK", 2)
+        sizes[grown] = near(rng, LIMIT // 2 // sizes[other], rng.choice([16, tile[grown]]))
+    shape = GroupedGemmShape(*sizes.values(), 4, ragged)
+    axes = grouped_gemm.GemmAxes(*(name == ragged for name in "MNK"))
+    whole = gemm.packed_gemm(facts, *sizes.values(), 1, 1)
+    longest = grouped_gemm.longest_group(facts, whole, axes)
+    groups = longest, longest._replace(**{ragged.lower(): 1})
+    numbers = [number for each in groups for number in (*each[:3], each.lda, each.ldb, each.ldc)]
+    return Question(numbers, lambda needs: needs.why_not(shape))
+
+
+def moe_question(kernel, gpu, rng):
+    """Half are layers, as the launcher pads them. The others go to CK as they are."""
+    facts, topk = kernel.moe_limits(), rng.choice([1, 2, 8, 8, 127, 128])
+    n, k = size(rng, facts.n_multiple), size(rng, facts.k_per_block)
+    tokens = rng.choice([1, 77, 4096, near(rng, LIMIT // (2 * rng.choice([n, k]) * topk))])
+    if rng.random() < 0.5:
+        strides = [length + rng.choice([0] * 9 + [16]) for length in (k, n)]
+        own = moe.MoeGemm(tokens, topk, n, k, *strides)
+        return Question(list(own), lambda needs: needs.fault or moe.why_not_moe_gemm(facts, own))
+    layer = kernel.requirements(gpu).with_widths(MoeShape(tokens, 1, 1, topk, topk), n, k)
+    piece, *_ = kernel.requirements(gpu).pieces(layer)
+
+    def why_not(needs):
+        """CK's argument doesn't have the number of experts."""
+        any_offsets = facts._replace(most_weights=2**63)
+        return attrs.evolve(needs, limits=any_offsets).why_not(piece)
+
+    return Question(list(moe.moe_gemm(facts, piece.sizes)), why_not)
 
 
 def conv_shape(kernel, rng):

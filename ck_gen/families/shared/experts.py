@@ -15,7 +15,7 @@ from ck_gen.ck.names import ELEMENTWISE, OWN_EPILOGUE_SCOPE
 from ck_gen.errors import CkGenError
 from ck_gen.families.shared.abilities import Call, Habits, Launch, Limits, ScaleTensor, Tuning
 from ck_gen.families.shared.fields import DTYPE, FLAG, INDEX, parameter
-from ck_gen.families.shared.multi_d import d_vectors_follow_layouts
+from ck_gen.families.shared.multi_d import d_vectors_follow_layouts, each_d_is_described
 from ck_gen.families.shared.preshuffled import Preshuffled, with_preshuffled_b
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tiled import Fields, tensor
@@ -96,7 +96,7 @@ class Experts(Preshuffled):
         return (
             super()
             .rules()
-            .without(d_vectors_follow_layouts)
+            .without(each_d_is_described, d_vectors_follow_layouts)
             .plus(
                 first=[_has_its_tensors, _stage_exists],
                 then=[_all_threads_take_rows],
@@ -222,6 +222,8 @@ def _has_its_tensors(kernel: Experts, gpu: Gpu) -> Iterator[str]:
     roles = kernel.d_roles if kernel.mul_routed_weight else kernel.d_roles[:-1]
     if kernel.d_dtypes[: len(roles)] != ("f32",) * len(roles):
         yield f"d_dtypes must start with an f32 for each of: {', '.join(roles)}"
+    if min(len(kernel.d_layouts), len(kernel.c_vectors)) < max(len(kernel.d_dtypes), 1):
+        yield f"d_layouts and c_vectors need a value for each of {len(kernel.d_dtypes)} D"
     layouts = kernel.a_layout, kernel.b_layout, kernel.c_layout
     if layouts != ("Row", "Col", "Row"):
         yield f"CK gathers and scatters whole rows{could_be('layout', ['rcr'])}"

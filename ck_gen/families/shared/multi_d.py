@@ -52,7 +52,7 @@ class MultiD(Gemm):
         return super().from_derived({"c_vectors": c_vectors} | fields)
 
     def rules(self) -> Rules:
-        return super().rules().plus(first=[_each_d_is_described], then=[d_vectors_follow_layouts])
+        return super().rules().plus(first=[each_d_is_described], then=[d_vectors_follow_layouts])
 
     def d_tensors(self) -> list[Tensor]:
         tensors = []
@@ -88,7 +88,7 @@ class XdlMultiD(MultiD, XdlV3):
 
 
 @rule("d-tensors")
-def _each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
+def each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
     count = len(kernel.d_dtypes)
     if len(kernel.d_layouts) < count:
         yield f"d_dtypes names {count} tensors, but d_layouts only {len(kernel.d_layouts)}"
