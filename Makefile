@@ -19,7 +19,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
 .PHONY: verdicts hit-rates gradient-hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
-.PHONY: expert-speeds verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
+.PHONY: verify-experts expert-speeds verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -62,6 +62,9 @@ hit-rates: .venv/.dev
 
 gradient-hit-rates: .venv/.dev
 	$(BIN)/python -m tools.rank_gradients "$$WINNERS" $(SAMPLE)
+
+verify-experts: .venv/.dev
+	$(BIN)/python -m tools.verify_experts $(PARTS)
 
 expert-speeds: .venv/.dev
 	$(BIN)/python -m tools.rank_experts "$$TIMES"

@@ -119,6 +119,9 @@ class GemmMx(Gemm, XdlV3):
     def prefetched_steps(self, gpu: Gpu) -> int:
         return 2 if self.preshuffle_b else 0
 
+    def pipeline_form(self) -> str:
+        return self.pipeline + "_preshuffled" * self.preshuffle_b
+
     def lds_buffers(self) -> int:
         return 2 if self.pipeline == "v3" else 1
 
@@ -236,7 +239,7 @@ def _inputs_load_directly(kernel: GemmMx, gpu: Gpu) -> Iterator[str]:
     }
     yield from _others_than(choices, kernel, "its loads into LDS take")
     if kernel.preshuffle_b:
-        choices = {"pipeline": ("v3",), "b_dtype": ("f4",)}
+        choices = {"pipeline": ("v3",), "b_dtype": ("f4", "f8_ocp", "bf8_ocp")}
         yield from _others_than(choices, kernel, "a preshuffled B takes")
 
 

@@ -15,6 +15,7 @@ from ck_gen.ck.tree import CkTree, find_tree
 from ck_gen.emit.patches.barriers import with_ordered_barriers
 from ck_gen.emit.patches.patch import Patch
 from ck_gen.emit.render import render
+from ck_gen.families.shared.tiled import Tiled
 from ck_gen.io.files import read_bytes
 
 _PIPELINES = "ck/tensor_operation/gpu/block/blockwise_gemm_pipeline_xdlops"
@@ -69,6 +70,17 @@ RACES = {
     ("gemm_preshuffled", "v3"): _after_hints("v3"),
     ("moe_gemm", "v3"): _after_hints("v3"),
     ("moe_gemm", "v3_stage1"): _after_hints("gufusion_v3")._replace(label="_mended_stage1"),
+    ("gemm_mx", "v3_preshuffled"): Race(
+        Patch(
+            f"{_PIPELINES}_v3_mx_bpreshuffle.hpp",
+            rb"(constexpr auto async_vmcnt =)\s*num_buffer_load[^;]*",
+            rb"\1 0",
+            "wait for all loads there",
+        ),
+        pipeline="BlockwiseGemmXdlops_pipeline_v3_mx_bprehuffle",
+        cause="it waits for A by counting the loads after it, which the compiler may move",
+        mended_form=rb"async_vmcnt =\s*0",
+    ),
     ("gemm_block_scale_preshuffled", "v3"): Race(
         Patch(
             f"{_PIPELINES}_blockscale_b_preshuffle_v3.hpp",
@@ -88,8 +100,8 @@ RACES = {
 def race_of(entry: Entry) -> Race | None:
     if entry.kind not in {family for family, _ in RACES}:  # `typed` is slow for a whole library
         return None
-    stage = "_stage1" if getattr(entry.typed, "is_stage1", False) else ""
-    return RACES.get((entry.kind, getattr(entry.typed, "pipeline", "") + stage))
+    kernel = entry.typed
+    return RACES.get((entry.kind, kernel.pipeline_form())) if isinstance(kernel, Tiled) else None
 
 
 def why_unmendable(entry: Entry, tree: CkTree) -> str | None:

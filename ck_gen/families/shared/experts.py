@@ -103,6 +103,9 @@ class Experts(Preshuffled):
             )
         )
 
+    def pipeline_form(self) -> str:
+        return self.pipeline + "_stage1" * self.is_stage1
+
     def printed_stages(self, gpu: Gpu) -> int:
         return 3 if self.pipeline == "v2" else 2
 

@@ -178,6 +178,10 @@ class Tiled(Family, _DeclaredByEachFamily):
         """The steps along K that the pipeline loads before its loop, whether they exist or not."""
         return 0
 
+    def pipeline_form(self) -> str:
+        """Its `pipeline`, and what else picks one among CK's classes for that."""
+        return self.pipeline
+
     def takes_steps_in_pairs(self) -> bool:
         return False
 
