@@ -48,7 +48,7 @@ _CHEAP = 24
 
 def with_epilogue_in_a_header(example, folder):
     """An instance's source can include a header, but not an example's program."""
-    text = example.read_text()
+    text = example.read_text().replace("MulABScale", f"MulABScale_{example.stem}")  # each has one
     if not (epilogues := list(_EPILOGUE.finditer(text))):
         return example
     start, end = text.index("#include"), epilogues[-1].end()

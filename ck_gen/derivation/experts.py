@@ -14,7 +14,9 @@ def why_no_experts(signature: Signature) -> str:
         return f"ck-gen has experts of 8 or 16 bits, like their tokens, but not {a.dtype}/{b.dtype}"
     if bool(a.scales) != (a.dtype.bits == 8):
         return "experts of 8 bits, and no others, have rowwise, tensorwise or scale1x128x128 scales"
-    if signature.ds or (name != "PassThrough" and "::" not in name):
+    if signature.ds:
+        return "CK's experts take no bias, nor any other tensor"
+    if name != "PassThrough" and "::" not in name:
         return f"CK's experts have SiLU, or GELU with the word geglu, but no {name}"
     if len({"stage1", "stage2"}.intersection(signature.steps)) != 1:
         return "an instance computes one stage, so its dtype ends in +stage1 or +stage2"

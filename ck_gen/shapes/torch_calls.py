@@ -107,7 +107,7 @@ def _without_data(tensor: Any) -> Any:
 
 
 def _require_a_gradient(view: Any) -> None:
-    """Autograd would pass this on from the weights to their views, but it runs before a mode."""
+    """Autograd passes this on from the weights to their views, but not inside another operator."""
     view.requires_grad_(view.is_floating_point())
 
 
@@ -144,6 +144,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, autocast: _Autocast) -> None:
         super().__init__()
         self._autocast = autocast
+        self._is_inside_another = False
         self.shapes: list[Shape] = []
         self.skipped = Skipped()
 
@@ -159,7 +160,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if "attention" in name:
             return self.skip_attention(func(*args, **kwargs))
         if name not in _READERS:
-            with self:  # `linear`, `matmul` and `conv2d` come apart into those
+            # `linear`, `matmul` and `conv2d` come apart into those.
+            with self, mock.patch.object(self, "_is_inside_another", new=True):
                 result = func.decompose(*args, **kwargs)
             if result is not NotImplemented:
                 return result
@@ -167,7 +169,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 self.skipped.add(f"{name}, which is not a plain GEMM or convolution")
             result = func(*args, **kwargs)
             is_view = func.is_view and name != "detach" and torch.is_inference_mode_enabled()
-            if is_view and args[0].requires_grad:
+            if is_view and self._is_inside_another and args[0].requires_grad:
                 tree_map_only(torch.Tensor, _require_a_gradient, result)
             return result
         result = torch_convolutions.as_on_a_gpu(func(*args, **kwargs), name, args)

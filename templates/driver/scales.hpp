@@ -23,7 +23,7 @@ struct Scales : Input<T>
     int64_t K, block_rows, block_k;
 };
 
-// A power of two for each 32 elements of a row, in the order of docs/formats.md.
+// A power of two for each 32 elements of a row, in the order of docs/microscaling.md.
 struct MxScales : Tensor
 {
     MxScales(int64_t rows, int64_t K_, Data data) : MxScales(shuffled((rows + 31) / 32, (K_ + 255) / 256), K_, data) {}

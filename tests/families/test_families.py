@@ -64,6 +64,13 @@ def test_the_view_of_every_real_instance_is_lossless(libraries, arch):
             assert entry.origins[0].folder in ("gemm", "grouped_conv2d_bwd_weight")
 
 
+def test_an_mx_instance_counts_elements_and_gives_back_cks_packs(of_family):
+    for entry in of_family("gemm_mx"):
+        assert entry.instance.operation.bind(entry.typed.to_values()) == entry.instance
+        assert entry.typed.k_per_block == 256
+    assert len(of_family("gemm_mx").select("tile=*x256")) == 60
+
+
 @pytest.mark.parametrize("family", [name for name in FAMILY_NAMES if "explicit" not in name])
 def test_defaults_are_those_of_the_real_headers(of_family, pinned, tmp_path, family):
     """Types all differ, so a default that follows the wrong field shows.

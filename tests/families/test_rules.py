@@ -69,6 +69,31 @@ def test_the_rules_of_other_families(libraries, family, change, rules):
     assert [broken.rule for broken in kernel.vary(**change).violations(GPUS["gfx942"])] == rules
 
 
+@pytest.mark.parametrize(
+    ("asked", "change", "rule"),
+    [
+        *(
+            ({"dtype": "f8/f8/bf16+mx"}, change, rule)
+            for change, rule in [
+                ({"padding": "MNKPadding"}, "layout"),
+                ({"a_lds_extra": False}, "layout"),
+                ({"a_cluster": (8, 32, 1)}, "transfer"),
+                ({"m_xdl_per_shuffle": 1}, "shuffle"),
+                ({"k_per_block": 128}, "k-pack"),
+                ({"b_dtype": "f4"}, "instruction"),
+            ]
+        ),
+        ({"op": "moe", "dtype": "bf16+stage1"}, {"pipeline": "v2"}, "pipeline"),
+        ({"op": "moe", "dtype": "bf16+stage1"}, {"a_cluster": (8, 16, 1)}, "transfer"),
+        ({"op": "moe", "dtype": "bf16+stage2"}, {"d_dtypes": ("f32",)}, "d-tensors"),
+        ({"op": "grouped_gemm", "dtype": "bf16"}, {"pipeline": "v5"}, "pipeline"),
+    ],
+)
+def test_the_rules_for_language_models(asked, change, rule):
+    kernel = ck_gen.derive(arch="gfx950", layout="rcr", tile="64x64", **asked)
+    assert kernel.vary(**change).violations(GPUS["gfx950"])[0].rule == rule
+
+
 def test_waves_that_load_a_tile_together_follow_any_layout(libraries):
     plainest = "pipeline=v1", "padding=Default", "dtype=f16", "layout=rcr", "ak1=8", "a_vector=8"
     kernel = libraries("gfx1201").select(*plainest, family="wmma_gemm").entries[0].typed

@@ -41,6 +41,46 @@ def test_a_batch_is_folded_into_m_where_pytorch_folds_it(trainable, transposed):
     assert [shape.batch, shape.m, shape.k] == [1, *call.input_shapes[0]][-3:]
 
 
+def test_a_model_may_take_views_of_its_weights():
+    import torch
+
+    class Viewing(torch.nn.Linear):
+        def forward(self, x):
+            return x @ self.weight[:48].t() + self.bias[:48].reshape(1, -1).expand(len(x), -1)
+
+    assert ck_gen.shapes_of(Viewing(32, 64), torch.zeros(8, 32)) == [GemmShape(8, 48, 32)]
+
+
+def test_plain_experts_are_one_fused_layer_and_any_others_are_not(caplog):
+    import torch
+
+    from tests.torch_package.language_models import MixtralLayer
+
+    layer, tokens = MixtralLayer().bfloat16(), torch.zeros(21, 128).bfloat16()
+    fused = ck_gen.MoeShape(21, 128, 192, 4, 2)
+    assert described(ck_gen.shapes_of(layer, tokens)) == [(fused, "bf16", "rcr", 1)]
+    layer.experts.act_fn = torch.nn.GELU()
+    assert described(ck_gen.shapes_of(layer, tokens)) == [(fused, "bf16+geglu", "rcr", 1)]
+    layer.experts.act_fn = torch.nn.GELU("tanh")
+    assert fused not in ck_gen.shapes_of(layer, tokens)
+    layer.experts.act_fn, layer.experts.has_bias = torch.nn.SiLU(), True
+    assert fused not in ck_gen.shapes_of(layer, tokens)
+
+
+def test_a_grouped_gemm_has_one_for_each_gradient():
+    import torch
+
+    from tests.torch_package.language_models import GroupedLinear
+
+    inputs = torch.zeros(70, 64).bfloat16().requires_grad_(), torch.zeros(4, dtype=torch.int32)
+    shapes = ck_gen.training_shapes_of(GroupedLinear().bfloat16(), *inputs)
+    assert sorted(shape.label for shape in shapes) == [
+        "grouped_gemm 48x64x70 k_groups=4 bf16 crr",
+        "grouped_gemm 70x48x64 m_groups=4 bf16 rcr",
+        "grouped_gemm 70x64x48 m_groups=4 bf16 rrr",
+    ]
+
+
 def test_convolutions_keep_their_groups_and_layout():
     import torch
     from torch import nn

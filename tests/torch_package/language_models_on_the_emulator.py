@@ -185,6 +185,19 @@ def test_wide_int8_with_gelu_and_weights_on_the_input():
     assert_quantized_matches(torch.int8, 1, None, (9, 100, 64, 4, 1), **options)
 
 
+def test_wide_more_rows_than_one_launch_takes():
+    """Only a few of them have an expert."""
+    plain, (ids, weights) = PlainExperts(32, 32, 128).to(BF16), routed(4200, 128, 127)
+    tokens, some = torch.randn(4200, 32).to(BF16), [0, 4126, 4127, 4128, 4199]
+    few = torch.full_like(ids, -1)
+    few[some, :3] = ids[some, :3]
+    with torch.no_grad(), llm.recording() as choices:
+        result = llm.moe(tokens, fused(plain), few, weights)
+        own = plain(tokens[some], few[some], weights[some])
+    assert choices[0].pieces == 2 and result.any(1).nonzero().flatten().tolist() == some
+    torch.testing.assert_close(result[some], own, rtol=0.03, atol=0.01)
+
+
 def test_wide_mx_in_fp8_and_with_preshuffled_weights():
     assert_mx_matches(FP8, 5, 64, 256)
     assert_mx_matches(FP4, 33, 128, 768, lays_out=True)

@@ -7,6 +7,7 @@ import pytest
 import ck_gen
 from tests.support.packages import command, installed
 from tools.support.paths import ROOT
+from tools.support.traces import traced_ids
 
 pytestmark = pytest.mark.toolchain
 
@@ -46,9 +47,12 @@ def test_with_one_instance_for_each_signature(pinned, tmp_path):
         for op, tiles in QUICKEST.items()
         for dtype, tile in tiles.items()
     ]
-    (tmp_path / "few.json").write_text(ck_gen.listing(ck_gen.load(*kernels, arch="gfx950"), "json"))
+    catalog = ck_gen.load(*kernels, arch="gfx950")
+    (tmp_path / "few.json").write_text(ck_gen.listing(catalog, "json"))
     options = "few.json", "--arch=gfx950", "--name=llm", "--ck", pinned
     assert_serves(installed(tmp_path, *options), "not wide")
+    traced = traced_ids(tmp_path / "site/llm/libllm_launcher.so", catalog, tmp_path)
+    assert sorted(traced) == sorted([entry.id] for entry in catalog)
 
 
 @pytest.mark.wide

@@ -6,7 +6,7 @@ import attrs
 import pytest
 
 import ck_gen
-from ck_gen import GemmShape
+from ck_gen import GemmShape, GroupedGemmShape, MoeShape
 from ck_gen.problems.kinds import kind_of
 from ck_gen.report.shape_tables import tuned_text
 from ck_gen.tuning.table_rows import cells_of
@@ -26,6 +26,17 @@ int main() {
             std::cin >> m >> n >> k >> batch;
             if(const auto choice = ck_gen::dispatch(dtype, layout, m, n, k, batch, units))
                 std::cout << choice->id << ' ' << choice->split_k;
+        } else if(op == "grouped_gemm") {
+            int m, n, k, groups;
+            char ragged;
+            std::cin >> m >> n >> k >> groups >> ragged;
+            if(auto it = ck_gen::dispatch_grouped_gemm(dtype, layout, m, n, k, groups, ragged))
+                std::cout << it->id << " 1";
+        } else if(op == "moe") {
+            int tokens, model_dim, inter_dim, experts, topk;
+            std::cin >> tokens >> model_dim >> inter_dim >> experts >> topk;
+            if(auto it = ck_gen::dispatch_moe(dtype, tokens, model_dim, inter_dim, experts, topk))
+                std::cout << it->id << " 1";
         } else {
             ck_gen::Convolution c{};
             std::cin >> c.groups >> c.n >> c.c >> c.k;
@@ -45,6 +56,15 @@ int main() {
 """
 
 
+def arguments_of(shape):
+    if shape.op == "grouped_gemm":
+        return shape.m, shape.n, shape.k, shape.groups, shape.ragged.lower()
+    first, *others = shape.layer
+    if shape.op in ("gemm", "moe"):
+        return shape.dynamic_size, first, *others
+    return first, shape.n, *others
+
+
 def both_answers(table, questions, folder):
     """Each question is a shape with a type and a layout, and a card's compute units."""
     ck_gen.generate(table.catalog, folder / "out", tuned=table)
@@ -52,9 +72,8 @@ def both_answers(table, questions, folder):
     run("c++", "-std=c++17", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "main.cpp", cwd=folder)
     lines = []
     for shape, units in questions:
-        first, *others = shape.layer
-        sizes = [shape.m, *shape.layer] if shape.op == "gemm" else [first, shape.n, *others]
-        lines.append(" ".join(map(str, [shape.op, shape.dtype, shape.layout, units, *sizes])))
+        words = shape.op, shape.dtype, shape.layout, units, *arguments_of(shape)
+        lines.append(" ".join(map(str, words)))
     choices = [table.lookup(shape, compute_units=units) for shape, units in questions]
     in_python = [f"{choice.id} {choice.split_k}" if choice else "" for choice in choices]
     return in_python, run(folder / "a.out", input="\n".join(lines)).split("\n")[:-1]
@@ -125,6 +144,31 @@ def test_seeded_tables_with_epilogues_batches_and_convolutions(pinned, tmp_path,
         (op, has_epilogue) for op in ("gemm", "conv_fwd") for has_epilogue in (False, True)
     }
     assert arch != "gfx942" or any(getattr(shape, "batch", 1) > 1 for shape in served)
+
+
+def test_experts_and_groups(pinned, tmp_path):
+    rng = random.Random(3)
+
+    def size():
+        return rng.choice([1, 50, 64, 192, 512, 2048, 2**16])
+
+    def some(count):
+        experts = (MoeShape(size(), size(), size(), 64, 4, dtype="bf16") for _ in range(count))
+        groups = (
+            GroupedGemmShape(size(), size(), size(), 8, axis, dtype="bf16", layout=layout)
+            for axis, layout in rng.choices([("M", "rcr"), ("K", "crr"), ("N", "rcr")], k=count)
+        )
+        return [*experts, *groups]
+
+    listed = some(5)
+    catalog = ck_gen.load(ck=pinned, shapes=listed)
+    (file := tmp_path / "tuned.csv").write_text(
+        ck_gen.tuned_csv(catalog, ck_gen.rank(catalog, listed))
+    )
+    others = [attrs.evolve(shape, tokens=size()) for shape in listed[:5]]
+    questions = [(stage, 0) for shape in (*listed, *others, *some(100)) for stage in shape.stages()]
+    in_python, in_cpp = both_answers(ck_gen.load_tuned(file), questions, tmp_path)
+    assert in_python == in_cpp and 0 < in_cpp.count("") < 0.7 * len(in_cpp)
 
 
 def test_neither_answers_with_another_epilogue_or_interface(mini, gemm, tmp_path):
