@@ -164,7 +164,7 @@ def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu, op: str) -> Sig
     signature = parse_signature(op, text, layout_text(layouts), gpu.fp8)
     name = signature.epilogue.name
     is_users = "::" in name and name in map(str.strip, text.split("+"))
-    if not (name == "PassThrough" or is_known(name) or is_users):
+    if not (name == "PassThrough" or is_known(name) or is_users or op == "moe"):
         key = "epilogue" if "epilogue" in keys else "dtype"
         raise FieldError(
             f"{key} = {keys[key]!r} has steps that ck-gen can't compose; it takes {STEPS}. For any "

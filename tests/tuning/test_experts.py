@@ -67,10 +67,7 @@ def test_each_reported_width_is_served_or_refused_by_its_type(pinned):
 @pytest.mark.parametrize(
     ("cells", "dtype"),
     [
-        (
-            "ActivationType.Silu,torch.bfloat16,torch.bfloat16,torch.bfloat16,QuantType.No,1,0",
-            "bf16",
-        ),
+        (f"ActivationType.Silu,{'torch.bfloat16,' * 3}QuantType.No,1,0", "bf16"),
         (f"Gelu,{FP8},QuantType.per_Token,1,1", "f8/f8/bf16+rowwise+geglu+doweight_stage1"),
         (f"Silu,{FP8},per_Tensor,True,False", "f8/f8/bf16+tensorwise"),
         (f"Silu,{FP8},QuantType.per_1x128,1,0", "f8/f8/bf16+scale1x128x128"),
