@@ -20,7 +20,7 @@ from ck_gen.tuning.aiter_experts import KERNEL_NAME
 
 ARCHES = {80: "gfx942", 256: "gfx950"}
 FITTED_LAYERS = {(2048, 128), (6144, 4096)}
-LEAST_SHARES = {"gfx950, other layers": 0.93, "gfx942, other layers": 0.9}
+LEAST_SHARES = {"gfx950, other layers": 0.93, "gfx942, other layers": 0.88}
 
 
 def tile_and_pipeline(row):

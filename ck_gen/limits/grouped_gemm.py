@@ -6,6 +6,8 @@ from .common import Refusal
 from .gemm import GemmKernel, GemmProblem, why_not_gemm
 from .gemm_pieces import GemmSteps, gemm_piece
 
+MOST_GROUPS = 1 << 16
+
 
 class GemmAxes(NamedTuple):
     m: bool

@@ -7,6 +7,7 @@ from ck_gen.io.tables import CsvRow
 from ck_gen.shapes.words import preshuffled_word
 
 _FLAGS = {"": False, "none": False, "false": False, "0": False, "true": True, "1": True}
+_OF_EXPERTS = ("q_type", "q_dtype_a", "q_dtype_w", "act_type", "use_g1u1", "doweight_stage1")
 _ACTIVATIONS = {"silu": "", "gelu": "geglu"}
 _SCALES = {
     "no": "",
@@ -19,7 +20,7 @@ _SCALES = {
 
 def dtype_in(row: CsvRow) -> str:
     """The row's `dtype`, with what aiter's columns add to it."""
-    if row.text("q_type"):
+    if row.text("inter_dim") and row.text(*_OF_EXPERTS):
         return _of_experts(row)
     types, *words = row.text("dtype").split("+")
     output, name = row.text("outdtype"), Path(row.location.file).name
@@ -47,7 +48,11 @@ def dtype_in(row: CsvRow) -> str:
 
 def _of_experts(row: CsvRow) -> str:
     """An activation that CK lacks stays as a word, so that the shape is refused by its name."""
-    output, scales = row.text("dtype"), _enumerator(row, "q_type")
+    output, scales = row.text("dtype"), _enumerator(row, "q_type") or "no"
+    if not output or "/" in output or "+" in output:
+        column = next(filter(row.text, _OF_EXPERTS))
+        message = f"beside aiter's {column}, dtype must be the output's type alone, such as bf16"
+        raise CkGenError(message, row.location)
     if scales not in _SCALES:
         known = ", ".join(_SCALES)
         raise CkGenError(f"q_type must be one of {known}, not {scales[:40]!r}", row.location)

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
@@ -9,12 +10,15 @@ import attrs
 
 from ck_gen.ck.names import problem_layout
 from ck_gen.errors import counted
-from ck_gen.problems.dtypes import data_type, without_fp8_kind
+from ck_gen.problems.dtypes import data_type, dtype_name, without_fp8_kind
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature_text import normal_dtype
 from ck_gen.spelling import comma_separated
 
 _WORDS_OF = {"bias": ("bias",), "scales": ("rowwise", "tensorwise")}
+_OF_AN_INPUT = re.compile(
+    r"mx|tensorwise|(scale|preshuffled|permute_b)[0-9x]+|[ab]_op:.*", re.IGNORECASE
+)
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +28,18 @@ def unfused(shape: Shape, steps: Collection[str]) -> Shape:
     types, *words = shape.dtype.split("+")
     left_out = [word for step in steps for word in _WORDS_OF[step]]
     kept = list(itertools.takewhile(lambda word: word.partition(":")[0] not in left_out, words))
-    of_b = [word for word in words[len(kept) :] if word.startswith(("preshuffled", "permute_b"))]
-    return attrs.evolve(shape, dtype="+".join([types, *kept, *of_b]))
+    later = [word for word in words[len(kept) :] if word not in left_out]
+    return attrs.evolve(shape, dtype="+".join([types, *kept, *_of_the_inputs(later)]))
+
+
+def _of_the_inputs(words: list[str]) -> Iterator[str]:
+    """The words that describe A or B hold wherever they stand."""
+    for place, word in enumerate(words):
+        if _OF_AN_INPUT.fullmatch(word):
+            yield word
+            types_of_scales = words[place + 1 : place + 3]
+            if word.lower().startswith("scale") and all(map(dtype_name, types_of_scales)):
+                yield from types_of_scales
 
 
 def overridden(shapes: list[Shape], dtypes: str | None, layouts: str | None) -> list[Shape]:

@@ -1,6 +1,6 @@
 """The shapes of a model's experts, as `transformers` holds them. Importing this imports PyTorch."""
 
-import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +23,7 @@ def record_experts(model: Any, record: Callable[[Shape], None]) -> None:
     """From now on, each layer of experts that CK can fuse only reports its shape."""
     for module in model.modules():
         if (activation := _activation_word(module)) is not None:
-            module.forward = functools.partial(_forward, module, activation, record)
+            module.forward = _recording(module, activation, record)
 
 
 def _activation_word(module: Any) -> str | None:
@@ -38,20 +38,34 @@ def _activation_word(module: Any) -> str | None:
         and gate == "_default_apply_gate"
         and all(getattr(module, name, usual) == usual for name, usual in _PLAIN.items())
     )
-    if not (is_plain and hasattr(module, "act_fn")):
+    return _word_for(module.act_fn) if is_plain and hasattr(module, "act_fn") else None
+
+
+def _word_for(act_fn: Callable[[Any], Any]) -> str | None:
+    """Models have many classes for one activation, so its values tell it."""
+    probe = torch.linspace(-20, 20, 80, device="cpu")
+    try:
+        values = act_fn(probe.clone())
+    except (RuntimeError, TypeError):  # it has weights or more arguments
         return None
-    probe = torch.linspace(-20, 20, 81, device="cpu")
     for word, known in _ACTIVATIONS.items():
-        if torch.allclose(module.act_fn(probe), known(probe), rtol=1e-5, atol=1e-5):
+        if values.shape == probe.shape and values.allclose(known(probe), rtol=1e-5, atol=1e-5):
             return word
     return None
 
 
-def _forward(
-    module: Any, activation: str, record: Callable[[Shape], None], *inputs: Any, **named: Any
-) -> Any:
-    tokens, ids, *_ = (*inputs, *named.values())
+def _recording(module: Any, activation: str, record: Callable[[Shape], None]) -> Callable[..., Any]:
+    own_forward = module.forward
     experts, model_dim, inter_dim = module.down_proj.shape
-    sizes = tokens.numel() // model_dim, model_dim, inter_dim, experts, ids.shape[-1]
-    record(MoeShape(*sizes, dtype=f"{module.down_proj.dtype}{activation}"))
-    return torch.empty_like(tokens)
+
+    def forward(*inputs: Any, **named: Any) -> Any:
+        match list(inspect.signature(own_forward).bind(*inputs, **named).arguments.values()):
+            case [tokens, torch.Tensor() as ids, torch.Tensor() as weights] if (
+                ids.shape == weights.shape and ids.dtype in (torch.int32, torch.int64)
+            ):
+                sizes = tokens.numel() // model_dim, model_dim, inter_dim, experts, ids.shape[-1]
+                record(MoeShape(*sizes, dtype=f"{module.down_proj.dtype}{activation}"))
+                return torch.empty_like(tokens)
+        return own_forward(*inputs, **named)  # `Experts` couldn't replace it
+
+    return forward

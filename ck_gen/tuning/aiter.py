@@ -20,7 +20,7 @@ from ck_gen.shapes.skipped import SkipError, Skipped
 from ck_gen.tuning import aiter_experts
 from ck_gen.tuning.ranking import Ranker
 from ck_gen.tuning.table import row_key
-from ck_gen.tuning.table_rows import Cells, cells_of, fallbacks_for
+from ck_gen.tuning.table_rows import Cells, cells_of, fallbacks_for, measurement_in
 
 _MOST_DOUBLINGS = 16
 # What follows a kernel's name in that of a source, such as `_abI8_dF32_eB16`.
@@ -48,15 +48,11 @@ def converted(path: Path, catalog: Catalog) -> list[Cells]:
             key = row_key(shape, entry.signature), row.text("cu_num")
             if key in rows:
                 skipped.add("an earlier row has the same shape", row.location)
-            rows.setdefault(key, cells_of(catalog, entry, shape, parts) | _measurement(row))
+            rows.setdefault(key, cells_of(catalog, entry, shape, parts) | measurement_in(row))
     skipped.report("row")
     if not rows:
         raise CkGenError("no row could be converted", Location(str(path)))
     return [*rows.values(), *(cells_of(catalog, entry) for entry in fallbacks_for(catalog, shapes))]
-
-
-def _measurement(row: CsvRow) -> Cells:
-    return {name: row.text(name) for name in ("cu_num", "us") if row.text(name)}
 
 
 class _Kernels:

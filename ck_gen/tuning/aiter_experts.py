@@ -18,12 +18,13 @@ from ck_gen.shapes.aiter_columns import dtype_in
 from ck_gen.shapes.rows import shape_in
 from ck_gen.shapes.skipped import SkipError, Skipped
 from ck_gen.tuning.table import row_key
-from ck_gen.tuning.table_rows import Cells, cells_of
+from ck_gen.tuning.table_rows import Cells, cells_of, measurement_in
 
 COLUMNS = (*MoeShape.columns, "kernelName1", "kernelName2")
 KERNEL_NAME = re.compile(
-    r"moe_ck2stages_gemm[12]_(?P<threads>\d{1,4})x(?P<tile>(?P<m>\d{1,4})x\d{1,4}x\d{1,4})"
-    r"_(?P<waves>[1-9])x\d_\w+?_(?P<pipeline>v\d)_Nswizzle(?P<swizzle>[01])"
+    r"moe_ck2stages_gemm(?P<stage>[12])_(?P<threads>\d{1,4})"
+    r"x(?P<tile>(?P<m>\d{1,4})x\d{1,4}x\d{1,4})_(?P<waves>[1-9])x\d"
+    r"_\w+?_(?P<pipeline>v\d)_Nswizzle(?P<swizzle>[01])"
 )
 _ROWS_OF_AN_INSTRUCTION = 16
 
@@ -33,6 +34,10 @@ class _Stage(NamedTuple):
     shape: Shape
     measurement: Cells
 
+    @property
+    def key(self) -> object:
+        return row_key(self.shape, self.kernel.signature()), self.measurement.get("cu_num")
+
 
 def converted_experts(path: Path, catalog: Catalog) -> list[Cells]:
     """Two rows for each layer. `catalog` gives only the GPU and the CK tree."""
@@ -40,11 +45,14 @@ def converted_experts(path: Path, catalog: Catalog) -> list[Cells]:
     stages: dict[object, _Stage] = {}
     for row in read_rows(path, [COLUMNS]):
         try:
-            for stage in _stages_in(row, gpu):
-                key = row_key(stage.shape, stage.kernel.signature()), row.text("cu_num")
-                stages.setdefault(key, stage)
+            own = {stage.key: stage for stage in _stages_in(row, gpu)}
         except SkipError as error:
             skipped.add(str(error), row.location)
+            continue
+        # Layers that differ in their activation alone share the row of stage 2.
+        if not (new := {key: stage for key, stage in own.items() if key not in stages}):
+            skipped.add("an earlier row has the same shape", row.location)
+        stages |= new
     skipped.report("row")
     if not stages:
         raise CkGenError("no row could be converted", Location(str(path)))
@@ -55,20 +63,26 @@ def converted_experts(path: Path, catalog: Catalog) -> list[Cells]:
 def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
     if row.text("gfx") not in ("", gpu.name):
         raise SkipError(f"it is for {row.text('gfx')}")
+    if not row.text("dtype"):
+        raise CkGenError("this row needs a dtype", row.location)
     stages = []
-    for number, shape in enumerate(shape_in(row, dtype=dtype_in(row)).stages(), start=1):
-        kernel = _kernel_named(row.text(f"kernelName{number}"), shape.dtype, gpu)
+    for shape in shape_in(row, dtype=dtype_in(row)).stages():
+        number = 2 if "stage2" in shape.dtype else 1
+        if not (named := KERNEL_NAME.match(row.text(f"kernelName{number}"))):
+            raise SkipError("a stage of it runs on a kernel that isn't CK's")
+        if int(named["stage"]) != number:
+            raise CkGenError(f"kernelName{number} names a kernel of the other stage", row.location)
+        kernel = _derived(named[0], shape.dtype, gpu)
         if refusal := kernel.requirements(gpu).why_not_in_pieces(shape):
             raise SkipError(f"its kernel can't run its shape: {refusal.message}")
-        cells = {"cu_num": row.text("cu_num"), "us": row.text(f"us{number}")}
-        stages.append(_Stage(kernel, shape, {name: text for name, text in cells.items() if text}))
+        stages.append(_Stage(kernel, shape, measurement_in(row, f"us{number}")))
     return stages
 
 
 @functools.lru_cache(maxsize=1024)
-def _kernel_named(name: str, dtype: str, gpu: Gpu) -> Tiled:
-    if not (named := KERNEL_NAME.match(name)):
-        raise SkipError("a stage of it runs on a kernel that isn't CK's")
+def _derived(name: str, dtype: str, gpu: Gpu) -> Tiled:
+    named = KERNEL_NAME.match(name)
+    assert named is not None
     keys = {
         "tile": named["tile"],
         "block_size": int(named["threads"]),

@@ -11,6 +11,7 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
+from ck_gen.io.tables import CsvRow
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning.parts import Parts, parts_for
@@ -40,6 +41,12 @@ def cells_of(catalog: Catalog, entry: Entry, shape: Shape | None = None, split_k
         "op": entry.signature.op,
         **origin_cells(entry, catalog.context),
     }
+
+
+def measurement_in(row: CsvRow, time_column: str = "us") -> Cells:
+    """What a row of another tool's table says of the card and the time."""
+    cells: Cells = {"cu_num": row.number("cu_num", default=0), "us": row.text(time_column)}
+    return {name: cell for name, cell in cells.items() if cell}
 
 
 def parts_cells(parts: Parts | None) -> Cells:

@@ -61,10 +61,32 @@ def test_plain_experts_are_one_fused_layer_and_any_others_are_not(caplog):
     assert described(ck_gen.shapes_of(layer, tokens)) == [(fused, "bf16", "rcr", 1)]
     layer.experts.act_fn = torch.nn.GELU()
     assert described(ck_gen.shapes_of(layer, tokens)) == [(fused, "bf16+geglu", "rcr", 1)]
-    layer.experts.act_fn = torch.nn.GELU("tanh")
-    assert fused not in ck_gen.shapes_of(layer, tokens)
+    layer.experts.act_fn = torch.nn.SiLU(inplace=True)
+    assert ck_gen.shapes_of(layer, tokens) == [fused]
+    for layer.experts.act_fn in (torch.nn.GELU("tanh"), torch.nn.PReLU().bfloat16()):
+        assert fused not in ck_gen.shapes_of(layer, tokens)
     layer.experts.act_fn, layer.experts.has_bias = torch.nn.SiLU(), True
     assert fused not in ck_gen.shapes_of(layer, tokens)
+
+
+def test_experts_are_fused_only_if_they_are_given_their_routing():
+    import torch
+
+    from tests.torch_package.language_models import PlainExperts
+
+    class SelfRouting(PlainExperts):
+        def forward(self, tokens):
+            return tokens @ self.gate_up_proj[0].t()
+
+    class ByName(torch.nn.Sequential):
+        def forward(self, tokens):
+            ids = tokens.new_zeros(5, 2, dtype=torch.long)
+            return self[0](weights=ids.float(), ids=ids, tokens=tokens)
+
+    tokens = torch.zeros(5, 64).bfloat16()
+    plain, other = (kind(64, 32, 4).bfloat16() for kind in (PlainExperts, SelfRouting))
+    assert ck_gen.shapes_of(ByName(plain), tokens) == [ck_gen.MoeShape(5, 64, 32, 4, 2)]
+    assert ck_gen.shapes_of(other, tokens) == [ck_gen.GemmShape(5, 64, 64)]
 
 
 def test_a_grouped_gemm_has_one_for_each_gradient():

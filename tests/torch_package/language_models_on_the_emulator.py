@@ -5,8 +5,10 @@ import copy
 import llm
 import pytest
 import torch
+from llm._experts import granule_of
 from torch.nn import functional
 
+import ck_gen
 from tests.torch_package.language_models import (
     GroupedLinear,
     MixtralLayer,
@@ -58,9 +60,10 @@ def assert_quantized_matches(dtype, rows, columns, sizes, *, rows_of_tokens=1, *
     gate_up, of_gate_up, exact = (x.flatten(1, 2) for x in quantized(halves, dtype, rows, columns))
     down, of_down, plain.down_proj.data = quantized(plain.down_proj, dtype, rows, columns)
     plain.gate_up_proj.data = exact
+    module = llm.Experts(gate_up, down, of_gate_up, of_down, **options)
     assert_matches(
         plain,
-        llm.Experts(gate_up, down, of_gate_up, of_down, **options),
+        module.to(BF16, memory_format=torch.channels_last),  # as with the rest of its model
         torch.randn(count, model_dim).to(BF16),
         *routed(count, experts, topk),
         rounded=lambda each: quantized(each.to(BF16), dtype, rows_of_tokens, columns)[2],
@@ -94,6 +97,12 @@ def test_odd_widths_gaps_many_experts_for_a_token_and_ids_of_none():
     assert not llm.moe(tokens, fused(plain), ids, weights)[0].any()
 
 
+def test_a_gpu_may_hold_fewer_experts_than_a_token_takes():
+    plain, (ids, weights) = PlainExperts(64, 64, 1).to(BF16), routed(20, 4, 2)
+    tokens = torch.randn(20, 64).to(BF16)
+    assert_matches(plain, fused(plain), tokens, ids.where(ids == 0, -1), weights)
+
+
 def test_a_nan_stays_in_its_token():
     plain = PlainExperts(128, 128, 2)
     (gate_up, of_gate_up, _), (down, of_down, _) = (quantized(x, FP8) for x in plain.parameters())
@@ -113,8 +122,10 @@ def test_wrong_arguments_of_moe_are_named():
         (lambda: experts(tokens[:, :32], ids, weights), "tokens of 64, not 3x32"),
         (lambda: experts(tokens, weights, ids), "must be integers"),
         (lambda: experts(tokens.half(), ids, weights), "can't take tokens of torch.float16"),
-        (lambda: copy.deepcopy(experts).half()(tokens.half(), ids, weights), "no instance of f16"),
-        (lambda: copy.deepcopy(experts).float()(tokens.float(), ids, weights), "make them anew"),
+        (
+            lambda: fused(copy.deepcopy(plain).half())(tokens.half(), ids, weights),
+            "instance of f16",
+        ),
     ]:
         with pytest.raises((TypeError, ValueError, RuntimeError), match=cause):
             call()
@@ -139,11 +150,32 @@ def assert_mx_matches(dtype, m, n, k, *, lays_out=False):
 def test_an_mxfp4_linear_layer():
     assert_mx_matches(FP4, 21, 96, 512)
     (a, of_a, _), (b, of_b, _) = random_mx(3, 256, FP4), random_mx(32, 256, FP4)
-    plain = llm.scaled_mm(a, b.t(), of_a, of_b.t(), out_dtype=BF16)
+    plain = llm.scaled_mm(a, b.t(), of_a, of_b, out_dtype=BF16)
     laid_out, bias = llm.preshuffle_scales(of_b), torch.ones(32)
     assert torch.equal(llm.scaled_mm(a, b.t(), of_a, laid_out, bias, out_dtype=BF16), plain + 1)
     with pytest.raises(llm.UnservedError, match="multiples of 256, not 128"):
         llm.scaled_mm(a[:, :64], b[:, :64].t(), of_a[:, :4], of_b[:, :4], out_dtype=BF16)
+
+
+def test_mx_refuses_what_it_would_misread():
+    (a, of_a, _), (b, of_b, _) = random_mx(3, 1024, FP4), random_mx(32, 1024, FP4)
+    with pytest.raises(llm.UnservedError, match="32x32 and row-major"):
+        llm.scaled_mm(a, b.t(), of_a, of_b.t(), out_dtype=BF16)
+    with pytest.raises(llm.UnservedError, match="apply Relu after"):
+        llm.scaled_mm(a, b.t(), of_a, of_b, torch.ones(32), out_dtype=BF16, epilogue="Relu")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "types"),
+    [(BF16, "bf16"), (torch.int8, "i8/i8/bf16+rowwise"), (FP8, "f8/f8/bf16+rowwise")]
+    + [(torch.float8_e4m3fnuz, f"f8/f8/bf16+{kind}") for kind in ("rowwise", "scale1x128x128")],
+)
+def test_experts_are_padded_as_far_as_the_kernels_read(dtype, types):
+    arch = "gfx950" if dtype == FP8 else "gfx942"
+    kernel = ck_gen.derive(
+        arch=arch, op="moe", dtype=f"{types}+stage1", layout="rcr", tile="32x128"
+    )
+    assert granule_of(dtype, types.partition("+")[2]) == kernel.granule()
 
 
 def step(layer, rows, offsets, **options):

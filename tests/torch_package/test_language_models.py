@@ -1,5 +1,6 @@
 """A package runs experts, grouped GEMMs and MX GEMMs on the emulator."""
 
+import re
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import ck_gen
 from tests.support.packages import command, installed
 from tools.support.paths import ROOT
-from tools.support.traces import traced_ids
+from tools.support.traces import ids_of_kernels
 
 pytestmark = pytest.mark.toolchain
 
@@ -51,7 +52,8 @@ def test_with_one_instance_for_each_signature(pinned, tmp_path):
     (tmp_path / "few.json").write_text(ck_gen.listing(catalog, "json"))
     options = "few.json", "--arch=gfx950", "--name=llm", "--ck", pinned
     assert_serves(installed(tmp_path, *options), "not wide")
-    traced = traced_ids(tmp_path / "site/llm/libllm_launcher.so", catalog, tmp_path)
+    library = (tmp_path / "site/llm/libllm_launcher.so").read_text("latin-1")
+    traced = ids_of_kernels(set(re.findall(r"\0(_Z\w+\.kd)(?=\0)", library)), catalog, tmp_path)
     assert sorted(traced) == sorted([entry.id] for entry in catalog)
 
 

@@ -72,6 +72,7 @@ def test_each_reported_width_is_served_or_refused_by_its_type(pinned):
         (f"Silu,{FP8},per_Tensor,True,False", "f8/f8/bf16+tensorwise"),
         (f"Silu,{FP8},QuantType.per_1x128,1,0", "f8/f8/bf16+scale1x128x128"),
         (f"ActivationType.Swiglu,{FP8},QuantType.per_Token,1,0", "f8/f8/bf16+rowwise+swiglu"),
+        ("Gelu,bf16,,,,,1", "bf16+geglu+doweight_stage1"),
         (f"Silu,{FP8},QuantType.per_Token,0,0", "f8/f8/bf16+rowwise+ungated"),
     ],
 )
@@ -82,6 +83,26 @@ def test_a_row_of_aiter_has_its_whole_signature(tmp_path, cells, dtype):
     assert shape.dtype.replace("_fnuz", "") == dtype
     file.write_text(ck_gen.shapes_csv([shape]))
     assert [(each, each.dtype) for each in ck_gen.read_shapes(file)] == [(shape, shape.dtype)]
+
+
+@pytest.mark.parametrize("dtype", ["", "f8/f8/bf16+rowwise"])
+def test_beside_aiters_columns_the_dtype_is_the_outputs(tmp_path, dtype):
+    (file := tmp_path / "fmoe.csv").write_text(f"{AITER}\n4,2304,1536,8,2,Gelu,{dtype}\n")
+    with pytest.raises(CkGenError, match=r"csv:2.*beside aiter's act_type"):
+        ck_gen.read_shapes(file)
+
+
+@pytest.mark.parametrize(
+    ("cu_num", "stages", "cause"),
+    [("many", "12", "cu_num must be a whole number"), ("80", "21", "of the other stage")],
+)
+def test_a_wrong_cell_of_a_tuned_layer_is_named(cli, tmp_path, cu_num, stages, cause):
+    names = [f"moe_ck2stages_gemm{stage}_256x32x64x64_1x4_Cast_v1_Nswizzle0" for stage in stages]
+    (file := tmp_path / "tuned.csv").write_text(
+        "cu_num,token,model_dim,inter_dim,expert,topk,dtype,kernelName1,kernelName2\n"
+        f"{cu_num},4,512,512,8,2,bf16,{','.join(names)}\n"
+    )
+    assert cause in cli("convert", file, status=1).stderr
 
 
 @pytest.mark.parametrize(

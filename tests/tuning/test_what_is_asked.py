@@ -8,6 +8,7 @@ import pytest
 import ck_gen
 from ck_gen import GemmShape
 from ck_gen.commands.filters import Filters
+from ck_gen.shapes.overrides import unfused
 from tools.support.paths import MINI
 
 ROWWISE = "f8/f8/bf16+MultiplyMultiply+f32+f32+Row+Col"
@@ -84,6 +85,12 @@ def test_an_option_changes_only_what_it_names(options, expected):
     filters = Filters(**dict.fromkeys(Filters._fields) | options)
     shapes = filters.overriding([GemmShape(8, 8, 8, dtype=dtype) for dtype in dtypes])
     assert [shape.dtype for shape in shapes] == expected
+
+
+@pytest.mark.parametrize("words", ["mx", "scale1x1x32+e8m0+e8m0", "scale1x128x128", "tensorwise"])
+def test_the_scales_of_the_inputs_stay_without_the_bias(words):
+    shape = GemmShape(8, 8, 8, dtype=f"f8/f8/bf16+bias+Relu+{words}")
+    assert unfused(shape, ["bias"]).dtype == f"f8/f8/bf16+{words}"
 
 
 def test_a_type_with_a_comma_is_one_type(gemm):

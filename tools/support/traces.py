@@ -41,7 +41,11 @@ def write_rocprof(file, launches, header=ROCPROF_V3):
 
 def traced_ids(binary, catalog, scratch):
     """For each instance that `trace` sees among a binary's kernels, the ids that fit it."""
-    launches = [[(name, 1)] for name in kernel_names(binary, scratch)]
+    return ids_of_kernels(kernel_names(binary, scratch), catalog, scratch)
+
+
+def ids_of_kernels(names, catalog, scratch):
+    launches = [[(name, 1)] for name in names]
     profile = ck_gen.read_trace(write_rocprof(scratch / "trace.csv", launches), catalog)
     unnamed = [k.name for k in profile.kernels if not k.instances and "Gridwise" in k.name]
     assert [name[:2000] for name in unnamed if "kernel_elementwise" not in name] == []

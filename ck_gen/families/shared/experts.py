@@ -58,6 +58,7 @@ class Experts(Preshuffled):
         raise NotImplementedError
 
     def most_weights(self) -> int:
+        """The block-scale kernel finds an expert with 64 bits, whatever its `index_dtype` is."""
         return 2**63 - 1
 
     def granule(self) -> int:

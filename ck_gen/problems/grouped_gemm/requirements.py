@@ -3,11 +3,9 @@
 import attrs
 
 from ck_gen.limits.gemm import GemmKernel, packed_gemm
-from ck_gen.limits.grouped_gemm import GemmAxes, why_not_grouped_gemm
+from ck_gen.limits.grouped_gemm import MOST_GROUPS, GemmAxes, why_not_grouped_gemm
 from ck_gen.problems.grouped_gemm.shape import GroupedGemmShape
 from ck_gen.problems.requirements import Requirements, Violation
-
-_MOST_GROUPS = 1 << 16
 
 
 @attrs.frozen(kw_only=True)
@@ -27,8 +25,8 @@ class GroupedGemmRequirements(Requirements[GroupedGemmShape]):
     def _why_not(self, shape: GroupedGemmShape, split_k: int) -> Violation | None:
         if split_k > 1:
             return Violation("split-k", "a grouped GEMM can't split K")
-        if shape.groups > _MOST_GROUPS:
-            return Violation("size", f"there are more than {_MOST_GROUPS} groups")
+        if shape.groups > MOST_GROUPS:
+            return Violation("size", f"there are more than {MOST_GROUPS} groups")
         gemm, gap = packed_gemm(self.limits, shape.m, shape.n, shape.k, 1, 1), shape.gap or 0
         gemm = gemm._replace(lda=gemm.lda + gap, ldb=gemm.ldb + gap, ldc=gemm.ldc + gap)
         ragged = GemmAxes(*(size == shape.ragged for size in "MNK"))

@@ -30,4 +30,6 @@ class MoeCost(Cost):
         }
 
     def cycles(self, gemms: Iterable[GemmSizes], parts: int = 1) -> float:
-        return super().cycles(list(gemms)[: self._stage][-1:], parts)
+        """Of a layer's two GEMMs, that of the tile's stage counts."""
+        first, *others = gemms
+        return super().cycles(others if self._stage == 2 and others else [first], parts)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import attrs
 
-from ck_gen.errors import CkGenError
 from ck_gen.io.tables import CsvRow
 from ck_gen.limits.moe import MoeLayer
 from ck_gen.problems.shape import GemmSizes, Shape, Sizes, in_range, one_number
@@ -35,8 +34,6 @@ class MoeShape(Shape):
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "layout", self.layout or self.usual_layouts[0])  # it has no other
-        if self.topk > self.experts:
-            raise CkGenError(f"topk = {self.topk} is more than the {self.experts} experts")
 
     @classmethod
     def from_row(cls, row: CsvRow, **keywords: Any) -> "MoeShape":
@@ -61,8 +58,9 @@ class MoeShape(Shape):
     @functools.cached_property
     def gemms(self) -> tuple[GemmSizes, GemmSizes]:
         """One for each expert that gets a token, if the tokens choose at random."""
-        busy = round(self.experts * (1 - (1 - self.topk / self.experts) ** self.tokens))
-        rows = round(self.tokens * self.topk / busy)
+        taken = min(self.topk, self.experts)  # the others are on other GPUs
+        busy = round(self.experts * (1 - (1 - taken / self.experts) ** self.tokens))
+        rows = round(self.tokens * taken / busy)
         return (
             GemmSizes(rows, 2 * self.inter_dim, self.model_dim, busy),
             GemmSizes(rows, self.model_dim, self.inter_dim, busy),

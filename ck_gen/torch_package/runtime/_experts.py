@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from . import _ops
-from ._problems import as_integers, sizes_of
+from ._problems import sizes_of
 
 _SCALE_BLOCK = 128
 _ROWS_TOGETHER, _LOAD_BYTES, _LOADS_IN_A_STEP = 16, 16, 4
@@ -21,6 +21,7 @@ class Experts(nn.Module):  # type: ignore[misc]
 
     `gate_up` is E x 2I x H with each expert's gate first, and `down` is E x H x I. Weights of 8
     bits have a scale for each expert, for each row, or for each block of 128 x 128.
+    Its buffers hold their bits as integers, which `model.to(dtype)` leaves alone.
     """
 
     def __init__(
@@ -45,8 +46,7 @@ class Experts(nn.Module):  # type: ignore[misc]
         _, self.model_dim, self.inter_dim = down.shape
         halves = gate_up.detach().unflatten(1, (2, -1)), down.detach()[:, None]
         kind = _kind_of_scales(halves, (gate_up_scales, down_scales))
-        is_coarse = kind.startswith("scale") or gate_up.dtype in _OCP
-        granule = 128 if is_coarse else _LOADS_IN_A_STEP * _LOAD_BYTES // gate_up.element_size()
+        self.dtype, granule = gate_up.dtype, granule_of(gate_up.dtype, kind)
         for name, weights, scales in zip(
             ("gate_up", "down"), halves, (gate_up_scales, down_scales), strict=True
         ):
@@ -55,8 +55,8 @@ class Experts(nn.Module):  # type: ignore[misc]
         words = kind, _ACTIVATIONS[activation], "doweight_stage1" * doweight_stage1
         self.words = "+".join(filter(None, words))
 
-    def forward(self, input: Any, topk_ids: Any, topk_weights: Any) -> Any:
-        return moe(input, self, topk_ids, topk_weights)
+    def forward(self, hidden_states: Any, top_k_index: Any, top_k_weights: Any) -> Any:
+        return moe(hidden_states, self, top_k_index, top_k_weights)
 
 
 def moe(input: Any, experts: Experts, topk_ids: Any, topk_weights: Any) -> Any:
@@ -70,10 +70,20 @@ def moe(input: Any, experts: Experts, topk_ids: Any, topk_weights: Any) -> Any:
         each.reshape(math.prod(each.shape[:-1]), each.shape[-1])
         for each in (input, topk_ids, topk_weights)
     )
-    tensors = experts.gate_up, experts.down, ids, weights
-    scales = experts.gate_up_scales, experts.down_scales
+    tensors = experts.gate_up.view(experts.dtype), experts.down.view(experts.dtype), ids, weights
+    scales = [
+        None if each is None else each.view(torch.float32)
+        for each in (experts.gate_up_scales, experts.down_scales)
+    ]
     sizes = experts.model_dim, experts.inter_dim
     return _ops.moe(tokens, *tensors, *scales, *sizes, experts.words).view(input.shape)
+
+
+def granule_of(dtype: Any, kind_of_scales: str) -> int:
+    """The kernels take both widths as padded to a multiple of this."""
+    if kind_of_scales.startswith("scale") or dtype in _OCP:
+        return 128
+    return int(_LOADS_IN_A_STEP * _LOAD_BYTES // dtype.itemsize)
 
 
 def _kind_of_scales(weights: tuple[Any, Any], scales: tuple[Any, Any]) -> str:
@@ -104,12 +114,13 @@ def _kinds_that_fit(weights: Any, scales: Any) -> list[str]:
 
 
 def _preshuffled(weights: Any, granule: int) -> Any:
-    """E x rows/16 x loads x 16 x the elements of a load, with both widths padded with zeros."""
+    """E x rows x K, padded with zeros. In each 16 rows, the loads of all rows take turns."""
     experts, _, n, k = weights.shape
-    padded = nn.functional.pad(as_integers(weights), (0, -k % granule, 0, -n % granule))
+    bits = weights.view(torch.uint8 if weights.element_size() == 1 else torch.int16)
+    padded = nn.functional.pad(bits, (0, -k % granule, 0, -n % granule))
     load = _LOAD_BYTES // weights.element_size()
     blocks = padded.reshape(experts, -1, _ROWS_TOGETHER, padded.shape[-1] // load, load)
-    return blocks.transpose(2, 3).contiguous().view(weights.dtype)
+    return blocks.transpose(2, 3).contiguous().view(experts, -1, padded.shape[-1])
 
 
 def _laid_out(scales: Any, kind: str, weights: Any, granule: int) -> Any:
@@ -119,4 +130,4 @@ def _laid_out(scales: Any, kind: str, weights: Any, granule: int) -> Any:
     scales = scales.detach().to(weights.device, torch.float32)
     if kind == "rowwise":
         scales = nn.functional.pad(scales.reshape(experts, halves, n), (0, -n % granule))
-    return scales.flatten().clone()
+    return scales.flatten().clone().view(torch.int32)

@@ -56,6 +56,8 @@ def scaled_mm(
         raise UnservedError("no instance takes a scale_result")
     # CK's MX kernels take no bias.
     fused, later = (None, bias) if is_mx(scale_a) else (bias, None)
+    if later is not None and epilogue:
+        raise UnservedError(f"an MX kernel takes no bias, so apply {epilogue} after the call")
     result = _ops.scaled_mm(input, mat2, scale_a, scale_b, fused, out_dtype, preshuffled, epilogue)
     if later is not None:
         result += later

@@ -36,10 +36,11 @@ def add_mx_scales(problem: Problem, of_a: Any, of_b: Any) -> None:
             raise UnservedError(f"both scales must be float8_e8m0fnu, not {scales.dtype}")
         if scales.shape == shuffled and scales.is_contiguous():
             problem.add(member)
-        # Where the sizes fit both ways, K is the axis that is contiguous.
-        elif scales.shape == (length, rows) and (rows != length or scales.stride(0) == 1):
-            problem.add(member, lambda each: preshuffle_scales(each.t()))
-        elif scales.shape == (rows, length):
+        # Square scales that were transposed with their matrix differ only in their strides.
+        elif scales.shape == (rows, length) and scales.stride(1) == 1:
             problem.add(member, preshuffle_scales)
         else:
-            raise UnservedError(f"MX scales of {sizes_of(scales)} are not {rows}x{length}")
+            raise UnservedError(
+                f"MX scales must be {rows}x{length} and row-major, as PyTorch's are, not "
+                f"{sizes_of(scales)} with the strides {scales.stride()}"
+            )

@@ -13,7 +13,7 @@ from ._problems import Problem, require, sizes_of
 def moe_output(
     input: Any, gate_up: Any, down: Any, topk_ids: Any, topk_weights: Any, *rest: Any
 ) -> Any:
-    *scales, model_dim, _, _ = rest
+    *_, model_dim, _, _ = rest
     require(
         input.dim() == 2 and input.shape[1] == model_dim,
         lambda: f"the experts take tokens of {model_dim}, not {sizes_of(input)}",
@@ -28,11 +28,6 @@ def moe_output(
             f"{input.shape[0]} tokens, but they are {sizes_of(topk_ids)} and "
             f"{sizes_of(topk_weights)}"
         ),
-    )
-    require(
-        all(each is None or each.dtype == torch.float32 for each in scales)
-        and all(each.shape[-1] * each.element_size() == 16 for each in (gate_up, down)),
-        lambda: "the experts' tensors were converted to another type; make them anew",
     )
     require(
         input.dtype == gate_up.dtype or (gate_up.element_size() == 1 < input.element_size()),
@@ -64,7 +59,7 @@ def moe_problems(
             (call.b_scales, call.down_scales), scales, (gate_up, down), strict=True
         ):
             if own != words:
-                rows = weights.shape[1] * weights.shape[3]
+                rows = weights.shape[1]
                 problem.add(member, functools.partial(torch.repeat_interleave, repeats=rows))
             elif given is not None:
                 _add_as(problem, member, given, torch.float32)

@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(threads) sort_rows(const int32_t* ids, const f
     const int first = sums_of(earlier).of_all, end = first + (count + block - 1) / block;
     if(threadIdx.x == 0)
     {
-        sort.starts[1 + expert] = first, sort.starts[2 + expert] = end;
+        sort.starts[1 + expert] = first;
+        sort.starts[2 + expert] = end;
         if(is_last)
             sort.starts[0] = end * block;
     }
