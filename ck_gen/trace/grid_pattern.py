@@ -18,6 +18,8 @@ BUILT_IN_TYPES = {
     **dict.fromkeys(("unsigned short", "__bf16", "std::bfloat16_t"), "ck::bhalf_t"),
     "signed char": "int8_t",
     "int": "int32_t",
+    "unsigned int": "uint32_t",
+    "long": "int64_t",
     "_BitInt(19)": "ck::tf32_t",
 }
 """CK's names for them, in any version."""
