@@ -65,9 +65,11 @@ class Condition:
         return not matches if self._relation == "!=" else matches
 
     def _has_whole_type(self, entry: Entry) -> bool:
+        """A type that names no stage or activation of experts includes each."""
         return any(
             (own := entry.signature)
-            and own == parse_signature(own.op, dtype, own.layout, self._gpu.fp8)
+            and own
+            == parse_signature(own.op, "+".join([dtype, *own.steps]), own.layout, self._gpu.fp8)
             for dtype in self._whole_types
         )
 

@@ -272,6 +272,12 @@ _CARDS = {
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
 
 
+def instinct_with(compute_units: int) -> str:
+    """The GPU of the Instinct cards that have so many, or nothing if none has."""
+    instincts = (each for card, each in _CARDS.items() if card.startswith("MI"))
+    return next((chip for chip, units in instincts if units == compute_units), "")
+
+
 @functools.cache
 def find_gpu(arch: str | None) -> Gpu:
     """The GPU of a name such as `gfx942`, `gfx942:xnack-`, `gfx11-generic` or `MI300X`."""

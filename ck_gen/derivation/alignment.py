@@ -61,5 +61,5 @@ def own_alignment(kernel: Tiled, gpu: Gpu, except_for: Container[str]) -> dict[s
         for size in narrowed - set_anew
     }
     # If it holds for each of its sizes, it is also meant for those of another layout.
-    is_for_all = alignment.keys() == {each.size.upper() for each in multiples}
+    is_for_all = alignment and alignment.keys() == {each.size.upper() for each in multiples}
     return alignment | {EVERY_SIZE: max(alignment.values())} if is_for_all else alignment

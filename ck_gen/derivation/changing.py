@@ -47,7 +47,7 @@ class Change:
     """Some keys for a base. The instance computes what the base does, except as the keys say."""
 
     def __init__(self, base: Tiled, keys: Mapping[str, Any], gpu: Gpu) -> None:
-        self._base, self._gpu = base, gpu
+        self._base, self._gpu, keys = base, gpu, _with_steps_of(base, keys)
         self._old = base.keywords() | {"c_vector": base.c_vector}
         self._asked = _read_keys(base, keys, self._old, gpu)
         self._is_restated = "+" in str(keys.get("dtype", ""))
@@ -104,6 +104,14 @@ class Change:
                     f"{field} = {given[field]} would change how B lies in memory; keep "
                     f"{self._old[field]}, or give the whole new dtype"
                 )
+
+
+def _with_steps_of(base: Tiled, keys: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The signature of experts is read only as a whole, so new types get the base's words."""
+    types, signature = keys.get("dtype"), base.signature()
+    if not (signature.steps and isinstance(types, str)) or "+" in types:
+        return keys
+    return {**keys, "dtype": f"{types}+{signature.dtype.partition('+')[2]}"}
 
 
 def _read_keys(base: Tiled, keys: Mapping[str, Any], old: Fields, gpu: Gpu) -> Request:

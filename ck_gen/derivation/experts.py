@@ -12,12 +12,15 @@ def why_no_experts(signature: Signature) -> str:
         return "ck-gen has no family for CK's MX experts"
     if b.dtype.bits not in (8, 16) or a.dtype.bits != b.dtype.bits:
         return f"ck-gen has experts of 8 or 16 bits, like their tokens, but not {a.dtype}/{b.dtype}"
-    if bool(a.scales) != (a.dtype.bits == 8):
-        return "experts of 8 bits, and no others, have rowwise, tensorwise or scale1x128x128 scales"
     if signature.ds:
         return "CK's experts take no bias, nor any other tensor"
     if name != "PassThrough" and "::" not in name:
-        return f"CK's experts have SiLU, or GELU with the word geglu, but no {name}"
+        return f"CK's experts know no {name} as a word: they use SiLU, or GELU if you add geglu"
+    if bool(a.scales) != (a.dtype.bits == 8):
+        return (
+            "experts of 8 bits, and no others, need the word rowwise, tensorwise or "
+            "scale1x128x128, as in f8/f8/bf16+rowwise"
+        )
     if len({"stage1", "stage2"}.intersection(signature.steps)) != 1:
         return "an instance computes one stage, so its dtype ends in +stage1 or +stage2"
     return ""

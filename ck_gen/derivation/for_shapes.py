@@ -114,7 +114,8 @@ def tile_sources(signature: Signature, gpu: Gpu, model: Tiled | None = None) -> 
             continue
         if source.sample.kernel.signature() == signature:
             sources.append(source)
-    return Sourced(sources, "" if sources else next(iter(causes), "no template of CK computes it"))
+    causes.append(f"no template of CK computes it on {gpu.name}")
+    return Sourced(sources, "" if sources else causes[0])
 
 
 def _request_for(signature: Signature, model: Tiled | None) -> Request:

@@ -165,6 +165,8 @@ def _signature(keys: Mapping[str, Any], known: Fields, gpu: Gpu, op: str) -> Sig
     name = signature.epilogue.name
     is_users = "::" in name and name in map(str.strip, text.split("+"))
     if not (name == "PassThrough" or is_known(name) or is_users or op == "moe"):
+        if "+stage" in text:
+            raise FieldError('only experts have stages, so give op = "moe" too')
         key = "epilogue" if "epilogue" in keys else "dtype"
         raise FieldError(
             f"{key} = {keys[key]!r} has steps that ck-gen can't compose; it takes {STEPS}. For any "

@@ -36,7 +36,8 @@ def in_range(least: int = 1) -> Any:
     def check(shape: object, field: "attrs.Attribute[Any]", value: object) -> None:
         for size in value if isinstance(value, tuple) else (value,):
             if type(size) is not int or not least <= size < 2**31:
-                raise CkGenError(f"{field.alias} must be from {least} to {2**31 - 1}, not {size!r}")
+                wanted = f"from {least} to {2**31 - 1}" if type(size) is int else "an int"
+                raise CkGenError(f"{field.alias} must be {wanted}, not {size!r}")
 
     return check
 
@@ -78,7 +79,7 @@ class Shape(abc.ABC):
     positional_sizes: ClassVar[tuple[str, ...]] = ()
     """The sizes that `--size` takes without their names, as in 128x128x64."""
 
-    dtype: str = not_compared("", converter=normal_dtype)
+    dtype: str = not_compared("", converter=attrs.converters.pipe(str, normal_dtype))
     """The types and whatever else the signature has. Empty for any, as is `layout`."""
     layout: str = not_compared("", converter=problem_layout)
     calls: int = not_compared(1, validator=in_range())

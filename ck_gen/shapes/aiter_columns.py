@@ -7,7 +7,8 @@ from ck_gen.io.tables import CsvRow
 from ck_gen.shapes.words import preshuffled_word
 
 _FLAGS = {"": False, "none": False, "false": False, "0": False, "true": True, "1": True}
-_OF_EXPERTS = ("q_type", "q_dtype_a", "q_dtype_w", "act_type", "use_g1u1", "doweight_stage1")
+_ACTIVATION = ("act_type", "activation", "hidden_act")
+_OF_EXPERTS = ("q_type", "q_dtype_a", "q_dtype_w", *_ACTIVATION, "use_g1u1", "doweight_stage1")
 _ACTIVATIONS = {"silu": "", "gelu": "geglu"}
 _SCALES = {
     "no": "",
@@ -51,13 +52,13 @@ def _of_experts(row: CsvRow) -> str:
     output, scales = row.text("dtype"), _enumerator(row, "q_type") or "no"
     if not output or "/" in output or "+" in output:
         column = next(filter(row.text, _OF_EXPERTS))
-        message = f"beside aiter's {column}, dtype must be the output's type alone, such as bf16"
+        message = f"beside {column}, dtype must be the output's type alone, such as bf16"
         raise CkGenError(message, row.location)
     if scales not in _SCALES:
         known = ", ".join(_SCALES)
         raise CkGenError(f"q_type must be one of {known}, not {scales[:40]!r}", row.location)
     types = [row.text(name) or output for name in ("q_dtype_a", "q_dtype_w")]
-    activation = _enumerator(row, "act_type") or "silu"
+    activation = _enumerator(row, *_ACTIVATION) or "silu"
     is_gated = _flag(row, "use_g1u1") or not row.text("use_g1u1")
     words = [
         _SCALES[scales],
@@ -67,11 +68,11 @@ def _of_experts(row: CsvRow) -> str:
     return "+".join(filter(None, ["/".join([*types, output]), *words]))
 
 
-def _enumerator(row: CsvRow, name: str) -> str:
-    return row.text(name).rpartition(".")[2].lower()
+def _enumerator(row: CsvRow, *names: str) -> str:
+    return row.text(*names).rpartition(".")[2].lower()
 
 
 def _flag(row: CsvRow, name: str) -> bool:
-    if (text := row.text(name).lower()) not in _FLAGS:
+    if (text := row.text(name).lower().removesuffix(".0")) not in _FLAGS:
         raise CkGenError(f"{name} must be True or False, not {text[:40]!r}", row.location)
     return _FLAGS[text]

@@ -12,6 +12,7 @@ from ck_gen.ck.names import problem_layout
 from ck_gen.errors import counted
 from ck_gen.problems.dtypes import data_type, dtype_name, without_fp8_kind
 from ck_gen.problems.shape import Shape
+from ck_gen.problems.signature import STEPS
 from ck_gen.problems.signature_text import normal_dtype
 from ck_gen.spelling import comma_separated
 
@@ -66,7 +67,10 @@ def _in_layouts(shape: Shape, wanted: list[str]) -> Shape:
 
 
 def _in_types(shape: Shape, wanted: list[str]) -> Iterator[Shape]:
-    """A shape keeps its bias, scales and the like, unless `--dtype` names its own after a `+`."""
+    """A shape keeps its bias, scales and the like, unless `--dtype` names its own after a `+`.
+
+    Experts keep their activation and their stage even then.
+    """
     types, _, words = shape.dtype.partition("+")
     if not (wanted and shape.dtype) or any(_includes(each, shape.dtype) for each in wanted):
         yield shape
@@ -76,7 +80,8 @@ def _in_types(shape: Shape, wanted: list[str]) -> Iterator[Shape]:
         for each in wanted:
             if each in ("f8", "bf8") or data_type(each).bits == 8:  # it names only the inputs
                 each = f"{each}/{each}/{types.rpartition('/')[2] or each}"
-            yield attrs.evolve(shape, dtype=each if "+" in each else f"{each}+{words}")
+            steps = [word for word in words.split("+") if word in STEPS.get(shape.op, ())]
+            yield attrs.evolve(shape, dtype="+".join([each, *(steps if "+" in each else [words])]))
 
 
 def _includes(wanted: str, dtype: str) -> bool:

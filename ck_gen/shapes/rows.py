@@ -25,9 +25,21 @@ def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shap
             shape = kind_of(op).shape
         except CkGenError as error:
             raise CkGenError(f"{error.message} (if that column is your own, rename it)") from None
+        if op == "gemm":
+            _refuse_groups(row)
         if not with_strides:
             row = row.without(*shape.stride_columns)
         return shape.from_row(row, **keywords)
+
+
+def _refuse_groups(row: CsvRow) -> None:
+    """Such a row would get a plain GEMM, though it surely asks for a grouped one."""
+    for name in ("groups", "num_groups", "experts"):
+        if row.text(name) not in ("", "0", "1"):
+            raise CkGenError(
+                f"a GEMM has no {name}; name that column m_groups, n_groups or k_groups after the "
+                "size that its groups divide, or B for a batch"
+            )
 
 
 def _implied_op(row: CsvRow) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -172,6 +173,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
             if is_view and self._is_inside_another and args[0].requires_grad:
                 tree_map_only(torch.Tensor, _require_a_gradient, result)
             return result
+        if name == "_grouped_mm" and args[0].dtype in (torch.float16, torch.float32):
+            func = functools.partial(torch_experts.grouped_mm_in_any_type, func)
         result = torch_convolutions.as_on_a_gpu(func(*args, **kwargs), name, args)
         if name == "_addmm_activation":
             kwargs = {"use_gelu": False, **kwargs}

@@ -8,50 +8,16 @@ import torch
 
 from ck_gen.problems.moe.shape import MoeShape
 from ck_gen.problems.shape import Shape
+from ck_gen.shapes.plain_experts import activation_of
 
-# `transformers` sets these for experts that are not plain gated ones.
-_PLAIN = {
-    "has_bias": False,
-    "has_post_expert_norm": False,
-    "is_transposed": False,
-    "is_concatenated": True,
-}
-_ACTIVATIONS = {"": torch.nn.functional.silu, "+geglu": torch.nn.functional.gelu}
+_WORDS = {"silu": "", "gelu": "+geglu"}
 
 
 def record_experts(model: Any, record: Callable[[Shape], None]) -> None:
     """From now on, each layer of experts that CK can fuse only reports its shape."""
     for module in model.modules():
-        if (activation := _activation_word(module)) is not None:
-            module.forward = _recording(module, activation, record)
-
-
-def _activation_word(module: Any) -> str | None:
-    weights = [getattr(module, name, None) for name in ("gate_up_proj", "down_proj")]
-    if not all(isinstance(each, torch.Tensor) and each.dim() == 3 for each in weights):
-        return None
-    experts, model_dim, inter_dim = module.down_proj.shape
-    gate = getattr(getattr(module, "_apply_gate", None), "__name__", "_default_apply_gate")
-    is_plain = (
-        module.gate_up_proj.shape == (experts, 2 * inter_dim, model_dim)
-        and module.gate_up_proj.element_size() == 2
-        and gate == "_default_apply_gate"
-        and all(getattr(module, name, usual) == usual for name, usual in _PLAIN.items())
-    )
-    return _word_for(module.act_fn) if is_plain and hasattr(module, "act_fn") else None
-
-
-def _word_for(act_fn: Callable[[Any], Any]) -> str | None:
-    """Models have many classes for one activation, so its values tell it."""
-    probe = torch.linspace(-20, 20, 80, device="cpu")
-    try:
-        values = act_fn(probe.clone())
-    except (RuntimeError, TypeError):  # it has weights or more arguments
-        return None
-    for word, known in _ACTIVATIONS.items():
-        if values.shape == probe.shape and values.allclose(known(probe), rtol=1e-5, atol=1e-5):
-            return word
-    return None
+        if activation := activation_of(module):
+            module.forward = _recording(module, _WORDS[activation], record)
 
 
 def _recording(module: Any, activation: str, record: Callable[[Shape], None]) -> Callable[..., Any]:
@@ -69,3 +35,8 @@ def _recording(module: Any, activation: str, record: Callable[[Shape], None]) ->
         return own_forward(*inputs, **named)  # `Experts` couldn't replace it
 
     return forward
+
+
+def grouped_mm_in_any_type(grouped_mm: Any, a: Any, b: Any, *rest: Any, **named: Any) -> Any:
+    """On the meta device, and only there, PyTorch insists on bf16."""
+    return grouped_mm(a.bfloat16(), b.bfloat16(), *rest, **named).to(a.dtype)

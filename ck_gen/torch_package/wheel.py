@@ -27,6 +27,7 @@ from ck_gen.run.verdicts import VerifyReport
 from ck_gen.run.verification import build_and_verify
 
 _RUNTIME = Path(__file__).with_name("runtime")
+_PLAIN_EXPERTS = Path(__file__).parents[1] / "shapes/plain_experts.py"
 # The name is also that of the ops' namespace, in which PyTorch has these.
 _TAKEN = {"ck_gen", "torch", "numpy", "aten", "prim", "prims", "inductor", "quantized", "c10d"}
 
@@ -111,6 +112,7 @@ def _files(plan: LibraryPlan, library: bytes, reports: Sequence[VerifyReport]) -
         texts[f"verified.{catalog.gpu.name}.json"] = report.without_times().to_json()
     return {
         **{file.name: file.read_bytes() for file in sorted(_RUNTIME.glob("*.py"))},
+        "_plain_experts.py": _PLAIN_EXPERTS.read_bytes(),
         **{name: as_bytes(text) for name, text in texts.items()},
         shared_name(plan): library,
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.ck.gpus import Gpu
+from ck_gen.ck.gpus import Gpu, instinct_with
 from ck_gen.derivation.deriving import Derivation
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.tiled import Tiled
@@ -61,8 +61,10 @@ def converted_experts(path: Path, catalog: Catalog) -> list[Cells]:
 
 
 def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
-    if row.text("gfx") not in ("", gpu.name):
-        raise SkipError(f"it is for {row.text('gfx')}")
+    # One table mixes the times of several GPUs, and older ones tell them apart only by `cu_num`.
+    measured_on = row.text("gfx") or instinct_with(row.number("cu_num", default=0))
+    if measured_on not in ("", gpu.name):
+        raise SkipError(f"it is for --arch {measured_on}")
     if not row.text("dtype"):
         raise CkGenError("this row needs a dtype", row.location)
     stages = []

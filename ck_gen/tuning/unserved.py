@@ -37,7 +37,11 @@ def why_no_signature(shape: Shape, offered: Sequence[Signature], gpu: Gpu) -> st
     if shape.dtype and shape.signature(gpu).steps and (cause := _why_underivable(shape, gpu)):
         return _why_foreign_fp8(shape.signature(gpu), gpu) or cause  # none is ever listed
     if not offered:
-        return "none of the selected instances is for this kind of problem"
+        text = "none of the selected instances is for this kind of problem"
+        if not shape.dtype:
+            return f"{text}; ck-gen derives some only for a shape with a dtype"
+        cause = _why_underivable(shape, gpu)
+        return f"{text}; none can be derived, as {cause}" if cause else text
     in_any_layout = attrs.evolve(shape, layout="")
     if layouts := {each.layout for each in offered if in_any_layout.asks_for(each, gpu)}:
         return f"no selected instance has this layout; there are {', '.join(sorted(layouts))}"

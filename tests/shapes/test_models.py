@@ -101,6 +101,8 @@ def test_a_grouped_gemm_has_one_for_each_gradient():
         "grouped_gemm 70x48x64 m_groups=4 bf16 rcr",
         "grouped_gemm 70x64x48 m_groups=4 bf16 rrr",
     ]
+    in_f32 = ck_gen.training_shapes_of(GroupedLinear(), inputs[0].float(), inputs[1])
+    assert in_f32 == shapes and {shape.dtype for shape in in_f32} == {"f32"}
 
 
 def test_convolutions_keep_their_groups_and_layout():

@@ -39,8 +39,8 @@ def routed(tokens, experts, topk):
     return torch.rand(tokens, experts).topk(topk).indices, torch.rand(tokens, topk)
 
 
-def fused(plain, **options):
-    return llm.Experts(plain.gate_up_proj, plain.down_proj, **options)
+def fused(plain):
+    return llm.Experts.of(plain)
 
 
 def assert_matches(plain, experts, tokens, ids, weights, **options):
@@ -119,6 +119,7 @@ def test_wrong_arguments_of_moe_are_named():
         (lambda: llm.moe(tokens, plain.gate_up_proj, ids, weights), "Experts"),
         (lambda: llm.Experts(plain.down_proj, plain.gate_up_proj), "E x 2I x H"),
         (lambda: llm.Experts(*(x.to(FP8) for x in plain.parameters())), "need gate_up_scales"),
+        (lambda: fused(PlainExperts(64, 32, 4, functional.relu).to(BF16)), "can't fuse"),
         (lambda: experts(tokens[:, :32], ids, weights), "tokens of 64, not 3x32"),
         (lambda: experts(tokens, weights, ids), "must be integers"),
         (lambda: experts(tokens.half(), ids, weights), "can't take tokens of torch.float16"),
@@ -130,6 +131,10 @@ def test_wrong_arguments_of_moe_are_named():
         with pytest.raises((TypeError, ValueError, RuntimeError), match=cause):
             call()
     assert experts(tokens[:0], ids[:0], weights[:0]).shape == (0, 64)
+    assert fused(PlainExperts(64, 32, 4, functional.gelu).to(BF16)).words == "geglu"
+    with torch.autocast("cpu", BF16):
+        by_name = experts(hidden_states=tokens.float(), top_k_index=ids, top_k_weights=weights)
+    assert torch.equal(by_name, experts(tokens, ids, weights))
 
 
 def test_torch_compile_traces_experts_whole():

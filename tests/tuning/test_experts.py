@@ -72,7 +72,7 @@ def test_each_reported_width_is_served_or_refused_by_its_type(pinned):
         (f"Silu,{FP8},per_Tensor,True,False", "f8/f8/bf16+tensorwise"),
         (f"Silu,{FP8},QuantType.per_1x128,1,0", "f8/f8/bf16+scale1x128x128"),
         (f"ActivationType.Swiglu,{FP8},QuantType.per_Token,1,0", "f8/f8/bf16+rowwise+swiglu"),
-        ("Gelu,bf16,,,,,1", "bf16+geglu+doweight_stage1"),
+        ("Gelu,bf16,,,,,1.0", "bf16+geglu+doweight_stage1"),
         (f"Silu,{FP8},QuantType.per_Token,0,0", "f8/f8/bf16+rowwise+ungated"),
     ],
 )
@@ -88,7 +88,7 @@ def test_a_row_of_aiter_has_its_whole_signature(tmp_path, cells, dtype):
 @pytest.mark.parametrize("dtype", ["", "f8/f8/bf16+rowwise"])
 def test_beside_aiters_columns_the_dtype_is_the_outputs(tmp_path, dtype):
     (file := tmp_path / "fmoe.csv").write_text(f"{AITER}\n4,2304,1536,8,2,Gelu,{dtype}\n")
-    with pytest.raises(CkGenError, match=r"csv:2.*beside aiter's act_type"):
+    with pytest.raises(CkGenError, match=r"csv:2.*beside act_type"):
         ck_gen.read_shapes(file)
 
 
@@ -119,6 +119,39 @@ def test_what_ck_lacks_is_refused_by_name(dtype, cause):
         ck_gen.derive(op="moe", dtype=f"{dtype}+stage1", layout="rcr", tile="32x64")
 
 
+@pytest.mark.parametrize(("own", "expected"), [("bf16", ""), ("bf16+geglu", "+geglu")])
+def test_the_option_dtype_quantizes_a_layer(cli, pinned, tmp_path, own, expected):
+    (file := tmp_path / "moe.csv").write_text(
+        f"token,model_dim,inter_dim,expert,topk,dtype\n1,128,128,8,2,{own}\n"
+    )
+    options = "--top=1", "--dtype=f8/f8/bf16+rowwise"
+    printed = cli("select", "--shapes", file, *options, ck=pinned).stdout
+    assert f"rowwise{expected}+stage1" in printed and "rowwise+stage2" in printed
+
+
+@pytest.mark.parametrize(
+    ("change", "dtype"),
+    [
+        ({"tile": "64x64x64"}, "bf16+geglu+stage1"),
+        ({"dtype": "f16"}, "f16+geglu+stage1"),
+        ({"dtype": "bf16+stage2"}, "bf16+stage2"),
+        ({"dtype": "f8/f8/bf16+rowwise+stage1"}, "f8/f8/bf16+rowwise+stage1"),
+        ({"dtype": "f8/f8/bf16+scale1x128x128+stage2"}, "f8/f8/bf16+scale1x128x128+stage2"),
+    ],
+)
+def test_one_thing_of_a_stage_can_be_changed(change, dtype):
+    base = ck_gen.derive(op="moe", dtype="bf16+geglu+stage1", layout="rcr", tile="32x64x64")
+    assert ck_gen.derive(base, **change).signature().dtype_on(GPUS["gfx942"]) == dtype
+
+
+def test_a_column_that_means_groups_or_an_activation_is_not_ignored(tmp_path):
+    (file := tmp_path / "own.csv").write_text("M,N,K,groups\n64,64,64,8\n")
+    with pytest.raises(CkGenError, match="name that column m_groups"):
+        ck_gen.read_shapes(file)
+    file.write_text("token,model_dim,inter_dim,expert,topk,dtype,activation\n1,64,64,8,2,bf16,gelu")
+    assert [shape.dtype for shape in ck_gen.read_shapes(file)] == ["bf16+geglu"]
+
+
 def test_offsets_of_32_bits_cant_reach_deepseeks_experts():
     wide = ck_gen.derive(op="moe", dtype="bf16+stage1", layout="rcr", tile="32x64")
     whole = MoeShape(16, *MODELS["DeepSeek-V3"])
@@ -134,6 +167,7 @@ def test_aiters_tuned_layers_convert_without_sources(cli, pinned, tmp_path):
     table = ck_gen.load_tuned(file)
     layer = MoeShape(512, 6144, 4096, 8, 2, dtype="bf16")
     first, second = (table.catalog[table.lookup(s, compute_units=80).id] for s in layer.stages())
-    assert len(table.rows) > 600 and first.typed.m_per_block == second.typed.m_per_block == 64
+    assert {row.compute_units for row in table.rows} == {80}
+    assert len(table.rows) > 400 and first.typed.m_per_block == second.typed.m_per_block == 64
     with pytest.raises(CkGenError, match="stages"):
         table.lookup(layer)

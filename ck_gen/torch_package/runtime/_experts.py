@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from . import _ops
+from ._plain_experts import activation_of  # type: ignore[import-untyped]  # wheel.py adds it
 from ._problems import sizes_of
 
 _SCALE_BLOCK = 128
@@ -55,6 +56,16 @@ class Experts(nn.Module):  # type: ignore[misc]
         words = kind, _ACTIVATIONS[activation], "doweight_stage1" * doweight_stage1
         self.words = "+".join(filter(None, words))
 
+    @classmethod
+    def of(cls, module: Any) -> "Experts":
+        """What computes the same as a module of `transformers` that holds a layer's experts."""
+        if not (activation := activation_of(module)):
+            raise ValueError(
+                f"CK can't fuse this {type(module).__name__}: it takes gated experts of 16 bits "
+                "with SiLU or the exact GELU, and no bias, clamp or norm; use grouped_mm instead"
+            )
+        return cls(module.gate_up_proj, module.down_proj, activation=activation)
+
     def forward(self, hidden_states: Any, top_k_index: Any, top_k_weights: Any) -> Any:
         return moe(hidden_states, self, top_k_index, top_k_weights)
 
@@ -66,6 +77,7 @@ def moe(input: Any, experts: Experts, topk_ids: Any, topk_weights: Any) -> Any:
     """
     if not isinstance(experts, Experts):
         raise TypeError("moe takes the weights as Experts(gate_up, down), which lays them out once")
+    input = _ops.as_autocast(input, input.device.type)
     tokens, ids, weights = (
         each.reshape(math.prod(each.shape[:-1]), each.shape[-1])
         for each in (input, topk_ids, topk_weights)

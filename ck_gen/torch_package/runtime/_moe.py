@@ -19,12 +19,15 @@ def moe_output(
         lambda: f"the experts take tokens of {model_dim}, not {sizes_of(input)}",
     )
     require(
+        not topk_ids.is_floating_point(),
+        lambda: f"topk_ids must be integers, not {topk_ids.dtype}; topk_weights come after them",
+    )
+    require(
         topk_ids.dim() == 2
         and topk_ids.shape == topk_weights.shape
-        and topk_ids.shape[0] == input.shape[0]
-        and not topk_ids.is_floating_point(),
+        and topk_ids.shape[0] == input.shape[0],
         lambda: (
-            f"topk_ids must be integers, and like topk_weights have a row for each of "
+            f"topk_ids and topk_weights must both have a row for each of "
             f"{input.shape[0]} tokens, but they are {sizes_of(topk_ids)} and "
             f"{sizes_of(topk_weights)}"
         ),
