@@ -43,7 +43,6 @@ EXPERT_TYPES = (
     *("i8/i8/bf16+rowwise", "f8/f8/bf16+scale1x128x128"),
 )
 _EPILOGUE = re.compile(r"^struct MulABScale\w*\s*\{.*?^\};", re.DOTALL | re.MULTILINE)
-_CHEAP = 24
 
 
 def with_epilogue_in_a_header(example, folder):
@@ -73,18 +72,18 @@ def reports(_):
     yield ck_gen.for_shapes(catalog, REPORTS.values(), 1, allow_unserved=True)
 
 
-def sample(catalog, count):
+def sample(catalog, count, most_cost=24):
     """Small ones, as many of each signature and pipeline as of any other."""
     rng, groups = random.Random(0), {}
     for entry in rng.sample(catalog.runnable().entries, len(catalog.runnable())):
-        if compile_cost(entry) <= _CHEAP:
+        if compile_cost(entry) <= most_cost:
             groups.setdefault((entry.signature, entry.typed.pipeline), entry.id)
     return catalog.select(ids=rng.sample(list(groups.values()), min(count, len(groups))))
 
 
 def library(_):
-    yield sample(ck_gen.load(folders="grouped_gemm_tile_loop"), 6)
-    yield sample(ck_gen.load(folders="gemm_mx", arch="gfx950"), 8)
+    yield sample(ck_gen.load(folders="grouped_gemm_tile_loop"), 6, most_cost=64)
+    yield sample(ck_gen.load(folders="gemm_mx", arch="gfx950"), 8, most_cost=64)
 
 
 def derived(_):

@@ -66,12 +66,10 @@ class Condition:
 
     def _has_whole_type(self, entry: Entry) -> bool:
         """A type that names no stage or activation of experts includes each."""
-        return any(
-            (own := entry.signature)
-            and own
-            == parse_signature(own.op, "+".join([dtype, *own.steps]), own.layout, self._gpu.fp8)
-            for dtype in self._whole_types
-        )
+        if not (self._whole_types and (own := entry.signature)):
+            return False
+        wanted = ("+".join([dtype, *own.steps]) for dtype in self._whole_types)
+        return own in (parse_signature(own.op, each, own.layout, self._gpu.fp8) for each in wanted)
 
     def hint(self, entries: Iterable[Entry]) -> str:
         """The end of a message, with the values that these entries have."""

@@ -238,8 +238,8 @@ def _inputs_load_directly(kernel: GemmMx, gpu: Gpu) -> Iterator[str]:
         "padding": ("Default",),
     }
     yield from _others_than(choices, kernel, "its loads into LDS take")
-    if kernel.preshuffle_b:
-        choices = {"pipeline": ("v3",), "b_dtype": ("f4", "f8_ocp", "bf8_ocp")}
+    if kernel.preshuffle_b:  # of wider types, CK would load only a part of what a lane multiplies
+        choices = {"pipeline": ("v3",), "b_dtype": ("f4",)}
         yield from _others_than(choices, kernel, "a preshuffled B takes")
 
 

@@ -17,7 +17,8 @@ from ck_gen.families.shared.fields import (
     same_as,
 )
 from ck_gen.families.shared.gemm import matrix
-from ck_gen.families.shared.multi_d import MultiDKernelName, XdlMultiD
+from ck_gen.families.shared.multi_d import MultiDKernelName, XdlMultiD, d_vectors_follow_layouts
+from ck_gen.families.shared.rules import Rules
 from ck_gen.families.shared.tiled import DEVICE_HEADERS, SHUFFLE_CLUSTER, Fields
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.problems.grouped_gemm.requirements import GroupedGemmRequirements
@@ -58,6 +59,11 @@ class GroupedGemm(XdlMultiD):
     @classmethod
     def variants_for(cls, shape: Shape) -> list[Fields]:
         return [{}]
+
+    def rules(self) -> Rules:
+        """Two of CK's own instances read a row-major D by single elements, and are right."""
+        rules = super().rules()
+        return rules if "Col" in self.d_layouts else rules.without(d_vectors_follow_layouts)
 
     def requirements(self, gpu: Gpu) -> GroupedGemmRequirements:  # type: ignore[override]
         of_a_group = super().requirements(gpu)

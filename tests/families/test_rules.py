@@ -81,6 +81,7 @@ def test_the_rules_of_other_families(libraries, family, change, rules):
                 ({"m_xdl_per_shuffle": 1}, "shuffle"),
                 ({"k_per_block": 128}, "k-pack"),
                 ({"b_dtype": "f4"}, "instruction"),
+                ({"preshuffle_b": True}, "layout"),
             ]
         ),
         ({"op": "moe", "dtype": "bf16+stage1"}, {"pipeline": "v2"}, "pipeline"),
@@ -92,6 +93,12 @@ def test_the_rules_of_other_families(libraries, family, change, rules):
 def test_the_rules_for_language_models(asked, change, rule):
     kernel = ck_gen.derive(arch="gfx950", layout="rcr", tile="64x64", **asked)
     assert kernel.vary(**change).violations(GPUS["gfx950"])[0].rule == rule
+
+
+@pytest.mark.parametrize("family", ["grouped_gemm", "gemm_mx"])
+def test_the_rules_for_language_models_refuse_none_of_cks(of_family, family):
+    catalog = of_family(family)
+    assert [entry.id for entry in catalog if entry.typed.violations(catalog.gpu)] == []
 
 
 def test_waves_that_load_a_tile_together_follow_any_layout(libraries):
