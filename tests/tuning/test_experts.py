@@ -6,6 +6,7 @@ import pytest
 import ck_gen
 from ck_gen import CkGenError, MoeShape
 from ck_gen.ck.gpus import GPUS
+from ck_gen.derivation.registers import may_spill
 from tools.verify_experts import REPORTS
 
 # model_dim, inter_dim, experts and topk, as their configurations have them.
@@ -150,6 +151,16 @@ def test_a_column_that_means_groups_or_an_activation_is_not_ignored(tmp_path):
         ck_gen.read_shapes(file)
     file.write_text("token,model_dim,inter_dim,expert,topk,dtype,activation\n1,64,64,8,2,bf16,gelu")
     assert [shape.dtype for shape in ck_gen.read_shapes(file)] == ["bf16+geglu"]
+
+
+@pytest.mark.parametrize(
+    ("stage", "tile", "spills"),
+    [(1, "16x128x256", False), (1, "64x128x256", True), (2, "64x256x128", True)],
+)
+def test_block_scales_take_registers_of_their_own(stage, tile, spills):
+    dtype = f"f8/f8/bf16+scale1x128x128+stage{stage}"
+    kernel = ck_gen.derive(op="moe", dtype=dtype, layout="rcr", tile=tile, pipeline="v1")
+    assert may_spill(kernel, GPUS["gfx942"]) == spills
 
 
 def test_offsets_of_32_bits_cant_reach_deepseeks_experts():
