@@ -4,7 +4,6 @@ import math
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.setting import REGISTER_BYTES
-from ck_gen.families.moe_gemm_block_scale import MoeGemmBlockScale
 from ck_gen.families.shared.tiled import BlockTransfer, Tiled
 from ck_gen.problems.dtypes import data_type
 
@@ -14,19 +13,17 @@ _TO_ADDRESS_A_LOAD = 4
 # CK compiles pipeline v3 for two waves on a SIMD, which leaves each the 256 that RDNA has.
 _MOST_ON_XDL = 240
 _MOST_WITH_DIRECT_LOADS = 512
-_MOST_UNSCALED_SUMS, _MOST_READ_BESIDE_THEM = 32, 48
-_MOST_UNSCALED_SUMS_IN_V3 = 64  # those of aiter's measured winners, though clang 19 spills some
 _MOST_ON_WMMA = 192
 _MOST_VALUES_ON_WMMA = 174
 
 
 def may_spill(kernel: Tiled, gpu: Gpu) -> bool:
+    if kernel.spills_unscaled_sums():
+        return True
     tile = kernel.tuning().tile
     sums = tile.m * tile.n / kernel.block_size
     if kernel.habits(gpu).loads_into_lds:
         return sums + 2 * _read_from_lds(kernel, gpu) > _MOST_WITH_DIRECT_LOADS
-    if isinstance(kernel, MoeGemmBlockScale) and _scaled_sums_may_spill(kernel, sums, gpu):
-        return True
     loads = sum(map(_loads, kernel.operands()))
     loaded = sum(_loads(operand) * _registers_of_a_load(operand) for operand in kernel.operands())
     for_each_sum = _FOR_EACH_SUM + len(kernel.ds()[1:]) * _FOR_EACH_SUM_AND_FURTHER_D
@@ -35,14 +32,6 @@ def may_spill(kernel: Tiled, gpu: Gpu) -> bool:
         return registers > _MOST_ON_XDL
     values = sums + loaded + _read_from_lds_on_wmma(kernel, gpu)
     return registers > _MOST_ON_WMMA or values > _MOST_VALUES_ON_WMMA
-
-
-def _scaled_sums_may_spill(kernel: MoeGemmBlockScale, sums: float, gpu: Gpu) -> bool:
-    """A step holds its sums once more for each block of scales, until it has scaled them."""
-    unscaled = sums * kernel.k_per_block / kernel.k_per_scale
-    if kernel.pipeline == "v3":
-        return unscaled > _MOST_UNSCALED_SUMS_IN_V3
-    return unscaled > _MOST_UNSCALED_SUMS or _read_from_lds(kernel, gpu) > _MOST_READ_BESIDE_THEM
 
 
 def _loads(operand: BlockTransfer) -> float:

@@ -17,6 +17,10 @@ from ck_gen.families.shared.tiled import COMPUTED_BY_CK, DEVICE_HEADERS
 from ck_gen.problems.dtypes import data_type
 from ck_gen.problems.signature import Scales
 
+# For each thread, and fitted to what clang 19 reports.
+_MOST_SUMS, _MOST_OPERANDS = 32, 6
+_MOST_SUMS_IN_V3 = 64  # as in aiter's measured winners, though clang 19 spills some of those
+
 
 @attrs.frozen(kw_only=True)
 class MoeGemmBlockScale(Experts):
@@ -49,6 +53,14 @@ class MoeGemmBlockScale(Experts):
             Scales(data_type(self.a_scale_dtype), self.m_per_scale, self.k_per_scale, "Row"),
             Scales(data_type(self.b_scale_dtype), self.n_per_scale, self.k_per_scale, "Col"),
         )
+
+    def spills_unscaled_sums(self) -> bool:
+        tile, blocks = self.tuning().tile, self.k_per_block / self.k_per_scale
+        sums = blocks * tile.m * tile.n / self.block_size
+        if self.pipeline == "v3":
+            return sums > _MOST_SUMS_IN_V3
+        operands = blocks * (self.m_xdl_per_wave + self.n_xdl_per_wave)
+        return sums > _MOST_SUMS or operands > _MOST_OPERANDS
 
     def granule(self) -> int:
         return math.lcm(super().granule(), self.n_per_scale, self.k_per_scale)

@@ -188,6 +188,10 @@ class Tiled(Family, _DeclaredByEachFamily):
     def lanes_in_swizzle(self, gpu: Gpu) -> int:
         return gpu.wave_size
 
+    def spills_unscaled_sums(self) -> bool:
+        """A step may hold its sums once more for each block of scales, until it has scaled them."""
+        return False
+
     def lds_buffers(self) -> int:
         return 1
 
