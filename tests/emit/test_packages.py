@@ -57,7 +57,8 @@ def consumer(folder, set_up, commands):
 
 
 @pytest.mark.parametrize(
-    ("set_up", "generator"), [("hipcc", "Ninja"), ("hip language", "Unix Makefiles")]
+    ("set_up", "generator"),
+    [("hipcc", "Ninja"), pytest.param("hip language", "Unix Makefiles", marks=pytest.mark.wide)],
 )
 def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, generator):
     """Each compiler set-up builds one of them."""
@@ -84,7 +85,8 @@ def test_two_installed_packages_serve_after_a_move(cli, tree, tmp_path, set_up, 
 
 
 @pytest.mark.parametrize(
-    ("set_up", "generator"), [("hipcc", "Unix Makefiles"), ("hip language", "Ninja")]
+    ("set_up", "generator"),
+    [("hip language", "Ninja"), pytest.param("hipcc", "Unix Makefiles", marks=pytest.mark.wide)],
 )
 def test_a_build_generates_again_when_an_input_changes(
     cli, tree, tmp_path, monkeypatch, set_up, generator

@@ -102,7 +102,8 @@ def test_one_of_cks_examples_passes_its_own_verification(pinned, tmp_path):
     ("arch", "folder", "family"),
     [
         ("gfx90a", "gemm_universal_batched", "batched_gemm"),
-        ("gfx950", "gemm_universal_batched", "batched_gemm"),
+        # In CI, the package for language models runs on gfx950.
+        pytest.param("gfx950", "gemm_universal_batched", "batched_gemm", marks=pytest.mark.wide),
         pytest.param("gfx950", "gemm_ab_scale", "gemm_block_scale", marks=pytest.mark.wide),
         ("gfx1100", "grouped_conv2d_fwd", "wmma_conv_fwd"),
         ("gfx1201", "gemm_multiply_multiply", "wmma_gemm_multi_d"),  # it has a race without fences

@@ -132,7 +132,7 @@ def test_gradients_are_pytorchs(name):
 
 def test_a_derivative_that_it_lacks_is_an_error():
     x, weight, bias = random(32, 128), random(128, 128), random(128)
-    with pytest.raises(RuntimeError, match="no gradient with scales or an epilogue"):
+    with pytest.raises(RuntimeError, match="no gradient with scales, an epilogue"):
         toy.linear(x, weight, bias.requires_grad_(), epilogue="Relu").sum().backward()
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="jvp"):
         toy.mm(forward_ad.make_dual(x, x), weight.t())
