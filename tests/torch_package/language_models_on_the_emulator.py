@@ -137,6 +137,14 @@ def test_wrong_arguments_of_moe_are_named():
     assert torch.equal(by_name, experts(tokens, ids, weights))
 
 
+def test_experts_load_only_the_state_of_their_own_type():
+    saved, same, other = (fused(PlainExperts(64, 32, 4).to(x)) for x in (BF16, BF16, torch.half))
+    same.load_state_dict(saved.state_dict())
+    assert torch.equal(same.down, saved.down)
+    with pytest.raises(RuntimeError, match="in_bf16"):
+        other.load_state_dict(saved.state_dict())
+
+
 def test_torch_compile_traces_experts_whole():
     experts = fused(PlainExperts(64, 64, 4).to(BF16))
     compiled = torch.compile(experts, backend="aot_eager", fullgraph=True, dynamic=True)

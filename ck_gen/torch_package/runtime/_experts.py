@@ -9,7 +9,7 @@ from torch import nn
 
 from . import _ops
 from ._plain_experts import activation_of  # type: ignore[import-untyped]  # wheel.py adds it
-from ._problems import sizes_of
+from ._problems import sizes_of, type_name
 
 _SCALE_BLOCK = 128
 _ROWS_TOGETHER, _LOAD_BYTES, _LOADS_IN_A_STEP = 16, 16, 4
@@ -53,6 +53,8 @@ class Experts(nn.Module):  # type: ignore[misc]
         ):
             self.register_buffer(name, _preshuffled(weights, granule))
             self.register_buffer(f"{name}_scales", _laid_out(scales, kind, weights, granule))
+        # Its name keeps `load_state_dict` from taking the bits of another type.
+        self.register_buffer(f"in_{type_name(self.dtype)}", self.down.new_empty(0))
         words = kind, _ACTIVATIONS[activation], "doweight_stage1" * doweight_stage1
         self.words = "+".join(filter(None, words))
 
