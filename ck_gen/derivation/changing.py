@@ -47,7 +47,8 @@ class Change:
     """Some keys for a base. The instance computes what the base does, except as the keys say."""
 
     def __init__(self, base: Tiled, keys: Mapping[str, Any], gpu: Gpu) -> None:
-        self._base, self._gpu, keys = base, gpu, _with_steps_of(base, keys)
+        keys = _with_steps_of(base, keys)
+        self._base, self._gpu = base, gpu
         self._old = base.keywords() | {"c_vector": base.c_vector}
         self._asked = _read_keys(base, keys, self._old, gpu)
         self._is_restated = "+" in str(keys.get("dtype", ""))

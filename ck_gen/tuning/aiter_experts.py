@@ -74,7 +74,7 @@ def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
             raise SkipError("a stage of it runs on a kernel that isn't CK's")
         if int(named["stage"]) != number:
             raise CkGenError(f"kernelName{number} names a kernel of the other stage", row.location)
-        kernel = _derived(named[0], shape.dtype, gpu)
+        kernel = _derived(shape.dtype, gpu, **named.groupdict())
         if refusal := kernel.requirements(gpu).why_not_in_pieces(shape):
             raise SkipError(f"its kernel can't run its shape: {refusal.message}")
         stages.append(_Stage(kernel, shape, measurement_in(row, f"us{number}")))
@@ -82,9 +82,8 @@ def _stages_in(row: CsvRow, gpu: Gpu) -> list[_Stage]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _derived(name: str, dtype: str, gpu: Gpu) -> Tiled:
-    named = KERNEL_NAME.match(name)
-    assert named is not None
+def _derived(dtype: str, gpu: Gpu, **named: str) -> Tiled:
+    """`named` has the parts of a kernel's name."""
     keys = {
         "tile": named["tile"],
         "block_size": int(named["threads"]),

@@ -98,7 +98,7 @@ def each_d_is_described(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
 
 @rule("d-tensors")
 def d_vectors_follow_layouts(kernel: MultiD, gpu: Gpu) -> Iterator[str]:
-    """With a width of 1, an older CK repeats one value of a D along the whole vector of C."""
+    """CK repeats a value of a D of width 1, unless it narrows every vector, as the pinned does."""
     fitting = c_vectors_for(kernel.c_vector, kernel.d_layouts[: len(kernel.d_dtypes)])
     for index, (width, wanted) in enumerate(zip(kernel.c_vectors, fitting, strict=False)):
         if kernel.c_vector > 1 and (width == 1) != (wanted == 1):
