@@ -8,6 +8,7 @@ from .commands.cache import cache_sizes as cache_sizes
 from .commands.cache import prune_cache as prune_cache
 from .commands.tune import tune as tune
 from .compare.difference import diff as diff
+from .compare.instances import diff_instances as diff_instances
 from .compile.build import compile_instances as compile_instances
 from .compile.estimate import CompileEstimate as CompileEstimate
 from .compile.results import CompileReport as CompileReport
@@ -50,6 +51,7 @@ from .problems.moe.shape import MoeShape as MoeShape
 from .problems.signature import Signature as Signature
 from .report.listing import describe as describe
 from .report.listing import listing as listing
+from .report.page import html_page as html_page
 from .report.shape_tables import shapes_csv as shapes_csv
 from .report.shape_tables import tuned_csv as tuned_csv
 from .run.verification import verify as verify
@@ -59,6 +61,9 @@ from .shapes.models import training_shapes_of as training_shapes_of
 from .torch_package.wheel import build_package as build_package
 from .trace.comparison import compare_traces as compare_traces
 from .trace.profile import read_trace as read_trace
+from .tuning.budget import Budget as Budget
+from .tuning.budget import within_budget as within_budget
+from .tuning.forecast import forecast as forecast
 from .tuning.ranking import rank as rank
 from .tuning.ranking import why_unsupported as why_unsupported
 from .tuning.shortlist import for_shapes as for_shapes

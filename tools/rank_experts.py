@@ -23,13 +23,17 @@ FITTED_LAYERS = {(2048, 128), (6144, 4096)}
 LEAST_SHARES = {"gfx950, other layers": 0.93, "gfx942, other layers": 0.88}
 
 
-def tile_and_pipeline(row):
+def tile_and_pipeline(name, q_type):
     """Not every one of these can be derived, as some read their weights in another order."""
-    named, stage = KERNEL_NAME.match(row.text("kernelName")), int(row.text("stage")[-1])
+    named = KERNEL_NAME.match(name)
+    stage = int(named["stage"])
     m, n, k = map(int, named["tile"].split("x"))
-    size, halves = 2 if row.text("q_type").endswith("No") else 1, 3 - stage
+    size, halves = 2 if q_type.endswith("No") else 1, 3 - stage
     tile = Tile(int(named["threads"]), m, halves * n, k, size, size, 2 / halves, stage=stage)
-    return tile, named["pipeline"]
+    scales = "block" if "128" in q_type else ""
+    return tile._replace(compute_dtype="f16" if size == 2 else "i8", scales=scales), named[
+        "pipeline"
+    ]
 
 
 def timed_kernels(file):
@@ -41,14 +45,20 @@ def timed_kernels(file):
         units = row.number("cu_num")
         gpu = attrs.evolve(GPUS[ARCHES[units]], compute_units=units)
         times = problems[gpu, shape_in(row), (dtype_in(row), row.text("stage"))]
-        kernel = tile_and_pipeline(row)
+        kernel = tile_and_pipeline(row.text("kernelName"), row.text("q_type"))
         times[kernel] = min(float(row.text("us")), times.get(kernel, float("inf")))
     return {key: times for key, times in problems.items() if len(times) > 1}
 
 
 def first_choice(kernels, shape, gpu):
     """Of one tile, `select` takes pipeline v3 first."""
-    return min(kernels, key=lambda it: (MoeCost(it[0], gpu).cycles(shape.gemms), it[1] != "v3"))
+
+    def order(kernel):
+        tile, pipeline = kernel
+        cost = MoeCost(tile, gpu)
+        return cost.cycles(cost.gemms_of(shape)), pipeline != "v3"
+
+    return min(kernels, key=order)
 
 
 def main(file):

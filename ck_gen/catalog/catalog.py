@@ -14,6 +14,7 @@ from ck_gen.catalog.ids import instance_id
 from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, Location, UsageError, counted
 from ck_gen.families import all_families, find_family
+from ck_gen.families.shared.tiled import Tiled
 from ck_gen.families.shared.type_strings import TypeString
 from ck_gen.io.digests import fingerprint
 from ck_gen.io.includes import FOLDER_FLAGS
@@ -53,6 +54,8 @@ class Context:
     """Whether it was loaded for shapes, and instances may be derived for them."""
     ranks_derived: bool = False
     """Whether derived instances are candidates even for a shape that others can run."""
+    kernels_for_parts: frozenset[Tiled] | None = None
+    """Under a budget, the only instances that may be derived for the f32 parts of a K."""
 
     @property
     def options(self) -> list[str]:

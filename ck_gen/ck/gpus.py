@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import attrs
 
 from ck_gen.ck import DEFAULT_ARCH
+from ck_gen.ck.cards import CARDS, Card
 from ck_gen.errors import UsageError
 
 
@@ -59,17 +60,45 @@ class Gpu:
     # Its size.
     compute_units: int = attrs.field(eq=False)
     """Those of the card that was named, else of the largest card with this chip."""
+    card_name: str = attrs.field(default="", eq=False)
+    """Empty unless a card was named."""
     simds: int = 4
     """SIMDs in a compute unit."""
     vector_registers: int = 512
     """Registers for each lane of a SIMD, which the waves on it share."""
     f16_products_per_cycle: int = 512
     """What the matrix cores of one compute unit multiply in a cycle."""
+    speeds: Mapping[str, float] = attrs.field(factory=dict, eq=False)
+    """By type, its products for each of f16's, where that isn't 1. `f8` stands for every fp8."""
     lds_bytes: int = 64 << 10
     wave_size: int = 64
     most_threads: int = 1024
     """The largest block."""
     wave_room: WaveRoom = attrs.Factory(WaveRoom)
+
+    def products_per_cycle(self, dtype: str) -> float:
+        name = "f8" if "f8_" in dtype else dtype
+        return self.f16_products_per_cycle * self.speeds.get(name, 1)
+
+    def peak_tflops(self, dtype: str) -> float:
+        return 2 * self.products_per_cycle(dtype) * self.compute_units * self.card.peak_mhz / 1e6
+
+    @functools.cached_property
+    def card(self) -> Card:
+        """The named one, or one with this chip and size. Else the closest is scaled to the size."""
+        named = [CARDS[self.card_name]] if self.card_name else []
+        own = [*named, *(card for card in CARDS.values() if card.chip == self.name)]
+        for card in own:
+            if card.compute_units == self.compute_units:
+                return card
+        alike = [card for card in CARDS.values() if card.chip == self.model]
+        closest, *_ = *own, *alike, CARDS["MI355X"]
+        return closest._replace(
+            name=f"{self.name} with {self.compute_units} compute units",
+            chip=self.name,
+            compute_units=self.compute_units,
+            gb_per_s=closest.gb_per_s * self.compute_units / closest.compute_units,
+        )
 
     @property
     def has_long_instructions(self) -> bool:
@@ -141,6 +170,7 @@ GPUS = {
                 **_FNUZ,
             },
             compute_units=120,
+            speeds={"bf16": 1 / 2, "f32": 1 / 4, "f8": 1 / 4},
             split_k_types=_NO_BF16,
         ),
         Gpu(
@@ -148,6 +178,7 @@ GPUS = {
             fp8="fnuz",
             instructions={**_CDNA2, **_FNUZ, "i8": MatrixInstruction(_SQUARE, 4, 4, sums_in="i32")},
             compute_units=110,
+            speeds={"f32": 1 / 4, "f64": 1 / 4, "f8": 1 / 4},
             split_k_types=_NO_BF16,
         ),
         Gpu(
@@ -161,6 +192,7 @@ GPUS = {
             },
             compute_units=304,
             f16_products_per_cycle=1024,
+            speeds={"f64": 1 / 8, "f32": 1 / 8, "tf32": 1 / 2, "f8": 2, "i8": 2},
         ),
         Gpu(
             name="gfx950",
@@ -177,6 +209,8 @@ GPUS = {
             },
             compute_units=256,
             f16_products_per_cycle=2048,
+            speeds={"f64": 1 / 32, "f32": 1 / 16, "tf32": 1 / 3, "f8": 2, "i8": 2}
+            | dict.fromkeys(("f6", "bf6", "f4"), 4),
             has_direct_load=True,
             has_mx=True,
         ),
@@ -212,6 +246,7 @@ GPUS = {
             instructions=_WMMA_WITH_FP8,
             converts_any_fp8=False,
             compute_units=64,
+            speeds={"f8": 2, "i8": 2},
         ),
         Gpu(
             name="gfx1250",
@@ -223,6 +258,7 @@ GPUS = {
             instructions=_WMMA_WITH_FP8,
             converts_any_fp8=False,
             lds_bytes=320 << 10,
+            speeds={"f8": 2, "i8": 2},
             compute_units=256,
         ),
     )
@@ -250,32 +286,7 @@ _DIFFERENCES: dict[str, dict[str, Any]] = {
     # Its chips disagree on fp8 and tf32, so it has instructions for neither.
     r"gfx9-4-generic": {"instructions": {**_CDNA2, "i8": GPUS["gfx942"].instructions["i8"]}},
 }
-# Each with its chip, and the compute units of one device.
-_CARDS = {
-    "MI100": ("gfx908", 120),
-    "MI210": ("gfx90a", 104),
-    "MI250": ("gfx90a", 104),
-    "MI250X": ("gfx90a", 110),
-    "MI300A": ("gfx942", 228),
-    "MI300X": ("gfx942", 304),
-    "MI308X": ("gfx942", 80),
-    "MI325X": ("gfx942", 304),
-    "MI350X": ("gfx950", 256),
-    "MI355X": ("gfx950", 256),
-    "RX7800XT": ("gfx1101", 60),
-    "RX7900XT": ("gfx1100", 84),
-    "RX7900XTX": ("gfx1100", 96),
-    "RX9060XT": ("gfx1200", 32),
-    "RX9070": ("gfx1201", 56),
-    "RX9070XT": ("gfx1201", 64),
-}
 _ANY_NAME = re.compile(r"gfx\d{2,3}[0-9a-f]|gfx\d{1,2}(-\d)?-generic")
-
-
-def instinct_with(compute_units: int) -> str:
-    """The GPU of the Instinct cards that have so many, or nothing if none has."""
-    instincts = (each for card, each in _CARDS.items() if card.startswith("MI"))
-    return next((chip for chip, units in instincts if units == compute_units), "")
 
 
 @functools.cache
@@ -284,11 +295,11 @@ def find_gpu(arch: str | None) -> Gpu:
     name = (arch or DEFAULT_ARCH).partition(":")[0].strip().lower()
     if name in GPUS:
         return GPUS[name]
-    if name.upper() in _CARDS:
-        chip, units = _CARDS[name.upper()]
-        return attrs.evolve(find_gpu(chip), compute_units=units)
+    if card := CARDS.get(name.upper()):
+        chip = find_gpu(card.chip)
+        return attrs.evolve(chip, compute_units=card.compute_units, card_name=card.name)
     if not _ANY_NAME.fullmatch(name):
-        raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join((*GPUS, *_CARDS))}")
+        raise UsageError(f"unknown GPU '{arch}'; name one such as {', '.join((*GPUS, *CARDS))}")
     model = next((model for names, model in _MODELS.items() if re.fullmatch(names, name)), None)
     like = GPUS[model or list(GPUS)[-1]]
     return attrs.evolve(

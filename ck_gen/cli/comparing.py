@@ -15,6 +15,13 @@ _format_option = format_option("text", "csv", "json")
 
 @main.command(epilog="gfx942 gfx950 --dtype bf16")
 @selecting_from(click.argument("paths", nargs=2, metavar="OLD NEW"))
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="SOURCE",
+    help="Where two ids came from, such as a manifest.  [default: CK's library]",
+)
 @click.option("--new-arch", metavar="GPU", help="The GPU of NEW.  [default: --arch]")
 @_format_option
 @_rows_option
@@ -25,12 +32,23 @@ _format_option = format_option("text", "csv", "json")
     help="Exit with 1 if there is such an instance.",
 )
 def diff(
-    selection: Selection, new_arch: str | None, format_: str, all_rows: bool, fail_on: list[str]
+    selection: Selection,
+    sources: tuple[str, ...],
+    new_arch: str | None,
+    format_: str,
+    all_rows: bool,
+    fail_on: list[str],
 ) -> None:
-    """Compare two CK trees, GPUs, manifests or sources."""
-    from ck_gen.commands.diff import diff_sides, has_any
-    from ck_gen.report.differences import document
+    """Compare two instances, CK trees, GPUs, manifests or sources."""
+    from ck_gen.commands.diff import are_instances, diff_sides, has_any, named_instances
+    from ck_gen.report.differences import document, document_of_instances
 
+    if are_instances(selection.sources.paths):
+        old, new = named_instances(selection, sources, new_arch)
+        output(document_of_instances(old, new).render(format_, all_rows=True))
+        sys.exit(bool(fail_on) and old.id != new.id)
+    if sources:
+        raise click.UsageError("--source is for comparing two ids.")
     difference = diff_sides(selection, new_arch)
     output(document(difference).render(format_, all_rows=all_rows, width=terminal_width()))
     if difference.lost:

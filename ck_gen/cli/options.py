@@ -65,6 +65,12 @@ SHAPES_OPTIONS = (
         help="Rank for a card with this many.  [default: that of --arch]",
     ),
     click.option(
+        "--max-instances",
+        type=click.IntRange(1),
+        metavar="N",
+        help="A budget: keep the N instances with the least estimated time for all the shapes.",
+    ),
+    click.option(
         "--unfused",
         multiple=True,
         type=click.Choice(["bias", "scales"]),
@@ -202,6 +208,7 @@ _NEEDS = {
     "top": "shapes",
     "compute_units": "shapes",
     "max_split_k": "shapes",
+    "max_instances": "shapes",
     "unfused": "shapes",
     "always_derive": "shapes",
     "allow_unserved": "shapes",
@@ -285,8 +292,9 @@ def require_companions() -> None:
         if idle := [flag for name, flag in flags.items() if name not in _BESIDE_DRIVER]:
             raise click.UsageError(f"{idle[0]} has no effect on a --driver that is already built.")
         return
-    if {"always_derive", "no_derived"} <= flags.keys():
-        raise click.UsageError("--always-derive and --no-derived contradict each other.")
+    for name in ("no_derived", "max_instances"):
+        if {"always_derive", name} <= flags.keys():
+            raise click.UsageError(f"--always-derive and {flags[name]} contradict each other.")
     for name, needed in _NEEDS.items():
         if name in flags and not context.params.get(needed, True):
             raise click.UsageError(f"{flags[name]} needs --{needed}.")

@@ -14,23 +14,27 @@ from ck_gen.commands.selection import Selection
 
 @main.command(epilog="--shapes shapes.csv --dtype bf16 --layout rcr")
 @selecting
-@format_option("table", "json", "csv", "tuned")
+@format_option("table", "json", "csv", "tuned", "html")
 @click.option("--explain", is_flag=True, help="Also say why each other instance can't run a shape.")
 def select(selection: Selection, format_: str, explain: bool) -> None:
-    """Rank the instances that can run each of --shapes."""
+    """Rank the instances that can run each of --shapes, and estimate their times."""
     from ck_gen.report.ranked import RankingReport
 
     if not selection.files.shape_files:
         raise click.UsageError("Missing option '--shapes'.")
-    catalog, shapes, _ = selection.load_unranked()
+    catalog, shapes, table, budget = selection.load_unranked()
     top, units, max_split_k, allow_unserved = selection.ranking
     ranking = ck_gen.rank(catalog, shapes, top, compute_units=units, max_split_k=max_split_k)
-    report = RankingReport(catalog, ranking, explain=explain)
+    report = RankingReport(catalog, ranking, table, budget, explain=explain)
     unserved = [ranked for ranked in ranking if ranked.why_none]
-    # A table that lacks some shapes would look whole to the next command.
-    if format_ != "tuned" or allow_unserved or not unserved:
-        output(report.text(format_, terminal_width()))
     files = ", ".join(selection.files.shape_files)
+    if format_ == "html":
+        output(ck_gen.html_page(catalog, ranking, table=table, budget=budget, title=files))
+    # A table that lacks some shapes would look whole to the next command.
+    elif format_ != "tuned" or allow_unserved or not unserved:
+        output(report.text(format_, terminal_width()))
+    if format_ in ("table", "csv") and len(unserved) < len(ranking):
+        note(report.summary())
     for ranked in unserved:
         note(f"{files}: no instance can run {ranked.shape.label}: {ranked.why_none}")
     if unserved and not allow_unserved:

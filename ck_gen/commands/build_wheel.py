@@ -42,6 +42,7 @@ def wheel_for(selections: Sequence[Selection], folder: str, **options: Any) -> P
         shapes=shapes or None,
         top=ranking.top,
         compute_units=ranking.compute_units,
+        max_instances=filters.max_instances,
         allow_unserved=ranking.allow_unserved,
         where=[*filters.conditions(), *families],
         instances=catalogs,

@@ -1,15 +1,42 @@
-"""`diff`, each side of which is a CK tree, a GPU's name or a source."""
+"""`diff`, each side of which is an instance, a CK tree, a GPU's name or a source."""
 
-from collections.abc import Collection
+import os
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
 from ck_gen.commands.selection import Selection
 from ck_gen.compare.difference import Difference, diff
 from ck_gen.errors import UsageError
 from ck_gen.loading.loader import is_manifest
 
 _PARTS_OF_A_TREE = ("include/ck/ck.hpp", "library/src", "projects/composablekernel")
+_ID_NAME_OR_TYPE_STRING = re.compile(r"[0-9a-f]{4,12}|\w+_[0-9a-f]{12}|\w+<.*", re.I | re.DOTALL)
+
+
+def are_instances(sides: Sequence[str]) -> bool:
+    """A file or a folder with such a name is meant before an instance."""
+    old, new = (
+        bool(_ID_NAME_OR_TYPE_STRING.fullmatch(side.strip())) and not os.access(side, os.F_OK)
+        for side in sides
+    )
+    if old != new:
+        instance, other = sides if old else reversed(sides)
+        raise UsageError(f"'{instance}' names an instance, so '{other}' must name one too")
+    return old
+
+
+def named_instances(
+    selection: Selection, sources: tuple[str, ...], new_arch: str | None
+) -> tuple[Entry, Entry]:
+    old_name, new_name = selection.sources.paths
+    selection = selection.with_sources(paths=sources).with_table_from_sources()
+    old = new = selection.load_unranked(keep_racing=True).catalog
+    if new_arch:
+        new = selection.with_sources(arch=new_arch).load_unranked(keep_racing=True).catalog
+    return old[old_name], new[new_name]
 
 
 def diff_sides(selection: Selection, new_arch: str | None) -> Difference:

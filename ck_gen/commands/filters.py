@@ -22,6 +22,7 @@ class Filters(NamedTuple):
     keep_spilling: bool
     no_derived: bool = False
     always_derive: bool = False
+    max_instances: int | None = None
 
     @property
     def derive(self) -> str:

@@ -48,7 +48,7 @@ def _as_called(shape: Shape) -> Shape:
 
 
 def _table_for(selection: Selection) -> TunedTable:
-    catalog, shapes, _ = selection.load_unranked()
+    catalog, shapes, *_ = selection.load_unranked()
     _, units, max_split_k, allow_unserved = selection.ranking
     untyped = [shape.label for shape in shapes if not shape.dtype]
     if untyped and not (selection.filters.dtype or selection.sources.paths):

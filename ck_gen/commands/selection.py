@@ -15,7 +15,7 @@ from ck_gen.io.paths import is_table
 from ck_gen.loading.sources import Sources
 
 if TYPE_CHECKING:
-    from ck_gen import Catalog, TunedTable
+    from ck_gen import Budget, Catalog, TunedTable
     from ck_gen.problems.shape import Shape
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ class Selected(NamedTuple):
     catalog: "Catalog"
     shapes: "list[Shape]"
     table: "TunedTable | None"
+    budget: "Budget | None" = None
 
 
 class Selection(NamedTuple):
@@ -75,7 +76,9 @@ class Selection(NamedTuple):
         return catalog.depending_on(*self.files.paths)
 
     def load_unranked(self, *, keep_going: bool = False, keep_racing: bool = False) -> Selected:
-        """What the table and the filters leave, for the shapes to choose from."""
+        """What the table, the filters and the budget leave, for the shapes to choose from."""
+        if self.files.tuned and self.filters.max_instances:
+            raise UsageError("a tuned table has made its choices, so it takes no --max-instances")
         # The small files come first, so that a fault in one shows at once.
         shapes, report = self.filters.overriding(self.files.shapes), self.files.report
         catalog = self.read_sources(shapes, keep_going=keep_going)
@@ -92,10 +95,21 @@ class Selection(NamedTuple):
         if shapes:
             self._require_rankable(catalog)
         catalog = self.filters.apply(catalog, keep_racing=keep_racing or bool(table))
-        return Selected(catalog, shapes, table)
+        if not (shapes and self.filters.max_instances):
+            return Selected(catalog, shapes, table)
+        with errors_at(Location(", ".join(self.files.shape_files))):
+            budget = ck_gen.within_budget(
+                catalog,
+                shapes,
+                self.filters.max_instances,
+                compute_units=self.ranking.compute_units,
+                max_split_k=self.ranking.max_split_k,
+            )
+        log.info("%s", budget)
+        return Selected(budget.catalog, shapes, table, budget)
 
     def load_with_table(self, **options: bool) -> "tuple[Catalog, TunedTable | None]":
-        catalog, shapes, table = self.load_unranked(**options)
+        catalog, shapes, table, _ = self.load_unranked(**options)
         if shapes:
             with errors_at(Location(", ".join(self.files.shape_files))):
                 catalog = ck_gen.for_shapes(catalog, shapes, **self.ranking._asdict())

@@ -99,7 +99,7 @@ def tune_selection(
     if driver:
         tune(None, (), table, driver=driver, **selection.ranking._asdict(), **options)
     else:
-        catalog, shapes, _ = selection.load_unranked()
+        catalog, shapes, *_ = selection.load_unranked()
         options |= selection.ranking._asdict()
         tune(catalog, shapes, table, driver=build_driver, ck=selection.sources.ck, **options)
     if table:

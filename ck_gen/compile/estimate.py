@@ -1,7 +1,8 @@
 """About how long compiling will take, before any of it is done."""
 
 import heapq
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ck_gen.catalog.entry import Entry
@@ -9,6 +10,8 @@ from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.groups import Group
 from ck_gen.compile.job import Outcome
 from ck_gen.emit.library_plan import LibraryPlan
+from ck_gen.emit.pruning import KeptKernels
+from ck_gen.emit.shards import MOST_PER_SHARD
 from ck_gen.errors import counted
 from ck_gen.io.cache import cache_dir, read_record, write_record
 from ck_gen.io.digests import digest_of
@@ -77,21 +80,29 @@ class Estimator:
             write_record(self._file, [modelled, measured])
 
     def _seconds_of(self, group: Group) -> float:
-        gpus = len(self._plan.gpus_of(group[0]))
-        return _FOR_A_PASS * (1 + gpus) + gpus * sum(map(self._seconds_on_a_gpu, group))
+        plan, gpus = self._plan, len(self._plan.gpus_of(group[0]))
+        own = (seconds_for(e, plan.speedups.kept.get(e.id), is_lean=plan.is_lean) for e in group)
+        return _FOR_A_PASS * (1 + gpus) + gpus * sum(own)
 
-    def _seconds_on_a_gpu(self, entry: Entry) -> float:
-        if not (entry.typed and entry.launch):
-            return _FOR_AN_UNKNOWN_TEMPLATE
-        tuning = entry.typed.tuning()
-        tile, kernels = tuning.tile, _KERNELS_OF_A_PIPELINE.get(tuning.pipeline, 2)
-        if kept := self._plan.speedups.kept.get(entry.id):
-            # Real sizes nearly all end their loops in the same way.
-            splits = {split > 1 for _, split in kept.problems}
-            kernels = kernels * kept.is_whole + len(splits)
-        elif entry.typed.is_prunable:
-            kernels *= 2  # with and without split-K
-        accumulators, loads = tile.m * tile.n / tile.threads, tile.step_bytes / 16 / tile.threads
-        each = _FOR_A_KERNEL + _FOR_AN_ACCUMULATOR * accumulators + _FOR_A_LOAD * loads
-        inlining = _WITHOUT_EARLY_INLINING if self._plan.is_lean else 1
-        return _FOR_AN_INSTANCE + kernels * each * inlining
+
+def seconds_for_all(entries: Collection[Entry]) -> float:
+    """The CPU time of a default build for one GPU, on the machine of docs/benchmarks.md."""
+    sources = math.ceil(len(entries) / MOST_PER_SHARD)
+    return 2 * _FOR_A_PASS * sources + sum(map(seconds_for, entries))
+
+
+def seconds_for(entry: Entry, kept: KeptKernels | None = None, *, is_lean: bool = False) -> float:
+    """What an instance adds to the CPU time of its source, for each GPU."""
+    if not (entry.typed and entry.launch):
+        return _FOR_AN_UNKNOWN_TEMPLATE
+    tuning = entry.typed.tuning()
+    tile, kernels = tuning.tile, _KERNELS_OF_A_PIPELINE.get(tuning.pipeline, 2)
+    if kept:
+        # Real sizes nearly all end their loops in the same way.
+        splits = {split > 1 for _, split in kept.problems}
+        kernels = kernels * kept.is_whole + len(splits)
+    elif entry.typed.is_prunable:
+        kernels *= 2  # with and without split-K
+    accumulators, loads = tile.m * tile.n / tile.threads, tile.step_bytes / 16 / tile.threads
+    each = _FOR_A_KERNEL + _FOR_AN_ACCUMULATOR * accumulators + _FOR_A_LOAD * loads
+    return _FOR_AN_INSTANCE + kernels * each * (_WITHOUT_EARLY_INLINING if is_lean else 1)

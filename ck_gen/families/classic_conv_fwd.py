@@ -84,8 +84,7 @@ class ClassicConvFwd(Conv, Classic):
         return printed._replace(values=(*printed.values, str(self.merged_groups)))
 
     def tuning(self) -> Tuning:
-        tuning = super().tuning()
-        return tuning._replace(tile=tuning.tile._replace(merged_groups=self.merged_groups))
+        return super().tuning().with_tile(merged_groups=self.merged_groups)
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

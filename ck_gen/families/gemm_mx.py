@@ -7,7 +7,7 @@ import attrs
 
 from ck_gen.ck.gpus import GPUS, Gpu
 from ck_gen.ck.names import brief
-from ck_gen.families.shared.abilities import Call, Habits, KernelName, ScaleTensor
+from ck_gen.families.shared.abilities import Call, Habits, KernelName, ScaleTensor, Tuning
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter, same_as, switch
 from ck_gen.families.shared.gemm import Gemm
 from ck_gen.families.shared.preshuffled import with_preshuffled_b
@@ -157,6 +157,9 @@ class GemmMx(Gemm, XdlV3):
     def steps(self) -> GemmSteps:
         """CK takes no stride for the scales, so only whole rows of them can be cut off."""
         return super().steps()._replace(k=0)
+
+    def tuning(self) -> Tuning:
+        return super().tuning().with_tile(scales="mx")
 
     def call(self) -> Call:
         scales = ScaleTensor("", 1, self.scale_block, "MX")

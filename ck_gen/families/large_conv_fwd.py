@@ -56,8 +56,7 @@ class LargeConvFwd(Conv, Classic):
             yield Violation("layout", f"Filter3x3 takes no a_layout = {self.a_layout}")
 
     def tuning(self) -> Tuning:
-        tuning = super().tuning()
-        return tuning._replace(tile=tuning.tile._replace(loop="classic in pieces"))
+        return super().tuning().with_tile(loop="classic in pieces")
 
     @classmethod
     def kernel_names(cls) -> list[KernelName]:

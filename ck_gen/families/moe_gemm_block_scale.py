@@ -7,7 +7,7 @@ from typing import ClassVar
 import attrs
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import KernelName
+from ck_gen.families.shared.abilities import KernelName, Tuning
 from ck_gen.families.shared.block_scaled import tile_fits_scales, v3_takes_rows_in_pairs
 from ck_gen.families.shared.experts import Experts
 from ck_gen.families.shared.fields import DTYPE, FLAG, POSITIVE, parameter
@@ -61,6 +61,9 @@ class MoeGemmBlockScale(Experts):
             return sums > _MOST_SUMS_IN_V3
         operands = blocks * (self.m_xdl_per_wave + self.n_xdl_per_wave)
         return sums > _MOST_SUMS or operands > _MOST_OPERANDS
+
+    def tuning(self) -> Tuning:
+        return super().tuning().with_tile(scales="block")
 
     def granule(self) -> int:
         return math.lcm(super().granule(), self.n_per_scale, self.k_per_scale)

@@ -90,8 +90,7 @@ class TwoStageConvBwdWeight(V3BwdWeight):
         return limits._replace(merged_groups=merged, input_vector=widest, has_workspace=True)
 
     def tuning(self) -> Tuning:
-        tuning = super().tuning()
-        return tuning._replace(tile=tuning.tile._replace(merged_groups=self.merged_groups))
+        return super().tuning().with_tile(merged_groups=self.merged_groups)
 
     def type_string(self, gpu: Gpu) -> TypeString:
         words = [

@@ -14,6 +14,7 @@ from ck_gen.inductor.forms import DONE_BY_INDUCTOR
 from ck_gen.inductor.targets import TARGETS, is_general, requirements_in_inductor
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.problems.signature import Signature
+from ck_gen.tuning.budget import within_budget
 from ck_gen.tuning.ranking import Ranker
 from ck_gen.tuning.shortlist import candidate_uses
 from ck_gen.tuning.table import TunedTable
@@ -32,6 +33,7 @@ def for_workload(
     shapes: Sequence[Shape],
     top: int,
     compute_units: int | None,
+    max_instances: int | None = None,
     *,
     allow_unserved: bool,
 ) -> WheelContents:
@@ -45,7 +47,18 @@ def for_workload(
         )
     for gpu in gpus:
         plain = merged(_as_in_inductor(shape, gpu) for shape in shapes if shape.op in ops)
-        ranker = Ranker(_pool(contents, gpu), compute_units, requirements_in_inductor)
+        pool = _pool(contents, gpu)
+        if max_instances:
+            budget = within_budget(
+                pool,
+                plain,
+                max_instances,
+                compute_units=compute_units,
+                requirements_of=requirements_in_inductor,
+            )
+            log.info("%s", budget)
+            pool = budget.catalog
+        ranker = Ranker(pool, compute_units, requirements_in_inductor)
         ids |= {use.id for use in candidate_uses(ranker, plain, top, allow_unserved=allow_unserved)}
         are_typed = all(shape.dtype for shape in plain)
         ids |= {entry.id for entry in ranker.fallbacks(plain if are_typed else None)}

@@ -58,6 +58,7 @@ def build_inductor_wheel(
     shapes: Iterable[Shape] | None = None,
     top: int = DEFAULT_TOP,
     compute_units: int | None = None,
+    max_instances: int | None = None,
     allow_unserved: bool = False,
     where: str | Iterable[str] = (),
     instances: Catalogs | None = None,
@@ -117,7 +118,7 @@ def build_inductor_wheel(
         chosen = chosen.only({id_ for table in tables for id_ in ids_for_table(chosen, table)})
     if shapes is not None and chosen.ops:
         chosen = for_workload(
-            chosen, gpus, shapes, top, compute_units, allow_unserved=allow_unserved
+            chosen, gpus, shapes, top, compute_units, max_instances, allow_unserved=allow_unserved
         )
     _log_counts(chosen, is_narrowed=bool(where or shapes or own))
 

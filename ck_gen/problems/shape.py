@@ -83,6 +83,8 @@ class Shape(abc.ABC):
     """The types and whatever else the signature has. Empty for any, as is `layout`."""
     layout: str = not_compared("", converter=problem_layout)
     calls: int = not_compared(1, validator=in_range())
+    name: str = not_compared("", repr=False)
+    """What its user calls it, for reports."""
 
     # As text.
 
@@ -106,6 +108,11 @@ class Shape(abc.ABC):
 
     def __str__(self) -> str:
         return " ".join(f"{name}={size}" for name, size in self.named_sizes().items())
+
+    @property
+    def brief(self) -> str:
+        """What a chart has room for. It may leave out sizes."""
+        return str(self)
 
     # For ranking and for tuned tables.
 

@@ -4,6 +4,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.compare.coverage import Coverage
 from ck_gen.compare.declarations import ParameterChange
 from ck_gen.compare.difference import Change, Difference
+from ck_gen.compare.instances import FieldDifference, diff_instances
 from ck_gen.compare.patterns import ChangePattern, describe_change, patterns
 from ck_gen.io.formats import Format
 from ck_gen.report.document import Document, Section
@@ -34,6 +35,17 @@ def document(difference: Difference) -> Document:
             Section("removed", removed, ("name", "source"), is_detail=True),
             Section("changed", changed, ("old_id", "name", "change"), is_detail=True),
         ],
+    )
+
+
+def document_of_instances(old: Entry, new: Entry) -> Document:
+    rows = [each._asdict() for each in diff_instances(old, new)]
+    verdict = "" if rows else "\nThese are the same instance."
+    return Document(
+        format=Format("ck-gen-instance-diff", version=1),
+        overview={"old": old.name, "new": new.name},
+        headline=f"old: {old.name}\nnew: {new.name}{verdict}",
+        sections=[Section("differences", rows, FieldDifference._fields)],
     )
 
 

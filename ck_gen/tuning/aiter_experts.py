@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
-from ck_gen.ck.gpus import Gpu, instinct_with
+from ck_gen.ck.cards import instinct_with
+from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.deriving import Derivation
 from ck_gen.errors import CkGenError, Location
 from ck_gen.families.shared.tiled import Tiled

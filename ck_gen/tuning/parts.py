@@ -11,12 +11,11 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.for_shapes import TileSource, tile_sources
 from ck_gen.derivation.setting import USUAL_SIDES
-from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.loading.derived import derived_entries
-from ck_gen.problems.cost import MOST_PARTS, Cost
-from ck_gen.problems.kinds import kind_of
+from ck_gen.problems.cost import MOST_PARTS
 from ck_gen.problems.shape import Shape
+from ck_gen.tuning.costs import cost_of
 
 # The model is rough, and the parts take one more instance to compile.
 _MOST_SHARE_OF_THE_TIME = 0.8
@@ -28,7 +27,9 @@ class Parts(NamedTuple):
     number: int
 
 
-class _Option(NamedTuple):
+class PartsOption(NamedTuple):
+    """An instance for the parts that is not yet looked up in a CK tree."""
+
     cycles: float
     kernel: Tiled
     parts: int
@@ -38,9 +39,7 @@ def parts_for(
     catalog: Catalog, choices: Sequence[tuple[Entry, Shape]], gpu: Gpu
 ) -> list[Parts | None]:
     """For each instance with its shape, the parts that are needed or that promise to be quicker."""
-    if not catalog.context.may_derive:
-        return [None] * len(choices)
-    options = [best_parts(entry, shape, gpu) for entry, shape in choices]
+    options = [best_parts(catalog, entry, shape, gpu) for entry, shape in choices]
     entries = derived_entries(catalog, {option.kernel for option in options if option})
     return [
         Parts(entries[option.kernel], option.parts) if option and option.kernel in entries else None
@@ -48,51 +47,53 @@ def parts_for(
     ]
 
 
-def best_parts(entry: Entry, shape: Shape, gpu: Gpu) -> _Option | None:
-    kernel = entry.typed
-    if not (kernel and (signature := kernel.signature_of_parts())):
-        return None
+def best_parts(catalog: Catalog, entry: Entry, shape: Shape, gpu: Gpu) -> PartsOption | None:
+    return min(parts_options(catalog, entry, shape, gpu), key=_order, default=None)
+
+
+def parts_options(catalog: Catalog, entry: Entry, shape: Shape, gpu: Gpu) -> list[PartsOption]:
+    """Those that can run a K that is too long for the instance, or else that are quicker."""
+    kernel, context = entry.typed, catalog.context
+    if not (context.may_derive and kernel and (signature := kernel.signature_of_parts())):
+        return []
     sources = tile_sources(signature, gpu).sources
-    if kernel.requirements(gpu).parts_of_k(shape) > 1:
-        options = (each for source in sources for each in _for_a_long_k(source, shape, gpu))
-        return min(options, key=_order, default=None)
-
     elements = sum(m * n for m, n, *_ in shape.gemms)
-    if shape.requested_split_k or elements > gpu.compute_units * _LARGEST_TILE:
-        return None
-    most = _MOST_SHARE_OF_THE_TIME * _cost(kernel, gpu).cycles(shape.gemms)
-    options = (each for source in sources for each in _to_fill_the_gpu(source, shape, gpu))
-    return min((each for each in options if each.cycles < most), key=_order, default=None)
+    if kernel.requirements(gpu).parts_of_k(shape) > 1:
+        options = [each for source in sources for each in _for_a_long_k(source, shape, gpu)]
+    elif shape.requested_split_k or elements > gpu.compute_units * _LARGEST_TILE:
+        options = []
+    else:
+        most = _MOST_SHARE_OF_THE_TIME * cost_of(kernel, gpu).cycles(shape.gemms)
+        every = (each for source in sources for each in _to_fill_the_gpu(source, shape, gpu))
+        options = [each for each in every if each.cycles < most]
+    allowed = context.kernels_for_parts
+    return [each for each in options if allowed is None or each.kernel in allowed]
 
 
-def _to_fill_the_gpu(source: TileSource, shape: Shape, gpu: Gpu) -> Iterator[_Option]:
+def _to_fill_the_gpu(source: TileSource, shape: Shape, gpu: Gpu) -> Iterator[PartsOption]:
     for parts in (2**power for power in range(1, MOST_PARTS.bit_length())):
         batch = shape.in_parts(parts)
         if not (batch and source.sample.requirements.match(batch)):
             return
         for kernel, needs in source.instances_for(batch, USUAL_SIDES):
-            cost, (gemm,) = _cost(kernel, gpu), batch.gemms
+            cost, (gemm,) = cost_of(kernel, gpu), batch.gemms
             is_whole = gemm.k % needs.k_per_block == 0
             if (
                 is_whole
                 and cost.is_worth_splitting(shape.gemms, parts)
                 and not needs.why_not(batch)
             ):
-                yield _Option(cost.cycles(shape.gemms, parts), kernel, parts)
+                yield PartsOption(cost.cycles(shape.gemms, parts), kernel, parts)
 
 
-def _for_a_long_k(source: TileSource, shape: Shape, gpu: Gpu) -> Iterator[_Option]:
+def _for_a_long_k(source: TileSource, shape: Shape, gpu: Gpu) -> Iterator[PartsOption]:
     if whole := shape.in_parts(1):
         for kernel, needs in source.instances_for(whole, USUAL_SIDES):
             if not needs.why_not_parts(shape, 1):
-                yield _Option(
-                    _cost(kernel, gpu).cycles(shape.gemms), kernel, needs.parts_of_k(whole)
+                yield PartsOption(
+                    cost_of(kernel, gpu).cycles(shape.gemms), kernel, needs.parts_of_k(whole)
                 )
 
 
-def _order(option: _Option) -> tuple[float, ...]:
+def _order(option: PartsOption) -> tuple[float, ...]:
     return option.cycles, *option.kernel.tuning().precedence
-
-
-def _cost(kernel: Family, gpu: Gpu) -> Cost:
-    return kind_of(kernel.op).cost(kernel.tuning().tile, gpu)

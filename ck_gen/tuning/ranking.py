@@ -15,12 +15,13 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
-from ck_gen.problems.kinds import kind_of
+from ck_gen.problems.estimate import Estimate, estimate
 from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
 from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.candidates import Candidate, CanRun, Choice, runs_at_once
+from ck_gen.tuning.costs import cost_of
 from ck_gen.tuning.parts import best_parts
 from ck_gen.tuning.rivals import Rivals
 from ck_gen.tuning.stages import paired
@@ -42,11 +43,19 @@ class Ranked:
     why_none: str = ""
     in_pieces: bool = False
     """Whether it is too large for one kernel, so that only the launcher can run it."""
-    compute_units: int = attrs.field(default=0, eq=False, repr=False)
-    """Those that it was ranked for."""
+    gpu: Gpu = attrs.field(kw_only=True, eq=False, repr=False)
+    """With the compute units that it was ranked for."""
+
+    @functools.cached_property
+    def estimates(self) -> Mapping[str, Estimate]:
+        """By id, what the cost model expects of each candidate."""
+        return {
+            entry.id: estimate(cost_of(entry, self.gpu), self.shape, self.split_k[entry.id])
+            for entry in self.candidates
+        }
 
 
-def _own_requirements(kernel: Family, gpu: Gpu) -> Requirements[Any]:
+def own_requirements(kernel: Family, gpu: Gpu) -> Requirements[Any]:
     return kernel.requirements(gpu)
 
 
@@ -74,7 +83,7 @@ class Ranker:
         self,
         catalog: Catalog,
         compute_units: int | None = None,
-        requirements_of: RequirementsOf = _own_requirements,
+        requirements_of: RequirementsOf = own_requirements,
         max_split_k: int | None = None,
     ) -> None:
         """`requirements_of` serves a caller other than the launcher, with demands of its own."""
@@ -84,7 +93,7 @@ class Ranker:
             raise UsageError(f"max_split_k must be at least 1, not {max_split_k}")
         self._catalog, self._max_split_k = catalog, max_split_k
         gpu = attrs.evolve(catalog.gpu, compute_units=compute_units or catalog.gpu.compute_units)
-        self._gpu, self._has_launcher = gpu, requirements_of is _own_requirements
+        self._gpu, self._has_launcher = gpu, requirements_of is own_requirements
         candidates = _candidates(catalog, gpu, requirements_of)
         if not catalog:
             raise CkGenError("no instance is selected, so none can be ranked")
@@ -93,8 +102,6 @@ class Ranker:
                 f"none of the selected instances can be ranked; that takes one of the families "
                 f"{', '.join(FAMILY_NAMES)}"
             )
-        self._tiles = {each.entry.id: each.tuning.tile for each in candidates}
-        self._cost = functools.cache(lambda op, tile: kind_of(op).cost(tile, gpu))
         groups: dict[tuple[Signature, str], list[Candidate]] = defaultdict(list)
         for candidate in candidates:
             groups[candidate.signature, candidate.requirements.variant].append(candidate)
@@ -125,29 +132,30 @@ class Ranker:
                     tuple(self._catalog[id_] for id_, _ in chosen),
                     dict(chosen),
                     in_pieces=can_run is not runs_at_once,
-                    compute_units=self._gpu.compute_units,
+                    gpu=self._gpu,
                 )
         if why := commonest_causes(self.causes(shape)):
-            return Ranked(shape, why_none=why)
-        gpu = self._catalog.gpu
+            return Ranked(shape, why_none=why, gpu=self._gpu)
+        gpu = self._gpu
         for group in self._groups:
             if group.match(shape) and shape.asks_for(group.signature, gpu):
                 family = group.family
                 why = f"only another interface computes it; --family {family} takes those"
-                return Ranked(shape, why_none=why)
+                return Ranked(shape, why_none=why, gpu=gpu)
         offered = [group.signature for group in self._of_its_kind(shape)]
-        return Ranked(shape, why_none=why_no_signature(shape, offered, gpu))
+        return Ranked(shape, why_none=why_no_signature(shape, offered, gpu), gpu=gpu)
 
     def _rank_together(self, shape: Shape, stages: list[Shape], top: int) -> Ranked:
         ranking = [self.rank(stage, len(self._catalog)) for stage in stages]
         if why := next((ranked.why_none for ranked in ranking if ranked.why_none), ""):
-            return Ranked(shape, why_none=why)
+            return Ranked(shape, why_none=why, gpu=self._gpu)
         choices = [list(itertools.starmap(Choice, ranked.split_k.items())) for ranked in ranking]
+        costs = {e.id: cost_of(e, self._gpu) for ranked in ranking for e in ranked.candidates}
         chosen = paired(
             choices,
             top,
-            block_of=lambda id_: self._tiles[id_].m,
-            cycles_of=lambda id_: self._cost(shape.op, self._tiles[id_]).cycles(shape.gemms),
+            block_of=lambda id_: costs[id_].tile.m,
+            cycles_of=lambda id_: costs[id_].cycles(costs[id_].gemms_of(shape)),
         )
         candidates = tuple(self._catalog[id_] for id_, _ in chosen)
         return attrs.evolve(ranking[0], shape=shape, candidates=candidates, split_k=dict(chosen))
@@ -168,7 +176,7 @@ class Ranker:
             return False
         if needs.parts_of_k(shape) == 1:
             return True
-        return self._catalog.context.may_derive and bool(best_parts(entry, shape, self._gpu))
+        return bool(best_parts(self._catalog, entry, shape, self._gpu))
 
     def refusals(self, shape: Shape) -> dict[str, Violation]:
         """By id, why each instance with the signature that a shape asks for can't run it."""
@@ -224,7 +232,7 @@ def why_unsupported(catalog: Catalog, shape: Shape) -> dict[str, str]:
     """By id, why each instance that has a family and can't run a shape can't."""
     require_shape(shape)
     causes = {}
-    for entry, signature, requirements, _ in _candidates(catalog, catalog.gpu, _own_requirements):
+    for entry, signature, requirements, _ in _candidates(catalog, catalog.gpu, own_requirements):
         refusal = requirements.why_not(shape)
         if requirements.match(shape) and not shape.asks_for(signature, catalog.gpu):
             computes = f"it computes {signature.dtype_on(catalog.gpu)} {signature.layout}"

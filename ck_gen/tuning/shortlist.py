@@ -7,6 +7,7 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
+from ck_gen.loading.derived import derived_entries
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.tuning import DEFAULT_TOP
 from ck_gen.tuning.parts import parts_for
@@ -42,7 +43,9 @@ def candidate_uses(
 
 
 def _needed_for_parts(catalog: Catalog, uses: Iterable[Use]) -> dict[str, Entry]:
-    """By id, the instances without which the launcher couldn't run a K that is too long."""
+    """By id, those that a budget has paid for, or else those for a K that is too long."""
+    if (paid_for := catalog.context.kernels_for_parts) is not None:
+        return dict(sorted((e.id, e) for e in derived_entries(catalog, paid_for).values()))
     choices = [(catalog[use.id], use.shape) for use in uses if use.shape]
     too_long = [
         (entry, shape)

@@ -1,5 +1,6 @@
 """A tuned table as its file has it, before its ids are looked up. See docs/formats.md."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ck_gen.problems.shape import Shape
 from ck_gen.shapes.rows import required_columns, shape_in
 
 FORMAT = Format("ck-gen-tuned", version=3)
+_TIME = re.compile(r"[0-9]{1,12}(\.[0-9]*)?([eE][+-]?[0-9]{1,2})?")
 
 
 class StoredRow(NamedTuple):
@@ -26,6 +28,11 @@ class StoredRow(NamedTuple):
     @property
     def compute_units(self) -> int:
         return self.cells.number("cu_num", "compute_units", default=0)
+
+    def time(self, column: str) -> float | None:
+        """No lookup needs it, so a cell without one is no error. It may have a decimal comma."""
+        text = self.cells.text(column).replace(",", ".")
+        return (float(text) or None) if _TIME.fullmatch(text) else None
 
     def for_parts(self) -> "StoredRow | None":
         """The instance in the columns that start with `f32_`, as a row of its own."""

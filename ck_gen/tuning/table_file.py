@@ -115,6 +115,7 @@ class _RowReader:
         if entry.id not in self._requirements:
             self._requirements[entry.id] = entry.typed.requirements(self._gpu)
         shape = stored.shape()
+        parts = self._parts(stored, entry.typed, shape)
         return TunedRow(
             shape.packed() if shape else None,
             entry,
@@ -122,7 +123,8 @@ class _RowReader:
             self._requirements[entry.id],
             (shape.requested_split_k if shape else None) or 1,
             stored.compute_units,
-            self._parts(stored, entry.typed, shape),
+            parts,
+            stored.time("f32_us" if parts else "us"),
         )
 
     def _parts(self, stored: StoredRow, kernel: Family, shape: Shape | None) -> Parts | None:

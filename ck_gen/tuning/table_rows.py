@@ -82,8 +82,7 @@ def parts_of_rows(
     catalog: Catalog, rows: Sequence[tuple[Ranked, list[Entry]]]
 ) -> list[Parts | None]:
     """For the first choice of each row. One that has a `split_k` keeps that."""
-    units = max((ranked.compute_units for ranked, _ in rows), default=0)
-    gpu = attrs.evolve(catalog.gpu, compute_units=units or catalog.gpu.compute_units)
+    gpu = next((ranked.gpu for ranked, _ in rows), catalog.gpu)
     chosen = parts_for(catalog, [(best, ranked.shape) for ranked, (best, *_) in rows], gpu)
     return [
         parts if ranked.split_k[best.id] == 1 or ranked.in_pieces else None

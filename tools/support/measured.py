@@ -40,7 +40,8 @@ def hit_rate(pinned, table, cost=model, *, held_out=True, top=5):
     with (configs(pinned) / table).open() as file:
         rows = [row for row in csv.DictReader(file) if _TILE.match(row["kernelName"])]
     names = {row["kernelName"] for row in rows}
-    tiles = {name: Tile(*map(int, _TILE.match(name).groups()), 1, 1, 2) for name in names}
+    form = {"compute_dtype": "i8", "is_preshuffled": "bpreshuffle" in table}
+    tiles = {name: Tile(*map(int, _TILE.match(name).groups()), 1, 1, 2, **form) for name in names}
     hits = []
     for row in rows:
         m, n, k, units = (int(row[column]) for column in ("M", "N", "K", "cu_num"))

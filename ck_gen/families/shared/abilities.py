@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -30,6 +30,9 @@ class Tuning(NamedTuple):
     """Whether `select` may choose to split K, if `--max-split-k` allows it."""
     usual_split_k: int = 1
     """The most parts that it chooses without that option."""
+
+    def with_tile(self, **changes: Any) -> "Tuning":
+        return self._replace(tile=self.tile._replace(**changes))
 
     def most_parts(self, max_split_k: int | None) -> int:
         return (max_split_k or self.usual_split_k) if self.may_split_k else 1

@@ -8,7 +8,7 @@ import attrs
 
 from ck_gen.ck.gpus import Gpu
 from ck_gen.ck.names import DATA_TYPES
-from ck_gen.families.shared.abilities import Call, Habits, ScaleTensor
+from ck_gen.families.shared.abilities import Call, Habits, ScaleTensor, Tuning
 from ck_gen.families.shared.fields import DTYPE, POSITIVE, parameter
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
@@ -70,6 +70,9 @@ class BlockScaled(XdlMultiD):
         m = math.lcm(steps.m, self.m_per_scale) if of_a == "Row" else 0
         n = math.lcm(steps.n, self.n_per_scale) if of_b == "Col" else 0
         return steps._replace(m=m, n=n, k=0)
+
+    def tuning(self) -> Tuning:
+        return super().tuning().with_tile(scales="block")
 
     def call(self) -> Call:
         a_layout, b_layout = self.scale_layouts()

@@ -36,8 +36,7 @@ class Classic(Tiled):
         return self.prefetch_stages == 2 or self.pipeline == "v2"
 
     def tuning(self) -> Tuning:
-        tuning = super().tuning()
-        return tuning._replace(tile=tuning.tile._replace(loop="classic"))
+        return super().tuning().with_tile(loop="classic")
 
 
 def with_sides_swapped(fields: dict[str, str]) -> dict[str, str]:

@@ -190,7 +190,10 @@ class Conv(Tiled):
             yield whole_tiles("K", self.k_per_block)._replace(size="C * filter")
 
     def tuning(self) -> Tuning:
-        return super().tuning()._replace(specialization=self.specialization)
+        tuning = super().tuning()._replace(specialization=self.specialization)
+        return tuning.with_tile(
+            is_3d=self.spatial_dims == 3, is_transposed_first=self.is_transposed_first()
+        )
 
     def type_string(self, gpu: Gpu) -> TypeString:
         values = [

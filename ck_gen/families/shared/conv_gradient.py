@@ -104,9 +104,10 @@ class ConvGradient(Tiled):
 
     def tuning(self) -> Tuning:
         specialization = POINTWISE if self.is_pointwise else "Default"
-        tuning = super().tuning()
-        tile = tuning.tile._replace(is_pointwise=self.is_pointwise)
-        return tuning._replace(tile=tile, specialization=specialization)
+        tuning = super().tuning()._replace(specialization=specialization)
+        return tuning.with_tile(
+            is_pointwise=self.is_pointwise, is_transposed_first=bool(self.transpositions())
+        )
 
     def usual_sizes(self, c: int, k: int, groups: int = 1) -> Sizes:
         """For `call`, with these channels."""

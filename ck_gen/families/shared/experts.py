@@ -180,10 +180,9 @@ class Experts(Preshuffled):
     def tuning(self) -> Tuning:
         """In stage 1, a block computes its tile once for the gate and once for the up weights."""
         tuning = super().tuning()
-        tile = tuning.tile._replace(stage=2)
         if self.is_stage1:
-            tile = tile._replace(stage=1, n=2 * tile.n, c_bytes=tile.c_bytes / 2)
-        return tuning._replace(tile=tile)
+            return tuning.with_tile(stage=1, n=2 * tuning.tile.n, c_bytes=tuning.tile.c_bytes / 2)
+        return tuning.with_tile(stage=2)
 
     # How it is called.
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from ck_gen.ck.gpus import Gpu
-from ck_gen.families.shared.abilities import Blocks, Call, Habits
+from ck_gen.families.shared.abilities import Blocks, Call, Habits, Tuning
 from ck_gen.families.shared.multi_d import XdlMultiD
 from ck_gen.families.shared.rules import Rules, could_be, rule
 from ck_gen.families.shared.tile_rules import vector_faults
@@ -46,6 +46,9 @@ class Preshuffled(XdlMultiD):
 
     def in_whole_tiles(self) -> set[str]:
         return super().in_whole_tiles() | {"N", "K"}
+
+    def tuning(self) -> Tuning:
+        return super().tuning().with_tile(is_preshuffled=True)
 
     def call(self) -> Call:
         return with_preshuffled_b(super().call(), self.blocks_of_b())

@@ -340,6 +340,7 @@ class Tiled(Family, _DeclaredByEachFamily):
 
     def tuning(self) -> Tuning:
         a_bytes, b_bytes = data_type(self.a_dtype).bytes, data_type(self.b_dtype).bytes
+        computed = self.a_compute_dtype, self.b_compute_dtype
         tile = Tile(
             threads=self.block_size,
             m=self.m_per_block,
@@ -350,6 +351,7 @@ class Tiled(Family, _DeclaredByEachFamily):
             c_bytes=data_type(self.c_dtype).bytes,
             a_vector_bytes=a_bytes * self.a_vector,
             b_vector_bytes=b_bytes * self.b_vector,
+            compute_dtype=max(computed, key=lambda dtype: data_type(dtype).bits),
         )
         vectors = self.a_vector * self.b_vector * self.c_vector
         return Tuning(tile, vectors, self.padded(), self.pipeline)

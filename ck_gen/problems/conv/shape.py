@@ -127,6 +127,15 @@ class ConvShape(Shape):
         axes = {name: "x".join(map(str, getattr(self, name))) for name in _PER_AXIS}
         return {"G": self.groups, "N": self.n, "C": self.c, "K": self.k, **axes, **self.strides}
 
+    @property
+    def brief(self) -> str:
+        """Such as `fwd 3x3/2 64→128 on 32x56x56`."""
+        sizes = self.named_sizes()
+        stride = f"/{max(self.stride)}" if max(self.stride) > 1 else ""
+        groups = f"{self.groups} x " if self.groups > 1 else ""
+        layer = f"{sizes['filter']}{stride} {groups}{self.c}→{self.k}"
+        return f"{self.op.removeprefix('conv_')} {layer} on {self.n}x{sizes['image']}"
+
     @functools.cached_property
     def output(self) -> tuple[int, ...]:
         axes = zip(self.image, self.filter, self.stride, self.pad, self.dilation, strict=True)
@@ -180,6 +189,18 @@ class ConvShape(Shape):
 
     def packed(self: C) -> C:
         return attrs.evolve(self, gap=0)
+
+    @functools.cached_property
+    def used_elements(self) -> tuple[int, int, int]:
+        """Of the input, the weights and the output. A stride may pass over pixels of the input."""
+        pixels, taps = math.prod(self.output), math.prod(self.filter)
+        read = min(math.prod(self.image), pixels * taps)
+        images = self.groups * self.n
+        return (
+            images * self.c * read,
+            self.groups * self.k * self.c * taps,
+            images * self.k * pixels,
+        )
 
     @property
     def largest_tensor(self) -> int:

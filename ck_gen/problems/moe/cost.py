@@ -1,35 +1,31 @@
 """The constants of the cost model for a mixture of experts."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import ClassVar
 
-from ck_gen.ck.gpus import Gpu
-from ck_gen.problems.cost import Cost, Tile
-from ck_gen.problems.shape import GemmSizes
+from ck_gen.problems.cost import Cost, Fit
+from ck_gen.problems.shape import GemmSizes, Shape
+
+_FIT = Fit(
+    launch_us=5.9,
+    cycles_to_start=1000,
+    share_of_peak=1 / 3,
+    load_bytes_per_cycle=28,
+    store_bytes_per_cycle=256,
+    cycles_to_wait=240,
+)
+# What scales those cycles to the times, by a tile's scales. Chips without times take gfx942's.
+_SCALES_ON_GFX942 = {"": 0.52, "block": 0.69}
+_SCALES_ON_GFX950 = {"": 0.86, "block": 1.09}
 
 
 class MoeCost(Cost):
-    _LOAD_BYTES_PER_CYCLE = 28
-    _STORE_BYTES_PER_CYCLE = 256
-    _CYCLES_TO_WAIT_FOR_A_LOAD = 240
-    _CYCLES_TO_START = 1000
-    _SHARE_OF_PEAK = 1 / 3
+    has_uneven_rows: ClassVar = True
 
-    def __init__(self, tile: Tile, gpu: Gpu) -> None:
-        super().__init__(tile, gpu)
-        self._stage = tile.stage
+    def _fit(self) -> Fit:
+        scales = _SCALES_ON_GFX950 if self.gpu.model == "gfx950" else _SCALES_ON_GFX942
+        return _FIT.scaled(scales[self.tile.scales])
 
-    def _fitted(self, tile: Tile, multiply_at_peak: float) -> dict[str, Any]:
-        return {
-            "start": self._CYCLES_TO_START,
-            "multiply": multiply_at_peak / self._SHARE_OF_PEAK,
-            "load": tile.step_bytes / self._LOAD_BYTES_PER_CYCLE,
-            "wait": self._CYCLES_TO_WAIT_FOR_A_LOAD,
-            "store": tile.m * tile.n * tile.c_bytes / self._STORE_BYTES_PER_CYCLE,
-            "has_uneven_rows": True,
-        }
-
-    def cycles(self, gemms: Iterable[GemmSizes], parts: int = 1) -> float:
-        """Of a layer's two GEMMs, that of the tile's stage counts."""
-        first, *others = gemms
-        return super().cycles(others if self._stage == 2 and others else [first], parts)
+    def gemms_of(self, shape: Shape) -> Sequence[GemmSizes]:
+        """Of a layer's two GEMMs, that of the tile's stage."""
+        return [shape.gemms[self.tile.stage - 1]]

@@ -50,6 +50,12 @@ class MoeShape(Shape):
     def named_sizes(self, split_k: int | None = None) -> dict[str, object]:
         return dict(zip(self.columns, self.sizes, strict=True))
 
+    @property
+    def brief(self) -> str:
+        return (
+            f"{self.topk} of {self.experts} experts {self.tokens}x{self.model_dim}x{self.inter_dim}"
+        )
+
     def stages(self) -> list["MoeShape"]:
         if not self.dtype or not set(STAGES).isdisjoint(self.dtype.lower().split("+")):
             return [self]

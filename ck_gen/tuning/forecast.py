@@ -1,0 +1,108 @@
+"""What a workload will run, and how long the cost model expects that to take."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ck_gen.catalog.catalog import Catalog
+from ck_gen.catalog.entry import Entry
+from ck_gen.families.shared.family import Family
+from ck_gen.problems.estimate import Estimate, estimate
+from ck_gen.problems.shape import Shape
+from ck_gen.tuning.costs import caveats, cost_of
+from ck_gen.tuning.parts import best_parts
+from ck_gen.tuning.ranking import Ranked
+from ck_gen.tuning.table import TunedRow, TunedTable, row_key
+
+
+class Step(NamedTuple):
+    """One instance on one shape. A shape has a step for each signature that it asks for."""
+
+    shape: Shape
+    entry: Entry
+    estimate: Estimate
+    """Of one call, with the f32 parts if it has any."""
+    split_k: int = 1
+    f32_parts: int = 0
+    kernel_for_parts: Family | None = None
+    measured_us: float | None = None
+    """From a tuned table's row for this card."""
+
+    @property
+    def total_us(self) -> float:
+        return self.estimate.us * self.shape.calls
+
+
+@attrs.frozen
+class Forecast:
+    steps: tuple[Step, ...]
+    caveats: tuple[str, ...]
+    """Sentences on what its estimates rest on, or leave out."""
+
+    @property
+    def total_us(self) -> float:
+        return sum(step.total_us for step in self.steps)
+
+
+def forecast(
+    catalog: Catalog, ranking: Iterable[Ranked], table: TunedTable | None = None
+) -> Forecast:
+    """Each shape runs its row of the table, or else its first candidate."""
+    ranking = list(ranking)
+    rows: dict[object, list[TunedRow]] = defaultdict(list)
+    for row in table.rows if table else ():
+        if row.shape and not row.refusal_in_pieces:
+            rows[row_key(row.shape, row.signature)].append(row)
+    steps = []
+    for ranked in ranking:
+        for first, *_ in by_signature(ranked):
+            if own := rows.get(row_key(ranked.shape, first.signature)):
+                steps.append(_step_of_row(ranked, own))
+            else:
+                steps.append(_first_choice(catalog, ranked, first))
+    return Forecast(tuple(steps), tuple(_caveats(ranking, table)))
+
+
+def by_signature(ranked: Ranked) -> list[list[Entry]]:
+    """A shape's candidates, in one list for each signature."""
+    groups: dict[object, list[Entry]] = defaultdict(list)
+    for entry in ranked.candidates:
+        groups[entry.signature].append(entry)
+    return list(groups.values())
+
+
+def _first_choice(catalog: Catalog, ranked: Ranked, entry: Entry) -> Step:
+    shape, split_k = ranked.shape, ranked.split_k[entry.id]
+    may_have_parts = split_k == 1 or ranked.in_pieces
+    if may_have_parts and (option := best_parts(catalog, entry, shape, ranked.gpu)):
+        expected = estimate(cost_of(option.kernel, ranked.gpu), shape, option.parts)
+        return Step(shape, entry, expected, split_k, option.parts, option.kernel)
+    return Step(shape, entry, ranked.estimates[entry.id], split_k)
+
+
+def _step_of_row(ranked: Ranked, rows: Sequence[TunedRow]) -> Step:
+    """As in a lookup, this card's row comes first. Another card's time says nothing here."""
+    own_cards = 0, ranked.gpu.compute_units
+    row = min(rows, key=lambda row: (row.compute_units not in own_cards, -row.compute_units))
+    measured = row.measured_us if row.compute_units in own_cards else None
+    if row.parts:
+        entry, parts = row.parts
+        expected = estimate(cost_of(entry, ranked.gpu), ranked.shape, parts)
+        return Step(ranked.shape, row.entry, expected, 1, parts, entry.typed, measured)
+    expected = estimate(cost_of(row.entry, ranked.gpu), ranked.shape, row.split_k)
+    return Step(ranked.shape, row.entry, expected, row.split_k, measured_us=measured)
+
+
+def _caveats(ranking: Sequence[Ranked], table: TunedTable | None) -> Iterator[str]:
+    served = [ranked for ranked in ranking if ranked.candidates]
+    if not served:
+        return
+    gpu = served[0].gpu
+    yield from caveats({entry for ranked in served for entry in ranked.candidates}, gpu)
+    if any(len(by_signature(ranked)) > len(ranked.shape.stages()) for ranked in served):
+        yield "The total counts a shape once for each type and layout that it leaves open."
+    timed = {row.compute_units for row in (table.rows if table else ()) if row.measured_us}
+    if others := sorted(timed - {0, gpu.compute_units}):
+        yield f"The table's times for {others[0]} compute units need --compute-units {others[0]}."
