@@ -10,7 +10,7 @@ from ck_gen.compile.compiler import Compiler
 from ck_gen.compile.groups import Group
 from ck_gen.compile.job import Outcome
 from ck_gen.emit.library_plan import LibraryPlan
-from ck_gen.emit.pruning import KeptKernels
+from ck_gen.emit.pruning import Kept
 from ck_gen.emit.shards import MOST_PER_SHARD
 from ck_gen.errors import counted
 from ck_gen.io.cache import cache_dir, read_record, write_record
@@ -91,7 +91,7 @@ def seconds_for_all(entries: Collection[Entry]) -> float:
     return 2 * _FOR_A_PASS * sources + sum(map(seconds_for, entries))
 
 
-def seconds_for(entry: Entry, kept: KeptKernels | None = None, *, is_lean: bool = False) -> float:
+def seconds_for(entry: Entry, kept: Kept | None = None, *, is_lean: bool = False) -> float:
     """What an instance adds to the CPU time of its source, for each GPU."""
     if not (entry.typed and entry.launch):
         return _FOR_AN_UNKNOWN_TEMPLATE

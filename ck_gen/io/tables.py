@@ -65,9 +65,12 @@ class CsvRow(NamedTuple):
 
     def without(self, *names: str) -> "CsvRow":
         """The row with these cells empty."""
-        unwanted = set(map(_normal_name, names))
+        return self.with_cells(dict.fromkeys(names, ""))
+
+    def with_cells(self, changes: Mapping[str, str]) -> "CsvRow":
+        new = {_normal_name(name): cell for name, cell in changes.items()}
         pairs = zip(self.header.names, self.cells, strict=False)
-        return self._replace(cells=["" if name in unwanted else cell for name, cell in pairs])
+        return self._replace(cells=[new.get(name, cell) for name, cell in pairs])
 
     def number(self, *names: str, default: int | None = None) -> int:
         text = self.text(*names)

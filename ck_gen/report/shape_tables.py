@@ -17,9 +17,12 @@ def shapes_csv(shapes: Iterable[Shape]) -> str:
     """A table that `read_shapes` and `--shapes` take."""
     others = ("dtype", "layout", "calls", "op")
     rows = [
-        shape.cells() | {name: getattr(shape, name) for name in others} for shape in merged(shapes)
+        shape.cells()
+        | {name: getattr(shape, name) for name in others}
+        | ({"name": shape.name} if shape.name else {})
+        for shape in merged(shapes)
     ]
-    return _table([*size_columns(), *others], rows)
+    return _table([*size_columns(), *others, "name"], rows)
 
 
 def tuned_csv(catalog: Catalog, ranking: Iterable[Ranked]) -> str:

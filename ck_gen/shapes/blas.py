@@ -1,7 +1,7 @@
 """The GEMMs in the commands of hipBLASLt and rocBLAS, and in the rows of PyTorch's TunableOp."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ck_gen.ck.names import problem_layout
@@ -40,6 +40,9 @@ def bench_shape(options: Options, default_type: str) -> GemmShape:
         raise SkipError(f"{function[:20]} is not a GEMM")
     if other := next(filter(options.is_on, _OTHER_OPTIONS), None):
         raise SkipError(f"a GEMM with {other}")
+    # hipBLASLt writes this option, which people leave out, and then every type.
+    if options.has("--api_method") and not options.has("--d_type -r --precision"):
+        raise SkipError("it seems cut off, as it has --api_method and no --d_type")
     common = options.text("-r --precision", default_type)
     types = [
         _bench_type(options.text(names, common))
@@ -63,8 +66,8 @@ def _bench_words(options: Options, types: list[str]) -> Iterator[str]:
     """What the signature has beside its types, in the order in which it is applied."""
     weights, _, output = types
     scales = {
-        _SCALES.get(options.text(name), "unknown") if options.is_on(name) else ""
-        for name in ("--scaleA", "--scaleB")
+        "" if value is None else _SCALES.get(value, "unknown")
+        for value in map(options.switch, ("--scaleA", "--scaleB"))
     }
     if len(scales) > 1 or "unknown" in scales:
         raise SkipError("scales of two kinds, of an unknown kind, or for only one input")
@@ -115,11 +118,15 @@ def _from_column_major(
         raise SkipError("complex numbers")
     layout = problem_layout(transposes.upper().replace("C", "T"))
     dtype = "+".join([f"{a_type}/{b_type}/{c_type}", *words])
-    packed = {"ldb": n if layout[1] == "r" else k, "lda": k if layout[0] == "r" else m, "ldc": n}
-    # The benchmarks take a smaller leading dimension for none.
-    strides: Any = {
+    given = {
         name: int(text)
-        for (name, least), text in zip(packed.items(), leading, strict=True)
-        if re.fullmatch("[0-9]{1,18}", text) and int(text) > least
+        for name, text in zip(("ldb", "lda", "ldc"), leading, strict=True)
+        if re.fullmatch("[0-9]{1,18}", text)
     }
-    return GemmShape(m, n, k, batch, dtype=dtype, layout=layout, **strides)
+    return GemmShape(m, n, k, batch, dtype=dtype, layout=layout, **gaps_in(given, m, n, k, layout))
+
+
+def gaps_in(leading: Mapping[str, int], m: int, n: int, k: int, layout: str) -> dict[str, Any]:
+    """The leading dimensions that leave gaps. Benchmarks take a smaller one for none."""
+    packed = {"lda": k if layout[0] == "r" else m, "ldb": n if layout[1] == "r" else k, "ldc": n}
+    return {name: leading[name] for name, least in packed.items() if leading.get(name, 0) > least}

@@ -12,7 +12,8 @@ from ck_gen.io.tables import MOST_TITLE_LINES, has_header, rows_in
 from ck_gen.io.text import read_lines
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.shapes.aiter_columns import dtype_in
-from ck_gen.shapes.logs import shapes_in_log
+from ck_gen.shapes.logs import TOOLS, shapes_in_log
+from ck_gen.shapes.ranges import rows_for_each_size
 from ck_gen.shapes.rows import required_columns, shape_in
 from ck_gen.shapes.skipped import Skipped
 
@@ -42,8 +43,7 @@ def _read_file(path: Path) -> list[Shape]:
         raise CkGenError("lists no shape", Location(str(path)))
     headers = "; or ".join(map(", ".join, required_columns()))
     raise CkGenError(
-        f"found no header row with the columns {headers}; and no line of "
-        "MIOpenDriver, hipblaslt-bench, rocblas-bench or TunableOp",
+        f"found no header row with the columns {headers}; and no line of {TOOLS}",
         Location(str(path)),
     )
 
@@ -65,4 +65,6 @@ def _in_table(lines: Iterator[str], path: Path, skipped: Skipped) -> Iterator[Sh
         if not (calls := row.number("calls", default=1)):
             skipped.add("it has no calls", row.location)
             continue
-        yield shape_in(row, dtype=dtype_in(row), layout=row.text("layout"), calls=calls)
+        dtype, layout, name = dtype_in(row), row.text("layout"), row.text("name")
+        for single in rows_for_each_size(row):
+            yield shape_in(single, dtype=dtype, layout=layout, calls=calls, name=name)

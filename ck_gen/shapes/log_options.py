@@ -5,18 +5,39 @@ from collections.abc import Mapping
 
 from ck_gen.shapes.skipped import SkipError
 
-_OPTION = re.compile(r"(?<!\S)(--?[^\s\d=-][\w-]*)(?:=|[\s\\]+|$)((?:-\d|\w)[\w.]*)?")
+_OPTION = re.compile(r"(?<!\S)(--?[^\s\d=-][\w-]*)(?:=|\s+|$)(-\d\S*|[^\s-]\S*)?")
+# A script, a JSON string and Python's list of arguments each wrap the words in some of these.
+_WRAPPING = re.compile(r"""\\[nr](?!\w)|[\\'"`“”‘’]|[,;)\]}]+(?=[\s'"]|$)""")  # noqa: RUF001
+_END_OF_COMMAND = re.compile(r"\s(#|\d?>|\||&)")
+# A word processor turns one hyphen, or two, into a dash.
+_DASH = re.compile(r"(?<!\S)[\u2010-\u2015\u2212]+(?=(\w\w)?)")
+
+
+def words_of(command: str) -> list[str]:
+    """As the tool would get them, without quotes, a comment or what the shell does next."""
+    command, *_ = _END_OF_COMMAND.split(command, maxsplit=1)
+    command = _DASH.sub(lambda dash: "--" if (dash[1] or "").isalpha() else "-", command)
+    return _WRAPPING.sub(" ", command).split()
 
 
 class Options:
-    def __init__(self, command: str) -> None:
-        self._values: Mapping[str, str] = dict(_OPTION.findall(command))
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
 
-    def has(self, name: str) -> bool:
-        return name in self._values
+    @classmethod
+    def of(cls, command: str) -> "Options":
+        return cls(dict(_OPTION.findall(" ".join(words_of(command)).replace("= ", "="))))
+
+    def has(self, names: str) -> bool:
+        return any(name in self._values for name in names.split())
 
     def text(self, names: str, default: str = "") -> str:
-        return next(filter(None, map(self._values.get, names.split())), default)
+        """An option that is there must have a value, since a default would be a guess."""
+        if not (name := next(filter(self.has, names.split()), None)):
+            return default
+        if not re.fullmatch(r"[\w.+-]+", self._values[name]):
+            raise SkipError(f"no plain value after {name}")
+        return self._values[name]
 
     def number(self, names: str, default: int | None = None) -> int:
         text = self.text(names, "" if default is None else str(default))
@@ -24,9 +45,13 @@ class Options:
             raise SkipError(f"no number after {names.split()[0]}")
         return int(text)
 
+    def switch(self, name: str) -> str | None:
+        """None if it is off. Some versions follow it with a value, and others with nothing."""
+        value = self._values.get(name)
+        return None if value is None or value.lower() in ("0", "false") else value
+
     def is_on(self, name: str) -> bool:
-        """For a switch, which some versions follow with 0 or 1."""
-        return self.has(name) and self.text(name).lower() not in ("0", "false")
+        return self.switch(name) is not None
 
     def real(self, name: str, default: float) -> float:
         try:

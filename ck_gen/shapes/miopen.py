@@ -20,6 +20,11 @@ _TYPES = {
     "convfp8": "f8",
     "convbfp8": "bf8",
 }
+_FUSED_TYPES = {"CBAInfer": "f32", "CBAInferfp16": "f16", "CBAInferbfp16": "bf16"}
+# By the fusion mode, whether it has a bias and whether it has an activation.
+_FUSED_STEPS = {4: (True, True), 5: (False, True), 6: (True, False)}
+_RELU = 3
+_ACTIVATIONS = {0: "", _RELU: "Relu", 7: "Clamp", 10: "Clamp"}
 # The options for the depth, the height and the width, each under its two names.
 _AXES = {
     "image": ("--in_d -!", "-H --in_h", "-W --in_w"),
@@ -34,14 +39,16 @@ _ALL_DIRECTIONS = 0b111
 _LAYOUT_OPTIONS = ("--in_layout -I", "--fil_layout -f", "--out_layout -O")
 
 
-def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
-    """One for each direction that the command names."""
+def miopen_shapes(operation: str, options: Options, *, is_logged: bool) -> list[ConvShape]:
+    """One for each direction that the command names. `is_logged` if MIOpen wrote it."""
+    if operation in _FUSED_TYPES:
+        return [_fused(operation, options, is_logged=is_logged)]
     if operation not in _TYPES:
-        raise SkipError(f"MIOpenDriver {operation[:20]} is not a plain convolution")
+        raise SkipError(f"MIOpenDriver {operation[:20]} is not a convolution that ck-gen reads")
+    if is_logged and not options.has("-F --forw"):
+        raise SkipError("it seems cut off, as MIOpen logs -F for every convolution")
     if (mode := options.text("-m --mode", "conv")) not in ("conv", "trans"):
         raise SkipError("a --mode that is neither conv nor trans")
-    if options.text("-z --pad_mode", "default") != "default":
-        raise SkipError("a --pad_mode instead of the padding itself")
     if any(options.has(f"--{tensor}_cast_type") for tensor in ("in", "wei", "out")):
         raise SkipError("a convolution that casts its tensors")
     directions = options.number("-F --forw", default=0)  # a bit for each, or 0 for all
@@ -59,8 +66,26 @@ def miopen_shapes(operation: str, options: Options) -> list[ConvShape]:
     return [shape for bit, shape in by_bit.items() if directions & bit or not directions]
 
 
+def _fused(operation: str, options: Options, *, is_logged: bool) -> ConvShape:
+    """Newer versions have -J for the -F of older ones."""
+    mode = options.number("--fusion_mode -J -F", default=0)
+    if mode not in _FUSED_STEPS:
+        raise SkipError("a fusion with a batch normalization")
+    # For f16 and f32 it writes CBAInfer, and for bf16 CBAInferfp16.
+    if is_logged and operation != "CBAInferbfp16" and not options.has("-m --activMode"):
+        raise SkipError("MIOpen logs neither the true type nor the activation of a fusion")
+    has_bias, has_activation = _FUSED_STEPS[mode]
+    activation = options.number("-m --activMode", default=_RELU) if has_activation else 0
+    if activation not in _ACTIVATIONS:
+        raise SkipError("an --activMode other than ReLU, clipped ReLU and clamp")
+    words = _FUSED_TYPES[operation], "bias" * has_bias, _ACTIVATIONS[activation]
+    return _forward("+".join(filter(None, words)), options, is_transposed=False)
+
+
 def _forward(dtype: str, options: Options, *, is_transposed: bool) -> ConvShape:
     """For a transposed convolution, the plain one that leads from its output to its input."""
+    if options.text("-z --pad_mode", "default") not in ("default", "conv"):
+        raise SkipError("a --pad_mode instead of the padding itself")
     groups = max(options.number("-g --group_count", default=1), 1)
     c, k = options.number("-c --in_channels"), options.number("-k --out_channels")
     if is_transposed:
@@ -84,7 +109,7 @@ def _forward(dtype: str, options: Options, *, is_transposed: bool) -> ConvShape:
         groups=groups,
         **per_axis,
         dtype=dtype,
-        layout=_layout(dims, options),
+        layout=layout_of(dims, [options.text(names, "NCHW") for names in _LAYOUT_OPTIONS]),
     )
 
 
@@ -98,11 +123,10 @@ def _transposed_size(
     return least + (output_pad or 0)
 
 
-def _layout(dims: int, options: Options) -> str:
-    """Each tensor has an option of its own. By default its channels come first."""
+def layout_of(dims: int, names: list[str]) -> str:
+    """From MIOpen's names for the layouts of the input, the weights and the output."""
     layouts = []
-    for place, names in enumerate(_LAYOUT_OPTIONS):
-        named = options.text(names, "NCHW").upper()
+    for place, named in enumerate(map(str.upper, names)):
         if not re.fullmatch("NCD?HW|ND?HWC", named):
             raise SkipError(f"the layout {named[:20]}")
         layouts.append(conv_layout(dims, channels_last=named.endswith("C")).split("/")[place])
