@@ -19,7 +19,7 @@ CHOICE = --arch "$$ARCH" $(SELECT)
 
 .PHONY: instances compile inductor inductor-sweep verify verify-layers verify-derived emulate-examples
 .PHONY: verdicts hit-rates gradient-hit-rates judge-derived examples confirm operations no-crash same-code prebuilt-layers
-.PHONY: verify-experts expert-speeds verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
+.PHONY: estimates verify-experts expert-speeds verify-gradients test test-tree test-wide test-toolchain test-rocm7 test-torch lint bench clean
 
 instances: .venv/.run
 	$(BIN)/ck-gen generate $(CHOICE) -o build/instances
@@ -65,6 +65,9 @@ gradient-hit-rates: .venv/.dev
 
 verify-experts: .venv/.dev
 	$(BIN)/python -m tools.verify_experts $(PARTS)
+
+estimates: .venv/.dev
+	$(BIN)/python -m tools.check_estimates "$$CONFIGS" "$$TIMES"
 
 expert-speeds: .venv/.dev
 	$(BIN)/python -m tools.rank_experts "$$TIMES"

@@ -25,6 +25,10 @@ _BARS = 12
 _LONGEST_LABEL = 64
 _SMALLEST_DOT, _LARGEST_DOT = 6, 26
 _HEIGHT = 440
+_LEGEND = {
+    **{"orientation": "h", "traceorder": "normal", "itemsizing": "constant"},
+    **{"xref": "container", "x": 0, "y": 1, "yanchor": "bottom"},
+}
 
 
 def time_chart(steps: Sequence[Step]) -> go.Figure:
@@ -68,7 +72,7 @@ def roofline_chart(steps: Sequence[Step], gpu: Gpu) -> go.Figure:
     for bound, colour in COLOURS.items():
         if own := [step for step in steps if step.estimate.bound == bound]:
             sizes = [max(_SMALLEST_DOT, _LARGEST_DOT * math.sqrt(s.total_us / most)) for s in own]
-            marker = {"color": colour, "size": sizes, "opacity": 0.75}
+            marker = {"color": colour, "size": sizes, "opacity": 0.7, "line_width": 0}
             _add_dots(figure, bound, marker, [(step, step.estimate.us) for step in own])
     if timed := [(step, step.measured_us) for step in steps if step.measured_us]:
         _add_dots(figure, "measured", {"color": "black", "symbol": "x", "size": 7}, timed)
@@ -130,8 +134,7 @@ def _figure() -> go.Figure:
             "template": "simple_white",
             "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
             "showlegend": True,
-            "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "x": 1, "xanchor": "right"},
-            "legend_itemsizing": "constant",
+            "legend": _LEGEND,
             "font": {"family": "system-ui, sans-serif", "size": 12},
         }
     )

@@ -20,6 +20,8 @@ from ck_gen.families.shared.tiled import Tiled
 from ck_gen.io.paths import TEMPLATES
 from ck_gen.io.progress import duration
 from ck_gen.loading.derived import derived_entries
+from ck_gen.problems.dtypes import without_fp8_kind
+from ck_gen.problems.signature_text import short_dtype
 from ck_gen.report.charts import COLOURS, roofline_chart, time_chart
 from ck_gen.report.numbers import share_text, time_text
 from ck_gen.tuning.budget import Budget
@@ -108,9 +110,7 @@ def _library(
             lead = _lead(entry, [ranked_by_shape[id(step.shape)] for step in own])
             of(entry).reasons.append(f"First choice for {shapes}{lead}.")
         if replaced := sum(bool(step.f32_parts) for step in own):
-            of(entry).reasons.append(
-                f"The launcher runs {replaced:,} of them in f32 parts instead."
-            )
+            of(entry).reasons.append(f"The launcher runs {replaced:,} of them in f32 parts.")
         if entry.is_derived:
             of(entry).reasons.append("Derived, as none of CK's can run those.")
     for entry, own in in_parts.items():
@@ -130,12 +130,13 @@ def _lead(entry: Entry, ranking: Sequence[Ranked]) -> str:
         own += ranked.shape.calls * ranked.estimates[entry.id].us
         others += ranked.shape.calls * min(ranked.estimates[e.id].us for e in rivals)
     if others < own * 1.005:
-        return ", though the next candidate's estimate is no longer"
-    return f", where the next candidate takes an estimated {others / own - 1:.0%} longer"
+        return ", about level with the next"
+    return f", an estimated {others / own - 1:.0%} ahead of the next"
 
 
 def _embedded(figure: go.Figure, name: str) -> Markup:
-    config = {"displaylogo": False, "responsive": True}
+    """Without the toolbar, one of whose buttons uploads the chart. Dragging still zooms."""
+    config = {"displayModeBar": False, "responsive": True}
     return Markup(figure.to_html(config, include_plotlyjs=False, full_html=False, div_id=name))
 
 
@@ -155,6 +156,7 @@ def _template() -> jinja2.Template:
         "duration": duration,
         "counted": counted,
         "field": lambda entry, name: abbreviated(entry.instance, name),
+        "short_dtype": lambda signature: without_fp8_kind(short_dtype(signature)),
         "compile_seconds": seconds_for,
     }
     return environment.get_template("page/workload.html.j2")

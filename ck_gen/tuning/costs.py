@@ -50,10 +50,7 @@ def caveats(entries: Iterable[Entry], gpu: Gpu) -> list[str]:
     if card.name not in TIMED_FAMILIES:
         return [f"No times are public for the {card.name}, so its estimates are unchecked."]
     if lacking := sorted({_why_unchecked(entry, gpu) for entry in entries} - {""}):
-        what = " or ".join(lacking)
-        return [
-            f"No times are public for {what} on the {card.name}; those estimates are unchecked."
-        ]
+        return [f"Unchecked on the {card.name}, as no times are public: {', '.join(lacking)}."]
     return []
 
 

@@ -1,31 +1,60 @@
 """The constants of the cost model for convolutions."""
 
-from typing import NamedTuple
-
 from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.cost import Cost, Fit
 from ck_gen.problems.shape import Shape
 from ck_gen.problems.signature import named_order
 
-
-class _Loop(NamedTuple):
-    """The constants of `Fit` that differ between templates and between types."""
-
-    cycles_to_start: float
-    share_of_peak: float
-    load_bytes_per_cycle: float
-    store_bytes_per_cycle: float
-    cycles_to_wait: float
-    cycles_for_each_byte_of_a_thread: float
-
-
-# A share above 1 says that the MI300X kept a higher clock here than it does in a GEMM.
-_V3 = _Loop(990, 1.23, 44.3, 7.1, 81, 2)
-_V3_IN_F32 = _Loop(990, 0.68, 57.5, 8.05, 68, 4)
-_CLASSIC = _Loop(1380, 1.23, 26.7, 33.5, 95, 3.04)
-_CLASSIC_IN_F32 = _Loop(1380, 1.23, 19, 37.9, 79, 5.2)
-_PENALTY_FOR_PIECES = 2.5
-_WAITING_IN_3D = 2.2
+# A share of the peak above 1 says that the MI300X kept a higher clock here than in a GEMM.
+_CLASSIC = Fit(
+    launch_us=7.2,
+    cycles_to_start=1440,
+    share_of_peak=0.917,
+    load_bytes_per_cycle=31.5,
+    store_bytes_per_cycle=38.4,
+    cycles_to_wait=110,
+    cycles_for_each_byte_of_a_thread=3.4,
+    weight_of_b_loads=0.8,
+    power_of_narrow_loads=1.24,
+    powers=(-0.065, -0.079, -0.078),
+    overlap=0.02,
+)
+_V3 = _CLASSIC._replace(
+    cycles_to_start=1140,
+    share_of_peak=1.22,
+    load_bytes_per_cycle=49.8,
+    store_bytes_per_cycle=11.8,
+    cycles_to_wait=114,
+    cycles_for_each_byte_of_a_thread=2.53,
+    weight_of_b_loads=0.96,
+    powers=(-0.108, 0.078, -0.068),
+    overlap=0.03,
+    partial_tile_penalty=1.05,
+)
+_CLASSIC_IN_F32 = Fit(
+    launch_us=6.7,
+    cycles_to_start=1380,
+    share_of_peak=1.23,
+    load_bytes_per_cycle=19,
+    store_bytes_per_cycle=37.9,
+    cycles_to_wait=79,
+    cycles_for_each_byte_of_a_thread=5.2,
+    weight_of_b_loads=0.96,
+    power_of_narrow_loads=1.07,
+    powers=(-0.1, 0, -0.1),
+    overlap=0.095,
+    partial_tile_penalty=1.06,
+)
+_V3_IN_F32 = _CLASSIC_IN_F32._replace(
+    cycles_to_start=990,
+    share_of_peak=0.68,
+    load_bytes_per_cycle=57.5,
+    store_bytes_per_cycle=8.05,
+    cycles_to_wait=68,
+    cycles_for_each_byte_of_a_thread=4,
+)
+_PENALTY_FOR_PIECES = 2.3
+_WAITING_IN_3D = 1.72
 
 
 class AnyConvCost(Cost):
@@ -45,15 +74,7 @@ class ConvCost(AnyConvCost):
     def _fit(self) -> Fit:
         tile = self.tile
         in_16_bits, in_f32 = (_V3, _V3_IN_F32) if tile.loop == "v3" else (_CLASSIC, _CLASSIC_IN_F32)
-        loop = in_f32 if tile.a_bytes >= 4 else in_16_bits
-        fit = Fit(
-            launch_us=6.7,
-            weight_of_b_loads=0.96,
-            power_of_narrow_loads=1.07,
-            factor=_PENALTY_FOR_PIECES if tile.loop == "classic in pieces" else 1,
-            powers=(-0.1, 0, -0.1),
-            overlap=0.095,
-            partial_tile_penalty=1.06,
-            **loop._asdict(),
-        )
+        fit = in_f32 if tile.a_bytes >= 4 else in_16_bits
+        if tile.loop == "classic in pieces":
+            fit = fit.scaled(_PENALTY_FOR_PIECES)
         return fit.slowed(waiting=_WAITING_IN_3D) if tile.is_3d else fit
