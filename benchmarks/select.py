@@ -4,8 +4,11 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
+import attrs
+
 from benchmarks.measure import Figure, ck_gen
-from tools.support.measured import TABLES, hit_rate, plain_formula
+from ck_gen import load, read_shapes, within_budget
+from tools.support.measured import TABLES, configs, hit_rate, plain_formula
 
 
 def _random_shapes(multiple: int) -> str:
@@ -13,6 +16,16 @@ def _random_shapes(multiple: int) -> str:
     steps = (1, multiple, multiple)
     rows = (",".join(str(step * number(1, 32768 // step)) for step in steps) for _ in range(10_000))
     return "\n".join(["M,N,K", *rows])
+
+
+def _budgets(pinned: Path) -> Iterator[Figure]:
+    table = configs(pinned) / "model_configs/llama70B_untuned_gemm_bf16.csv"
+    shapes = [attrs.evolve(shape, dtype="bf16", layout="rcr") for shape in read_shapes(table)]
+    catalog = load(ck=pinned, shapes=shapes)
+    for count in (4, 8, 16):
+        budget = within_budget(catalog, shapes, count)
+        label = f"Llama 70B, {budget.instances} of {budget.unlimited_instances} instances"
+        yield Figure(label, 100 * budget.loss, "% longer, estimated")
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:
@@ -23,6 +36,7 @@ def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Fig
         usage = ck_gen("select", "--ck", pinned, "--shapes", shapes, *choice)
         label = f"select, 10,000 shapes{name} ({usage.seconds:.1f} s)"
         yield Figure(label, usage.seconds / compile_seconds, "compiles", at_most=1 / 4)
+    yield from _budgets(pinned)
     for table in TABLES:
         plain = hit_rate(pinned, table, plain_formula)
         yield Figure(f"{table}, plain formula, other rows", plain, "in top 5")

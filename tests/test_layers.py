@@ -92,6 +92,7 @@ def test_only_its_families_and_the_readers_of_other_tools_name_a_kind_of_problem
     assert {own for own in users if not own.startswith("ck_gen.families.")} == {
         *("ck_gen.shapes.blas", "ck_gen.shapes.miopen", "ck_gen.shapes.torch_shapes"),
         *("ck_gen.shapes.torch_convolutions", "ck_gen.shapes.torch_experts"),
+        *("ck_gen.shapes.ck_profiler", "ck_gen.shapes.miopen_database"),
         "ck_gen.tuning.aiter_experts",
         *("ck_gen.tuning.aiter", "ck_gen.inductor.targets"),
     }

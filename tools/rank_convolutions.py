@@ -15,7 +15,7 @@ import ck_gen
 from ck_gen.io.tables import read_rows
 from ck_gen.tuning.ranking import Ranker
 
-LEAST_HIT_RATES = {"2D all, other half": 0.80, "3D all, other half": 0.71}
+LEAST_HIT_RATES = {"2D all, other half": 0.83, "3D all, other half": 0.72}
 _TEMPLATE_AND_TILE = re.compile(r"(\w+)<\d+, (\d+), (\d+), (\d+)")
 
 

@@ -101,6 +101,8 @@ def _caveats(ranking: Sequence[Ranked], table: TunedTable | None) -> Iterator[st
         return
     gpu = served[0].gpu
     yield from caveats({entry for ranked in served for entry in ranked.candidates}, gpu)
+    if any(len(ranked.shape.gemms) > 1 for ranked in served):
+        yield "Estimates of experts assume random routing, and leave out sorting and adding rows."
     if any(len(by_signature(ranked)) > len(ranked.shape.stages()) for ranked in served):
         yield "The total counts a shape once for each type and layout that it leaves open."
     timed = {row.compute_units for row in (table.rows if table else ()) if row.measured_us}

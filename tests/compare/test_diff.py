@@ -146,3 +146,24 @@ def test_many_alike_instances_are_paired_with_their_own_successors(gemm):
 
     changed = ck_gen.diff(swept("v1"), swept("v3")).changed
     assert Counter(change.values for change in changed) == {(("pipeline", "v1", "v3"),): 300}
+
+
+def test_two_instances(cli, mini):
+    old, new = mini["3a9e4a49d238"], mini["d06124945d80"]
+    result = json.loads(cli("diff", old.id[:6], new.name, "--format=json").stdout)
+    rows = {row.pop("field"): tuple(row.values()) for row in result["differences"]}
+    assert rows["tile"] == ("64x64x64", "128x128x64", "")
+    assert rows["pipeline"] == ("v2", "v1", "BlkGemmPipelineVer")
+    differing = {name for name, value in old.values.items() if value != new.values[name]}
+    assert {parameter for *_, parameter in rows.values()} == {"", *differing}
+    assert "the same instance" in cli("diff", old.id, old.name, "--fail-on=changed").stdout
+    cli("diff", old.id, new.id, "--fail-on=changed", status=1)
+    assert "must name one too" in cli("diff", old.id, "gfx950", status=2).stderr
+    assert "no instance has the id" in cli("diff", old.id, "0" * 12, status=1).stderr
+
+
+def test_instances_of_two_templates_are_compared_by_field(mini):
+    gemm, conv = (mini.select(family=f).entries[0] for f in ("universal_gemm", "grouped_conv_fwd"))
+    rows = {row.field: row for row in ck_gen.diff_instances(gemm, conv)}
+    assert rows["c_layout"].parameter == "CLayout, ELayout"
+    assert rows["specialization"].old == "absent" and rows["signature"].new.startswith("conv_fwd")

@@ -85,7 +85,7 @@ def test_each_output_marks_them(cli, shapes):
     assert [row["candidates"][0]["derived"] for row in ranked["shapes"]] == [False, True, True]
     table = cli("select", "--shapes", shapes, "--top=1", "--format=csv").stdout
     assert [row["derived"] for row in csv.DictReader(table.splitlines())] == ["", "yes", "yes"]
-    assert cli("select", "--shapes", shapes, "--top=1").stdout.count(" derived\n") == 2
+    assert cli("select", "--shapes", shapes, "--top=1").stdout.count("  derived  ") == 2
     assert "V3), derived" in cli("list", "--shapes", shapes).stdout
     assert "--always-derive" in cli("select", "--shapes", shapes, "--no-derived", status=1).stderr
 

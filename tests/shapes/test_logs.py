@@ -134,8 +134,8 @@ def test_what_is_skipped_is_counted_with_its_cause(read, caplog):
     assert len(read(unknown, MIOPEN + HIPBLASLT, unknown, cut, *others)) == 2
     assert "skipped 2 lines, first at" in caplog.text and "a.log:1: a --mode" in caplog.text
     for cause in (
-        "no number after -n",
-        "not a plain convolution",
+        "seems cut off",
+        "not a convolution that",
         "is not a GEMM",
         "only one input",
     ):

@@ -52,7 +52,7 @@ def test_as_people_save_them(read, content):
         ("M,N,K\n", "lists no shape"),
         ("M,N,K\n1,2,3\n1,2\n", ":3: K must be a whole number in digits, but is empty"),
         ("M,N,K\n1,4,096,3\n", ":2: this row has 4 cells"),
-        ("M;N;K\n1;4.000;3\n", ":2: N must be a whole number in digits, not '4.000'"),
+        ("M;N;K\n1;4.000;3\n", ":2: N must be a size such as .*, not '4.000'"),
         ("M,N,K\n0,2,3\n", ":2: m must be from 1 to"),
         ("M,N,K,k\n1,2,3,4\n", ":2: two columns are named K"),
         ('M,N,K\n1,2,"3\n', "not valid CSV"),

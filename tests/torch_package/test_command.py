@@ -31,19 +31,19 @@ def test_the_same_input_gives_the_same_wheel_and_another_replaces_it(package, tm
 
 
 def test_a_wrong_kernel_is_never_packed_and_the_hint_takes_another(package, tmp_path):
-    (tmp_path / "driver-256").write_text(WRONG)
+    (tmp_path / "driver-128").write_text(WRONG)
     error = package(status=1).stderr
-    assert "a55740cf9837: wrong on gfx942" in error and not (tmp_path / "dist").exists()
-    (tmp_path / "driver-256").unlink()
+    assert "d06124945d80: wrong on gfx942" in error and not (tmp_path / "dist").exists()
+    (tmp_path / "driver-128").unlink()
     hint = error.partition("--where '")[2].partition("'")[0]
     wheel = package("--shapes", tmp_path / "s.csv", "--where", hint).stdout.strip()
-    assert b"a55740cf9837" not in zipfile.ZipFile(wheel).read("own/manifest.gfx942.json")
+    assert b"d06124945d80" not in zipfile.ZipFile(wheel).read("own/manifest.gfx942.json")
 
 
 def test_a_kernel_that_cant_be_judged_is_named(package, tmp_path):
-    (tmp_path / "driver-256").write_text(DECLINES)
+    (tmp_path / "driver-128").write_text(DECLINES)
     result = package()
-    assert "a55740cf9837 is packed, but not verified on gfx942" in result.stderr
+    assert "d06124945d80 is packed, but not verified on gfx942" in result.stderr
     report = zipfile.ZipFile(result.stdout.strip()).read("own/verified.gfx942.json")
     assert sorted(each["status"] for each in json.loads(report)["instances"]) == [
         "right",

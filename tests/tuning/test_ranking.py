@@ -24,7 +24,7 @@ def shapes(tmp_path):
     return file
 
 
-@pytest.mark.parametrize(("table", "least"), [(TABLES[0], 0.87), (TABLES[1], 0.67)])
+@pytest.mark.parametrize(("table", "least"), [(TABLES[0], 0.87), (TABLES[1], 0.79)])
 def test_the_hit_rate_on_rows_that_the_model_was_not_fitted_on(pinned, table, least):
     """Those of docs/benchmarks.md. `make hit-rates` has the convolutions, whose data isn't here."""
     assert hit_rate(pinned, table) >= least > hit_rate(pinned, table, plain_formula)

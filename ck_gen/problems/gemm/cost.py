@@ -31,6 +31,8 @@ _ON_GFX950 = {
 }
 _WITH_MX_SCALES = _Loop(0.91, 29.4, 1.2, 491, 7.6, 1)
 _ADDED_BYTES_PER_CYCLE = 500  # by the whole GPU, when it adds the parts of a split K
+_CACHE_LINE_BYTES = 128
+_LOADING_PARTS_OF_LINES = 1.2
 
 
 class GemmCost(Cost):
@@ -38,7 +40,7 @@ class GemmCost(Cost):
         tile = self.tile
         loops = _ON_GFX950 if self.gpu.model == "gfx950" else _ON_GFX942
         loop = _WITH_MX_SCALES if tile.scales == "mx" else loops[tile.scales, tile.is_preshuffled]
-        return Fit(
+        fit = Fit(
             launch_us=2.6,
             cycles_to_start=1470,
             powers=(-0.077, 0.095, 0.068),
@@ -47,3 +49,5 @@ class GemmCost(Cost):
             cycles_to_add_an_element=tile.c_bytes / _ADDED_BYTES_PER_CYCLE,
             **loop._asdict(),
         )
+        is_short = tile.k * tile.a_bytes < _CACHE_LINE_BYTES
+        return fit.slowed(loading=_LOADING_PARTS_OF_LINES) if is_short else fit
