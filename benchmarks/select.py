@@ -26,6 +26,7 @@ def _budgets(pinned: Path) -> Iterator[Figure]:
         budget = within_budget(catalog, shapes, count)
         label = f"Llama 70B, {budget.instances} of {budget.unlimited_instances} instances"
         yield Figure(label, 100 * budget.loss, "% longer, estimated")
+        yield Figure(f"{label}, worst shape", budget.worst_slowdown, "times, estimated")
 
 
 def figures(pinned: Path, scratch: Path, compile_seconds: float) -> Iterator[Figure]:

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from ck_gen.problems.estimate import estimated_us, roofline_us
+from ck_gen.problems.estimate import Work
 from ck_gen.tuning.costs import TIMED_FAMILIES
 from tools.support.timed import timed_convolutions, timed_experts, timed_gemms
 
@@ -37,19 +37,23 @@ def errors(rows, estimate):
 
 
 def model(row):
-    return estimated_us(row.cost, row.shape, row.parts)
+    return Work(row.cost, row.shape).estimated_us(row.parts)
+
+
+def least_us(row):
+    return Work(row.cost, row.shape).roofline_us
 
 
 def plain_roofline(rows):
     """With the one efficiency that is the median of the fitted layers."""
     fitted = [row for row in rows if not row.is_held_out]
-    efficiency = quantile(fitted, [roofline_us(r.cost, r.shape) / r.us for r in fitted], 0.5)
-    return lambda row: roofline_us(row.cost, row.shape) / efficiency
+    efficiency = quantile(fitted, [least_us(r) / r.us for r in fitted], 0.5)
+    return lambda row: least_us(row) / efficiency
 
 
 def possible(rows):
     """Some rows beat the card's peak, so they didn't compute the whole of their shape."""
-    return [row for row in rows if row.us >= roofline_us(row.cost, row.shape)]
+    return [row for row in rows if row.us >= least_us(row)]
 
 
 def report(label, rows, roofline):

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ck_gen.problems.cost import Cost
 from ck_gen.problems.cycles import blocks_of
-from ck_gen.problems.shape import Shape
+from ck_gen.problems.shape import GemmSizes, Shape
 
 Bound = Literal["arithmetic", "memory", "too few blocks", "padding"]
 
@@ -29,63 +29,51 @@ class Estimate(NamedTuple):
     bytes: float
 
 
-def estimated_us(cost: Cost, shape: Shape, parts: int = 1) -> float:
-    us = cost.fit.launch_us + _kernel_us(cost, shape, cost.cycles(cost.gemms_of(shape), parts))
-    if cost.tile.is_transposed_first:
-        us += _US_TO_LAUNCH_TRANSPOSES + 2 * _memory_us(cost, shape) / _SHARE_OF_BANDWIDTH
-    return us
+class Work:
+    """What a tile has to do for a shape, and the least time that the card's peaks allow for it."""
 
+    def __init__(self, cost: Cost, shape: Shape) -> None:
+        self._cost, self._gemms, self._card = cost, cost.gemms_of(shape), cost.gpu.card
+        self._flops = 2 * sum(map(math.prod, self._gemms))
+        self._bytes = cost.bytes_of(shape)
+        self._flops_per_us = cost.gpu.peak_tflops(cost.tile.compute_dtype) * 1e6
+        self._arithmetic_us = self._flops / self._flops_per_us
+        self._memory_us = self._bytes / (self._card.gb_per_s * 1e3)
 
-def estimate(cost: Cost, shape: Shape, parts: int = 1) -> Estimate:
-    us = estimated_us(cost, shape, parts)
-    bound = _bound(cost, shape, parts)
-    flops = 2 * _products(cost, shape)
-    return Estimate(us, bound, roofline_us(cost, shape) / us, flops, cost.bytes_of(shape))
+    @property
+    def roofline_us(self) -> float:
+        return max(self._arithmetic_us, self._memory_us)
 
+    def estimated_us(self, parts: int = 1) -> float:
+        return self._kernel_us(self._cost.cycles(self._gemms, parts)) + self._other_us()
 
-def roofline_us(cost: Cost, shape: Shape) -> float:
-    """The least time that the card's peaks allow."""
-    return max(_arithmetic_us(cost, _products(cost, shape)), _memory_us(cost, shape))
+    def estimate(self, parts: int = 1) -> Estimate:
+        kernel_us = self._kernel_us(self._cost.cycles(self._gemms, parts))
+        us = kernel_us + self._other_us()
+        return Estimate(us, self._bound(kernel_us), self.roofline_us / us, self._flops, self._bytes)
 
+    def _kernel_us(self, cycles: float) -> float:
+        """The blocks and the memory's bus work at once, but don't hide each other wholly."""
+        of_blocks = cycles / (self._card.peak_mhz * self._card.share_of_clock)
+        modelled = math.hypot(of_blocks, self._memory_us / _SHARE_OF_BANDWIDTH)
+        return max(modelled, self._arithmetic_us)
 
-def _kernel_us(cost: Cost, shape: Shape, cycles: float) -> float:
-    """The blocks and the memory's bus work at once, but don't hide each other wholly."""
-    card = cost.gpu.card
-    of_blocks = cycles / (card.peak_mhz * card.share_of_clock)
-    modelled = math.hypot(of_blocks, _memory_us(cost, shape) / _SHARE_OF_BANDWIDTH)
-    return max(modelled, _arithmetic_us(cost, _products(cost, shape)))
+    def _other_us(self) -> float:
+        us = self._cost.fit.launch_us
+        if self._cost.tile.is_transposed_first:
+            us += _US_TO_LAUNCH_TRANSPOSES + 2 * self._memory_us / _SHARE_OF_BANDWIDTH
+        return us
 
+    def _bound(self, kernel_us: float) -> Bound:
+        copies = [GemmSizes(m, n, k, batch * _PLENTY) for m, n, k, batch in self._gemms]
+        if kernel_us > _WASTE_THAT_BOUNDS * self._kernel_us(self._cost.cycles(copies) / _PLENTY):
+            return "too few blocks"
+        padded_flops = sum(map(self._padded_flops, self._gemms))
+        if self._memory_us > padded_flops / self._flops_per_us:
+            return "memory"
+        return "padding" if padded_flops > _WASTE_THAT_BOUNDS * self._flops else "arithmetic"
 
-def _bound(cost: Cost, shape: Shape, parts: int) -> Bound:
-    gemms = cost.gemms_of(shape)
-    copies = [gemm._replace(batch=gemm.batch * _PLENTY) for gemm in gemms]
-    as_it_is = _kernel_us(cost, shape, cost.cycles(gemms, parts))
-    on_a_full_gpu = _kernel_us(cost, shape, cost.cycles(copies) / _PLENTY)
-    if as_it_is > _WASTE_THAT_BOUNDS * on_a_full_gpu:
-        return "too few blocks"
-    padded = _padded_products(cost, shape)
-    if _memory_us(cost, shape) > _arithmetic_us(cost, padded):
-        return "memory"
-    if padded > _WASTE_THAT_BOUNDS * _products(cost, shape):
-        return "padding"
-    return "arithmetic"
-
-
-def _products(cost: Cost, shape: Shape) -> float:
-    return sum(map(math.prod, cost.gemms_of(shape)))
-
-
-def _padded_products(cost: Cost, shape: Shape) -> float:
-    tile = cost.tile
-    return sum(
-        blocks_of(cost.constants, m, n, batch) * tile.m * tile.n * math.ceil(k / tile.k) * tile.k
-        for m, n, k, batch in cost.gemms_of(shape)
-    )
-
-
-def _arithmetic_us(cost: Cost, products: float) -> float:
-    return 2 * products / (cost.gpu.peak_tflops(cost.tile.compute_dtype) * 1e6)
-
-
-def _memory_us(cost: Cost, shape: Shape) -> float:
-    return cost.bytes_of(shape) / (cost.gpu.card.gb_per_s * 1e3)
+    def _padded_flops(self, gemm: GemmSizes) -> float:
+        tile = self._cost.constants
+        blocks, steps = blocks_of(tile, gemm.m, gemm.n, gemm.batch), math.ceil(gemm.k / tile.k)
+        return 2 * blocks * steps * tile.m * tile.n * tile.k

@@ -24,11 +24,7 @@ COLOURS = {
 _BARS = 12
 _LONGEST_LABEL = 64
 _SMALLEST_DOT, _LARGEST_DOT = 6, 26
-_HEIGHT = 440
-_LEGEND = {
-    **{"orientation": "h", "traceorder": "normal", "itemsizing": "constant"},
-    **{"xref": "container", "x": 0, "y": 1, "yanchor": "bottom"},
-}
+_HEIGHT = 400
 
 
 def time_chart(steps: Sequence[Step]) -> go.Figure:
@@ -55,7 +51,7 @@ def time_chart(steps: Sequence[Step]) -> go.Figure:
                 hovertext=[f"{bound}: an estimated {time_text(us)}" for us in times],
                 hoverinfo="text",
             )
-    figure.update_layout(barmode="stack", height=min(_HEIGHT, 140 + 40 * len(bars)))
+    figure.update_layout(barmode="stack", height=min(_HEIGHT, 100 + 75 * len(bars)))
     figure.update_xaxes(title="share of the estimated time", tickformat=".0%")
     figure.update_yaxes(
         tickvals=list(range(len(bars))),
@@ -101,7 +97,6 @@ def _add_roofs(figure: go.Figure, steps: Sequence[Step], gpu: Gpu) -> None:
             textposition="top left",
             line={"color": "#555", "width": 1.5},
             hoverinfo="skip",
-            showlegend=False,
         )
 
 
@@ -132,9 +127,8 @@ def _figure() -> go.Figure:
     return go.Figure(
         layout={
             "template": "simple_white",
-            "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
-            "showlegend": True,
-            "legend": _LEGEND,
+            "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+            "showlegend": False,  # the page has one for both charts
             "font": {"family": "system-ui, sans-serif", "size": 12},
         }
     )

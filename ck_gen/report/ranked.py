@@ -100,6 +100,7 @@ class RankingReport:
                 "instances": budget.instances,
                 "unlimited_instances": budget.unlimited_instances,
                 "estimated_loss": rounded(budget.loss),
+                "estimated_worst_slowdown": rounded(budget.worst_slowdown),
             }
         return overview
 

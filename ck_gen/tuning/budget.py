@@ -10,7 +10,7 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families.shared.tiled import Tiled
-from ck_gen.problems.estimate import estimated_us
+from ck_gen.problems.estimate import Work
 from ck_gen.problems.shape import Shape, merged
 from ck_gen.tuning.cheapest import Matrix, cheapest_columns
 from ck_gen.tuning.costs import cost_of
@@ -32,6 +32,8 @@ class Budget:
     total_us: float
     unlimited_instances: int
     unlimited_us: float
+    worst_slowdown: float
+    """The largest factor by which one shape's estimate has grown."""
 
     @property
     def loss(self) -> float:
@@ -41,7 +43,8 @@ class Budget:
     def __str__(self) -> str:
         return (
             f"with {counted(self.instances, 'instance')}, the estimated time is {self.loss:.1%} "
-            f"longer than with the {self.unlimited_instances:,} that no limit would take"
+            f"longer than with the {self.unlimited_instances:,} that no limit would take; "
+            f"the worst shape takes {self.worst_slowdown:.1f} times as long"
         )
 
 
@@ -74,10 +77,18 @@ def within_budget(
             _only(catalog, _best(rows, ranker.fallbacks(shapes), max_instances))
         )
     if not kept:
-        return Budget(catalog, 0, 0, 0, 0)  # no shape is served, which the ranking will report
+        return Budget(catalog, 0, 0, 0, 0, 1)  # no shape is served, which the ranking will report
     limited = _only(catalog, kept)
     expected, _ = first_choices(limited)
-    return Budget(limited, len(kept), expected.total_us, unlimited_instances, unlimited.total_us)
+    pairs = zip(expected.steps, unlimited.steps, strict=True)
+    return Budget(
+        limited,
+        instances=len(kept),
+        total_us=expected.total_us,
+        unlimited_instances=unlimited_instances,
+        unlimited_us=unlimited.total_us,
+        worst_slowdown=max(step.estimate.us / best.estimate.us for step, best in pairs),
+    )
 
 
 def _instances_in(expected: Forecast) -> set[_Instance]:
@@ -96,7 +107,7 @@ def _rows(catalog: Catalog, ranked: Ranked) -> Iterator[_Times]:
     shape = ranked.shape
 
     def time(instance: _Instance, parts: int) -> float:
-        return shape.calls * estimated_us(cost_of(instance, ranked.gpu), shape, parts)
+        return shape.calls * Work(cost_of(instance, ranked.gpu), shape).estimated_us(parts)
 
     for entries in by_signature(ranked):
         direct: dict[_Instance, float] = {e: time(e, ranked.split_k[e.id]) for e in entries}

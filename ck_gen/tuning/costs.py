@@ -7,7 +7,7 @@ from ck_gen.catalog.entry import Entry
 from ck_gen.ck.cards import CARDS, Card
 from ck_gen.ck.gpus import Gpu
 from ck_gen.families.shared.family import Family
-from ck_gen.problems.cost import Cost, Tile
+from ck_gen.problems.cost import Cost
 from ck_gen.problems.kinds import kind_of
 
 _EXPERTS = ("moe_gemm", "moe_gemm_block_scale")
@@ -27,13 +27,13 @@ TIMED_FAMILIES = {
 def cost_of(instance: Entry | Family, gpu: Gpu) -> Cost:
     kernel = instance.typed if isinstance(instance, Entry) else instance
     assert kernel is not None
-    return _cost(kernel.op, kernel.tuning().tile, gpu, gpu.card)
+    return _cost(kernel, gpu, gpu.card)
 
 
 @functools.lru_cache(maxsize=4096)
-def _cost(op: str, tile: Tile, gpu: Gpu, card: Card) -> Cost:
+def _cost(kernel: Family, gpu: Gpu, card: Card) -> Cost:
     """`card` is only part of the cache's key, since GPUs of any size are equal."""
-    return kind_of(op).cost(tile, gpu)
+    return kind_of(kernel.op).cost(kernel.tuning().tile, gpu)
 
 
 def is_checked(entry: Entry, gpu: Gpu) -> bool:

@@ -9,7 +9,7 @@ import attrs
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.families.shared.family import Family
-from ck_gen.problems.estimate import Estimate, estimate
+from ck_gen.problems.estimate import Estimate, Work
 from ck_gen.problems.shape import Shape
 from ck_gen.tuning.costs import caveats, cost_of
 from ck_gen.tuning.parts import best_parts
@@ -77,7 +77,7 @@ def _first_choice(catalog: Catalog, ranked: Ranked, entry: Entry) -> Step:
     shape, split_k = ranked.shape, ranked.split_k[entry.id]
     may_have_parts = split_k == 1 or ranked.in_pieces
     if may_have_parts and (option := best_parts(catalog, entry, shape, ranked.gpu)):
-        expected = estimate(cost_of(option.kernel, ranked.gpu), shape, option.parts)
+        expected = Work(cost_of(option.kernel, ranked.gpu), shape).estimate(option.parts)
         return Step(shape, entry, expected, split_k, option.parts, option.kernel)
     return Step(shape, entry, ranked.estimates[entry.id], split_k)
 
@@ -89,9 +89,9 @@ def _step_of_row(ranked: Ranked, rows: Sequence[TunedRow]) -> Step:
     measured = row.measured_us if row.compute_units in own_cards else None
     if row.parts:
         entry, parts = row.parts
-        expected = estimate(cost_of(entry, ranked.gpu), ranked.shape, parts)
+        expected = Work(cost_of(entry, ranked.gpu), ranked.shape).estimate(parts)
         return Step(ranked.shape, row.entry, expected, 1, parts, entry.typed, measured)
-    expected = estimate(cost_of(row.entry, ranked.gpu), ranked.shape, row.split_k)
+    expected = Work(cost_of(row.entry, ranked.gpu), ranked.shape).estimate(row.split_k)
     return Step(ranked.shape, row.entry, expected, row.split_k, measured_us=measured)
 
 

@@ -3,17 +3,20 @@
 That fills the GPU where a GEMM has few tiles, and serves a K that is too long for one kernel.
 """
 
+import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
 from ck_gen.ck.gpus import Gpu
 from ck_gen.derivation.for_shapes import TileSource, tile_sources
 from ck_gen.derivation.setting import USUAL_SIDES
+from ck_gen.families.shared.family import Family
 from ck_gen.families.shared.tiled import Tiled
 from ck_gen.loading.derived import derived_entries
 from ck_gen.problems.cost import MOST_PARTS
+from ck_gen.problems.requirements import Requirements
 from ck_gen.problems.shape import Shape
 from ck_gen.tuning.costs import cost_of
 
@@ -54,11 +57,11 @@ def best_parts(catalog: Catalog, entry: Entry, shape: Shape, gpu: Gpu) -> PartsO
 def parts_options(catalog: Catalog, entry: Entry, shape: Shape, gpu: Gpu) -> list[PartsOption]:
     """Those that can run a K that is too long for the instance, or else that are quicker."""
     kernel, context = entry.typed, catalog.context
-    if not (context.may_derive and kernel and (signature := kernel.signature_of_parts())):
+    if not (context.may_derive and kernel):
         return []
-    sources = tile_sources(signature, gpu).sources
+    requirements, sources = _with_sources_of_parts(kernel, gpu)
     elements = sum(m * n for m, n, *_ in shape.gemms)
-    if kernel.requirements(gpu).parts_of_k(shape) > 1:
+    if requirements.parts_of_k(shape) > 1:
         options = [each for source in sources for each in _for_a_long_k(source, shape, gpu)]
     elif shape.requested_split_k or elements > gpu.compute_units * _LARGEST_TILE:
         options = []
@@ -68,6 +71,14 @@ def parts_options(catalog: Catalog, entry: Entry, shape: Shape, gpu: Gpu) -> lis
         options = [each for each in every if each.cycles < most]
     allowed = context.kernels_for_parts
     return [each for each in options if allowed is None or each.kernel in allowed]
+
+
+@functools.lru_cache(maxsize=4096)
+def _with_sources_of_parts(
+    kernel: Family, gpu: Gpu
+) -> tuple[Requirements[Any], Sequence[TileSource]]:
+    signature = kernel.signature_of_parts()
+    return kernel.requirements(gpu), tile_sources(signature, gpu).sources if signature else ()
 
 
 def _to_fill_the_gpu(source: TileSource, shape: Shape, gpu: Gpu) -> Iterator[PartsOption]:

@@ -15,7 +15,7 @@ from ck_gen.ck.gpus import Gpu
 from ck_gen.errors import CkGenError, UsageError, counted
 from ck_gen.families import FAMILY_NAMES
 from ck_gen.families.shared.family import Family, MissingAbilityError
-from ck_gen.problems.estimate import Estimate, estimate
+from ck_gen.problems.estimate import Estimate, Work
 from ck_gen.problems.requirements import Requirements, Violation
 from ck_gen.problems.shape import Shape, require_shape
 from ck_gen.problems.signature import Signature
@@ -50,7 +50,7 @@ class Ranked:
     def estimates(self) -> Mapping[str, Estimate]:
         """By id, what the cost model expects of each candidate."""
         return {
-            entry.id: estimate(cost_of(entry, self.gpu), self.shape, self.split_k[entry.id])
+            entry.id: Work(cost_of(entry, self.gpu), self.shape).estimate(self.split_k[entry.id])
             for entry in self.candidates
         }
 

@@ -42,7 +42,7 @@ def test_a_wrong_kernel_is_never_packed_and_the_hint_takes_another(package, tmp_
 
 def test_a_kernel_that_cant_be_judged_is_named(package, tmp_path):
     (tmp_path / "driver-128").write_text(DECLINES)
-    result = package()
+    result = package("--id=d06124945d80,3a9e4a49d238")
     assert "d06124945d80 is packed, but not verified on gfx942" in result.stderr
     report = zipfile.ZipFile(result.stdout.strip()).read("own/verified.gfx942.json")
     assert sorted(each["status"] for each in json.loads(report)["instances"]) == [
