@@ -111,6 +111,7 @@ def test_every_public_name_is_documented():
 def test_every_local_link_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "fixtures/cases/README.md"]:
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / (file or page.name)).read_text())
+            target = (page.parent / (file or page.name)).read_text(errors="ignore")
+            headings = re.findall(r"(?m)^#+ (.*)", target)
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
             assert anchor in ["", *anchors], (page.name, file)
