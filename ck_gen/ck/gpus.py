@@ -86,15 +86,15 @@ class Gpu:
     @functools.cached_property
     def card(self) -> Card:
         """The named one, or one with this chip and size. Else the closest is scaled to the size."""
-        named = [CARDS[self.card_name]] if self.card_name else []
-        own = [*named, *(card for card in CARDS.values() if card.chip == self.name)]
+        of_chip = [card for card in CARDS.values() if card.chip == self.name]
+        own = [CARDS[self.card_name]] if self.card_name else of_chip
         for card in own:
             if card.compute_units == self.compute_units:
                 return card
         alike = [card for card in CARDS.values() if card.chip == self.model]
         closest, *_ = *own, *alike, CARDS["MI355X"]
         return closest._replace(
-            name=f"{self.name} with {self.compute_units} compute units",
+            name=f"{self.card_name or self.name} with {self.compute_units} compute units",
             chip=self.name,
             compute_units=self.compute_units,
             gb_per_s=closest.gb_per_s * self.compute_units / closest.compute_units,

@@ -267,6 +267,8 @@ def selecting_for_gpus(command: Command) -> Command:
     def with_selections(**options: Any) -> None:
         names = _gpus_in(options.pop("gpus"))
         selection = _take_selection(options)
+        if len(names) > 1 and selection.files.shape_files:
+            _require_one_card_of_each_chip(names)
         for_each = [selection.with_sources(arch=name) for name in names]
         command(selections=for_each or [selection], **options)
 
@@ -278,6 +280,18 @@ def selecting_for_gpus(command: Command) -> Command:
         help=f"A GPU, or a list of them; may be repeated.  [default: {DEFAULT_ARCH}]",
     )
     return with_options([_sources_argument, gpus_option, *_SELECTION])(with_selections)
+
+
+def _require_one_card_of_each_chip(names: Sequence[str]) -> None:
+    from ck_gen.ck.gpus import find_gpu
+
+    cards: dict[str, str] = {}
+    for gpu in map(find_gpu, names):
+        if (other := cards.setdefault(gpu.name, gpu.card.name)) != gpu.card.name:
+            raise click.UsageError(
+                f"The {other} and the {gpu.card.name} are both {gpu.name}, and shapes are ranked "
+                "for one card of each chip. Name one; its kernels run on both."
+            )
 
 
 def require_companions() -> None:

@@ -22,6 +22,8 @@ def select(selection: Selection, format_: str, explain: bool) -> None:
 
     if not selection.files.shape_files:
         raise click.UsageError("Missing option '--shapes'.")
+    if explain and format_ == "html":
+        raise click.UsageError("The page has no room for --explain; use another --format.")
     catalog, shapes, table, budget = selection.load_unranked()
     top, units, max_split_k, allow_unserved = selection.ranking
     ranking = ck_gen.rank(catalog, shapes, top, compute_units=units, max_split_k=max_split_k)

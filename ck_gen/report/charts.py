@@ -116,7 +116,7 @@ def _add_dots(
 
 def _facts(step: Step) -> Iterable[str]:
     expected = step.estimate
-    yield _shortened(_label(step.shape))
+    yield f"{_shortened(_label(step.shape))} {step.stage}"
     yield f"estimated {time_text(expected.us)}, {share_text(expected.share_of_peak)} of the peak"
     if step.measured_us:
         yield f"measured {time_text(step.measured_us)}"
@@ -148,10 +148,8 @@ def _label(shape: Shape) -> str:
 
 def _layer_label(steps: Sequence[Step]) -> str:
     """A layer without a name goes by its costliest shape."""
-    shape = max(steps, key=lambda step: step.total_us).shape
-    label = shape.name or shape.brief
-    if len(shape.stages()) > 1 and (signature := steps[0].entry.signature):
-        label += f", {signature.steps[-1]}"
+    costliest = max(steps, key=lambda step: step.total_us)
+    label = f"{costliest.shape.name or costliest.shape.brief} {costliest.stage}".rstrip()
     return label if len(steps) == 1 else f"{label} ({len(steps):,} shapes)"
 
 

@@ -26,8 +26,9 @@ from ck_gen.report.charts import COLOURS, roofline_chart, time_chart
 from ck_gen.report.numbers import share_text, time_text
 from ck_gen.tuning.budget import Budget
 from ck_gen.tuning.forecast import Step, forecast
-from ck_gen.tuning.ranking import Ranked, Ranker
+from ck_gen.tuning.ranking import Ranked
 from ck_gen.tuning.table import TunedTable
+from ck_gen.tuning.table_rows import fallbacks_for
 
 
 class _Chosen(NamedTuple):
@@ -56,7 +57,7 @@ def html_page(
         raise UsageError("a page needs a shape")
     gpu, expected = ranking[0].gpu, forecast(catalog, ranking, table)
     steps = sorted(expected.steps, key=lambda step: -step.total_us)
-    library = _library(catalog, ranking, steps, is_tuned=table is not None)
+    library = _library(catalog, ranking, steps)
     entries = {each.entry for each in library}
     page = _template().render(
         title=title,
@@ -80,9 +81,7 @@ def html_page(
     return page.encode(errors="replace").decode()
 
 
-def _library(
-    catalog: Catalog, ranking: Sequence[Ranked], steps: Sequence[Step], *, is_tuned: bool
-) -> list[_Chosen]:
+def _library(catalog: Catalog, ranking: Sequence[Ranked], steps: Sequence[Step]) -> list[_Chosen]:
     """The instances that `--format tuned` would name, the busiest first."""
     kernels = {step.kernel_for_parts for step in steps}
     for_parts = derived_entries(catalog, {each for each in kernels if isinstance(each, Tiled)})
@@ -103,19 +102,18 @@ def _library(
 
     ranked_by_shape = {id(ranked.shape): ranked for ranked in ranking}
     for entry, own in first_choices.items():
-        shapes = counted(len(own), "shape")
-        if is_tuned:
-            of(entry).reasons.append(f"The tuned table's instance for {shapes}.")
-        else:
-            lead = _lead(entry, [ranked_by_shape[id(step.shape)] for step in own])
-            of(entry).reasons.append(f"First choice for {shapes}{lead}.")
+        if rows := sum(bool(step.row) for step in own):
+            of(entry).reasons.append(f"The tuned table's instance for {counted(rows, 'shape')}.")
+        if ranked := [ranked_by_shape[id(step.shape)] for step in own if not step.row]:
+            shapes = counted(len(ranked), "shape")
+            of(entry).reasons.append(f"First choice for {shapes}{_lead(entry, ranked)}.")
         if replaced := sum(bool(step.f32_parts) for step in own):
             of(entry).reasons.append(f"The launcher runs {replaced:,} of them in f32 parts.")
         if entry.is_derived:
             of(entry).reasons.append("Derived, as none of CK's can run those.")
     for entry, own in in_parts.items():
         of(entry).reasons.append(f"Computes K in f32 parts for {counted(len(own), 'shape')}.")
-    for entry in Ranker(catalog).fallbacks(step.shape for step in steps):
+    for entry in fallbacks_for(catalog, [step.shape for step in steps]):
         of(entry).reasons.append("The fallback for sizes that aren't listed.")
     return sorted(chosen.values(), key=lambda each: -each.total_us)
 

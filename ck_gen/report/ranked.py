@@ -23,6 +23,7 @@ _FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
 _HEADER = ("id", "dtype", "layout", *(HEADINGS.get(field, field) for field in _FIELDS))
 _ESTIMATE = ("estimated_us", "bound", "share_of_peak", "estimate_is_checked")
+_MORE_IN_CSV = (*_ESTIMATE, "calls", "name", "f32_parts", "estimated_us_in_f32_parts")
 
 
 class RankingReport:
@@ -45,7 +46,7 @@ class RankingReport:
                 shapes = list(map(self._json, self._ranking))
                 return _FORMAT.dumps({**self._overview(), "shapes": shapes})
             case "csv":
-                header = [*self._size_columns, *_HEADER, "refusal", "op", "derived", *_ESTIMATE]
+                header = [*self._size_columns, *_HEADER, "refusal", "op", "derived", *_MORE_IN_CSV]
                 return csv_table(header, self._csv_rows())
             case "tuned":
                 return tuned_csv(self._catalog, self._ranking)
@@ -56,9 +57,10 @@ class RankingReport:
     def summary(self) -> str:
         """The whole workload's estimate, and what it rests on."""
         total, card = time_text(self._forecast.total_us), self._ranking[0].gpu.card.name
-        return "\n".join(
-            [f"Estimated for all calls: {total} on the {card}.", *self._forecast.caveats]
-        )
+        headline = f"Estimated for all calls: {total} on the {card}."
+        if self._tuned:
+            headline += " That is for the table's rows; the list ranks its instances anew."
+        return "\n".join([headline, *self._forecast.caveats])
 
     def ways_out(self) -> str:
         """Sentences on what could serve the unserved shapes, each after a space."""
@@ -144,8 +146,8 @@ class RankingReport:
         header += ("estimated_us", "bound", "of_peak")
         body = text_table(header, rows, width) if rows else f"none: {ranked.why_none}\n"
         for step in self._steps_in_parts.get(id(ranked.shape), ()):
-            time = time_text(step.estimate.us)
-            body += f"In {step.f32_parts} f32 parts, the launcher takes an estimated {time}.\n"
+            parts = f"{step.f32_parts} f32 parts, in an estimated {time_text(step.estimate.us)}"
+            body += f"For {step.entry.id}, the launcher runs {parts}.\n"
         refusals = "".join(f"{id_}  no: {why}\n" for id_, why in self._refusals(ranked).items())
         note = ", which the launcher runs in pieces" if ranked.in_pieces else ""
         name = f"{' '.join(ranked.shape.name.split())}: " if ranked.shape.name else ""
@@ -181,9 +183,11 @@ class RankingReport:
         return row
 
     def _csv_rows(self) -> Iterator[list[object]]:
-        no_estimate = [""] * len(_ESTIMATE)
+        no_estimate = [""] * len(_MORE_IN_CSV)
         for ranked in self._ranking:
             sizes, op = self._sizes(ranked.shape), ranked.shape.op
+            steps = self._steps_in_parts.get(id(ranked.shape), ())
+            in_parts = {s.entry.id: (s.f32_parts, rounded(s.estimate.us)) for s in steps}
             for id_, split_k in ranked.split_k.items():
                 yield [
                     *self._sizes(ranked.shape, split_k),
@@ -192,6 +196,9 @@ class RankingReport:
                     op,
                     self._mark(id_),
                     *_estimate_cells(ranked, self._catalog[id_]),
+                    ranked.shape.calls,
+                    ranked.shape.name,
+                    *in_parts.get(id_, ("", "")),
                 ]
             for id_, refusal in self._refusals(ranked).items():
                 yield [*sizes, *self._cells(id_), refusal, op, self._mark(id_), *no_estimate]

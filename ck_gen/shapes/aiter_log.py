@@ -27,7 +27,10 @@ def logged_shape(line: str) -> Shape:
     row = row_of(cells, Location(table))
     try:
         if not (dtype := dtype_in(row)):
-            raise SkipError("neither the line nor the name of aiter's table says the GEMM's types")
+            raise SkipError(
+                "neither the line nor the name of aiter's table says the GEMM's types; after its "
+                "K, add q_dtype_w:int8 or q_dtype_w:fp8 if it has row-wise scales"
+            )
         return shape_in(row, dtype=dtype, layout="rcr")
     except CkGenError as error:
         raise SkipError(error.message) from None  # its location is not in the log
@@ -41,6 +44,8 @@ def _gemm(line: str) -> tuple[dict[str, str], str]:
     if "mxscale" in table:
         raise SkipError("aiter's batched GEMM with block scales in e8m0")
     settings = dict(_SETTING.findall(line))
+    if sizes["B"] and "dtype" not in settings:  # its only other batched GEMM
+        settings["q_dtype_w"] = "i8"
     return sizes.groupdict("") | settings | {"outdtype": settings.get("otype", "")}, table
 
 

@@ -15,14 +15,19 @@ _FLOW_ITEM = re.compile(r"- *\{")
 _FUNCTION = re.compile(r"""[\s{,"'](rocblas_)?function["']?:""")
 # rocBLAS names the type in the function, unless that ends in _ex.
 _ROCBLAS_FUNCTION = re.compile(r"rocblas_(?P<type>[hsdcz]?)(?P<name>gemm\w*?)(_64)?")
+_ALWAYS_WRITTEN = (
+    *("--transA", "--transB"),
+    *(f"--{matrix}_type --precision" for matrix in "abd"),
+)
 _LONGEST_ENTRY = 8192
 
 
 def continues(first_line: str, line: str) -> bool:
     """Whether a line belongs to the entry that another began, as after a formatter has run."""
     item = _ITEM.match(first_line)
-    is_open = item and not first_line.rstrip().endswith("}")
-    return bool(item and is_open and line.startswith((f"{item[1]} ", f"{item[1]}}}")))
+    if not item or first_line.rstrip().endswith("}"):
+        return False
+    return line.lstrip()[:1] in "#" or line.startswith((f"{item[1]} ", f"{item[1]}}}"))
 
 
 def entry_in(text: str) -> str:
@@ -45,8 +50,8 @@ def profile_shape(entry: str) -> Shape:
         options |= {"--precision": named["type"]} if named and named["type"] else {}
     given = Options(options)
     is_gemm = re.search("gemm|matmul", given.text("--function"))
-    if is_gemm and not given.has("--a_type --precision"):
-        raise SkipError("an entry without its types")
+    if is_gemm and not all(map(given.has, _ALWAYS_WRITTEN)):
+        raise SkipError("an entry that lacks a type or a transposition, and so seems cut off")
     return attrs.evolve(bench_shape(given, ""), calls=given.number("--call_count", default=1))
 
 

@@ -62,9 +62,10 @@ def _in_table(lines: Iterator[str], path: Path, skipped: Skipped) -> Iterator[Sh
         if any(_TOTAL.fullmatch(cell.strip()) for cell in row.cells[:2]):
             skipped.add("a total", row.location)
             continue
-        if not (calls := row.number("calls", default=1)):
+        if not (calls := row.number("calls", "call_count", default=1)):
             skipped.add("it has no calls", row.location)
             continue
-        dtype, layout, name = dtype_in(row), row.text("layout"), row.text("name")
+        dtype, layout = dtype_in(row), row.text("layout")
+        name = "" if "name" in row.header.repeated else row.text("name")
         for single in rows_for_each_size(row):
             yield shape_in(single, dtype=dtype, layout=layout, calls=calls, name=name)

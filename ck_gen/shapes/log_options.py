@@ -7,8 +7,8 @@ from ck_gen.shapes.skipped import SkipError
 
 _OPTION = re.compile(r"(?<!\S)(--?[^\s\d=-][\w-]*)(?:=|\s+|$)(-\d\S*|[^\s-]\S*)?")
 # A script, a JSON string and Python's list of arguments each wrap the words in some of these.
-_WRAPPING = re.compile(r"""\\[nr](?!\w)|[\\'"`“”‘’]|[,;)\]}]+(?=[\s'"]|$)""")  # noqa: RUF001
-_END_OF_COMMAND = re.compile(r"\s(#|\d?>|\||&)")
+_WRAPPING = re.compile(r"""[\\'"`“”‘’]|(?<![,)\]}])[,)\]}]+(?=[\s'"]|$)""")  # noqa: RUF001
+_END_OF_COMMAND = re.compile(r"\s(#|\d?>|\||&)|;|\\[nr]")
 # A word processor turns one hyphen, or two, into a dash.
 _DASH = re.compile(r"(?<!\S)[\u2010-\u2015\u2212]+(?=(\w\w)?)")
 

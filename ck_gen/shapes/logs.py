@@ -1,9 +1,14 @@
 """Find the problems in other tools' logs, commands and records, among any other text."""
 
+import functools
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import attrs
 
 from ck_gen.errors import CkGenError, Location
 from ck_gen.problems.shape import Shape
@@ -21,8 +26,12 @@ _TOOL = re.compile(
     r"|ckProfiler(?=\W{1,20}\w{1,60}\W{1,20}?[\d$])"
     r"|shape (?:is )?(?=[BM]:\d)|\[fused_moe\] using )"
 )
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_WORD = re.compile(r"[^\s_,]+")
+# What a terminal adds: colours, and the prompt of a continued line.
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^> ")
+# `uniq -c` starts each line with a count that is seven characters wide.
+_COUNT_OF_UNIQ = re.compile(r"(?= [ 0-9]{6} \S) +([1-9][0-9]*) ")
+_WORD = re.compile(r"[^\s_]+")
+_OPTION = re.compile(r"\s(--?[A-Za-z]\w*)")
 
 
 class _Record(NamedTuple):
@@ -35,55 +44,76 @@ class _Record(NamedTuple):
 def shapes_in_log(lines: Iterable[str], path: Path, skipped: Skipped) -> Iterator[Shape]:
     reader = _Reader()
     for number, text in _records(lines):
-        for tool, before, command in _commands(text):
+        repeats = int(counted[1]) if (counted := _COUNT_OF_UNIQ.match(text)) else 1
+        for read in reader.readings(text):
             try:
-                yield from reader.shapes(tool, before, command, is_ended=text.endswith("\n"))
+                for shape in read():
+                    yield attrs.evolve(shape, calls=shape.calls * repeats) if counted else shape
             except (SkipError, CkGenError) as error:
                 skipped.add(str(error), Location(str(path), number))
 
 
 def _records(lines: Iterable[str]) -> Iterator[_Record]:
-    """A script continues a command with a backslash, and YAML an entry by indenting."""
-    first, pieces = 1, list[str]()
-    for number, line in enumerate(lines, 1):
-        if pieces and not (
-            pieces[-1].rstrip().endswith("\\") or blas_profile.continues(pieces[0], line)
-        ):
-            yield _Record(first, "".join(pieces))
-            first, pieces = number, []
-        pieces.append(_COLOUR.sub("", line))
-    if pieces:
-        yield _Record(first, "".join(pieces))
+    """A script continues a command with a backslash, and a profile an entry by indenting."""
+    plain = (_DECORATION.sub("", line).replace("\N{NO-BREAK SPACE}", " ") for line in lines)
+    single = itertools.starmap(_Record, enumerate(plain, 1))
+    commands = map(_joined, _runs(single, lambda run, _: run[-1].text.rstrip().endswith("\\")))
+    for run in _runs(commands, lambda run, text: blas_profile.continues(run[0].text, text)):
+        item = _joined(run)
+        is_entry = len(run) > 1 and blas_profile.entry_in(item.text) and not _TOOL.search(item.text)
+        yield from [item] if is_entry else run
 
 
-def _commands(text: str) -> Iterator[tuple[str, str, str]]:
-    """Each tool that it names, with the text before and after that."""
-    parts = _TOOL.split(text)
-    if len(parts) > 1:
-        yield from zip(parts[1::2], parts[::2], parts[2::2], strict=False)
-    elif entry := blas_profile.entry_in(text):
-        yield "profile", "", entry
-    elif key := miopen_database.key_in(text):
-        yield "database", "", key
+def _runs(
+    records: Iterable[_Record], continues: Callable[[list[_Record], str], bool]
+) -> Iterator[list[_Record]]:
+    run: list[_Record] = []
+    for record in records:
+        if run and not continues(run, record.text):
+            yield run
+            run = []
+        run.append(record)
+    if run:
+        yield run
+
+
+def _joined(run: Sequence[_Record]) -> _Record:
+    return _Record(run[0].number, "".join(record.text for record in run))
 
 
 class _Reader:
     def __init__(self) -> None:
         self._fewest_words: dict[str, int] = {}
+        self._last_options: dict[str, set[str]] = defaultdict(set)
         self._logged_by_aiter: set[tuple[Shape, str]] = set()
 
-    def shapes(self, tool: str, before: str, command: str, *, is_ended: bool) -> Sequence[Shape]:
-        if tool == "profile":
-            return [blas_profile.profile_shape(command)]
-        if tool == "database":
-            return [miopen_database.database_shape(command)]
-        if tool.startswith(("shape ", "[fused_moe] ")):
-            return self._once(aiter_log.logged_shape(tool + command))
+    def readings(self, text: str) -> Iterator[Callable[[], Sequence[Shape]]]:
+        """A function for each problem in a record, so that each can be skipped alone."""
+        parts = _TOOL.split(text)
+        if len(parts) > 1:
+            for before, tool, command in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+                is_ended = text.endswith("\n")
+                yield functools.partial(self._shapes, tool, before, command, is_ended=is_ended)
+        elif entry := blas_profile.entry_in(text):
+            yield lambda: [blas_profile.profile_shape(entry)]
+        elif key := miopen_database.key_in(text):
+            yield lambda: [miopen_database.database_shape(key)]
+
+    def _shapes(self, tool: str, before: str, command: str, *, is_ended: bool) -> Sequence[Shape]:
         if tool == "ckProfiler":
             return [profiler_shape(words_of(command))]
-        shapes = _shapes_of_command(tool, before, command)
-        self._refuse_if_cut(tool, command, is_ended=is_ended)
-        return shapes
+        if tool.endswith("TunableOp"):
+            name_and_sizes = re.split(r"[,;\t]", command)[:2]
+            self._refuse_if_cut(tool, " ".join(name_and_sizes), is_ended=is_ended)
+            return [tunable_op_shape(tool, command)]
+        if tool == "MIOpenDriver":
+            operation, is_logged = next(iter(words_of(command)), ""), "[LogCmd" in before
+            self._refuse_if_cut(f"{tool} {operation}", command, is_ended=is_ended)
+            return miopen_shapes(operation, Options.of(command), is_logged=is_logged)
+        if tool.endswith("-bench"):
+            self._refuse_if_cut(tool, command, is_ended=is_ended)
+            return [bench_shape(Options.of(command), "f32" if tool == "rocblas-bench" else "f16")]
+        return self._once(aiter_log.logged_shape(tool + command))
 
     def _once(self, shape: Shape) -> list[Shape]:
         """Each of aiter's processes logs a shape at its first call, so lines aren't calls."""
@@ -93,17 +123,9 @@ class _Reader:
 
     def _refuse_if_cut(self, tool: str, command: str, *, is_ended: bool) -> None:
         """A log that is copied while it is written may end in the middle of a command."""
-        words = len(_WORD.findall(command))
-        fewest = self._fewest_words.get(tool, words)
-        if words < fewest and not is_ended:
-            raise SkipError("it seems cut off, as it has no line break and is the shortest")
-        self._fewest_words[tool] = min(words, fewest)
-
-
-def _shapes_of_command(tool: str, before: str, command: str) -> Sequence[Shape]:
-    if tool == "MIOpenDriver":
-        operation = next(iter(words_of(command)), "")
-        return miopen_shapes(operation, Options.of(command), is_logged="[LogCmd" in before)
-    if tool.endswith("-bench"):
-        return [bench_shape(Options.of(command), "f32" if tool == "rocblas-bench" else "f16")]
-    return [tunable_op_shape(tool, command)]
+        length, options = len(_WORD.findall(command)), _OPTION.findall(command)
+        fewest = self._fewest_words.get(tool, length)
+        if not is_ended and length < fewest and self._last_options[tool].isdisjoint(options):
+            raise SkipError("it seems cut off, as it has no line break and ends before the others")
+        self._fewest_words[tool] = min(length, fewest)
+        self._last_options[tool].update(options[-1:])

@@ -7,21 +7,22 @@ from collections.abc import Iterator, Sequence
 
 from ck_gen.errors import CkGenError, errors_at
 from ck_gen.io.tables import CsvRow
+from ck_gen.shapes.rows import class_of
 
 COLUMNS = ("M", "N", "K", "token")
 MOST_SHAPES_OF_A_ROW = 10_000
 _NUMBER = "[1-9][0-9]{0,9}"
 _RANGE = re.compile(rf"({_NUMBER})(?:(?:\.\.\.?|…)({_NUMBER})(?::({_NUMBER}))?)?")
 _SEPARATOR = re.compile(r"\s*[,;|]\s*|\s+")
-# A spreadsheet writes one number so: 16,384 or 16 384, and in some countries 1,00,000 or 16,5.
-_ONE_NUMBER = re.compile(r"[0-9]{1,3}(,[0-9]{2,3})*,[0-9]{3}|[0-9]{1,3}(\s[0-9]{3})+|[0-9]+,[0-9]+")
+# A spreadsheet writes one number so: 16,384 or 16 384, and in some countries 16,5.
+_ONE_NUMBER = re.compile(r"(?<![0-9])[0-9]{1,3}[,\s][0-9]{3}(?![0-9])|^[0-9]+,[0-9]+$")
 _HINT = "a size such as 16384, a list such as [1, 24, 100], or a range such as 1..8192 or 8..64:8"
 
 
 def rows_for_each_size(row: CsvRow) -> Iterator[CsvRow]:
     """Every combination, if several cells have more than one size."""
     with errors_at(row.location):
-        texts = {name: row.text(name) for name in COLUMNS}
+        texts = {name: row.text(name) for name in class_of(row).columns if name in COLUMNS}
         lists = {name: _sizes(name, text) for name, text in texts.items() if _is_several(text)}
         _require_few(math.prod(map(len, lists.values())))
     for sizes in itertools.product(*lists.values()):
@@ -37,8 +38,13 @@ def _sizes(name: str, text: str) -> list[int]:
     inner = text[1:-1] if text[0] + text[-1] == "[]" else text
     inner = re.sub(r" ?(\.\.\.?|…|:) ?", r"\1", " ".join(inner.split()))
     parts = [_RANGE.fullmatch(part) for part in _SEPARATOR.split(inner.strip())]
-    if not all(parts) or _ONE_NUMBER.fullmatch(text):
+    if not all(parts):
         raise CkGenError(f"{name} must be {_HINT}, not {text[:40]!r}")
+    if text[0] != "[" and (number := _ONE_NUMBER.search(text)):
+        raise CkGenError(
+            f"{number[0]!r} in {name} may be one number or two; write a number in plain digits, or "
+            "put [ ] around a list"
+        )
     sizes: dict[int, None] = {}
     for part in filter(None, parts):
         first, last, step = int(part[1]), int(part[2] or part[1]), int(part[3] or 0)

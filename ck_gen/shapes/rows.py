@@ -17,15 +17,20 @@ def size_columns() -> list[str]:
     return list(dict.fromkeys(name for kind in all_kinds() for name in kind.shape.columns))
 
 
-def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shape:
-    """`keywords` are fields that every shape has, such as `dtype`."""
+def class_of(row: CsvRow) -> type[Shape]:
     with errors_at(row.location):
         op = row.text("op").lower() or _implied_op(row)
         try:
-            shape = kind_of(op).shape
+            return kind_of(op).shape
         except CkGenError as error:
             raise CkGenError(f"{error.message} (if that column is your own, rename it)") from None
-        if op == "gemm":
+
+
+def shape_in(row: CsvRow, *, with_strides: bool = True, **keywords: Any) -> Shape:
+    """`keywords` are fields that every shape has, such as `dtype`."""
+    shape = class_of(row)
+    with errors_at(row.location):
+        if shape.op == "gemm":
             _refuse_groups(row)
         if not with_strides:
             row = row.without(*shape.stride_columns)

@@ -46,7 +46,7 @@ def caveats(entries: Iterable[Entry], gpu: Gpu) -> list[str]:
     card = gpu.card
     if card.name not in CARDS:
         peaks = f"{card.peak_mhz:,.0f} MHz and {card.gb_per_s:,.0f} GB/s"
-        return [f"No times are public for a {card.name}. Its estimates assume {peaks}."]
+        return [f"No times are public for the {card.name}. Its estimates assume {peaks}."]
     if card.name not in TIMED_FAMILIES:
         return [f"No times are public for the {card.name}, so its estimates are unchecked."]
     if lacking := sorted({_why_unchecked(entry, gpu) for entry in entries} - {""}):

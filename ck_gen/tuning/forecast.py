@@ -8,6 +8,7 @@ import attrs
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.entry import Entry
+from ck_gen.errors import counted
 from ck_gen.families.shared.family import Family
 from ck_gen.problems.estimate import Estimate, Work
 from ck_gen.problems.shape import Shape
@@ -27,8 +28,21 @@ class Step(NamedTuple):
     split_k: int = 1
     f32_parts: int = 0
     kernel_for_parts: Family | None = None
-    measured_us: float | None = None
-    """From a tuned table's row for this card."""
+    row: TunedRow | None = None
+    """That of a tuned table, with times only if they are this card's."""
+
+    @property
+    def measured_us(self) -> float | None:
+        """Of what the estimate is for."""
+        if not self.row:
+            return None
+        return self.row.f32_us if self.f32_parts else self.row.us
+
+    @property
+    def stage(self) -> str:
+        """Such as `stage1`, if its shape has several."""
+        signature = self.entry.signature
+        return signature.steps[-1] if signature and len(self.shape.stages()) > 1 else ""
 
     @property
     def total_us(self) -> float:
@@ -62,7 +76,13 @@ def forecast(
                 steps.append(_step_of_row(ranked, own))
             else:
                 steps.append(_first_choice(catalog, ranked, first))
-    return Forecast(tuple(steps), tuple(_caveats(ranking, table)))
+    sentences = list(_caveats(ranking, table))
+    if table and (others := sum(not step.row for step in steps)):
+        sentences.append(
+            f"The table has no row for {counted(others, 'shape')}. Those count with its best "
+            "instance, though a lookup may return a slower one."
+        )
+    return Forecast(tuple(steps), tuple(sentences))
 
 
 def by_signature(ranked: Ranked) -> list[list[Entry]]:
@@ -86,13 +106,14 @@ def _step_of_row(ranked: Ranked, rows: Sequence[TunedRow]) -> Step:
     """As in a lookup, this card's row comes first. Another card's time says nothing here."""
     own_cards = 0, ranked.gpu.compute_units
     row = min(rows, key=lambda row: (row.compute_units not in own_cards, -row.compute_units))
-    measured = row.measured_us if row.compute_units in own_cards else None
+    if row.compute_units not in own_cards:
+        row = attrs.evolve(row, us=None, f32_us=None)
     if row.parts:
         entry, parts = row.parts
         expected = Work(cost_of(entry, ranked.gpu), ranked.shape).estimate(parts)
-        return Step(ranked.shape, row.entry, expected, 1, parts, entry.typed, measured)
+        return Step(ranked.shape, row.entry, expected, 1, parts, entry.typed, row)
     expected = Work(cost_of(row.entry, ranked.gpu), ranked.shape).estimate(row.split_k)
-    return Step(ranked.shape, row.entry, expected, row.split_k, measured_us=measured)
+    return Step(ranked.shape, row.entry, expected, row.split_k, row=row)
 
 
 def _caveats(ranking: Sequence[Ranked], table: TunedTable | None) -> Iterator[str]:
@@ -105,6 +126,6 @@ def _caveats(ranking: Sequence[Ranked], table: TunedTable | None) -> Iterator[st
         yield "Estimates of experts assume random routing, and leave out sorting and adding rows."
     if any(len(by_signature(ranked)) > len(ranked.shape.stages()) for ranked in served):
         yield "The total counts a shape once for each type and layout that it leaves open."
-    timed = {row.compute_units for row in (table.rows if table else ()) if row.measured_us}
+    timed = {row.compute_units for row in (table.rows if table else ()) if row.us}
     if others := sorted(timed - {0, gpu.compute_units}):
         yield f"The table's times for {others[0]} compute units need --compute-units {others[0]}."

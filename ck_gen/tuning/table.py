@@ -40,8 +40,9 @@ class TunedRow:
     """Of the card that it was measured on; 0 if it is for any."""
     parts: Parts | None = None
     """What the launcher runs in the place of `entry`. Lookups don't return it."""
-    measured_us: float | None = attrs.field(default=None, eq=False)
-    """The time of what the launcher runs, if the table has one."""
+    us: float | None = attrs.field(default=None, eq=False)
+    """The measured time of `entry`, as `f32_us` is that of `parts`."""
+    f32_us: float | None = attrs.field(default=None, eq=False)
 
     @functools.cached_property
     def refusal(self) -> Violation | None:
@@ -148,9 +149,7 @@ class TunedTable:
 
     def within(self, catalog: Catalog) -> "TunedTable":
         rows = tuple(
-            attrs.evolve(row, parts=None, measured_us=None)
-            if row.parts and row.parts.entry not in catalog
-            else row
+            attrs.evolve(row, parts=None) if row.parts and row.parts.entry not in catalog else row
             for row in self.rows
             if row.entry in catalog
         )

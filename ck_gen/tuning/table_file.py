@@ -115,7 +115,6 @@ class _RowReader:
         if entry.id not in self._requirements:
             self._requirements[entry.id] = entry.typed.requirements(self._gpu)
         shape = stored.shape()
-        parts = self._parts(stored, entry.typed, shape)
         return TunedRow(
             shape.packed() if shape else None,
             entry,
@@ -123,8 +122,9 @@ class _RowReader:
             self._requirements[entry.id],
             (shape.requested_split_k if shape else None) or 1,
             stored.compute_units,
-            parts,
-            stored.time("f32_us" if parts else "us"),
+            self._parts(stored, entry.typed, shape),
+            stored.time("us"),
+            stored.time("f32_us"),
         )
 
     def _parts(self, stored: StoredRow, kernel: Family, shape: Shape | None) -> Parts | None:

@@ -48,7 +48,15 @@ def test_only_this_cards_measured_times_stand_beside_the_estimates(page, tmp_pat
     text = page("--format=html", "--tuned", tmp_path / "t.csv")
     measured = [(row["shape"], row["measured"]) for row in cells(text, "shapes") if row["measured"]]
     assert measured == [(f"{NAME[:60]} 64x4096x4096 f16 rcr", "12.5 µs")]
-    assert "need --compute-units 80" in text
+    assert "need --compute-units 80" in text and "has no row for 4 shapes" in text
+
+
+def test_a_time_without_f32_parts_is_not_passed_off_as_theirs(page, tmp_path):
+    header, skinny, *_ = page("--format=tuned").splitlines()
+    for cells_after, shown in (("20,", "20 µs without parts"), ("20,15", "15 µs")):
+        (tmp_path / "t.csv").write_text(f"{header},us,f32_us\n{skinny},{cells_after}")
+        rows = cells(page("--format=html", "--tuned", tmp_path / "t.csv"), "shapes")
+        assert [row["measured"] for row in rows if row["measured"]] == [shown]
 
 
 def test_a_page_on_which_nothing_is_served(page):
@@ -73,5 +81,5 @@ def test_a_browser_draws_each_shape_and_runs_no_text(page, tmp_path):
     labels = [html.unescape(text) for text in re.findall(r">([^<]*)</text>", bars)]
     assert any(label.startswith(NAME[:60]) for label in labels)
     assert "<img src=x" not in re.sub(r'"[^"]*"', "", drawn) and "<i>" not in drawn
-    assert "<title>run" not in drawn and "that no limit would take" in drawn
+    assert "<title>run" not in drawn and "of every shape's first choice" in drawn
     assert "CONSOLE" not in done.stderr  # a script's error, or a request that the page refused

@@ -41,10 +41,8 @@ def test_tokens_of_experts_and_batches_of_images(read):
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        *(
-            (cell, "must be a size")
-            for cell in ('"16,384"', "16 384", '"1,5"', "1-16", "0..4", "[]")
-        ),
+        *((cell, "one number or two") for cell in ('"16,384"', "1..16 384", '"1,5"', '"1, 2,560"')),
+        *((cell, "must be a size") for cell in ("1-16", "0..4", "[]")),
         ("16..1", "its smaller end"),
         ("1..2000000000:1", "at most 10,000"),
         ("1..4000000000", "m must be from 1"),
@@ -58,3 +56,7 @@ def test_a_cell_that_is_ambiguous_or_too_large_is_refused(read, cell, message):
 def test_names_are_saved(read):
     (shape,) = read(ck_gen.shapes_csv(read('name,M,N,K\n"a, b",1,2,3')))
     assert shape.name == "a, b"
+
+
+def test_columns_that_a_row_doesnt_use_are_still_ignored(read):
+    assert len(read("M,N,K,token,name,Name\n1,2,3,1 2 3,a,b\n1,2,4,<eos>,a,b")) == 2

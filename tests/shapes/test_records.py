@@ -72,6 +72,8 @@ LINES = {
     ),
     "[aiter] shape is B:6, M:24, N:768, K:512 dtype is bf16, not found tuned config in CKGEMM, "
     "will use default config!": (GemmShape(24, 768, 512, 6), "bf16", "rcr"),
+    "[aiter] shape is B:6, M:24, N:768, K:512, not found tuned config in CKGEMM, will use default "
+    "config!": (GemmShape(24, 768, 512, 6), "i8/i8/bf16+rowwise", "rcr"),
     EXPERTS.format("default", "", "'ActivationType.Silu'"): FNUZ_EXPERTS,
     EXPERTS.format("(a='x', b='y')", "'gfx942', 304, ", "<ActivationType.Silu: 0>"): FNUZ_EXPERTS,
     f"{FUSED} -F 4 -m 7": (LAYER, "f16+bias+Clamp", FIRST),
@@ -112,9 +114,10 @@ def test_each_line_among_other_text(read, line, caplog):
         PROFILE,
         f"[rank0]: {PROFILE}\nsome text",
         "---\n" + yaml.dump(yaml.load(PROFILE, yaml.BaseLoader)),
+        yaml.dump(yaml.safe_load(PROFILE)).replace("\n  transA", "\n\n# layout\n  transA"),
         yaml.dump(yaml.safe_load(PROFILE), default_flow_style=None, width=40),
         PROFILE.replace("{ ", "{\n    ").replace(", ", ",\n    ").replace(" }", ",\n  }"),
-        PROFILE.replace("12", "1").replace("51,", "512,").join(["", "\n"]) * 12,
+        (PROFILE.replace("count: 12", "count: 4") + "\n") * 3,
     ],
 )
 def test_a_profile_in_any_style_of_yaml(read, text):
@@ -137,6 +140,9 @@ def test_a_profile_has_the_scales_and_the_bias(read):
         '{"log": "' + BENCH + '\\n", "stream": "stderr"}',
         f"\x1b[32m{BENCH}\x1b[0m",
         f"{BENCH}  # or -m 1",
+        f"{BENCH}; head -n 5 out",
+        BENCH.replace(" --transA", " \\\n> --transA"),
+        f"- name: a step\n  run: {BENCH}\n  then: other -n 99",
         f"{BENCH} 2>&1 | grep -m 1 Gflops",
     ],
 )
@@ -155,6 +161,7 @@ def test_a_command_as_scripts_and_people_write_it(read, line):
         (f"[LogCmdFusion] {FUSED} -F 4", "neither the true type"),
         (f"{FUSED} -F 0", "batch normalization"),
         (f"{FUSED} -F 4 -m 8", "--activMode other than"),
+        (PROFILE.partition(", b_type")[0] + " }", "lacks a type"),
         (PROFILE[:-3], "cut off, or no valid YAML"),
         (PROFILE.replace("M: 768", "M: [1, 2]"), "lists in the place"),
         ('- { rocblas_function: "rocblas_sgemv", M: 1, N: 1 }', "is not a GEMM"),
@@ -177,9 +184,18 @@ def test_what_might_be_misread_is_skipped_with_its_cause(read, caplog, line, cau
     assert cause in caplog.text
 
 
+def test_a_whole_row_of_tunable_op_needs_no_line_break(read):
+    row = "GemmTunableOp_Half_TN,tn_768_24_512_ld_512_512_768,"
+    assert read(f"{row}Gemm_Rocblas_1,0.01\n{row}Default,0.01") == [(LINEAR, "f16", "rcr", 2)]
+
+
 def test_aiters_lines_are_not_calls(read):
-    line = f"{AITER}, {NOT_FOUND.format('a8w8_blockscale_tuned_gemm')}\n"
+    line = f"{AITER}, {NOT_FOUND.format('a8w8_blockscale_tuned_gemm')}\n".replace(" ", "\xa0")
     assert read(line * 8) == [(LINEAR, BLOCK_SCALED, "rcr", 1)]
+
+
+def test_the_counts_of_uniq_are_calls_but_line_numbers_are_not(read):
+    assert read(f"    960 {BENCH}\n     5\t{BENCH}\n7:{BENCH}\n") == [(LINEAR, "bf16", "rcr", 962)]
 
 
 def test_ckprofilers_split_and_gaps_are_kept(read):

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import attrs
@@ -64,7 +65,8 @@ def test_a_tile_that_is_mostly_empty_is_bound_by_padding(real):
 
 def test_a_convolution_reads_its_image_once_and_channels_first_cost_more(real):
     layer = ConvShape(n=8, c=64, k=32, image=(56, 56), filter=3, pad=1, dtype="f16")
-    last, first = (first_estimate(real, attrs.evolve(layer, layout=l)) for l in ("NHWC", "NCHW"))  # noqa: E741
+    last = first_estimate(real, attrs.evolve(layer, layout="NHWC"))
+    first = first_estimate(real, attrs.evolve(layer, layout="NCHW"))
     assert last.bytes == 2 * (8 * 56 * 56 * (64 + 32) + 64 * 32 * 9)
     assert last.flops == 2 * 8 * 56 * 56 * 64 * 32 * 9
     assert first.us > last.us
@@ -117,3 +119,18 @@ def test_a_timed_family_has_no_caveat(real):
 def test_no_estimate_enters_a_tuned_table(select):
     header = select("--format=tuned").stdout.splitlines()[0].split(",")
     assert "id" in header and not [name for name in header if name.endswith("us")]
+
+
+def test_the_csv_adds_up_to_the_total(cli, tmp_path):
+    (tmp_path / "s.csv").write_text("M,N,K,dtype,layout,calls\n1..4096,1024,8192,f16,rcr,3\n")
+    options = "select", "--shapes", tmp_path / "s.csv", "--top=1"
+    rows = list(csv.DictReader(cli(*options, "--format=csv").stdout.splitlines()))
+    times = [float(row["estimated_us_in_f32_parts"] or row["estimated_us"]) for row in rows]
+    total = json.loads(cli(*options, "--format=json").stdout)["estimated_total_us"]
+    assert rows[0]["f32_parts"] and 3 * sum(times) == pytest.approx(total, rel=0.01)
+
+
+def test_two_cards_of_one_chip_are_refused(cli, tmp_path):
+    (tmp_path / "s.csv").write_text("M,N,K\n64,64,64\n")
+    options = "--shapes", tmp_path / "s.csv", "--arch=gfx942,MI308X", "-o", tmp_path / "out"
+    assert "MI300X and the MI308X are both gfx942" in cli("generate", *options, status=2).stderr
