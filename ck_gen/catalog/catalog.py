@@ -1,6 +1,7 @@
 """The catalog: a sorted, duplicate-free set of instances, with origins and rejections."""
 
 import functools
+import itertools
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -221,9 +222,16 @@ class Catalog:
 
 
 def collect(
-    found: Iterable[Found], gpu: Gpu, context: Context, rejections: Iterable[Rejection] = ()
+    found: Iterable[Found],
+    gpu: Gpu,
+    context: Context,
+    rejections: Iterable[Rejection] = (),
+    known: Iterable[Entry] = (),
 ) -> Catalog:
-    """All that was found ends up as an entry's first origin, a further one, or a rejection."""
+    """All that was found ends up as an entry's first origin, a further one, or a rejection.
+
+    A `known` entry that is unchanged is used again, with all that it has worked out.
+    """
     instances: dict[str, Instance] = {}
     origins: dict[str, list[Origin]] = {}
     rejected = list(rejections)
@@ -243,6 +251,10 @@ def collect(
             require_one_definition([first, each])
         origins.setdefault(id_, []).append(each.origin)
     entries = [Entry(id_, instances[id_], tuple(sorted(origins[id_]))) for id_ in instances]
+    earlier = {(entry.id, entry.origins): entry for entry in known}
+    for place, entry in enumerate(entries):
+        if (same := earlier.get((entry.id, entry.origins))) and same.instance is entry.instance:
+            entries[place] = same
     if unfit := [entry for entry in entries if entry.why_unfit]:
         log.warning(
             "%s can't be ranked or run, such as that at %s: %s",
@@ -272,7 +284,8 @@ def joined(catalogs: Sequence[Catalog]) -> Catalog:
     found = [Found(e.instance, origin) for each in catalogs for e in each for origin in e.origins]
     rejections = [rejection for each in catalogs for rejection in each.rejections]
     errors = tuple(error for each in catalogs for error in each.errors)
-    return attrs.evolve(collect(found, first.gpu, context, rejections), errors=errors)
+    whole = collect(found, first.gpu, context, rejections, known=itertools.chain(*catalogs))
+    return attrs.evolve(whole, errors=errors)
 
 
 def require_catalog(catalog: object) -> None:

@@ -22,8 +22,8 @@ _HINT = "a size such as 16384, a list such as [1, 24, 100], or a range such as 1
 def rows_for_each_size(row: CsvRow) -> Iterator[CsvRow]:
     """Every combination, if several cells have more than one size."""
     with errors_at(row.location):
-        texts = {name: row.text(name) for name in class_of(row).columns if name in COLUMNS}
-        lists = {name: _sizes(name, text) for name, text in texts.items() if _is_several(text)}
+        names = [name for name in COLUMNS if _is_several(row.text(name))]
+        lists = {n: _sizes(n, row.text(n)) for n in names if n in class_of(row).columns}
         _require_few(math.prod(map(len, lists.values())))
     for sizes in itertools.product(*lists.values()):
         yield row.with_cells(dict(zip(lists, map(str, sizes), strict=True))) if lists else row

@@ -83,12 +83,13 @@ class CandidateGroup:
 
     def _in_order(self, shape: Shape, max_split_k: int | None, can_run: CanRun) -> Iterator[Choice]:
         """Each tile is listed once before any is repeated, since the model may be wrong."""
+        gemms = self._tiles[0].cost.gemms_of(shape) if self._tiles else ()
 
         def place(plan: tuple[_SameTile, int]) -> tuple[bool, float]:
             """A split that a shape asks for goes to the instances that would get it anyway."""
             tile, split_k = plan
             is_unusual = split_k > 1 and tile.members[0].tuning.most_parts(max_split_k) == 1
-            return is_unusual, tile.cost.cycles(tile.cost.gemms_of(shape), split_k)
+            return is_unusual, tile.cost.cycles(gemms, split_k)
 
         plans = sorted(self._plans(shape, max_split_k), key=place)
         listed = set()
