@@ -28,10 +28,37 @@ _OTHER_OPTIONS = (
 _SIZE = r"(\d{1,18})"
 _TUNABLE_ROW = re.compile(
     rf'_(\w+)_[NT]{{2}}"?\s*[,;\t]\s*"?([nt])([nt])_{_SIZE}_{_SIZE}_{_SIZE}(?:_B_{_SIZE})?'
-    rf"(?:_ld_{_SIZE}_{_SIZE}_{_SIZE})?(?:_rw_([01]))?(?:_bias_(\w+))?"
+    rf"(?:_ld_{_SIZE}_{_SIZE}_{_SIZE})?(?:_rw_([01]))?(?:_bias_(\w+))?(?!\w)"
 )
 _TUNABLE_TYPE = re.compile(r"Float8_[^_]+|Float4_e2m1fn_x2|[^_]+")
-_TUNABLE_TYPES = {"tf32": "f32"}  # it allows tf32, and doesn't demand it
+_TUNABLE_TYPES = {"Float": "f32", "tf32": "f32"}  # it allows tf32, and doesn't demand it
+
+
+def command_shape(tool: str, options: Options) -> GemmShape:
+    """A command that starts like a library's line must go on like one."""
+    for sign, names in _options_that_follow(options):
+        if not options.has(names):
+            raise SkipError(f"it seems cut off, as it has {sign} and no {names.split()[0]}")
+    return bench_shape(options, "f32" if tool == "rocblas-bench" else "f16")
+
+
+def _options_that_follow(options: Options) -> Iterator[tuple[str, str]]:
+    """Each sign of a library's line, with an option that the library writes after it."""
+    if options.has("--api_method"):
+        yield "--api_method", "--d_type -r --precision"
+        if options.has("--stride_d"):
+            yield "--stride_d", "--compute_type"
+        # The versions that log a number for each scale also log an activation of none.
+        # People leave that out, and add how to time the kernel.
+        if options.has("--scale_type") and options.has_number("--scaleA"):
+            yield "--scale_type", "--activation_type --rotating --iters -i"
+    function = options.text("-f --function")
+    if not _GEMM_FUNCTION.fullmatch(function):
+        return
+    if "batched" in function:
+        yield function, "--batch_count"
+    if "_ex" in function and not options.has("-r --precision"):
+        yield function, "--compute_type" if options.has("--lda") else "--d_type --c_type"
 
 
 def bench_shape(options: Options, default_type: str) -> GemmShape:
@@ -40,9 +67,6 @@ def bench_shape(options: Options, default_type: str) -> GemmShape:
         raise SkipError(f"{function[:20]} is not a GEMM")
     if other := next(filter(options.is_on, _OTHER_OPTIONS), None):
         raise SkipError(f"a GEMM with {other}")
-    # hipBLASLt writes this option, which people leave out, and then every type.
-    if options.has("--api_method") and not options.has("--d_type -r --precision"):
-        raise SkipError("it seems cut off, as it has --api_method and no --d_type")
     common = options.text("-r --precision", default_type)
     types = [
         _bench_type(options.text(names, common))
@@ -91,6 +115,11 @@ def tunable_op_shape(tool: str, rest: str) -> GemmShape:
     if not (row := _TUNABLE_ROW.match(rest)):
         raise SkipError("a TunableOp row without the sizes of a real GEMM")
     names, of_a, of_b, *sizes, batch, lda, ldb, ldc, is_rowwise, bias = row.groups(default="")
+    if "Batched" in tool and not batch:
+        raise SkipError("it seems cut off, as it is batched and has no batch")
+    bias = _TUNABLE_TYPES.get(bias, bias)
+    if bias not in ("", "None") and not dtype_name(bias):
+        raise SkipError("a bias of an unknown type")
     types = ([_TUNABLE_TYPES.get(name, name) for name in _TUNABLE_TYPE.findall(names)] * 3)[:3]
     words = []
     if tool.startswith("Scaled"):

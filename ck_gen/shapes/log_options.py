@@ -31,6 +31,9 @@ class Options:
     def has(self, names: str) -> bool:
         return any(name in self._values for name in names.split())
 
+    def has_number(self, name: str) -> bool:
+        return self._values.get(name, "").isdigit()
+
     def text(self, names: str, default: str = "") -> str:
         """An option that is there must have a value, since a default would be a guess."""
         if not (name := next(filter(self.has, names.split()), None)):

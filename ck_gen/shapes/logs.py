@@ -13,7 +13,7 @@ import attrs
 from ck_gen.errors import CkGenError, Location
 from ck_gen.problems.shape import Shape
 from ck_gen.shapes import aiter_log, blas_profile, miopen_database
-from ck_gen.shapes.blas import bench_shape, tunable_op_shape
+from ck_gen.shapes.blas import command_shape, tunable_op_shape
 from ck_gen.shapes.ck_profiler import profiler_shape
 from ck_gen.shapes.log_options import Options, words_of
 from ck_gen.shapes.miopen import miopen_shapes
@@ -112,7 +112,7 @@ class _Reader:
             return miopen_shapes(operation, Options.of(command), is_logged=is_logged)
         if tool.endswith("-bench"):
             self._refuse_if_cut(tool, command, is_ended=is_ended)
-            return [bench_shape(Options.of(command), "f32" if tool == "rocblas-bench" else "f16")]
+            return [command_shape(tool, Options.of(command))]
         return self._once(aiter_log.logged_shape(tool + command))
 
     def _once(self, shape: Shape) -> list[Shape]:

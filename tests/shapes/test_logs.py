@@ -144,6 +144,57 @@ def test_what_is_skipped_is_counted_with_its_cause(read, caplog):
         read(unknown)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "hipblaslt-bench --api_method c -m 64 -n 16 -k 128 --lda 128 --ldb 128 --ldc 64 --ldd 64  "
+        "--stride_a 0 --stride_b 0 --stride_c 0 --stride_d 0  --alpha 1.000000 --beta 0.000000 "
+        "--transA T --transB N --batch_count 12 --scaleA 0 --scaleB 0  --a_type bf16_r --b_type "
+        "bf16_r --c_type bf16_r --d_type bf16_r --scale_type f32_r --bias_type f32_r  "
+        "--compute_type f32_r --algo_method index --solution_index 7 --activation_type relu",
+        "./rocblas-bench -f gemm_strided_batched_ex --transposeA T --transposeB N -m 64 -n 16 "
+        "-k 128 --alpha 1 --a_type f16_r --lda 128 --stride_a 8192 --b_type f16_r --ldb 128 "
+        "--stride_b 2048 --beta 0 --c_type f16_r --ldc 64 --stride_c 1024 --d_type f16_r --ldd 64 "
+        "--stride_d 1024 --batch_count 12 --compute_type f32_r",
+        "./rocblas-bench -f gemm_ex --transposeA T --transposeB N -m 64 -n 16 -k 128 --alpha 1 "
+        "--a_type f16_r --lda 128 --b_type f16_r --ldb 128 --beta 0 --c_type f16_r --ldc 64 "
+        "--d_type f32_r --ldd 64 --compute_type f32_r",
+    ],
+)
+def test_a_librarys_line_that_is_cut_before_its_last_value_is_skipped(read, line):
+    (whole,) = read(line)
+    cuts = [line[:end] for end in range(line.rindex(" ") - 1)]
+    assert read(*cuts, line) == [whole]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    ["", "--scaleA s --scaleB s", "--scaleA 1 --scaleB 1 --rotating 512", "--scaleA --scaleB"],
+)
+def test_people_and_older_versions_leave_the_activation_out(read, rest):
+    ((shape, *_),) = read(f"{HIPBLASLT} --stride_d 0 --scale_type f32_r {rest}")
+    assert shape == LINEAR
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "GemmTunableOp_Half_TN,tn_768_24_512_ld_512_5",
+        "GemmStridedBatchedTunableOp_float_NN,nn_64_32_1",
+        "ScaledGemmTunableOp_Half_Half_Half_TN,tn_768_24_512_ld_512_512_768_rw_",
+        "ScaledGemmTunableOp_Half_Half_Half_TN,tn_768_24_512_ld_512_512_768_rw_1_bias_No",
+    ],
+)
+def test_a_cut_row_of_tunable_op_is_skipped(read, caplog, row):
+    assert read(row, HIPBLASLT) == [(LINEAR, "bf16", "rcr", 1)]
+    assert "skipped 1 line" in caplog.text
+
+
+def test_tunable_op_spells_an_f32_bias_as_pytorch_does(read):
+    row = "ScaledGemmTunableOp_Half_Half_Half_TN,tn_768_24_512_ld_512_512_768_rw_0_bias_Float"
+    assert read(row) == [(LINEAR, "f16+tensorwise+bias:f32", "rcr", 1)]
+
+
 @given(st.sampled_from([MIOPEN, HIPBLASLT]), st.integers(0, 250), st.text("0 -x\\9", max_size=4))
 def test_no_damage_gives_a_traceback(read, line, place, junk):
     assert read(line[:place] + junk + line[place + 2 :], "", HIPBLASLT)[-1][0] == LINEAR
