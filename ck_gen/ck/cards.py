@@ -1,4 +1,4 @@
-"""The cards that `--arch` takes by name, with the figures of their data sheets."""
+"""The cards that `--arch` takes by name, with their peak clocks and bandwidths."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Card(NamedTuple):
     """What it sustains in a kernel, as far as the chip's fitted constants don't say that."""
 
 
-# Fitted to an MI300X, against the MI308X with the same compute units at a lower clock.
+# Fitted to an MI300X, against the MI308X, which has fewer such compute units at a lower clock.
 _MI300_UNDER_LOAD = 0.69
 
 CARDS = {
