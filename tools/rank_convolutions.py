@@ -7,13 +7,13 @@ FILE is a list of shapes with two more columns: `dtype`, and `winner`, the faste
 import contextlib
 import re
 import sys
-import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import ck_gen
 from ck_gen.io.tables import read_rows
 from ck_gen.tuning.ranking import Ranker
+from tools.support.halves import in_other_half
 
 LEAST_HIT_RATES = {"2D all, other half": 0.83, "3D all, other half": 0.72}
 _TEMPLATE_AND_TILE = re.compile(r"(\w+)<\d+, (\d+), (\d+), (\d+)")
@@ -21,7 +21,7 @@ _TEMPLATE_AND_TILE = re.compile(r"(\w+)<\d+, (\d+), (\d+), (\d+)")
 
 def is_held_out(shape):
     """The constants were fitted on the other layers."""
-    return zlib.crc32(f"{shape.c},{shape.k},{shape.groups}".encode()) % 2 == 1
+    return in_other_half(shape.c, shape.k, shape.groups)
 
 
 def template_and_tile(entry):

@@ -31,9 +31,8 @@ def tile_and_pipeline(name, q_type):
     size, halves = 2 if q_type.endswith("No") else 1, 3 - stage
     tile = Tile(int(named["threads"]), m, halves * n, k, size, size, 2 / halves, stage=stage)
     scales = "block" if "128" in q_type else ""
-    return tile._replace(compute_dtype="f16" if size == 2 else "i8", scales=scales), named[
-        "pipeline"
-    ]
+    tile = tile._replace(compute_dtype="f16" if size == 2 else "i8", scales=scales)
+    return tile, named["pipeline"]
 
 
 def timed_kernels(file):

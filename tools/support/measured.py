@@ -3,7 +3,6 @@
 import csv
 import math
 import re
-import zlib
 
 import attrs
 
@@ -11,6 +10,7 @@ from ck_gen.ck.gpus import GPUS
 from ck_gen.problems.cost import Tile
 from ck_gen.problems.gemm.cost import GemmCost
 from ck_gen.problems.gemm.shape import GemmShape
+from tools.support.halves import in_other_half
 
 TABLES = ("a8w8_tuned_gemm.csv", "a8w8_bpreshuffle_tuned_gemm.csv")
 _BYTES_PER_CYCLE = 64
@@ -45,7 +45,7 @@ def hit_rate(pinned, table, cost=model, *, held_out=True, top=5):
     hits = []
     for row in rows:
         m, n, k, units = (int(row[column]) for column in ("M", "N", "K", "cu_num"))
-        if zlib.crc32(f"{n},{k}".encode()) % 2 == held_out:
+        if in_other_half(n, k) == held_out:
             gpu = attrs.evolve(GPUS["gfx950" if units == 256 else "gfx942"], compute_units=units)
             costs = {name: cost(tile, gpu, GemmShape(m, n, k)) for name, tile in tiles.items()}
             hits.append(sum(other <= costs[row["kernelName"]] for other in costs.values()) <= top)

@@ -3,7 +3,6 @@
 import csv
 import functools
 import re
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +20,7 @@ from ck_gen.tuning.aiter_experts import KERNEL_NAME
 from tools.rank_convolutions import is_held_out
 from tools.rank_experts import tile_and_pipeline
 from tools.rank_gradients import FOLDERS
+from tools.support.halves import in_other_half
 
 _FP8 = {"a_bytes": 1, "b_bytes": 1, "compute_dtype": "f8_ocp"}
 # By the start of a kernel's name in aiter's tables, its family and its tile's other fields.
@@ -61,10 +61,6 @@ def _cost(op, tile, units):
     return kind_of(op).cost(tile, gpu)
 
 
-def _is_odd(*sizes):
-    return zlib.crc32(",".join(map(str, sizes)).encode()) % 2 == 1
-
-
 def _rows_of_aiter(configs):
     for path in sorted(Path(configs).rglob("*tuned*.csv")):
         with path.open() as file:
@@ -82,7 +78,7 @@ def timed_gemms(configs):
             continue
         tile = Tile(threads, m, n, 2 * k if family == "gemm_mx" else k, c_bytes=2, **form)
         shape = ck_gen.GemmShape(*(int(row.get(size, 1)) for size in "MNKB"))
-        is_other = _is_odd(shape.n, shape.k) and shape.layer != _FITTED_BATCH
+        is_other = in_other_half(shape.n, shape.k) and shape.layer != _FITTED_BATCH
         cost = _cost("gemm", tile, int(row["cu_num"]))
         yield Timed(family, (shape.n, shape.k), is_other, cost, shape, parts, float(row["us"]))
 
@@ -93,7 +89,8 @@ def timed_experts(configs):
         if "untuned" in path.name:
             continue
         for row in read_rows(path, [("kernelName1", "kernelName2", "us1", "us2", "cu_num")]):
-            if re.search("float4|int4", row.text("q_dtype_w")) or row.text("ksplit") not in "01":
+            is_split = row.text("ksplit") not in ("", "0", "1")
+            if is_split or re.search("float4|int4", row.text("q_dtype_w")):
                 continue
             shape = shape_in(row)
             family = "moe_gemm_block_scale" if "128" in row.text("q_type") else "moe_gemm"
@@ -102,7 +99,7 @@ def timed_experts(configs):
                 if KERNEL_NAME.match(name) and us > 0:
                     tile, _ = tile_and_pipeline(name, row.text("q_type"))
                     cost, layer = _cost("moe", tile, row.number("cu_num")), shape.layer[:2]
-                    yield Timed(family, layer, _is_odd(*layer), cost, shape, 1, us)
+                    yield Timed(family, layer, in_other_half(*layer), cost, shape, 1, us)
 
 
 def timed_convolutions(file):
