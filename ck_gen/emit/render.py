@@ -57,16 +57,21 @@ def include_lines(header: str, library: str = "") -> str:
     return f"#if __has_include({name})\n#include {name}\n#else\n#include {copy}\n#endif"
 
 
-@functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def new_environment(*, autoescape: bool) -> jinja2.Environment:
+    return jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=autoescape,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = new_environment(autoescape=False)
     environment.filters |= {
         "c_string": json.dumps,
         "literal": literal,

@@ -73,6 +73,7 @@ PACKED_SIZES = {"f4": 2, "f6": 16, "bf6": 16}
 _ANY_FP8 = ("f8", "bf8")
 _OTHER_NAMES = {
     "fp8": "f8",
+    "fp64": "f64",
     "float8_e4m3fnuz": "f8_fnuz",
     "float8_e4m3fn": "f8_ocp",
     "float8_e5m2fnuz": "bf8_fnuz",

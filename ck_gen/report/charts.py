@@ -12,7 +12,7 @@ from ck_gen.problems.dtypes import without_fp8_kind
 from ck_gen.problems.shape import Shape
 from ck_gen.report.numbers import share_text, time_text
 from ck_gen.tuning.costs import cost_of
-from ck_gen.tuning.forecast import Step
+from ck_gen.tuning.forecast import Step, time_of
 
 # Readers with a colour deficiency can tell these apart.
 COLOURS = {
@@ -32,15 +32,15 @@ def time_chart(steps: Sequence[Step]) -> go.Figure:
     layers: dict[object, list[Step]] = defaultdict(list)
     for step in steps:
         layers[step.shape.name, step.shape.layer, step.entry.signature].append(step)
-    bars = sorted(layers.values(), key=_total_us, reverse=True)
+    bars = sorted(layers.values(), key=time_of, reverse=True)
     labels = list(map(_layer_label, bars))
     if len(bars) > _BARS:
         labels[_BARS - 1 :] = [f"{len(bars) - _BARS + 1:,} other layers"]
         bars[_BARS - 1 :] = [[step for bar in bars[_BARS - 1 :] for step in bar]]
 
-    figure, whole = _figure(), _total_us(steps)
+    figure, whole = _figure(), time_of(steps)
     for bound, colour in COLOURS.items():
-        times = [_total_us(step for step in bar if step.estimate.bound == bound) for bar in bars]
+        times = [time_of(step for step in bar if step.estimate.bound == bound) for bar in bars]
         if any(times):
             figure.add_bar(
                 x=[us / whole for us in times],
@@ -136,10 +136,6 @@ def _figure() -> go.Figure:
 
 def _intensity(step: Step) -> float:
     return step.estimate.flops / step.estimate.bytes
-
-
-def _total_us(steps: Iterable[Step]) -> float:
-    return sum(step.total_us for step in steps)
 
 
 def _label(shape: Shape) -> str:

@@ -15,9 +15,9 @@ from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import abbreviated
 from ck_gen.catalog.entry import Entry
 from ck_gen.compile.estimate import seconds_for, seconds_for_all
+from ck_gen.emit.render import new_environment
 from ck_gen.errors import UsageError, counted
 from ck_gen.families.shared.tiled import Tiled
-from ck_gen.io.paths import TEMPLATES
 from ck_gen.io.progress import duration
 from ck_gen.loading.derived import derived_entries
 from ck_gen.problems.dtypes import without_fp8_kind
@@ -25,7 +25,7 @@ from ck_gen.problems.signature_text import short_dtype
 from ck_gen.report.charts import COLOURS, roofline_chart, time_chart
 from ck_gen.report.numbers import share_text, time_text
 from ck_gen.tuning.budget import Budget
-from ck_gen.tuning.forecast import Step, forecast
+from ck_gen.tuning.forecast import Step, forecast, time_of
 from ck_gen.tuning.ranking import Ranked
 from ck_gen.tuning.table import TunedTable
 from ck_gen.tuning.table_rows import fallbacks_for
@@ -41,7 +41,7 @@ class _Chosen(NamedTuple):
 
     @property
     def total_us(self) -> float:
-        return sum(step.total_us for step in self.steps)
+        return time_of(self.steps)
 
 
 def html_page(
@@ -140,14 +140,7 @@ def _embedded(figure: go.Figure, name: str) -> Markup:
 
 @functools.cache
 def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    environment = new_environment(autoescape=True)
     environment.filters |= {
         "time": time_text,
         "share": share_text,

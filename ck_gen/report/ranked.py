@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ck_gen.catalog.catalog import Catalog
 from ck_gen.catalog.columns import HEADINGS, abbreviated
@@ -13,11 +14,13 @@ from ck_gen.problems.shape import Shape
 from ck_gen.report.numbers import rounded, share_text, time_text
 from ck_gen.report.shape_tables import tuned_csv
 from ck_gen.report.tabulate import csv_table, text_table
-from ck_gen.tuning.budget import Budget
 from ck_gen.tuning.costs import is_checked
 from ck_gen.tuning.forecast import Forecast, Step, forecast
 from ck_gen.tuning.ranking import Ranked, Ranker
 from ck_gen.tuning.table import TunedTable
+
+if TYPE_CHECKING:  # it imports numpy, which only a budget needs
+    from ck_gen.tuning.budget import Budget
 
 _FORMAT = Format("ck-gen-selection", version=1)
 _FIELDS = ("tile", "block_size", "pipeline", "scheduler", "padding", "specialization")
@@ -32,7 +35,7 @@ class RankingReport:
         catalog: Catalog,
         ranking: Sequence[Ranked],
         table: TunedTable | None = None,
-        budget: Budget | None = None,
+        budget: "Budget | None" = None,
         *,
         explain: bool,
     ) -> None:

@@ -8,6 +8,7 @@ import attrs
 from ck_gen.problems.conv.shape import ConvShape
 from ck_gen.problems.conv_bwd_data.shape import ConvBwdDataShape
 from ck_gen.problems.conv_bwd_weight.shape import ConvBwdWeightShape
+from ck_gen.problems.dtypes import dtype_name
 from ck_gen.shapes.miopen import layout_of
 from ck_gen.shapes.skipped import SkipError
 
@@ -20,10 +21,6 @@ _KEY = re.compile(
     r"(?P<layouts>[A-Za-z]+(?:-[A-Za-z]+-[A-Za-z]+)?)-(?P<types>(?:[A-Z]+\d+)+)-"
     r"(?P<direction>[FBW])(?:_g(?P<groups>[1-9]\d{0,17}))?(?P<others>[^=]*)="
 )
-_TYPES = {
-    **{"FP32": "f32", "FP16": "f16", "BF16": "bf16", "FP64": "f64"},
-    **{"INT8": "i8", "INT32": "i32", "FP8": "f8", "BF8": "bf8"},
-}
 
 
 def key_in(line: str) -> str:
@@ -36,7 +33,7 @@ def database_shape(text: str) -> ConvShape:
         raise SkipError("a key of MIOpen's that is cut off, or of an unknown form")
     if key["others"]:
         raise SkipError(f"a convolution with {key['others'][:20]} in its key")
-    types = [_TYPES.get(name, name) for name in re.findall(r"[A-Z]+\d+", key["types"])]
+    types = [dtype_name(name) or name for name in re.findall(r"[A-Z]+\d+", key["types"])]
     layouts = key["layouts"].split("-")
     channels = [int(key["read_channels"]), int(key["written_channels"])]
     images = [_sizes(key["read"]), _sizes(key["written"])]

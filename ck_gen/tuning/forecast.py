@@ -49,6 +49,11 @@ class Step(NamedTuple):
         return self.estimate.us * self.shape.calls
 
 
+def time_of(steps: Iterable[Step]) -> float:
+    """In microseconds, over all their calls."""
+    return sum(step.total_us for step in steps)
+
+
 @attrs.frozen
 class Forecast:
     steps: tuple[Step, ...]
@@ -57,7 +62,7 @@ class Forecast:
 
     @property
     def total_us(self) -> float:
-        return sum(step.total_us for step in self.steps)
+        return time_of(self.steps)
 
 
 def forecast(
@@ -95,8 +100,7 @@ def by_signature(ranked: Ranked) -> list[list[Entry]]:
 
 def _first_choice(catalog: Catalog, ranked: Ranked, entry: Entry) -> Step:
     shape, split_k = ranked.shape, ranked.split_k[entry.id]
-    may_have_parts = split_k == 1 or ranked.in_pieces
-    if may_have_parts and (option := best_parts(catalog, entry, shape, ranked.gpu)):
+    if ranked.may_have_parts(entry) and (option := best_parts(catalog, entry, shape, ranked.gpu)):
         expected = Work(cost_of(option.kernel, ranked.gpu), shape).estimate(option.parts)
         return Step(shape, entry, expected, split_k, option.parts, option.kernel)
     return Step(shape, entry, ranked.estimates[entry.id], split_k)

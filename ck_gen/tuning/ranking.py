@@ -54,6 +54,10 @@ class Ranked:
             for entry in self.candidates
         }
 
+    def may_have_parts(self, entry: Entry) -> bool:
+        """Whether f32 parts may replace a candidate. One that has a `split_k` keeps that."""
+        return self.split_k[entry.id] == 1 or self.in_pieces
+
 
 def own_requirements(kernel: Family, gpu: Gpu) -> Requirements[Any]:
     return kernel.requirements(gpu)

@@ -81,11 +81,11 @@ def _freedom_to_split(choice: tuple[Ranked, list[Entry]]) -> tuple[int, bool, bo
 def parts_of_rows(
     catalog: Catalog, rows: Sequence[tuple[Ranked, list[Entry]]]
 ) -> list[Parts | None]:
-    """For the first choice of each row. One that has a `split_k` keeps that."""
+    """For the first choice of each row."""
     gpu = next((ranked.gpu for ranked, _ in rows), catalog.gpu)
     chosen = parts_for(catalog, [(best, ranked.shape) for ranked, (best, *_) in rows], gpu)
     return [
-        parts if ranked.split_k[best.id] == 1 or ranked.in_pieces else None
+        parts if ranked.may_have_parts(best) else None
         for (ranked, (best, *_)), parts in zip(rows, chosen, strict=True)
     ]
 
